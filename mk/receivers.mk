@@ -1,11 +1,12 @@
 # The sample receivers that the demo, the tests and the benchmark trace, and their certificate.
 RECEIVERS := $(BUILD)/receivers
 
-.PHONY: receivers stack-receivers
+.PHONY: receivers core-receivers stack-receivers
 receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
 # These need the packages of `scripts/setup test`.
-stack-receivers: receivers $(BUILD)/tools/chronyd $(RECEIVERS)/shop-go $(RECEIVERS)/Shop.class \
+core-receivers: receivers $(RECEIVERS)/shop-go \
 	$(patsubst tests/receivers/%.c,$(RECEIVERS)/%,$(wildcard tests/receivers/*.c))
+stack-receivers: core-receivers $(BUILD)/tools/chronyd $(RECEIVERS)/Shop.class
 
 $(RECEIVERS)/%: tests/receivers/%.c
 	@mkdir -p $(@D)

@@ -1,6 +1,7 @@
 """Rules for every test: none is skipped, and none moves a real machine's clock."""
 import gc
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -16,10 +17,13 @@ def pytest_collection_modifyitems(config, items):
         definitions = item._fixtureinfo.name2fixturedefs.values()
         if any(each[-1].scope in ("module", "class") for each in definitions):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
-    if "hooklag.guest" in Path("/proc/cmdline").read_text().split():
-        return
-    config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("guest")])
-    items[:] = [i for i in items if not i.get_closest_marker("guest")]
+    guest = re.search(r"hooklag\.guest=(\S+)", Path("/proc/cmdline").read_text())
+
+    def belongs_here(item):
+        mark = item.get_closest_marker("guest")
+        return not mark or (guest and (not mark.args or guest[1] in mark.args))
+    config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
+    items[:] = filter(belongs_here, items)
 
 
 def pytest_collection_finish():

@@ -21,7 +21,7 @@ def add_user(rig):
         rig.run("mount", "--bind", rig.dir / "etc" / name, f"/etc/{name}")
 
 
-@pytest.mark.guest
+@pytest.mark.guest("5.10", "6.12")
 @pytest.mark.long
 def test_the_services_trace_and_export_inside_their_sandboxes(rig):
     rig.run("make", "-s", "-C", ROOT, "-o", "build/hooklag", "install", f"PREFIX={PREFIX}")

@@ -34,15 +34,15 @@ and any other binary that may be probed must be started from rig.files.private(P
 """
 from .files import HOOKLAG, RECEIVERS, ROOT, Files
 from .network import wait_accepted, wait_connecting, wait_unread
-from .process import IN_GUEST, TIMEOUT_S, Process, wait_for
+from .process import GUEST, IN_GUEST, TIMEOUT_S, Process, wait_for
 from .rig import Rig
 from .sender import BODY, Connection, Response, chunked, post, request
 from .tracer import (DELAY_MS, DELAY_S, HOLD_MS, Tracer, assert_delay, assert_fields, assert_joined,
                      seconds)
 
 __all__ = [
-    "BODY", "Connection", "DELAY_MS", "DELAY_S", "Files", "HOLD_MS", "HOOKLAG", "IN_GUEST",
-    "Process", "RECEIVERS", "ROOT", "Response", "Rig", "TIMEOUT_S", "Tracer", "assert_delay",
+    "BODY", "Connection", "DELAY_MS", "DELAY_S", "Files", "GUEST", "HOLD_MS", "HOOKLAG",
+    "IN_GUEST", "Process", "RECEIVERS", "ROOT", "Response", "Rig", "TIMEOUT_S", "Tracer", "assert_delay",
     "assert_fields", "assert_joined", "chunked", "post", "request", "seconds", "wait_accepted",
     "wait_connecting", "wait_for", "wait_unread",
 ]

@@ -6,7 +6,10 @@ import subprocess
 import time
 from pathlib import Path
 
-IN_GUEST = "hooklag.guest" in Path("/proc/cmdline").read_text().split()
+# The name that scripts/vmtest gave this guest; None on a real machine.
+GUEST = dict(word.partition("=")[::2]
+             for word in Path("/proc/cmdline").read_text().split()).get("hooklag.guest")
+IN_GUEST = GUEST is not None
 TIMEOUT_S = 90 if IN_GUEST else 20
 
 
