@@ -2,22 +2,19 @@
 #include "bpf/conn.h"
 #include "bpf/ring.h"
 
-#define PIECES_MAX 160		  /* of one call; the rest is reported by length */
+#define STEPS 48		  /* squared, it passes the 1,024 pieces and messages of one call */
+#define MESSAGES_MAX 1024	  /* the kernel's own limit */
+#define CALL_BYTES_MAX (2 << 20)  /* of one call; the rest is reported by length */
+#define METHOD_MAX 20		  /* letters */
 #define HANDSHAKE_BYTES_MAX 32768 /* of ciphertext, copied to find the handshake's end */
 #define BULK_BYTES 8192		  /* pieces this large are not copied into a half-full ring */
 
-struct iovec {
-	__u64 base, length;
-};
-
-struct copy {
-	struct iovec piece;
-	__u64 next_iovec, iovecs_left;
-	__u64 skip_until;
-	__u64 passed; /* leading bytes that were sent before */
-	__u64 left;
-	/* The kernel has not read the buffer yet, so its pages may be absent. Stop there. */
-	bool early;
+/* struct mmsghdr */
+struct message {
+	__u64 name[2];
+	__u64 iovecs, iovec_count;
+	__u64 control[3];
+	__u32 length, padding;
 };
 
 enum sent {
@@ -47,14 +44,13 @@ static __always_inline enum sent send_sized(struct kernel_shared *page, struct i
 }
 
 /* A reservation's size must be a constant. With no address, only the length is sent. */
-__noinline int bytes_send(struct conn *conn, struct io_event *event, __u64 address, bool early)
+static __always_inline enum sent send_piece(struct io_event *event, __u64 address, bool early)
 {
 	struct kernel_shared *page = shared_page();
 	enum sent sent;
 
-	if (!conn || !event || !page)
+	if (!page)
 		return SENT_LOST;
-	event->head.conn_losses = conn->losses;
 	if (!address || (event->length >= BULK_BYTES &&
 			 bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 2))
 		sent = send_sized(page, event, 0, early, 0);
@@ -71,7 +67,7 @@ __noinline int bytes_send(struct conn *conn, struct io_event *event, __u64 addre
 	else
 		sent = send_sized(page, event, address, early, EVENT_BYTES_MAX);
 	if (sent == SENT_LOST)
-		conn->losses++;
+		event->head.conn_losses++;
 	if (sent != SENT_NOTHING)
 		event->offset += event->length;
 	return sent;
@@ -82,37 +78,109 @@ static __always_inline __u64 least(__u64 a, __u64 b)
 	return a < b ? a : b;
 }
 
-/* Sends one piece. Returns whether there is more to do. */
-__noinline int bytes_step(struct conn *conn, struct io_event *event, struct copy *copy)
+static __always_inline bool next_message(struct copy *copy)
 {
-	if (!event || !copy || !copy->left)
+	struct message message;
+
+	if (!copy->messages_left ||
+	    bpf_probe_read_user(&message, sizeof(message), (void *)copy->next_message))
 		return false;
-	if (!copy->piece.length) {
-		if (!copy->iovecs_left || bpf_probe_read_user(&copy->piece, sizeof(copy->piece),
-							      (void *)copy->next_iovec))
-			return false;
-		copy->next_iovec += sizeof(copy->piece);
-		copy->iovecs_left--;
-	}
+	copy->next_message += sizeof(message);
+	copy->messages_left--;
+	copy->next_iovec = message.iovecs;
+	copy->iovecs_left = message.iovec_count;
+	/* A message that is sent in part is the call's last, but any may be received in part. */
+	copy->message_left = copy->event.head.type == EVENT_READ ? message.length : ~0U;
+	return true;
+}
+
+static __always_inline bool next_piece(struct copy *copy)
+{
+	if ((!copy->iovecs_left || !copy->message_left) && !next_message(copy))
+		return false;
+	if (!copy->iovecs_left)
+		return true;
+	if (bpf_probe_read_user(&copy->piece, sizeof(copy->piece), (void *)copy->next_iovec))
+		return false;
+	copy->next_iovec += sizeof(copy->piece);
+	copy->iovecs_left--;
+	copy->piece.length = least(copy->piece.length, copy->message_left);
+	copy->message_left -= copy->piece.length;
+	return true;
+}
+
+/*
+ * Sends one piece of the thread's copy, and returns whether there is more to do. It takes no
+ * pointer, so that every kernel checks it once and not once for each turn of the loops around it.
+ */
+__noinline int bytes_step(void)
+{
+	struct thread *thread = thread_of(current_tid());
+
+	if (!thread)
+		return false;
+	struct copy *copy = &thread->copy;
+	struct io_event *event = &copy->event;
+
+	if (!copy->piece.length && !next_piece(copy))
+		return false;
 	__u64 length = least(copy->piece.length, copy->passed);
 
 	if (length) {
 		copy->passed -= length;
 	} else if (copy->piece.length) {
-		bool skipped = event->offset < copy->skip_until;
+		__u64 skipped = copy->skip_until - least(copy->skip_until, event->offset);
+		__u64 address = skipped || !copy->budget ? 0 : copy->piece.base;
 
 		length = least(least(copy->piece.length, copy->left),
-			       skipped ? copy->skip_until - event->offset : EVENT_BYTES_MAX);
+			       address ? EVENT_BYTES_MAX : skipped ?: copy->left);
 		event->length = length;
 		event->rest = copy->left - length;
-		if (bytes_send(conn, event, skipped ? 0 : copy->piece.base, copy->early) ==
-		    SENT_NOTHING)
+		if (send_piece(event, address, copy->early) == SENT_NOTHING)
 			return false;
 		copy->left -= length;
+		copy->budget -= address ? least(copy->budget, length) : 0;
 	}
 	copy->piece.base += length;
 	copy->piece.length -= length;
+	return copy->left != 0;
+}
+
+__noinline int bytes_steps(void)
+{
+	for (int i = 0; i < STEPS; i++)
+		if (!bytes_step())
+			return false;
 	return true;
+}
+
+__noinline int bytes_in_message(__u64 address)
+{
+	__u32 length = 0;
+
+	bpf_probe_read_user(&length, sizeof(length), &((struct message *)address)->length);
+	return length;
+}
+
+__noinline int bytes_in_messages(__u64 address, __u32 count)
+{
+	int sum = 0;
+
+	for (__u64 i = 0; i < MESSAGES_MAX && i < count; i++)
+		sum += bytes_in_message(address + i * sizeof(struct message));
+	return sum;
+}
+
+static __always_inline void start_copy(struct copy *copy, const struct buffer *buffer)
+{
+	enum layout layout = buffer->layout;
+
+	copy->piece.base = copy->next_iovec = copy->next_message = buffer->address;
+	copy->piece.length = layout == LAYOUT_FLAT ? buffer->length : 0;
+	copy->iovecs_left = layout == LAYOUT_VECTOR ? buffer->length : 0;
+	copy->messages_left = layout == LAYOUT_MESSAGES ? buffer->length : 0;
+	copy->message_left = ~0U;
+	copy->budget = CALL_BYTES_MAX;
 }
 
 static __always_inline bool is_wanted(const struct conn *conn, __u32 direction)
@@ -123,41 +191,55 @@ static __always_inline bool is_wanted(const struct conn *conn, __u32 direction)
 	return conn->content == CONTENT_CLEAR;
 }
 
+/* Sends the bytes of the thread's copy that are left, by their length alone. */
+__noinline int bytes_skip_rest(void)
+{
+	struct thread *thread = thread_of(current_tid());
+
+	if (!thread)
+		return 0;
+	thread->copy.event.length = thread->copy.left;
+	thread->copy.event.rest = 0;
+	return send_piece(&thread->copy.event, 0, false);
+}
+
 /* Sends the buffer's bytes from `from` up to `to`, and returns how many that was. */
 static __always_inline __u32 send_range(struct conn *conn, struct transfer *transfer,
 					const __u32 direction, __u32 from, __u32 to, bool early)
 {
 	struct kernel_shared *page = shared_page();
-	struct io_event *event = &transfer->event;
-	struct copy copy = {.passed = from, .left = to - from, .early = early};
+	struct thread *thread = thread_of(current_tid());
 
-	if (!page)
+	if (!page || !thread)
 		return 0;
 	struct conn_hint *hint = &page->hints[conn->id % HINT_SLOTS];
+	struct copy *copy = &thread->copy;
+	struct io_event *event = &copy->event;
+	__u8 losses = conn->losses;
 
-	if (hint->conn == conn->id && hint->decrypted == conn->decrypted)
-		copy.skip_until = hint->skip_until[direction];
-	if (transfer->buffer.is_vector) {
-		copy.next_iovec = transfer->buffer.address;
-		copy.iovecs_left = transfer->buffer.length;
-	} else {
-		copy.piece = (struct iovec){transfer->buffer.address, transfer->buffer.length};
-	}
+	start_copy(copy, &transfer->buffer);
+	copy->passed = from;
+	copy->left = to - from;
+	copy->early = early;
+	copy->skip_until = hint->conn == conn->id && hint->decrypted == conn->decrypted
+				   ? hint->skip_until[direction]
+				   : 0;
+	*event = transfer->event;
 	event->head.type = direction == READS ? EVENT_READ : EVENT_WRITE;
 	event->head.conn = conn->id;
+	event->head.conn_losses = losses;
 	event->head.flags |= (conn->session ? EVENT_BOUND : 0) |
 			     (conn->content == CONTENT_CLEAR ? 0 : EVENT_OPAQUE);
 	event->offset = conn->offset[direction];
 	event->read_seq = conn->read_seq;
 
 	if (transfer->buffer.address && is_wanted(conn, direction))
-		for (int i = 0; i < PIECES_MAX && bytes_step(conn, event, &copy); i++)
+		for (int i = 0; i < STEPS && bytes_steps(); i++)
 			;
-	if (copy.left && !early) {
-		event->length = copy.left;
-		event->rest = 0;
-		bytes_send(conn, event, 0, false);
-	}
+	if (copy->left && !early)
+		bytes_skip_rest();
+	if (event->head.conn_losses != losses)
+		conn->losses = event->head.conn_losses;
 	__u32 sent = event->offset - conn->offset[direction];
 
 	conn->offset[direction] = event->offset;
@@ -182,6 +264,23 @@ static __always_inline bool starts_request(__u32 word, __u32 mask)
 	return !((word ^ WORD(1, 1, 0, 0)) & mask & WORD(255, 255, 0, 0)); /* FastCGI */
 }
 
+/* Any other method: capitals, a space and a path. A Redis command in the clear has no path. */
+__noinline int bytes_start_with_method(__u64 address, __u64 count)
+{
+	char text[METHOD_MAX + 2] = {};
+
+	barrier_var(count);
+	if (count > sizeof(text))
+		count = sizeof(text);
+	if (bpf_probe_read_user(text, count, (void *)address))
+		return false;
+#pragma unroll
+	for (int i = 0; i <= METHOD_MAX; i++)
+		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
+			return i >= 3 && text[i] == ' ' && text[i + 1] == '/';
+	return false;
+}
+
 /* Judges a connection by the first bytes of its requests' direction. */
 __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64 count)
 {
@@ -191,9 +290,12 @@ __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64
 		return 0;
 	struct iovec first = {buffer->address, buffer->length};
 
-	if (buffer->is_vector)
-		bpf_probe_read_user(&first, sizeof(first), (void *)buffer->address);
-	count = least(count, first.length);
+	if (buffer->layout == LAYOUT_MESSAGES)
+		bpf_probe_read_user(&first.base, sizeof(first.base),
+				    &((struct message *)first.base)->iovecs);
+	if (buffer->layout != LAYOUT_FLAT)
+		bpf_probe_read_user(&first, sizeof(first), (void *)first.base);
+	count = first.length = least(count, first.length);
 	barrier_var(count);
 	if (count > sizeof(word))
 		count = sizeof(word);
@@ -205,7 +307,8 @@ __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64
 
 	if (is_tls && !conn->decrypted)
 		conn->content = conn->side == SIDE_INNER ? CONTENT_FOREIGN : CONTENT_CIPHER;
-	else if (conn->side == SIDE_EDGE || starts_request(word, ~0U << (32 - 8 * count)))
+	else if (conn->side == SIDE_EDGE || starts_request(word, ~0U << (32 - 8 * count)) ||
+		 bytes_start_with_method(first.base, first.length))
 		conn->content = CONTENT_CLEAR;
 	else if (!conn->is_old) /* which may be in mid-message */
 		conn->content = CONTENT_FOREIGN;
@@ -217,7 +320,18 @@ __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64
 /* From its first plaintext on, a connection's bytes come from the TLS library alone. */
 static __always_inline void choose_stream(struct conn *conn, const struct transfer *transfer)
 {
-	if (!(transfer->event.head.flags & EVENT_DECRYPTED) || conn->decrypted)
+	struct kernel_shared *page = shared_page();
+
+	if (!(transfer->event.head.flags & EVENT_DECRYPTED) || !page)
+		return;
+	__u8 gaps = page->tls_gaps;
+
+	if (conn->decrypted && conn->tls_gaps != gaps) {
+		conn->losses++;
+		conn->ahead = 0;
+	}
+	conn->tls_gaps = gaps;
+	if (conn->decrypted)
 		return;
 	conn->decrypted = true;
 	conn->content = CONTENT_UNKNOWN;

@@ -3,9 +3,28 @@
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
+#define ID_TRIES 32
+
+/* An id is this caller's alone if the counter moved by just its own step. 0 on failure. */
+__noinline long conn_new_id(void)
+{
+	for (int i = 0; i < ID_TRIES; i++) {
+		__u64 id = *(volatile __u64 *)&last_conn_id + 1;
+
+		ATOMIC_ADD(last_conn_id, 1);
+		if (*(volatile __u64 *)&last_conn_id == id)
+			return id;
+	}
+	count_lost_event();
+	return 0;
+}
+
 static __always_inline struct conn *conn_add(__u64 sk, struct conn *fresh)
 {
-	fresh->id = __sync_fetch_and_add(&last_conn_id, 1) + 1;
+	fresh->id = conn_new_id();
+	if (!fresh->id)
+		return NULL;
+	fresh->is_multipath = !fresh->is_unix && is_subflow(sk);
 	bpf_map_update_elem(&conns, &sk, fresh, BPF_ANY);
 	return conn_of(sk);
 }
@@ -244,7 +263,7 @@ __noinline int conn_touch(__u64 sk, struct conn *conn, bool accepted)
 	return 0;
 }
 
-__noinline int conn_forget(__u64 sk, struct conn *conn, __u16 flags)
+__noinline int conn_unwatch(struct conn *conn)
 {
 	if (!conn)
 		return 0;
@@ -253,6 +272,14 @@ __noinline int conn_forget(__u64 sk, struct conn *conn, __u16 flags)
 
 	if (flow_owner && *flow_owner == conn->id)
 		bpf_map_delete_elem(&flows, &flow);
+	return 0;
+}
+
+__noinline int conn_forget(__u64 sk, struct conn *conn, __u16 flags)
+{
+	if (!conn)
+		return 0;
+	conn_unwatch(conn);
 	ring_note(EVENT_GONE, conn, flags);
 	bpf_map_delete_elem(&conns, &sk);
 	return 0;

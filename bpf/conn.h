@@ -1,10 +1,11 @@
 /*
  * What the programs call in each other. These are global functions, which the verifier checks once
- * each. In return they take only numbers and pointers that may be NULL, and return a number.
+ * each. In return they take only numbers and pointers that may be NULL, and return a number. For a
+ * kernel that allows only numbers, the loader makes the others static.
  */
 #pragma once
 
-#include "bpf/state.h"
+#include "bpf/task.h"
 
 /* conn.bpf.c: which sockets are traced, and who holds them. */
 
@@ -23,12 +24,9 @@ int conn_established(__u64 sk, struct conn *conn);
 int conn_watch(__u64 sk, struct conn *conn);
 /* Call it before any event for the current process's use of the socket. */
 int conn_touch(__u64 sk, struct conn *conn, bool accepted);
+/* Stops stamping its packets. */
+int conn_unwatch(struct conn *conn);
 int conn_forget(__u64 sk, struct conn *conn, __u16 flags);
-
-/* syscall.bpf.c */
-
-/* The socket behind a descriptor of the current process, or 0. */
-long syscall_sk(__u32 fd);
 
 /* process.bpf.c */
 
@@ -44,6 +42,8 @@ struct transfer {
 	struct buffer buffer;
 };
 
+/* The bytes that a recvmmsg or a sendmmsg moved, given the number of messages that it returned. */
+int bytes_in_messages(__u64 address, __u32 count);
 int bytes_read(struct conn *conn, struct transfer *transfer, __u32 count);
 int bytes_write_begin(struct conn *conn, struct transfer *transfer);
 /* `result` is the count written, or -errno. */
@@ -53,6 +53,8 @@ int bytes_write_end(struct conn *conn, struct transfer *transfer, long result);
 
 /* Tells the TLS probes that the thread used a socket. `conn` is NULL for an untraced one. */
 int tls_socket_used(struct tls_state *tls, __u64 sk, struct conn *conn, bool is_read);
+/* Ends a TLS_HANDSHAKE_BEGIN if the thread, now at this stack and frame pointer, has left it. */
+int tls_check_return(struct tls_state *tls, __u64 sp, __u64 frame);
 
 /* sched.bpf.c */
 
@@ -74,5 +76,5 @@ static __always_inline __u64 thread_id(struct thread *thread, struct pt_regs *re
 				size <= 1 << 30 && !(size & (size - 1));
 		thread->knows_runtime = true;
 	}
-	return thread->is_go ? GOROUTINE(regs) : (__u32)bpf_get_current_pid_tgid();
+	return thread->is_go ? GOROUTINE(regs) : current_tid();
 }

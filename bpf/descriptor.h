@@ -1,39 +1,59 @@
 /*
- * From a descriptor to its socket. Only one file may include this: bpftool 7.1 cannot link two that
- * name the same kernel function.
+ * From a descriptor to its socket. Every read and write on the host pays for this, so with
+ * PLAIN_LOADS kernel memory is read without a helper. A kernel before 6.2 refuses a program that
+ * so much as names the function for that, which is why syscall.bpf.c is compiled both ways.
  */
 #pragma once
 
 #include "bpf/state.h"
 
+#ifdef PLAIN_LOADS
 extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
 
-/*
- * Eight bytes of kernel memory, or 0. Every read and write on the host pays for a few of these, so
- * where the kernel allows, it is a plain load through a type that starts with a number.
- */
+/* Eight bytes of kernel memory, or 0. The type is any that starts with a number. */
+static __always_inline __u64 peek(__u64 address)
+{
+	struct __kernel_timespec *number =
+		bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct __kernel_timespec));
+
+	return number->tv_sec;
+}
+
+#define CURRENT_FILES() (bpf_get_current_task_btf()->files->fdt)
+#define FILES(table, field) ((table)->field)
+#else
 static __always_inline __u64 peek(__u64 address)
 {
 	__u64 value = 0;
 
-	if (bpf_core_enum_value_exists(enum special_kfunc_type, KF_bpf_rdonly_cast)) {
-		struct __kernel_timespec *number = bpf_rdonly_cast(
-			(void *)address, bpf_core_type_id_kernel(struct __kernel_timespec));
-
-		return number->tv_sec;
-	}
 	bpf_probe_read_kernel(&value, sizeof(value), (void *)address);
 	return value;
 }
 
+#define CURRENT_FILES() READ_AS(task_struct, bpf_get_current_task(), files, fdt)
+#define FILES(table, field) BPF_CORE_READ(table, field)
+#endif
+
 #define PEEK(type, address, field)                                                                 \
 	peek((__u64)(address) + bpf_core_field_offset(struct type, field))
 
-static __always_inline struct file *file_of(struct task_struct *task, __u32 fd)
+static __always_inline struct file *file_of(__u32 fd)
 {
-	struct fdtable *table = task->files->fdt;
+	struct fdtable *table = CURRENT_FILES();
 
-	return fd < table->max_fds ? (struct file *)peek((__u64)(table->fd + fd)) : NULL;
+	return fd < FILES(table, max_fds) ? (struct file *)peek((__u64)(FILES(table, fd) + fd))
+					  : NULL;
+}
+
+/* An MPTCP socket is followed as its first subflow, which is what the TCP tracepoints see. */
+static __always_inline __u64 sk_of_socket(__u64 socket)
+{
+	__u64 sk = PEEK(socket, socket, sk);
+
+	if (bpf_core_type_exists(struct mptcp_sock) &&
+	    (__u16)PEEK(sock, sk, sk_protocol) == IPPROTO_MPTCP)
+		return PEEK(mptcp_sock, sk, first);
+	return sk;
 }
 
 /* 0 unless the file is a socket. Only a socket's private data points back at its file. */
@@ -41,7 +61,7 @@ static __always_inline __u64 sk_of(struct file *file)
 {
 	__u64 socket = file ? PEEK(file, file, private_data) : 0;
 
-	return socket && PEEK(socket, socket, file) == (__u64)file ? PEEK(socket, socket, sk) : 0;
+	return socket && PEEK(socket, socket, file) == (__u64)file ? sk_of_socket(socket) : 0;
 }
 
 static __always_inline __u64 inode_of(struct file *file)

@@ -41,6 +41,8 @@ enum event_flag {
 	EVENT_HAS_ID = 1 << 9,	  /* PROBE */
 	EVENT_USDT = 1 << 10,	  /* PROBE */
 	EVENT_BUILT_IN = 1 << 11, /* PROBE: not one that the user named */
+	EVENT_SPLICED = 1 << 12, /* READ: the bytes went to a pipe, and never were in the process */
+	EVENT_32_BIT = 1 << 13,	 /* GONE: a 32-bit program closed it */
 };
 
 struct event_head {
@@ -164,12 +166,22 @@ struct conn_hint {
 
 #define HINT_SLOTS 1024
 
+/* Misses that cannot be placed in the stream, or tied to the traced path. */
+enum miss {
+	MISS_SKIPPED, /* the kernel did not run a program */
+	MISS_PACKET,  /* a packet's headers could not be read */
+	MISS_COUNT
+};
+
 struct kernel_shared {
 	__u64 lost_events;
 	__u64 refusals_unsent[REFUSAL_COUNT]; /* past the rate that gets an event each */
 	__u32 dropping;
 	__u32 wake_bytes; /* a fuller ring wakes the collector; 0 until that has emptied it */
-	__u64 unused[4];
+	__u64 misses[MISS_COUNT];
+	__u32 tls_is_partial; /* some library has a read or write function that is not probed */
+	__u32 tls_gaps;	      /* how often TLS probes were absent from a running process */
+	__u32 unused[2];
 	struct conn_hint hints[HINT_SLOTS];
 };
 
@@ -177,7 +189,8 @@ struct kernel_shared {
 struct process_notice {
 	__u64 lineage; /* the same in a process and its forks */
 	__u32 pid;
-	__u16 is_edge, is_proxy;
+	__u8 is_edge, is_proxy, listens, unused;
+	char name[16];
 };
 
 enum call {
@@ -185,9 +198,11 @@ enum call {
 	CALL_READ,
 	CALL_RECVFROM,
 	CALL_READV,
+	CALL_RECVMMSG,
 	CALL_RECVMSG,
 	CALL_WRITE,
 	CALL_WRITEV,
+	CALL_SENDMMSG,
 	CALL_SENDMSG,
 	CALL_SENDFILE,
 	CALL_SPLICE,
@@ -202,12 +217,16 @@ enum call {
 #define SETTINGS_PORTS_MAX 16
 #define SETTINGS_PROXIES_MAX 32
 #define SETTINGS_CALLS_MAX 512
+#define UPROBE_PROGRAMS_MAX 8
 
 struct settings {
 	__u64 proxy_names[SETTINGS_PROXIES_MAX][2]; /* 16 bytes each, padded with zeros */
+	__s64 mono_offset_ns;			    /* of the collector's time namespace */
 	__u32 proxy_count, port_count;
 	__u32 netns_inode, pidns_inode;
 	__u32 jiffy_ns;
+	__u32 uses_stubs; /* a uprobe's cookie comes from a stub program, not from its link */
+	__u32 makes_tail_call;
 	__u16 ports[SETTINGS_PORTS_MAX];
 	__u8 calls[SETTINGS_CALLS_MAX]; /* enum call, by system call number */
 };
@@ -215,11 +234,15 @@ struct settings {
 /* The cookie of a TLS probe. */
 enum tls_call {
 	TLS_NONE,
+	TLS_FREE,
 	TLS_HANDSHAKE,
+	TLS_HANDSHAKE_BEGIN, /* where its exits cannot be probed */
 	TLS_READ,
 	TLS_READ_EX,
 	TLS_WRITE,
-	TLS_WRITE_EX
+	TLS_WRITE_EX,
+	TLS_WRITE_EX2,
+	TLS_CALL_COUNT
 };
 
 /* The cookie of a handler probe. Registers are named by their offset in struct pt_regs. */
@@ -229,5 +252,6 @@ union probe_cookie {
 		__s32 displacement;
 		__u8 id_register, length_register;
 		__u8 kind : 2, has_id : 1, indirect : 1, has_length : 1, usdt : 1, built_in : 1;
+		__u8 is_set; /* so that no cookie is 0 */
 	};
 };

@@ -1,6 +1,7 @@
 /* The probes on a handler: its entry, its end, and the moment that the order is visible. */
 #include "bpf/conn.h"
 #include "bpf/ring.h"
+#include "bpf/uprobe.h"
 
 static __always_inline __u64 register_at(struct pt_regs *regs, __u8 offset)
 {
@@ -34,12 +35,12 @@ static __always_inline __u32 read_id(struct pt_regs *regs, union probe_cookie co
 SEC("uprobe")
 int handler_fires(struct pt_regs *regs)
 {
-	union probe_cookie cookie = {bpf_get_attach_cookie(regs)};
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
+	union probe_cookie cookie = {uprobe_begin(regs)};
+	struct thread *thread = thread_of(current_tid());
 	struct thread_times times = {};
 	struct probe_event *event;
 
-	if (!thread && cookie.built_in)
+	if (!cookie.is_set || (!thread && cookie.built_in))
 		return 0;
 	if (thread && cookie.kind == PROBE_ENTRY) {
 		thread->asked_sk = 0;
@@ -59,8 +60,7 @@ int handler_fires(struct pt_regs *regs)
 	}
 	event->head.flags |=
 		(cookie.usdt ? EVENT_USDT : 0) | (cookie.built_in ? EVENT_BUILT_IN : 0);
-	event->thread =
-		thread && thread->is_go ? GOROUTINE(regs) : (__u32)bpf_get_current_pid_tgid();
+	event->thread = thread && thread->is_go ? GOROUTINE(regs) : current_tid();
 	event->tgid = current_tgid();
 	event->kind = cookie.kind;
 	event->times = times;

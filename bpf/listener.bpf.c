@@ -1,16 +1,33 @@
 #include "bpf/listener.h"
+#include "bpf/descriptor.h"
 #include "bpf/socket.h"
 
 #define LISTENERS_MAX 128
 
-static __u64 listeners[LISTENERS_MAX];
+/* By slot. It is a hash table because adding to one claims a slot atomically. */
+MAP(listeners, BPF_MAP_TYPE_HASH, __u32, __u64, LISTENERS_MAX);
 static __u32 listener_count;
 
-/* Puts `to` in the slot if it holds `from`. */
-__noinline int listener_swap(__u64 slot, __u64 from, __u64 to)
+static __always_inline __u64 listener_in(__u32 slot)
 {
-	if (slot >= LISTENERS_MAX ||
-	    __sync_val_compare_and_swap(&listeners[slot], from, to) != from)
+	__u64 *sk = bpf_map_lookup_elem(&listeners, &slot);
+
+	return sk ? *sk : 0;
+}
+
+/* Returns whether the socket was in that slot. */
+__noinline int listener_keep(__u32 slot, __u64 sk, bool is_listening)
+{
+	if (listener_in(slot) != sk)
+		return false;
+	if (!is_listening)
+		bpf_map_delete_elem(&listeners, &slot);
+	return true;
+}
+
+__noinline int listener_claim(__u32 slot, __u64 sk)
+{
+	if (bpf_map_update_elem(&listeners, &slot, &sk, BPF_NOEXIST))
 		return false;
 	if (slot >= listener_count)
 		listener_count = slot + 1;
@@ -19,15 +36,15 @@ __noinline int listener_swap(__u64 slot, __u64 from, __u64 to)
 
 __noinline int listener_set(__u64 sk, bool is_listening)
 {
-	/* Always remove it first: listen may be called twice, and a close may have been missed. */
-	for (__u32 i = 0; i < LISTENERS_MAX && i < listener_count; i++)
-		listener_swap(i, sk, 0);
-	if (!is_listening || !is_traced_port(COMMON(sk, skc_num)) ||
-	    netns_of(sk) != settings.netns_inode)
-		return 0;
-	for (__u32 i = 0; i < LISTENERS_MAX && !listener_swap(i, 0, sk); i++)
-		;
-	return 0;
+	is_listening = is_listening && is_traced_port(COMMON(sk, skc_num)) &&
+		       netns_of(sk) == settings.netns_inode;
+	for (__u32 i = 0; sk && i < LISTENERS_MAX && i < listener_count; i++)
+		if (listener_keep(i, sk, is_listening) && is_listening)
+			return true;
+	for (__u32 i = 0; is_listening && i < LISTENERS_MAX; i++)
+		if (listener_claim(i, sk))
+			return true;
+	return false;
 }
 
 enum {
@@ -35,9 +52,9 @@ enum {
 	SOME_IS_FULL = 2
 };
 
-__noinline int listener_state(__u64 slot, __u16 port, bool is_ipv4)
+__noinline int listener_state(__u32 slot, __u16 port, bool is_ipv4)
 {
-	__u64 sk = slot < LISTENERS_MAX ? listeners[slot] : 0;
+	__u64 sk = listener_in(slot);
 
 	if (!sk || COMMON(sk, skc_num) != port || COMMON(sk, skc_state) != TCP_LISTEN)
 		return 0;
@@ -61,16 +78,17 @@ __noinline int listener_queue(__u16 port, bool is_ipv4)
 	return seen & SOME_HAS_ROOM ? QUEUE_SOME_FULL : QUEUE_ALL_FULL;
 }
 
-/* Run once, for those older than the attach. Listeners come first; a byte of output ends it. */
-SEC("iter/tcp")
-int find_listeners(struct bpf_iter__tcp *context)
+/*
+ * For a listener older than the attach. It is attached to nothing: the attacher runs it, with an
+ * O_PATH descriptor of the socket. The kernel's TCP iterator would do, but has had a
+ * use-after-free.
+ */
+SEC("raw_tp")
+int listener_shown(struct bpf_raw_tracepoint_args *context)
 {
-	struct sock_common *sock = context->sk_common;
-	char end = 0;
+	__u64 inode = PEEK(file, file_of(context->args[0]), f_inode);
+	__u64 socket = inode - bpf_core_field_offset(struct socket_alloc, vfs_inode) +
+		       bpf_core_field_offset(struct socket_alloc, socket);
 
-	if (sock && sock->skc_state == TCP_LISTEN)
-		listener_set(address_of(sock), true);
-	else
-		bpf_seq_write(context->meta->seq, &end, sizeof(end));
-	return 0;
+	return listener_set(sk_of_socket(socket), true);
 }

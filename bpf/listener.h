@@ -9,6 +9,7 @@ enum queue {
 	QUEUE_ALL_FULL
 };
 
+/* Returns whether it is kept. */
 int listener_set(__u64 sk, bool is_listening);
 
 /* Returns an enum queue, over the listeners that a SYN to this port could reach. */

@@ -6,11 +6,19 @@
 #define REFUSALS_PER_SECOND 200
 /* A bridge shows a packet twice at once. A sender repeats a SYN after a second. */
 #define SYN_REPEAT_NS 200000000
+#define EXTENSIONS_MAX 8
 
 enum {
 	ETHER_IPV4 = 0x0800,
 	ETHER_IPV6 = 0x86dd,
 	ETHER_VLAN = 0x8100
+};
+enum {
+	IPV6_HOP_BY_HOP = 0,
+	IPV6_ROUTING = 43,
+	IPV6_FRAGMENT = 44,
+	IPV6_AUTHENTICATION = 51,
+	IPV6_DESTINATION = 60
 };
 enum {
 	FLAG_SYN = 0x02,
@@ -32,6 +40,11 @@ struct ipv6_header {
 	__u8 source[16], destination[16];
 };
 
+struct ipv6_extension {
+	__u8 protocol, words;
+	__be16 fragment;
+};
+
 struct tcp_header {
 	__be16 source, destination;
 	__be32 seq, ack;
@@ -48,39 +61,78 @@ struct segment {
 
 static __u64 refusal_second, refusals_sent;
 
-/* `size` is the packet's, from its IP header on. Packets over 64 KB declare no length. */
-static __always_inline bool parse(const __u8 *start, __u16 protocol, __u32 size,
-				  struct segment *segment)
+enum parsed {
+	NOT_TCP = 0,
+	IS_TCP = 1,
+	UNREADABLE = -1, /* its headers go on in pages that a program cannot reach */
+};
+
+/* Returns where the TCP header starts, counted from `start`; or NOT_TCP or UNREADABLE. */
+__noinline int packet_skip_extensions(__u64 start, __u32 in_reach, __u32 protocol)
+{
+	__u32 offset = sizeof(struct ipv6_header);
+
+	for (int i = 0; i < EXTENSIONS_MAX; i++) {
+		struct ipv6_extension header;
+
+		if (protocol == IPPROTO_TCP)
+			return offset;
+		if (protocol != IPV6_HOP_BY_HOP && protocol != IPV6_ROUTING &&
+		    protocol != IPV6_FRAGMENT && protocol != IPV6_AUTHENTICATION &&
+		    protocol != IPV6_DESTINATION)
+			return NOT_TCP;
+		if (offset + sizeof(header) > in_reach ||
+		    bpf_probe_read_kernel(&header, sizeof(header), (void *)(start + offset)))
+			return UNREADABLE;
+		if (protocol == IPV6_FRAGMENT && bpf_ntohs(header.fragment) >> 3)
+			return NOT_TCP;
+		offset += 8 + header.words * (protocol == IPV6_AUTHENTICATION ? 4 : 8);
+		protocol = header.protocol;
+	}
+	return UNREADABLE;
+}
+
+/* The IP header is at `start`, which is `offset` past the buffer's data. */
+static __always_inline enum parsed parse(struct sk_buff *skb, __u64 start, int offset,
+					 __u16 protocol, struct segment *segment)
 {
 	union {
 		struct ipv4_header v4;
 		struct ipv6_header v6;
 	} ip;
 	struct tcp_header tcp;
-	__u32 ip_size = sizeof(ip.v6);
+	/* A packet over 64 KB declares no length of its own. */
+	__u32 size = skb->len - offset, in_reach = size - skb->data_len;
+	int ip_size = sizeof(ip.v6);
 
-	if ((protocol != ETHER_IPV4 && protocol != ETHER_IPV6) ||
-	    bpf_probe_read_kernel(&ip, sizeof(ip), start))
-		return false;
+	if ((protocol != ETHER_IPV4 && protocol != ETHER_IPV6) || size < sizeof(ip))
+		return NOT_TCP;
 	segment->is_ipv4 = protocol == ETHER_IPV4;
+	if ((int)in_reach < (int)(segment->is_ipv4 ? sizeof(ip.v4) : sizeof(ip.v6)) ||
+	    bpf_probe_read_kernel(&ip, sizeof(ip), (void *)start))
+		return UNREADABLE;
 	if (segment->is_ipv4) {
 		if (ip.v4.protocol != IPPROTO_TCP || bpf_ntohs(ip.v4.fragment) & 0x1fff)
-			return false;
+			return NOT_TCP;
 		ip_size = (ip.v4.version_and_words & 15) * 4;
 		if (ip.v4.length)
 			size = bpf_ntohs(ip.v4.length);
 		map_ipv4(&segment->key.client, ip.v4.source);
 	} else {
-		if (ip.v6.protocol != IPPROTO_TCP)
-			return false;
 		if (ip.v6.payload_length)
 			size = bpf_ntohs(ip.v6.payload_length) + ip_size;
+		if (ip.v6.protocol != IPPROTO_TCP)
+			ip_size = packet_skip_extensions(start, in_reach, ip.v6.protocol);
 		__builtin_memcpy(segment->key.client.ip, ip.v6.source, 16);
 	}
+	if (ip_size <= 0)
+		return ip_size;
+	if (ip_size + sizeof(tcp) > in_reach)
+		return skb->data_len ? UNREADABLE : NOT_TCP;
 	if (ip_size == sizeof(ip.v4))
 		__builtin_memcpy(&tcp, &ip.v4 + 1, sizeof(tcp));
-	else if (bpf_probe_read_kernel(&tcp, sizeof(tcp), start + ip_size))
-		return false;
+	else if (bpf_probe_read_kernel(&tcp, sizeof(tcp), (void *)(start + ip_size)))
+		return UNREADABLE;
 	__u32 headers = ip_size + (tcp.words >> 4) * 4;
 
 	segment->key.client.port = bpf_ntohs(tcp.source);
@@ -88,7 +140,7 @@ static __always_inline bool parse(const __u8 *start, __u16 protocol, __u32 size,
 	segment->port = bpf_ntohs(tcp.destination);
 	segment->is_syn = (tcp.flags & (FLAG_SYN | FLAG_ACK)) == FLAG_SYN;
 	segment->length = size - headers;
-	return size >= headers;
+	return size >= headers ? IS_TCP : NOT_TCP;
 }
 
 /* Once for each connection. A flood is only counted. */
@@ -96,7 +148,7 @@ static __always_inline void report(const struct segment *segment, struct syn *sy
 				   const enum refusal refusal)
 {
 	struct kernel_shared *page = shared_page();
-	__u64 second = bpf_ktime_get_ns() >> 30;
+	__u64 second = now_mono_ns() >> 30;
 
 	if (!page || syn->reported)
 		return;
@@ -106,7 +158,7 @@ static __always_inline void report(const struct segment *segment, struct syn *sy
 		refusals_sent = 0;
 	}
 	if (refusals_sent++ >= REFUSALS_PER_SECOND) {
-		__sync_fetch_and_add(&page->refusals_unsent[refusal], 1);
+		ATOMIC_ADD(page->refusals_unsent[refusal], 1);
 		return;
 	}
 	struct refusal_event *event = ring_begin(EVENT_REFUSAL, NULL, sizeof(*event));
@@ -119,9 +171,9 @@ static __always_inline void report(const struct segment *segment, struct syn *sy
 }
 
 /* A SYN to any port is remembered, as a rule may yet redirect it to a traced one. */
-static __always_inline void on_syn(const struct segment *segment)
+static __always_inline void on_syn(const struct segment *segment, bool is_target)
 {
-	struct syn first = {.mono_ns = bpf_ktime_get_ns(), .port = segment->port};
+	struct syn first = {.mono_ns = now_mono_ns(), .port = segment->port};
 	struct syn *syn = bpf_map_lookup_elem(&syns, &segment->key);
 
 	if (!syn) {
@@ -132,12 +184,20 @@ static __always_inline void on_syn(const struct segment *segment)
 		return;
 	enum queue queue = listener_queue(segment->port, segment->is_ipv4);
 
-	/* Where only some listeners are full, it takes a repeat to show that it met one of them. */
-	if (queue == QUEUE_ALL_FULL ||
+	/* Unless every listener that it can reach is full, only a repeat shows that it met one. */
+	if ((queue == QUEUE_ALL_FULL && is_target) ||
 	    (syn->met_full_queue && first.mono_ns - syn->mono_ns > SYN_REPEAT_NS))
 		report(segment, syn, REFUSAL_BACKLOG);
 	if (queue != QUEUE_HAS_ROOM)
 		syn->met_full_queue = true;
+}
+
+/* A packet for a macvlan interface is shown only once: at its parent, in the parent's namespace. */
+static __always_inline bool is_macvlan_parent(struct net_device *device)
+{
+	return bpf_core_enum_value_exists(enum netdev_priv_flags, IFF_MACVLAN_PORT) &&
+	       BPF_CORE_READ_BITFIELD_PROBED(device, priv_flags) &
+		       bpf_core_enum_value(enum netdev_priv_flags, IFF_MACVLAN_PORT);
 }
 
 SEC("tp_btf/netif_receive_skb")
@@ -145,26 +205,34 @@ int BPF_PROG(packet_arrives, struct sk_buff *skb)
 {
 	__u32 netns_inode = skb->dev->nd_net.net->ns.inum;
 	bool is_target = netns_inode == settings.netns_inode;
+	bool may_be_target = is_target || is_macvlan_parent(skb->dev);
 	__u16 protocol = bpf_ntohs(skb->protocol);
 	struct segment segment = {};
-	const __u8 *start = skb->data;
 
-	if (!is_target && !has_other_flows)
+	if (!may_be_target && !has_other_flows)
 		return 0;
-	if (protocol == ETHER_VLAN) {
-		bpf_probe_read_kernel(&protocol, sizeof(protocol), start + 2);
+	__u64 data = (__u64)BPF_CORE_READ(skb, data);
+	int offset = protocol == ETHER_VLAN ? 4 : 0;
+
+	if (offset) {
+		bpf_probe_read_kernel(&protocol, sizeof(protocol), (void *)(data + 2));
 		protocol = bpf_ntohs(protocol);
-		start += 4;
 	}
-	if (!parse(start, protocol, skb->len, &segment))
+	enum parsed parsed = parse(skb, data + offset, offset, protocol, &segment);
+	struct kernel_shared *page = parsed == UNREADABLE && is_target ? shared_page() : NULL;
+
+	if (page)
+		ATOMIC_ADD(page->misses[MISS_PACKET], 1);
+	if (parsed != IS_TCP)
 		return 0;
-	if (segment.is_syn && is_target)
-		on_syn(&segment);
-	bool is_traced = is_target && is_traced_port(segment.port);
+	if (segment.is_syn && may_be_target)
+		on_syn(&segment, is_target);
+	bool is_traced = may_be_target && is_traced_port(segment.port);
 
 	if (!segment.length || !(is_traced || has_other_flows))
 		return 0;
-	__u64 flow = flow_of(netns_inode, &segment.key.client, segment.port);
+	__u64 flow = flow_of(may_be_target ? settings.netns_inode : netns_inode,
+			     &segment.key.client, segment.port);
 	__u64 *conn = bpf_map_lookup_elem(&flows, &flow);
 
 	if (!conn && !is_traced)
@@ -187,10 +255,15 @@ int BPF_PROG(packet_dropped, struct sk_buff *skb, void *location, enum skb_drop_
 	struct segment segment = {};
 
 	if (reason != bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NETFILTER_DROP) ||
-	    !parse(skb->head + skb->network_header, bpf_ntohs(skb->protocol), skb->len, &segment) ||
+	    skb->dev->nd_net.net->ns.inum != settings.netns_inode)
+		return 0;
+	__u64 start = (__u64)BPF_CORE_READ(skb, head) + skb->network_header;
+
+	if (parse(skb, start, start - (__u64)BPF_CORE_READ(skb, data), bpf_ntohs(skb->protocol),
+		  &segment) != IS_TCP ||
 	    !segment.is_syn)
 		return 0;
-	/* Only a SYN that arrived in the traced namespace is there; one on its way out is not. */
+	/* Only a SYN that was seen to arrive is there; one on its way out is not. */
 	struct syn *syn = bpf_map_lookup_elem(&syns, &segment.key);
 
 	if (syn && is_traced_port(segment.port))

@@ -4,11 +4,18 @@
 
 #define PID_LEVELS_MAX 8
 
+static int attacher_tgid;
+
+static __always_inline struct task_struct *current_leader(void)
+{
+	return READ_AS(task_struct, bpf_get_current_task(), group_leader);
+}
+
 /* 0 for a process that hooklag's pid namespace does not hold. */
 static __always_inline __u32 visible_pid(struct task_struct *leader)
 {
-	struct pid *pid = leader->thread_pid;
-	__u32 deepest = pid->level;
+	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
+	__u32 deepest = BPF_CORE_READ(pid, level);
 	char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
 
 	for (__u32 level = 0; level < PID_LEVELS_MAX && level <= deepest; level++) {
@@ -22,7 +29,7 @@ static __always_inline __u32 visible_pid(struct task_struct *leader)
 
 static __always_inline bool is_proxy(struct task_struct *leader, __u64 name[2])
 {
-	bpf_probe_read_kernel_str(name, 16, leader->comm);
+	bpf_core_read_str(name, 16, &leader->comm);
 	for (__u32 i = 0; i < SETTINGS_PROXIES_MAX && i < settings.proxy_count; i++)
 		if (settings.proxy_names[i][0] == name[0] && settings.proxy_names[i][1] == name[1])
 			return true;
@@ -31,15 +38,19 @@ static __always_inline bool is_proxy(struct task_struct *leader, __u64 name[2])
 
 __noinline int process_notify(bool is_edge, bool proxy, bool listens)
 {
-	struct task_struct *leader = bpf_get_current_task_btf()->group_leader;
+	struct task_struct *leader = current_leader();
+	struct mm_struct *memory = READ_AS(task_struct, bpf_get_current_task(), mm);
 	struct process_notice notice = {
-		/* A server may load its TLS library between listen and accept. */
-		.lineage = (leader->mm->start_stack ^ leader->mm->start_code << 16) + listens,
+		.lineage = BPF_CORE_READ(memory, start_stack) ^
+			   BPF_CORE_READ(memory, start_code) << 16 ^
+			   BPF_CORE_READ(memory, exe_file, f_inode, i_ino),
 		.pid = visible_pid(leader),
 		.is_edge = is_edge,
 		.is_proxy = proxy,
+		.listens = listens,
 	};
 
+	bpf_core_read_str(notice.name, sizeof(notice.name), &leader->comm);
 	return !bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0);
 }
 
@@ -47,18 +58,18 @@ __noinline int process_listens(void)
 {
 	__u64 name[2] = {};
 
-	return process_notify(true, is_proxy(bpf_get_current_task_btf()->group_leader, name), true);
+	return process_notify(true, is_proxy(current_leader(), name), true);
 }
 
 __noinline int process_enlist(bool is_edge, bool proxy)
 {
-	struct thread *leader = thread_make(bpf_get_current_task_btf()->group_leader);
+	struct process *process = current_process();
 
-	if (!leader)
+	if (!process)
 		return 0;
-	bool *noticed = is_edge ? &leader->noticed[1] : &leader->noticed[0];
+	bool *noticed = is_edge ? &process->noticed[1] : &process->noticed[0];
 
-	leader->is_traced_proxy = proxy;
+	process->is_traced_proxy = proxy;
 	if (!*noticed)
 		*noticed = process_notify(is_edge, proxy, false);
 	return 0;
@@ -66,13 +77,15 @@ __noinline int process_enlist(bool is_edge, bool proxy)
 
 __noinline int process_describe(struct conn *conn, bool accepted)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct thread *thread = thread_of(task);
+	struct task_struct *leader = current_leader();
+	struct thread *thread = thread_of(current_tid());
 	__u64 name[2] = {};
 
 	if (!conn)
 		return 0;
-	conn->is_proxy = is_proxy(task->group_leader, name);
+	if (!task_make(&processes, current_tgid()))
+		count_lost_event();
+	conn->is_proxy = is_proxy(leader, name);
 	/* Behind a proxy, a process joins the path only once it is seen to read requests. */
 	if (conn->side == SIDE_EDGE)
 		process_enlist(true, conn->is_proxy);
@@ -80,11 +93,10 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 
 	if (!event)
 		return 0;
-	conn->tgid = task->tgid;
+	event->tgid = conn->tgid = current_tgid();
 	event->head.flags |= accepted ? EVENT_ACCEPTED : 0;
 	event->head.flags |= thread && thread->is_go ? EVENT_GO : 0;
-	event->tgid = task->tgid;
-	event->pid = visible_pid(task->group_leader);
+	event->pid = visible_pid(leader);
 	event->is_proxy = conn->is_proxy;
 	__builtin_memcpy(event->name, name, sizeof(event->name));
 	ring_end(&event->head);
@@ -95,7 +107,54 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *child)
 {
-	if (child->pid == child->tgid && thread_of(parent->group_leader))
-		thread_make(child);
+	/* The exit of the last task with this number may have been skipped. */
+	task_forget(&threads, child->pid);
+	task_forget(&processes, child->pid);
+	if (child->pid == child->tgid && task_find(&processes, parent->tgid))
+		task_make(&processes, child->tgid);
+	return 0;
+}
+
+/* The new program has other files to probe, and perhaps another runtime and role. */
+SEC("tp_btf/sched_process_exec")
+int BPF_PROG(process_execs, struct task_struct *task, int old_tid)
+{
+	struct process *process = task_find(&processes, task->tgid);
+
+	task_forget(&threads, old_tid);
+	task_forget(&threads, task->pid);
+	if (process)
+		*process = (struct process){};
+	return 0;
+}
+
+/* The attacher runs this, since it may not know its own number outside its pid namespace. */
+SEC("raw_tp")
+int attacher_shown(void *context)
+{
+	attacher_tgid = current_tgid();
+	return 0;
+}
+
+/* A guard that is killed takes its probes along, perhaps while all of hooklag is stopped. */
+static __always_inline void note_killed_guard(struct task_struct *task)
+{
+	struct kernel_shared *page = shared_page();
+
+	if (page && task->signal->group_exit_code == SIGKILL && attacher_tgid &&
+	    task->real_parent->tgid == attacher_tgid) {
+		ATOMIC_ADD(page->tls_gaps, 1);
+		ATOMIC_ADD(page->lost_events, 1);
+	}
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(thread_exits, struct task_struct *task)
+{
+	task_forget(&threads, task->pid);
+	if (!task->signal->live.counter) {
+		task_forget(&processes, task->tgid);
+		note_killed_guard(task);
+	}
 	return 0;
 }

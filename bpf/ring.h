@@ -17,7 +17,7 @@ static __always_inline void *ring_reserve(struct kernel_shared *page, __u64 size
 		event = bpf_ringbuf_reserve(&ring, size, 0);
 	if (!event) {
 		page->dropping = true;
-		__sync_fetch_and_add(&page->lost_events, 1);
+		ATOMIC_ADD(page->lost_events, 1);
 	}
 	return event;
 }
@@ -49,7 +49,7 @@ static __always_inline void *ring_begin(enum event_type type, struct conn *conn,
 	}
 	__builtin_memset(event, 0, size);
 	event->type = type;
-	event->mono_ns = bpf_ktime_get_ns();
+	event->mono_ns = now_mono_ns();
 	if (conn) {
 		event->conn = conn->id;
 		event->conn_losses = conn->losses;

@@ -3,6 +3,7 @@
  * or a poll is put aside until the thread's next step shows what it was waiting for.
  */
 #include "bpf/conn.h"
+#include "bpf/descriptor.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
@@ -53,9 +54,9 @@ static __always_inline int sleeps_on(struct pt_regs *regs, enum call call)
 	int fd = -1;
 
 	if (call != CALL_NONE && call <= CALL_CONNECT)
-		return SYSCALL_ARG0(regs);
-	if (call == CALL_POLL && SYSCALL_ARG1(regs) == 1 &&
-	    bpf_probe_read_user(&fd, sizeof(fd), (void *)SYSCALL_ARG0(regs)))
+		return SAVED(SYSCALL_ARG0(regs));
+	if (call == CALL_POLL && SAVED(SYSCALL_ARG1(regs)) == 1 &&
+	    bpf_probe_read_user(&fd, sizeof(fd), (void *)SAVED(SYSCALL_ARG0(regs))))
 		return -1;
 	return fd;
 }
@@ -64,7 +65,7 @@ static __always_inline int sleeps_on(struct pt_regs *regs, enum call call)
 static __always_inline void tell_of_sleep(struct thread *thread, struct pt_regs *regs)
 {
 	int fd = sleeps_on(regs, thread->sleep_call);
-	__u64 sk = fd < 0 ? 0 : syscall_sk(fd);
+	__u64 sk = fd < 0 ? 0 : sk_of(file_of(fd));
 	bool on_socket = fd < 0 ? thread->sleep_call >= CALL_POLL && thread->asked_sk
 				: leads_elsewhere(sk) && !conn_of(sk);
 
@@ -77,9 +78,9 @@ static __always_inline void tell_of_sleep(struct thread *thread, struct pt_regs 
 }
 
 static __always_inline void end_sleep(struct thread *thread, struct task_struct *task,
-				      __u64 now_mono_ns)
+				      __u64 mono_ns)
 {
-	__u64 slept_ns = now_mono_ns - thread->since_mono_ns;
+	__u64 slept_ns = mono_ns - thread->since_mono_ns;
 
 	if (thread->sleep_call >= CALL_POLL)
 		thread->poll_sleep_ns += slept_ns;
@@ -87,22 +88,30 @@ static __always_inline void end_sleep(struct thread *thread, struct task_struct 
 		thread->call_sleep_ns += slept_ns;
 	else
 		thread->blocked_ns += slept_ns;
-	thread->since_mono_ns = now_mono_ns;
+	thread->since_mono_ns = mono_ns;
 	thread->state = THREAD_RUNNABLE;
 	if (thread->told_of_sleep)
 		sched_tell(thread, (__u64)task->tgid << 32 | (__u32)task->pid, WAIT_IS_OVER, 0);
 	thread->told_of_sleep = false;
 }
 
-static __always_inline void leave_cpu(struct thread *thread, struct task_struct *task, bool sleeps)
+/* The tracepoint has the state as an argument only from Linux 5.18. */
+static __always_inline bool is_running(struct task_struct *task)
 {
-	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+	if (bpf_core_field_exists(task->__state))
+		return !task->__state;
+	return !((struct task_struct___old *)task)->state;
+}
 
-	thread->since_mono_ns = bpf_ktime_get_ns();
+static __always_inline void leave_cpu(struct thread *thread, bool sleeps)
+{
+	struct pt_regs *regs = (struct pt_regs *)thread->regs;
+
+	thread->since_mono_ns = now_mono_ns();
 	thread->state = sleeps ? THREAD_ASLEEP : THREAD_RUNNABLE;
 	if (!sleeps)
 		return;
-	thread->sleep_call = call_of(SYSCALL_NUMBER(regs));
+	thread->sleep_call = call_of(SAVED(SYSCALL_NUMBER(regs)));
 	/* It is done with its request, and not followed until it reads another. */
 	if (thread->sleep_call == CALL_ACCEPT)
 		thread->serving = thread->owes_answer = false;
@@ -111,20 +120,19 @@ static __always_inline void leave_cpu(struct thread *thread, struct task_struct 
 }
 
 SEC("tp_btf/sched_switch")
-int BPF_PROG(cpu_switches, bool preempted, struct task_struct *from, struct task_struct *to,
-	     unsigned int from_state)
+int BPF_PROG(cpu_switches, bool preempted, struct task_struct *from, struct task_struct *to)
 {
-	struct thread *thread = thread_of(from);
+	struct thread *thread = thread_of(from->pid);
 
 	if (thread && thread->serving)
-		leave_cpu(thread, from, !preempted && from_state);
-	thread = thread_of(to);
+		leave_cpu(thread, !preempted && !is_running(from));
+	thread = thread_of(to->pid);
 	if (thread && thread->state != THREAD_RUNNING) {
-		__u64 now_mono_ns = bpf_ktime_get_ns();
+		__u64 mono_ns = now_mono_ns();
 
 		if (thread->state == THREAD_ASLEEP)
-			end_sleep(thread, to, now_mono_ns);
-		thread->runqueue_ns += now_mono_ns - thread->since_mono_ns;
+			end_sleep(thread, to, mono_ns);
+		thread->runqueue_ns += mono_ns - thread->since_mono_ns;
 		thread->state = THREAD_RUNNING;
 	}
 	return 0;
@@ -133,10 +141,10 @@ int BPF_PROG(cpu_switches, bool preempted, struct task_struct *from, struct task
 SEC("tp_btf/sched_wakeup")
 int BPF_PROG(thread_wakes, struct task_struct *task)
 {
-	struct thread *thread = thread_of(task);
+	struct thread *thread = thread_of(task->pid);
 
 	if (thread && thread->state == THREAD_ASLEEP)
-		end_sleep(thread, task, bpf_ktime_get_ns());
+		end_sleep(thread, task, now_mono_ns());
 	return 0;
 }
 

@@ -3,12 +3,6 @@
 
 #include "bpf/state.h"
 
-/* The address is evaluated first, or a field of ours in it would be looked for in the kernel. */
-#define READ_AS(type, sk, ...)                                                                     \
-	({                                                                                         \
-		struct type *source = (struct type *)(sk);                                         \
-		BPF_CORE_READ(source, __VA_ARGS__);                                                \
-	})
 #define SOCK(sk, ...) READ_AS(sock, sk, __VA_ARGS__)
 #define COMMON(sk, ...) READ_AS(sock_common, sk, __VA_ARGS__)
 #define TCP(sk, field) READ_AS(tcp_sock, sk, field)
@@ -85,6 +79,17 @@ static __always_inline __u64 tcp_link_key(__u64 sk, bool is_client)
 	__u32 sent = TCP(sk, snd_una) - TCP(sk, bytes_acked) + is_client;
 
 	return is_client ? (__u64)sent << 32 | received : (__u64)received << 32 | sent;
+}
+
+static __always_inline bool is_subflow(__u64 sk)
+{
+	return bpf_core_field_exists(((struct tcp_sock *)0)->is_mptcp) && TCP(sk, is_mptcp);
+}
+
+/* What runs on top of TCP inside the kernel: MPTCP's subflow, or TLS. 0 if nothing does. */
+static __always_inline __u64 upper_layer_of(__u64 sk)
+{
+	return (__u64)READ_AS(inet_connection_sock, sk, icsk_ulp_data);
 }
 
 /* The verifier lets a pointer become a number only by way of memory. */

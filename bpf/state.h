@@ -1,4 +1,4 @@
-/* What the BPF programs remember. Every map is bounded, and a full one forgets its oldest entry. */
+/* What the BPF programs remember. Every map is bounded, and allocated at the start. */
 #pragma once
 
 #include "vmlinux/vmlinux.h"
@@ -33,21 +33,46 @@ struct conn {
 	__u64 read_mono_ns;
 	__u32 ahead; /* bytes already sent to the ring that the socket has not taken yet */
 	__u32 tgid, read_seq;
-	__u8 side, content, losses;
+	__u8 side, content, losses, tls_gaps;
 	bool is_unix, is_old, is_proxy, described, established, decrypted, linked, watched;
-	bool was_reset;
+	bool was_reset, is_multipath, is_32_bit;
+};
+
+enum layout {
+	LAYOUT_FLAT,
+	LAYOUT_VECTOR,	 /* struct iovec */
+	LAYOUT_MESSAGES, /* struct mmsghdr */
 };
 
 /* Bytes in a process's memory. */
 struct buffer {
 	__u64 address; /* 0 where they never were there, as with sendfile */
-	__u64 length;  /* or the number of iovecs */
-	bool is_vector;
+	__u64 length;  /* or the number of iovecs, or of messages */
+	__u8 layout;
+};
+
+struct iovec {
+	__u64 base, length;
+};
+
+/* How far a buffer has been sent to the ring. */
+struct copy {
+	struct io_event event;
+	struct iovec piece;
+	__u64 next_iovec, next_message;
+	__u64 skip_until;
+	__u32 iovecs_left, messages_left;
+	__u32 message_left; /* bytes that the message in hand still has */
+	__u32 passed;	    /* leading bytes that were sent before */
+	__u32 left, budget;
+	/* The kernel has not read the buffer yet, so its pages may be absent. Stop there. */
+	bool early;
 };
 
 /* The TLS library call that a thread or a goroutine is in. */
 struct tls_state {
 	__u64 session, buffer, count_address;
+	__u64 sp, return_address;
 	__u64 sk;	    /* the session's socket, if it is known */
 	__u64 last_read_sk; /* ciphertext that no session has claimed yet */
 	__u8 call;
@@ -62,8 +87,11 @@ enum thread_state {
 
 struct thread {
 	struct tls_state tls;
+	struct copy copy;
+	__u64 regs; /* where the kernel saves this thread's registers, which never moves */
 	__u64 write_sk, write_mono_ns; /* between a write's start and its end */
 	struct thread_times write_times;
+	__u32 open_fd; /* one more than that of the read or write that it is in; or 0 */
 
 	__u64 since_mono_ns;
 	__u64 runqueue_ns, downstream_ns, blocked_ns;
@@ -73,8 +101,9 @@ struct thread {
 	struct event_address asked;
 	__u8 state, sleep_call;
 	bool serving, owes_answer, told_of_sleep, is_go, knows_runtime;
+};
 
-	/* In a group leader, for the whole process. */
+struct process {
 	bool is_traced_proxy, noticed[2];
 };
 
@@ -102,13 +131,16 @@ struct syn {
 	bool met_full_queue, reported;
 };
 
-#define LRU_MAP(name, key_type, value_type, entries)                                               \
+#define MAP(name, kind, key_type, value_type, entries)                                             \
 	struct {                                                                                   \
-		__uint(type, BPF_MAP_TYPE_LRU_HASH);                                               \
+		__uint(type, kind);                                                                \
 		__uint(max_entries, entries);                                                      \
 		__type(key, key_type);                                                             \
 		__type(value, value_type);                                                         \
 	} name __weak SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
+
+/* A full one forgets its oldest entry. The loader adds room for what each CPU sets aside. */
+#define LRU_MAP(name, ...) MAP(name, BPF_MAP_TYPE_LRU_HASH, __VA_ARGS__)
 
 LRU_MAP(conns, __u64, struct conn, 32768); /* by struct sock */
 LRU_MAP(flows, __u64, __u64, 32768);	   /* the conn that a packet is for */
@@ -117,12 +149,8 @@ LRU_MAP(syns, struct syn_key, struct syn, 8192);
 LRU_MAP(sessions, struct process_key, struct session, 16384);
 LRU_MAP(goroutines, struct process_key, struct tls_state, 16384);
 
-struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
-	__type(value, struct thread);
-} threads __weak SEC(".maps");
+MAP(threads, BPF_MAP_TYPE_HASH, __u32, struct thread, 8192);
+MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process, 8192);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
@@ -146,6 +174,28 @@ extern const volatile struct settings settings;
 extern __u64 last_conn_id;
 /* Some flow is on no traced port: it was redirected, or leads to an upstream on another host. */
 extern bool has_other_flows;
+/* Set by the attacher: every program is attached; some listener is not known to them. */
+extern bool is_attached, lacks_listener;
+
+/* Linux 5.10 has no atomic operation that gives a result, and a compiler may choose one. */
+#define ATOMIC_ADD(counter, amount)                                                                \
+	do {                                                                                       \
+		if (sizeof(counter) == 8)                                                          \
+			asm volatile("lock *(u64 *)(%0 + 0) += %1" ::"r"(&(counter)),              \
+				     "r"((__s64)(amount))                                          \
+				     : "memory");                                                  \
+		else                                                                               \
+			asm volatile("lock *(u32 *)(%0 + 0) += %1" ::"r"(&(counter)),              \
+				     "r"((__s64)(amount))                                          \
+				     : "memory");                                                  \
+	} while (0)
+
+/* The address is evaluated first, or a field of ours in it would be looked for in the kernel. */
+#define READ_AS(type, address, ...)                                                                \
+	({                                                                                         \
+		struct type *source = (struct type *)(address);                                    \
+		BPF_CORE_READ(source, __VA_ARGS__);                                                \
+	})
 
 static __always_inline struct kernel_shared *shared_page(void)
 {
@@ -159,19 +209,17 @@ static __always_inline struct conn *conn_of(__u64 sk)
 	return bpf_map_lookup_elem(&conns, &sk);
 }
 
-static __always_inline struct thread *thread_of(struct task_struct *task)
+static __always_inline void count_lost_event(void)
 {
-	return bpf_task_storage_get(&threads, task, 0, 0);
+	struct kernel_shared *page = shared_page();
+
+	if (page)
+		ATOMIC_ADD(page->lost_events, 1);
 }
 
-static __always_inline struct thread *thread_make(struct task_struct *task)
+static __always_inline __u64 now_mono_ns(void)
 {
-	return bpf_task_storage_get(&threads, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-}
-
-static __always_inline __u32 current_tgid(void)
-{
-	return bpf_get_current_pid_tgid() >> 32;
+	return bpf_ktime_get_ns() + settings.mono_offset_ns;
 }
 
 static __always_inline bool is_traced_port(__u16 port)

@@ -1,28 +1,21 @@
 /* Socket system calls. These two programs run in every process on the host, so they leave early. */
 #include "bpf/conn.h"
 #include "bpf/descriptor.h"
+#include "bpf/listener.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
 /* The descriptor of the call in hand. */
 struct use {
-	struct task_struct *task;
 	struct file *file;
 	__u64 sk;
 };
 
 static __always_inline struct use use_of(__u32 fd)
 {
-	struct use use = {.task = bpf_get_current_task_btf()};
+	struct file *file = file_of(fd);
 
-	use.file = file_of(use.task, fd);
-	use.sk = sk_of(use.file);
-	return use;
-}
-
-__noinline long syscall_sk(__u32 fd)
-{
-	return use_of(fd).sk;
+	return (struct use){file, sk_of(file)};
 }
 
 static __always_inline struct conn *traced_conn(const struct use *use)
@@ -41,33 +34,56 @@ static __always_inline struct conn *traced_conn(const struct use *use)
 	return NULL;
 }
 
-static __always_inline bool in_traced_proxy(struct task_struct *task)
+static __always_inline bool in_traced_proxy(void)
 {
-	struct thread *leader = thread_of(task->group_leader);
+	struct process *process = current_process();
 
-	return leader && leader->is_traced_proxy;
+	return process && process->is_traced_proxy;
 }
 
 static __always_inline struct buffer buffer_of(struct pt_regs *regs, enum call call)
 {
-	struct buffer buffer = {SYSCALL_ARG1(regs), SYSCALL_ARG2(regs), false};
+	struct buffer buffer = {SYSCALL_ARG1(regs), SYSCALL_ARG2(regs), LAYOUT_FLAT};
 
 	if (call == CALL_RECVMSG || call == CALL_SENDMSG) {
 		__u64 iov[2] = {}; /* msg_iov and msg_iovlen follow the name and its length */
 
 		bpf_probe_read_user(iov, sizeof(iov), (char *)buffer.address + 16);
-		return (struct buffer){iov[0], iov[1], true};
+		return (struct buffer){iov[0], iov[1], LAYOUT_VECTOR};
 	}
 	if (call == CALL_SENDFILE || call == CALL_SPLICE)
 		buffer.address = 0;
-	buffer.is_vector = call == CALL_READV || call == CALL_WRITEV;
+	else if (call == CALL_READV || call == CALL_WRITEV)
+		buffer.layout = LAYOUT_VECTOR;
+	else if (call == CALL_RECVMMSG || call == CALL_SENDMMSG)
+		buffer.layout = LAYOUT_MESSAGES;
 	return buffer;
+}
+
+static __always_inline long bytes_moved(struct pt_regs *regs, enum call call, long result)
+{
+	if (result > 0 && (call == CALL_RECVMMSG || call == CALL_SENDMMSG))
+		return bytes_in_messages(SYSCALL_ARG1(regs), result);
+	return result;
+}
+
+/* A TLS library cannot encrypt what it never holds, so on its connection the kernel does. */
+static __always_inline bool is_kernel_plaintext(const struct conn *conn, enum call call)
+{
+	return conn->decrypted && (call == CALL_SENDFILE || call == CALL_SPLICE);
 }
 
 static __always_inline void tell_tls(struct thread *thread, struct pt_regs *regs, __u64 sk,
 				     struct conn *conn, bool is_read)
 {
 	if (!thread->is_go) {
+#ifdef FRAME_POINTER
+		__u64 frame = FRAME_POINTER(regs);
+#else
+		__u64 frame = 0;
+#endif
+		if (thread->tls.call == TLS_HANDSHAKE_BEGIN)
+			tls_check_return(&thread->tls, regs->sp, frame);
 		if (thread->tls.call || thread->tls.last_read_sk || (conn && !conn->session))
 			tls_socket_used(&thread->tls, sk, conn, is_read);
 		return;
@@ -86,78 +102,114 @@ static __always_inline void tell_tls(struct thread *thread, struct pt_regs *regs
 	}
 }
 
-static __always_inline void untraced_use(const struct use *use, struct pt_regs *regs,
+static __always_inline void untraced_use(struct thread *thread, __u64 sk, struct pt_regs *regs,
 					 enum call call)
 {
-	struct thread *thread = thread_of(use->task);
-
 	if (!thread)
 		return;
-	if (use->sk)
-		tell_tls(thread, regs, use->sk, NULL, call <= CALL_RECVMSG);
+	if (sk)
+		tell_tls(thread, regs, sk, NULL, call == CALL_READ);
 	if (thread->serving)
-		sched_file_used(thread, use->sk, call);
+		sched_file_used(thread, sk, call);
 }
 
-static __always_inline void on_read(struct pt_regs *regs, enum call call, long result)
+static __always_inline __u64 read_flags(struct pt_regs *regs, enum call call)
 {
-	__u64 flags = call == CALL_RECVFROM  ? SYSCALL_ARG3(regs)
-		      : call == CALL_RECVMSG ? SYSCALL_ARG2(regs)
-					     : 0;
-	bool took = result > 0 && !(flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE));
-	struct use use = use_of(SYSCALL_ARG0(regs));
-	struct conn *conn = traced_conn(&use);
+	__u64 third = SYSCALL_ARG2(regs), fourth = SYSCALL_ARG3(regs);
 
-	if (!conn && use.sk && took && conn_adopt_server(use.sk, FOUND_IN_USE, result))
-		conn = traced_conn(&use);
-	if (!conn) {
-		untraced_use(&use, regs, CALL_READ);
+	/* Or the compiler would choose between two addresses in `regs`, which is not allowed. */
+	barrier_var(third);
+	barrier_var(fourth);
+	if (call == CALL_RECVMSG)
+		return third;
+	return call == CALL_RECVFROM || call == CALL_RECVMMSG ? fourth : 0;
+}
+
+/* Where the kernel decrypts, a read returns fewer bytes than it took from the wire. */
+static __always_inline void advance_seq(__u64 sk, struct conn *conn, long count)
+{
+	if (conn->session && !conn->is_unix && !conn->is_multipath &&
+	    PEEK(inet_connection_sock, sk, icsk_ulp_data))
+		conn->read_seq = TCP(sk, copied_seq);
+	else
+		conn->read_seq += count;
+}
+
+static __always_inline void on_read(struct thread *thread, struct pt_regs *regs, enum call call,
+				    long result)
+{
+	struct use use = use_of(SYSCALL_ARG0(regs));
+
+	if (!use.sk) {
+		untraced_use(thread, 0, regs, CALL_READ);
 		return;
 	}
-	if (!result && conn->is_unix)
-		ring_note(EVENT_PEER_FIN, conn, 0);
-	struct thread *thread = thread_make(use.task);
+	__u64 flags = read_flags(regs, call);
+	long count = bytes_moved(regs, call, result);
+	bool took = count > 0 && !(flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE));
+	struct conn *conn = traced_conn(&use);
 
+	if (!conn && took && conn_adopt_server(use.sk, FOUND_IN_USE, count))
+		conn = traced_conn(&use);
+	if (!conn) {
+		untraced_use(thread, use.sk, regs, CALL_READ);
+		return;
+	}
+	if (!count && conn->is_unix)
+		ring_note(EVENT_PEER_FIN, conn, 0);
+	if (!thread)
+		thread = thread_make();
 	if (!thread)
 		return;
 	if (!took) {
 		tell_tls(thread, regs, use.sk, conn, false);
 		return;
 	}
-	struct transfer transfer = {.event.head.mono_ns = bpf_ktime_get_ns()};
+	struct transfer transfer = {.event.head.mono_ns = now_mono_ns()};
 
 	transfer.event.thread = thread_id(thread, regs);
 	conn_touch(use.sk, conn, false);
-	conn->read_seq += result;
+	advance_seq(use.sk, conn, count);
 	if (!conn->is_proxy && !thread->is_go) {
+		if (!thread->regs)
+			thread->regs = address_of(regs);
 		thread->serving = thread->owes_answer = true;
 		thread->asked_sk = thread->longest_wait_ns = 0;
 	}
-	if (!conn->decrypted) {
+	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
+		transfer.event.head.flags = (conn->decrypted ? EVENT_DECRYPTED : 0) |
+					    (call == CALL_SPLICE ? EVENT_SPLICED : 0);
 		sched_stamp(thread, &transfer.event.times);
 		if (!(flags & MSG_TRUNC))
 			transfer.buffer = buffer_of(regs, call);
-		bytes_read(conn, &transfer, result);
+		bytes_read(conn, &transfer, count);
 	} else if (!conn->read_mono_ns) {
 		conn->read_mono_ns = transfer.event.head.mono_ns;
 	}
 	tell_tls(thread, regs, use.sk, conn, true);
 }
 
+static __always_inline __u32 written_fd(struct pt_regs *regs, enum call call)
+{
+	__u64 first = SYSCALL_ARG0(regs), third = SYSCALL_ARG2(regs);
+
+	barrier_var(first);
+	barrier_var(third);
+	return call == CALL_SPLICE ? third : first;
+}
+
 static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 {
-	if (!thread_of(bpf_get_current_task_btf()->group_leader))
+	if (!current_process())
 		return;
-	struct use use = use_of(call == CALL_SPLICE ? SYSCALL_ARG2(regs) : SYSCALL_ARG0(regs));
+	struct use use = use_of(written_fd(regs, call));
 	struct conn *conn = traced_conn(&use);
 
-	if (!conn && use.sk && in_traced_proxy(use.task) && conn_adopt_client(use.sk, 0, 0))
+	if (!conn && use.sk && in_traced_proxy() && conn_adopt_client(use.sk, 0, 0))
 		conn = traced_conn(&use);
-	if (!conn)
-		return;
-	struct thread *thread = thread_make(use.task);
+	struct thread *thread = conn ? thread_make() : NULL;
 
-	if (!thread)
+	if (!conn || !thread)
 		return;
 	struct transfer transfer = {.event.thread = thread_id(thread, regs)};
 
@@ -168,55 +220,54 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 	tell_tls(thread, regs, use.sk, conn, false);
 	thread->write_sk = use.sk;
 	thread->owes_answer = false;
-	if (!conn->decrypted) {
-		thread->write_mono_ns = transfer.event.head.mono_ns = bpf_ktime_get_ns();
+	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
+		thread->write_mono_ns = transfer.event.head.mono_ns = now_mono_ns();
 		sched_stamp(thread, &transfer.event.times);
 		thread->write_times = transfer.event.times;
 		transfer.buffer = buffer_of(regs, call);
-		bytes_write_begin(conn, &transfer);
+		if (transfer.buffer.address)
+			bytes_write_begin(conn, &transfer);
 	}
 	if (conn->side == SIDE_UPSTREAM && conn->established && !conn->watched && !conn->is_unix &&
 	    (!conn->linked || conn->session))
 		conn_watch(use.sk, conn);
 }
 
-static __always_inline void on_write_end(struct pt_regs *regs, enum call call, long result)
+static __always_inline void on_write_end(struct thread *thread, struct pt_regs *regs,
+					 enum call call, long result)
 {
-	struct thread *thread = thread_of(bpf_get_current_task_btf());
-
-	if (!thread)
-		return;
 	if (!thread->write_sk) {
-		if (thread->serving || thread->tls.call) {
-			struct use use = use_of(SYSCALL_ARG0(regs));
-
-			untraced_use(&use, regs, CALL_WRITE);
-		}
+		if (thread->serving || thread->tls.call)
+			untraced_use(thread, use_of(SYSCALL_ARG0(regs)).sk, regs, CALL_WRITE);
 		return;
 	}
 	struct conn *conn = conn_of(thread->write_sk);
 
 	thread->write_sk = 0;
-	if (!conn || conn->decrypted)
+	if (!conn || (conn->decrypted && !is_kernel_plaintext(conn, call)))
 		return;
-	if (result == conn->ahead) {
+	long count = bytes_moved(regs, call, result);
+
+	if (count == conn->ahead) {
 		conn->ahead = 0;
 		return;
 	}
-	struct transfer transfer = {.buffer = buffer_of(regs, call)};
+	struct transfer transfer = {};
 
+	transfer.buffer = buffer_of(regs, call);
 	transfer.event.head.mono_ns = thread->write_mono_ns;
+	transfer.event.head.flags = conn->decrypted ? EVENT_DECRYPTED : 0;
 	transfer.event.thread = thread_id(thread, regs);
 	transfer.event.times = thread->write_times;
-	bytes_write_end(conn, &transfer, result);
+	bytes_write_end(conn, &transfer, count);
 }
 
 static __always_inline void on_connect_begin(struct pt_regs *regs)
 {
-	if (!in_traced_proxy(bpf_get_current_task_btf()))
+	if (!in_traced_proxy())
 		return;
 	struct use use = use_of(SYSCALL_ARG0(regs));
-	struct thread *thread = thread_make(use.task);
+	struct thread *thread = thread_make();
 
 	/* HAProxy calls connect again to learn how the first call ended. */
 	if (!use.sk || !thread || traced_conn(&use) || !SYSCALL_ARG1(regs) ||
@@ -226,15 +277,13 @@ static __always_inline void on_connect_begin(struct pt_regs *regs)
 	conn_touch(use.sk, traced_conn(&use), false);
 }
 
-static __always_inline void on_connect_end(struct pt_regs *regs, long result)
+static __always_inline void on_connect_end(struct thread *thread, struct pt_regs *regs, long result)
 {
-	if (!thread_of(bpf_get_current_task_btf()))
-		return;
 	struct use use = use_of(SYSCALL_ARG0(regs));
 	struct conn *conn = traced_conn(&use);
 
 	if (!conn)
-		untraced_use(&use, regs, CALL_CONNECT);
+		untraced_use(thread, use.sk, regs, CALL_CONNECT);
 	else if (!result)
 		conn_established(use.sk, conn);
 	else if (!conn->established && result != -EINPROGRESS && result != -EALREADY)
@@ -249,14 +298,14 @@ static __always_inline void on_accept(struct pt_regs *regs, long fd)
 	/* A unix socket, or one whose handshake was not seen. */
 	if (!conn && use.sk && conn_adopt_server(use.sk, FOUND_AT_ACCEPT, 0))
 		conn = traced_conn(&use);
-	struct thread *thread = conn ? thread_make(use.task) : thread_of(use.task);
+	struct thread *thread = conn ? thread_make() : NULL;
 
-	if (!thread)
+	if (!conn || !thread)
 		return;
-	if (conn) {
-		thread_id(thread, regs);
-		conn_touch(use.sk, conn, true);
-	}
+	thread_id(thread, regs);
+	conn_touch(use.sk, conn, true);
+	if (lacks_listener && conn->side == SIDE_EDGE)
+		listener_set(use_of(SYSCALL_ARG0(regs)).sk, true);
 }
 
 static __always_inline void on_listen(struct pt_regs *regs)
@@ -271,7 +320,7 @@ static __always_inline void on_listen(struct pt_regs *regs)
 /* TCP has tracepoints for its end. A unix socket has only this. */
 static __always_inline void on_close(struct pt_regs *regs)
 {
-	if (!thread_of(bpf_get_current_task_btf()->group_leader))
+	if (!current_process())
 		return;
 	struct use use = use_of(SYSCALL_ARG0(regs));
 	struct conn *conn = traced_conn(&use);
@@ -280,12 +329,66 @@ static __always_inline void on_close(struct pt_regs *regs)
 		conn_forget(use.sk, conn, 0);
 }
 
-SEC("tp_btf/sys_enter")
-int BPF_PROG(syscall_begins, struct pt_regs *regs, long number)
+/* A 32-bit program has other numbers, registers and structures. Its connections are only counted.
+ */
+static __always_inline void on_close_32_bit(struct pt_regs *regs)
 {
+	struct conn *conn = conn_of(use_of(SYSCALL_32_BIT_ARG0(regs)).sk);
+
+	if (conn)
+		conn->is_32_bit = true;
+}
+
+/*
+ * The kernel skips a program while another task is preempted inside it on the same CPU. Each of the
+ * two programs notices that of the other, so that the loss has its place in the stream.
+ */
+static __always_inline void on_skipped(struct thread *thread, __u32 fd)
+{
+	__u64 sk = use_of(fd).sk;
+	struct conn *conn = conn_of(sk);
+
+	thread->write_sk = 0;
+	if (!conn || !is_attached)
+		return;
+	conn->losses++;
+	conn->ahead = 0;
+	if (!conn->is_unix)
+		conn->read_seq = TCP(sk, copied_seq);
+	count_lost_event();
+}
+
+static __always_inline bool is_write(enum call call)
+{
+	return call >= CALL_WRITE && call <= CALL_SPLICE;
+}
+
+#ifdef PLAIN_LOADS
+#define syscall_begins fast_call_begins
+#define syscall_ends fast_call_ends
+#endif
+
+SEC("tp_btf/sys_enter")
+int syscall_begins(__u64 *arguments)
+{
+	struct pt_regs *regs = (struct pt_regs *)arguments[0];
+	__u64 number = arguments[1];
 	enum call call = call_of(number);
 
-	if (call >= CALL_WRITE && call <= CALL_SPLICE)
+	if (call >= CALL_POLL || (call == CALL_NONE && number != CLOSE_32_BIT))
+		return 0;
+	if (IS_32_BIT(regs)) {
+		if (number == CLOSE_32_BIT)
+			on_close_32_bit(regs);
+		return 0;
+	}
+	struct thread *thread = thread_of(current_tid());
+
+	if (thread && thread->open_fd)
+		on_skipped(thread, thread->open_fd - 1);
+	if (thread)
+		thread->open_fd = call && call <= CALL_SPLICE ? SYSCALL_ARG0(regs) + 1 : 0;
+	if (is_write(call))
 		on_write_begin(regs, call);
 	else if (call == CALL_CONNECT)
 		on_connect_begin(regs);
@@ -295,18 +398,27 @@ int BPF_PROG(syscall_begins, struct pt_regs *regs, long number)
 }
 
 SEC("tp_btf/sys_exit")
-int BPF_PROG(syscall_ends, struct pt_regs *regs, long result)
+int syscall_ends(__u64 *arguments)
 {
+	struct pt_regs *regs = (struct pt_regs *)arguments[0];
+	long result = (long)arguments[1];
 	enum call call = call_of(SYSCALL_NUMBER(regs));
 
-	if (call == CALL_NONE)
+	if (call == CALL_NONE || call >= CALL_CLOSE || IS_32_BIT(regs))
 		return 0;
-	if (call >= CALL_WRITE && call <= CALL_SPLICE)
-		on_write_end(regs, call, result);
+	struct thread *thread = thread_of(current_tid());
+
+	if (thread && call <= CALL_SPLICE) {
+		if (is_write(call) && result > 0 && !thread->open_fd && !thread->write_sk)
+			on_skipped(thread, SYSCALL_ARG0(regs));
+		thread->open_fd = 0;
+	}
+	if (thread && is_write(call))
+		on_write_end(thread, regs, call, result);
 	if (call <= CALL_RECVMSG || call == CALL_SPLICE)
-		on_read(regs, call, result);
-	else if (call == CALL_CONNECT)
-		on_connect_end(regs, result);
+		on_read(thread, regs, call, result);
+	else if (thread && call == CALL_CONNECT)
+		on_connect_end(thread, regs, result);
 	else if (call == CALL_ACCEPT && result >= 0)
 		on_accept(regs, result);
 	else if (call == CALL_LISTEN && !result)

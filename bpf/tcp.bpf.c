@@ -5,6 +5,22 @@
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
+/*
+ * A further subflow of an MPTCP connection is no connection of its own. From then on, a byte's
+ * place in the first subflow no longer tells which packet bore it.
+ */
+static __always_inline bool joins_another(__u64 sk)
+{
+	if (!bpf_core_type_exists(struct mptcp_subflow_context) || !is_subflow(sk))
+		return false;
+	struct mptcp_subflow_context *subflow = (void *)upper_layer_of(sk);
+
+	if (!BPF_CORE_READ_BITFIELD_PROBED(subflow, mp_join))
+		return false;
+	conn_unwatch(conn_of((__u64)READ_AS(mptcp_sock, BPF_CORE_READ(subflow, conn), first)));
+	return true;
+}
+
 SEC("tp_btf/inet_sock_set_state")
 int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 {
@@ -22,7 +38,8 @@ int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 
 	if (to == TCP_ESTABLISHED && from == TCP_SYN_RECV) {
 		conn_forget(sk, conn, 0);
-		conn_adopt_server(sk, FOUND_ESTABLISHING, 0);
+		if (!joins_another(sk))
+			conn_adopt_server(sk, FOUND_ESTABLISHING, 0);
 	} else if (!conn) {
 		return 0;
 	} else if (to == TCP_ESTABLISHED) {
@@ -55,12 +72,13 @@ int BPF_PROG(socket_ends, struct sock *sock)
 	__u64 sk = address_of(sock);
 	struct conn *conn = conn_of(sk);
 
-	/* A FIN takes one sequence number. */
-	if (conn)
-		conn_forget(sk, conn,
-			    !conn->offset[READS] &&
-					    (__s32)(TCP(sk, copied_seq) - conn->read_seq) > 1
-				    ? EVENT_BYPASSED
-				    : 0);
+	if (!conn)
+		return 0;
+	/* A FIN takes one sequence number. MPTCP empties a subflow whether or not anyone reads. */
+	bool was_bypassed = !conn->offset[READS] && !conn->is_multipath &&
+			    (__s32)(TCP(sk, copied_seq) - conn->read_seq) > 1;
+
+	conn_forget(sk, conn,
+		    (was_bypassed ? EVENT_BYPASSED : 0) | (conn->is_32_bit ? EVENT_32_BIT : 0));
 	return 0;
 }

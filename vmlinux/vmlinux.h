@@ -15,16 +15,17 @@ typedef long long __s64;
 /* Constants of the kernel's user interface, which never change. */
 /* clang-format off */
 enum {
-	BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_LRU_HASH = 9, BPF_MAP_TYPE_RINGBUF = 27,
-	BPF_MAP_TYPE_TASK_STORAGE = 29,
-	BPF_ANY = 0, BPF_F_NO_PREALLOC = 1, BPF_F_MMAPABLE = 1024, BPF_LOCAL_STORAGE_GET_F_CREATE = 1,
+	BPF_MAP_TYPE_HASH = 1, BPF_MAP_TYPE_ARRAY = 2, BPF_MAP_TYPE_PROG_ARRAY = 3,
+	BPF_MAP_TYPE_LRU_HASH = 9, BPF_MAP_TYPE_RINGBUF = 27,
+	BPF_ANY = 0, BPF_NOEXIST = 1, BPF_F_MMAPABLE = 1024,
 	BPF_RB_AVAIL_DATA = 0, BPF_RB_NO_WAKEUP = 1, BPF_RB_FORCE_WAKEUP = 2,
 };
 enum {
 	TCP_ESTABLISHED = 1, TCP_SYN_SENT, TCP_SYN_RECV, TCP_FIN_WAIT1, TCP_FIN_WAIT2, TCP_TIME_WAIT,
 	TCP_CLOSE, TCP_CLOSE_WAIT, TCP_LAST_ACK, TCP_LISTEN,
 };
-enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6 };
+enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
+enum { SIGKILL = 9 };
 enum { MSG_OOB = 1, MSG_PEEK = 2, MSG_TRUNC = 0x20, MSG_ERRQUEUE = 0x2000 };
 enum { EINTR = 4, EAGAIN = 11, EISCONN = 106, EALREADY = 114, EINPROGRESS = 115, ERESTARTSYS = 512 };
 /* clang-format on */
@@ -33,20 +34,23 @@ enum skb_drop_reason {
 	SKB_DROP_REASON_NETFILTER_DROP
 };
 
-/* The verifier knows this name from 6.2, which has the function. */
-enum special_kfunc_type {
-	KF_bpf_rdonly_cast
+enum netdev_priv_flags {
+	IFF_MACVLAN_PORT
+};
+
+struct bpf_raw_tracepoint_args {
+	__u64 args[0];
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 #ifdef __TARGET_ARCH_x86
 struct pt_regs {
-	unsigned long ax, bx, cx, dx, si, di, r10, r14, sp, orig_ax;
+	unsigned long ax, bx, cx, dx, si, di, r8, r10, r14, sp, orig_ax, cs;
 };
 #else
 struct pt_regs {
-	__u64 regs[31], sp, orig_x0;
+	__u64 regs[31], sp, pstate, orig_x0;
 	__s32 syscallno;
 };
 #endif
@@ -109,15 +113,32 @@ struct files_struct {
 
 struct mm_struct {
 	unsigned long start_code, start_stack;
+	struct file *exe_file;
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct signal_struct {
+	atomic_t live;
+	int group_exit_code;
 };
 
 struct task_struct {
 	int pid, tgid;
 	char comm[16];
-	struct task_struct *group_leader;
+	struct task_struct *group_leader, *real_parent;
 	struct pid *thread_pid;
 	struct files_struct *files;
 	struct mm_struct *mm;
+	struct signal_struct *signal;
+	unsigned int __state;
+};
+
+/* Before 5.14. */
+struct task_struct___old {
+	long state;
 };
 
 typedef struct {
@@ -153,7 +174,26 @@ struct socket {
 	struct sock *sk;
 };
 
+struct socket_alloc {
+	struct socket socket;
+	struct inode vfs_inode;
+};
+
+struct inet_connection_sock {
+	void *icsk_ulp_data;
+};
+
+struct mptcp_sock {
+	struct sock *first;
+};
+
+struct mptcp_subflow_context {
+	__u32 mp_join : 1;
+	struct sock *conn;
+};
+
 struct tcp_sock {
+	_Bool is_mptcp;
 	__u32 rcv_nxt, copied_seq, snd_una, lsndtime;
 	__u64 bytes_received, bytes_acked;
 };
@@ -174,6 +214,7 @@ struct unix_sock {
 
 struct net_device {
 	possible_net_t nd_net;
+	unsigned long priv_flags;
 };
 
 struct sk_buff {
@@ -182,17 +223,6 @@ struct sk_buff {
 	__be16 protocol;
 	__u16 network_header;
 	unsigned char *head, *data;
-};
-
-struct seq_file;
-
-struct bpf_iter_meta {
-	struct seq_file *seq;
-};
-
-struct bpf_iter__tcp {
-	struct bpf_iter_meta *meta;
-	struct sock_common *sk_common;
 };
 
 #pragma clang attribute pop

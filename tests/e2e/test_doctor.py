@@ -49,7 +49,7 @@ def test_a_proxy_and_its_app(rig):
     assert [each["address"] for each in report["listeners"]] == ["0.0.0.0:443", "127.0.0.1:8080"]
     assert {shop.entry, shop.done, shop.visible} <= set(report["usdt"])
     assert {name: stamp["quality"] for name, stamp in report["stamps"].items()} == {
-        "arrived_at": "exact", "first_byte_at": "exact", "tls_at": "exact", "edge_at": "exact",
+        "arrived_at": "exact", "first_byte_at": "exact", "tls_at": "inferred", "edge_at": "exact",
         "received_at": "exact", "replied_at": "exact", "handled_at": "inferred",
         "visible_at": "exact"}
     assert all(report["checks"].values()) and report["waiting"] == []
@@ -76,7 +76,7 @@ def test_it_attaches_nothing_and_sends_nothing(rig):
 
 
 @pytest.mark.parametrize("start, name, role, tls_file, handshake, entry", [
-    (stacks.haproxy, "haproxy", "proxy", "libssl.so.3", "exact", "inferred"),
+    (stacks.haproxy, "haproxy", "proxy", "libssl.so.3", "inferred", "inferred"),
     (stacks.caddy, "caddy", "proxy", "caddy", "inferred", "inferred"),
     (stacks.node, "node", "app", ("node", "libssl.so.3"), "inferred", "inferred"),
     (stacks.gunicorn_sync, "gunicorn", "app", "libssl.so.3", "inferred", "inferred"),

@@ -12,7 +12,6 @@
 enum choice {
 	ARM64 = 1,
 	GO = 2,
-	URETPROBES = 4,
 };
 
 static void check_sites(const struct inspection *found)
@@ -39,7 +38,7 @@ static void search(struct sample *sample, uint8_t choices)
 
 	if (!elf_image_open(&image, sample, sizeof(*sample)))
 		return;
-	sites_find_builtin(&image, choices & URETPROBES, &found);
+	sites_find_builtin(&image, &found);
 	check_sites(&found);
 	if (!sites_find_spec(&image, &specs[choices >> 6], &found))
 		check_sites(&found);
@@ -52,7 +51,7 @@ static void place_whole_input(const uint8_t *data, size_t size, uint8_t choices)
 
 	placer_for(choices & ARM64 ? EM_AARCH64 : EM_X86_64)
 		->place(&(struct code){.bytes = data, .size = size}, choices & GO, 4, &placement);
-	assert(!size || (placement.entry.offset < size && placement.uretprobe.offset < size));
+	assert(!size || (placement.entry.offset < size && placement.start.offset < size));
 	for (size_t i = 0; i < placement.exit_count; i++) {
 		assert(placement.exits[i].offset < size);
 		for (size_t other = 0; other < i; other++)

@@ -239,6 +239,63 @@ static void counts_through_bodies_that_were_not_captured(void **state)
 	assert_int_equal(transcript.uncaptured, 100000256);
 }
 
+#define CHUNKED_OK "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
+
+static void ends_an_answer_whose_chunks_were_not_captured_at_its_last_chunk(void **state)
+{
+	(void)state;
+	in_any_pieces(size)
+	{
+		start(size);
+		ask(GET);
+		answer(CHUNKED_OK);
+		transcript_feed(PROTOCOL_RESPONSES, NULL, 5000);
+		answer("x\r\n10\r\n\r\nabcdefghijklmn\r");
+		assert_heard("a:begin@0 a:GET(/) a:end@18 a:200");
+		assert_true(protocol_answer_is_adrift(transcript.protocol));
+		answer("\n0\r\n\r\n");
+		assert_heard("a:done");
+		assert_false(protocol_answer_is_adrift(transcript.protocol));
+	}
+}
+
+static void ends_an_answer_that_was_not_captured_at_the_next_request_or_the_close(void **state)
+{
+	(void)state;
+	start(0);
+	ask(GET);
+	transcript_feed(PROTOCOL_RESPONSES, NULL, 100);
+	ask(GET);
+	assert_heard("a:begin@0 a:GET(/) a:end@18 a:0 a:done b:begin@18 b:GET(/) b:end@36");
+	answer("HTTP/1.1 403 Forbidden\r\nContent-");
+	transcript_feed(PROTOCOL_RESPONSES, NULL, 100);
+	protocol_close(transcript.protocol);
+	assert_heard("b:403 b:done");
+}
+
+static void answers_a_request_whose_chunks_were_not_captured(void **state)
+{
+	(void)state;
+	start(0);
+	ask("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+	transcript_feed(PROTOCOL_REQUESTS, NULL, 1000);
+	answer(FORBIDDEN);
+	ask(GET);
+	answer(FORBIDDEN);
+	assert_heard(
+		"a:begin@0 a:POST(/) a:403 a:done b:begin@1047 b:GET(/) b:end@1065 b:403 b:done");
+}
+
+static void loses_pipelined_answers_that_were_not_captured(void **state)
+{
+	(void)state;
+	start(0);
+	ask(GET GET);
+	transcript_take();
+	transcript_feed(PROTOCOL_RESPONSES, NULL, 100);
+	assert_heard("a:lost b:lost");
+}
+
 static void keeps_the_authority_and_the_query_out_of_the_path(void **state)
 {
 	(void)state;
@@ -335,6 +392,11 @@ int main(void)
 		cmocka_unit_test(joins_midway_at_the_next_request),
 		cmocka_unit_test(recovers_from_a_gap_without_taking_the_old_answer),
 		cmocka_unit_test(counts_through_bodies_that_were_not_captured),
+		cmocka_unit_test(ends_an_answer_whose_chunks_were_not_captured_at_its_last_chunk),
+		cmocka_unit_test(
+			ends_an_answer_that_was_not_captured_at_the_next_request_or_the_close),
+		cmocka_unit_test(answers_a_request_whose_chunks_were_not_captured),
+		cmocka_unit_test(loses_pipelined_answers_that_were_not_captured),
 		cmocka_unit_test(keeps_the_authority_and_the_query_out_of_the_path),
 		cmocka_unit_test(cuts_long_targets_and_values_and_leaves_out_long_names),
 		cmocka_unit_test(refuses_requests_past_the_limit_and_stays_in_step),

@@ -22,12 +22,12 @@ static struct sample sample;
 static struct inspection found;
 static char error[1024];
 
-static void find_builtin(bool uretprobes_safe)
+static void find_builtin(void)
 {
 	struct elf_image image;
 
 	assert_true(elf_image_open(&image, &sample, sizeof(sample)));
-	sites_find_builtin(&image, uretprobes_safe, &found);
+	sites_find_builtin(&image, &found);
 	elf_image_close(&image);
 }
 
@@ -74,10 +74,11 @@ static void test_the_shared_callee_stands_for_both_forms(void **state)
 {
 	(void)state;
 	make_wrappers("\x31\xc0");
-	find_builtin(true);
-	assert_int_equal(found.site_count, 2);
+	find_builtin();
+	assert_int_equal(found.site_count, 3);
 	assert_site(0, SITE_SSL_WRITE_EX, SITE_ENTRY, SLOT(2) + 4);
-	assert_site(1, SITE_SSL_WRITE_EX, SITE_URETPROBE, SLOT(2) + 4);
+	assert_site(1, SITE_SSL_WRITE_EX, SITE_EXIT, SLOT(0) + 8);
+	assert_site(2, SITE_SSL_WRITE_EX, SITE_EXIT, SLOT(1) + 7);
 }
 
 static void assert_probed_apart(void)
@@ -94,7 +95,7 @@ static void test_a_callee_with_another_signature_is_not_used(void **state)
 {
 	(void)state;
 	make_wrappers("\x31\xc9");
-	find_builtin(true);
+	find_builtin();
 	assert_probed_apart();
 }
 
@@ -103,16 +104,35 @@ static void test_a_long_function_is_no_wrapper(void **state)
 	(void)state;
 	make_wrappers("\x31\xc0");
 	sample.symbols[1].st_size = SAMPLE_SLOT_SIZE;
-	find_builtin(true);
+	find_builtin();
 	assert_probed_apart();
 }
 
-static void test_unsafe_uretprobes_give_way_to_exits(void **state)
+/* As from OpenSSL 3.3, where SSL_write_ex only jumps to SSL_write_ex2. */
+static void test_the_newest_form_gives_the_callee_its_signature(void **state)
 {
 	(void)state;
 	make_wrappers("\x31\xc0");
-	find_builtin(false);
-	assert_probed_apart();
+	sample_function(&sample, 1, "SSL_write_ex2", CODE("\x31\xc0\xe8\x59\x00\x00\x00\xc3"));
+	sample_function(&sample, 3, "SSL_write_ex", CODE("\x31\xc9\xe9\x39\xff\xff\xff"));
+	find_builtin();
+	assert_int_equal(found.site_count, 3);
+	assert_site(0, SITE_SSL_WRITE_EX2, SITE_ENTRY, SLOT(2) + 4);
+	assert_false(found.tls_is_partial);
+	assert_string_equal(found.warning, "");
+}
+
+static void test_a_tail_call_hides_an_exit(void **state)
+{
+	(void)state;
+	sample_init(&sample, EM_X86_64);
+	sample_function(&sample, 0, "SSL_do_handshake", CODE("\xf3\x0f\x1e\xfa\x55\x5d\xff\xe0"));
+	sample_function(&sample, 1, "SSL_read", CODE("\x55\x5d\xff\xe0"));
+	find_builtin();
+	assert_int_equal(found.site_count, 1);
+	assert_site(0, SITE_SSL_HANDSHAKE_BEGIN, SITE_ENTRY, SLOT(0) + 4);
+	assert_true(found.tls_is_partial);
+	assert_says(found.warning, "SSL_read does not show where it returns");
 }
 
 static void make_go(void)
@@ -129,7 +149,7 @@ static void test_go_tables(void **state)
 	make_go();
 	for (int text_in_header = 1; text_in_header >= 0; text_in_header--) {
 		sample.go.text *= text_in_header;
-		find_builtin(true);
+		find_builtin();
 		assert_true(found.is_go);
 		assert_int_equal(found.site_count, 2);
 		assert_site(0, SITE_GO_TLS_READ, SITE_ENTRY, SLOT(1) + 6);
@@ -146,13 +166,13 @@ static void test_go_that_cannot_be_shown_safe_is_left_alone(void **state)
 	(void)state;
 	make_go();
 	sample.go.text += 4;
-	find_builtin(true);
+	find_builtin();
 	assert_int_equal(found.site_count, 0);
 	assert_says(found.warning, "crypto/tls.(*Conn).Read");
 
 	make_go();
 	sample.go.magic = 0xfffffffa;
-	find_builtin(true);
+	find_builtin();
 	assert_int_equal(found.site_count, 0);
 	assert_says(found.warning, "Go 1.18");
 }
@@ -162,7 +182,7 @@ static void test_usdt(void **state)
 	(void)state;
 	sample_init(&sample, EM_X86_64);
 	sample_usdt(&sample, "php", "request__startup", "-4@%eax 8@-16(%rbp)");
-	find_builtin(true);
+	find_builtin();
 	assert_site(0, SITE_PHP_STARTUP, SITE_ENTRY, SLOT(SAMPLE_SLOTS - 1));
 	assert_int_equal(found.sites[0].semaphore_file_offset, offsetof(struct sample, semaphore));
 	assert_string_equal(found.usdt_probes, "php:request__startup");
@@ -261,10 +281,10 @@ static void test_rustls_is_named(void **state)
 {
 	(void)state;
 	sample_init(&sample, EM_X86_64);
-	find_builtin(true);
+	find_builtin();
 	assert_false(found.has_rustls);
 	snprintf(sample.constants, sizeof(sample.constants), "registry/rustls-0.23.1/src/conn.rs");
-	find_builtin(true);
+	find_builtin();
 	assert_true(found.has_rustls);
 }
 
@@ -312,7 +332,8 @@ int main(void)
 		cmocka_unit_test(test_the_shared_callee_stands_for_both_forms),
 		cmocka_unit_test(test_a_callee_with_another_signature_is_not_used),
 		cmocka_unit_test(test_a_long_function_is_no_wrapper),
-		cmocka_unit_test(test_unsafe_uretprobes_give_way_to_exits),
+		cmocka_unit_test(test_the_newest_form_gives_the_callee_its_signature),
+		cmocka_unit_test(test_a_tail_call_hides_an_exit),
 		cmocka_unit_test(test_go_tables),
 		cmocka_unit_test(test_go_that_cannot_be_shown_safe_is_left_alone),
 		cmocka_unit_test(test_usdt),

@@ -29,7 +29,7 @@ static const struct {
 	const char *name, *bytes;
 	size_t size;
 	bool is_go;
-	int entry, uretprobe, exits[3];
+	int entry, start, exits[3];
 } cases[] = {
 	{"push first", CODE(PUSH CALL POP RET), false, 0, 0, {STEPPED(7)}},
 	{"endbr64 first", CODE(ENDBR PUSH CALL POP RET), false, 4, 4, {STEPPED(11)}},
@@ -39,7 +39,12 @@ static const struct {
 	 4,
 	 STEPPED(0),
 	 {STEPPED(5)}},
-	{"an argument changes first", CODE(CLEAR_ESI PUSH RET), false, STEPPED(0), 2, {STEPPED(3)}},
+	{"an argument changes first",
+	 CODE(CLEAR_ESI PUSH RET),
+	 false,
+	 STEPPED(0),
+	 STEPPED(0),
+	 {STEPPED(3)}},
 	{"a call is never used in C",
 	 CODE(SUB_RSP CALL ADD_RSP RET),
 	 false,
@@ -126,11 +131,11 @@ static void test_x86(void **state)
 		for (size_t e = 0; e < found.exit_count && e < ARRAY_SIZE(exits); e++)
 			exits[e] = flagged(found.exits[e]);
 		if (flagged(found.entry) != cases[i].entry ||
-		    flagged(found.uretprobe) != cases[i].uretprobe ||
+		    flagged(found.start) != cases[i].start ||
 		    found.has_stack_check != cases[i].is_go || exits[0] != cases[i].exits[0] ||
 		    exits[1] != cases[i].exits[1] || exits[2] != cases[i].exits[2])
-			fail_msg("%s: entry %#x, uretprobe %#x, exits %#x %#x %#x", cases[i].name,
-				 flagged(found.entry), flagged(found.uretprobe), exits[0], exits[1],
+			fail_msg("%s: entry %#x, start %#x, exits %#x %#x %#x", cases[i].name,
+				 flagged(found.entry), flagged(found.start), exits[0], exits[1],
 				 exits[2]);
 	}
 }

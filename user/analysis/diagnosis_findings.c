@@ -278,6 +278,8 @@ static void describe_blindness(const struct diagnosis *diagnosis, struct finding
 		[UNSEEN_TLS_OLDER] = "had their TLS set up before tracing began",
 		[UNSEEN_IO_URING] = "were read through io_uring",
 		[UNSEEN_NOT_HTTP] = "carried something other than HTTP",
+		[UNSEEN_SPLICED] = "were spliced on without being read",
+		[UNSEEN_32_BIT] = "were served by a 32-bit program",
 	};
 	int64_t lost = 0, unseen = 0, explained = 0;
 	unsigned unreadable = 0;
@@ -287,7 +289,7 @@ static void describe_blindness(const struct diagnosis *diagnosis, struct finding
 		unseen += host_unseen(diagnosis->hosts[i]);
 		unreadable |= diagnosis->hosts[i]->unreadable;
 	}
-	for (int reason = UNSEEN_NOT_HTTP; reason >= UNSEEN_NULL; reason--) {
+	for (int reason = UNSEEN_REASON_COUNT - 1; reason >= UNSEEN_NULL; reason--) {
 		int64_t count = reason ? 0 : unseen - explained;
 
 		for (size_t i = 0; reason && i < diagnosis->host_count; i++)

@@ -41,7 +41,7 @@ struct host {
 	struct tally all; /* every callback, with its total_ms */
 	int64_t events, untimed, ambiguous, undone;
 	int64_t lost, lost_by_summary;
-	int64_t unseen[UNSEEN_NOT_HTTP + 1], unseen_by_summary;
+	int64_t unseen[UNSEEN_REASON_COUNT], unseen_by_summary;
 	unsigned unreadable; /* a bit for each unseen_reason that was known with no count */
 	struct tally tallies[SYMPTOM_COUNT];
 	struct tally failovers;	    /* too quick to be a symptom */

@@ -5,22 +5,30 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "attach/load.h"
 #include "attach/probes.h"
+#include "attach/tracepoints.h"
 #include "bpf/events.h"
+#include "clock/reading.h"
 #include "hooklag.skel.h"
 #include "output/text.h"
 
 #define LINEAGES_KEPT 64
+#define TICK_MS 1000
 
 struct attacher {
 	struct hooklag_bpf *bpf;
+	struct kernel_shared *shared;
 	struct probes *probes;
-	/* Workers that exit after each request would otherwise be looked into one by one. */
+	/*
+	 * Those of this tick. Workers that exit after each request would otherwise be looked into
+	 * one by one.
+	 */
 	struct process_notice followed[LINEAGES_KEPT];
 	size_t followed_count;
 };
@@ -33,12 +41,15 @@ static int on_notice(void *context, void *data, size_t size)
 					 .is_edge = notice.is_edge,
 					 .role = notice.is_proxy ? ROLE_PROXY : ROLE_APP};
 
+	memcpy(process.name, notice.name, sizeof(process.name) - 1);
 	notice.pid = 0;
-	for (size_t i = 0; i < LINEAGES_KEPT; i++)
+	for (size_t i = 0; i < attacher->followed_count; i++)
 		if (!memcmp(&attacher->followed[i], &notice, size))
 			return 0;
-	if (process.pid && probes_follow(attacher->probes, &process))
-		attacher->followed[attacher->followed_count++ % LINEAGES_KEPT] = notice;
+	/* A server may load its TLS library between listen and accept. */
+	if (process.pid && probes_follow(attacher->probes, &process) && !notice.listens &&
+	    attacher->followed_count < LINEAGES_KEPT)
+		attacher->followed[attacher->followed_count++] = notice;
 	return 0;
 }
 
@@ -64,6 +75,22 @@ static void describe(struct attachment *attachment, const struct survey *survey,
 	fclose(out);
 }
 
+static bool load(struct attacher *attacher, const struct target *target,
+		 const struct survey *survey, char *error, size_t error_size)
+{
+	bool has[OPTION_COUNT];
+
+	attacher->bpf = load_programs(target, survey, has, error, error_size);
+	if (!attacher->bpf)
+		return false;
+	attacher->shared = mmap(NULL, sizeof(*attacher->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+				bpf_map__fd(attacher->bpf->maps.shared), 0);
+	if (attacher->shared == MAP_FAILED)
+		snprintf(error, error_size, "cannot map a BPF map: %s; check the memory limits",
+			 strerror(errno));
+	return attacher->shared != MAP_FAILED;
+}
+
 static int start(struct attacher *attacher, const struct target *target,
 		 struct attacher_report *report)
 {
@@ -77,16 +104,14 @@ static int start(struct attacher *attacher, const struct target *target,
 	if (status)
 		return status;
 	attacher->probes = probes_find(target, &survey, error, error_size);
-	if (attacher->probes)
-		attacher->bpf = load_programs(target, &survey, error, error_size);
 	status = -EINVAL;
-	if (attacher->bpf) {
-		probes_attach(attacher->probes, attacher->bpf, target, &survey);
+	if (attacher->probes && load(attacher, target, &survey, error, error_size)) {
+		probes_attach(attacher->probes, attacher->bpf, attacher->shared, target, &survey);
 		report->attachment.has_id_probe = probes_have_id(attacher->probes);
 		report->attachment.unseen =
 			survey_unseen(&survey, report->attachment.unseen_process);
 		describe(&report->attachment, &survey, probes_tls_file(attacher->probes));
-		status = load_attach_tracepoints(attacher->bpf, target, error, error_size);
+		status = tracepoints_attach(attacher->bpf, &survey, error, error_size);
 	}
 	survey_free(&survey);
 	return status;
@@ -113,16 +138,38 @@ static bool send_report(const struct attacher *attacher, struct attacher_report 
 	return sendmsg(fd, &message, MSG_NOSIGNAL) > 0;
 }
 
+static void tick(struct attacher *attacher)
+{
+	attacher->followed_count = 0;
+	attacher->shared->misses[MISS_SKIPPED] = tracepoints_skipped(attacher->bpf);
+	probes_tend(attacher->probes);
+}
+
 static void follow(struct attacher *attacher, int peer_fd)
 {
 	int notices_fd = bpf_map__fd(attacher->bpf->maps.notices);
 	struct ring_buffer *notices = ring_buffer__new(notices_fd, on_notice, attacher, NULL);
-	struct pollfd fds[] = {{.fd = peer_fd, .events = POLLIN},
-			       {.fd = notices_fd, .events = POLLIN}};
+	struct pollfd fds[2 + PROBES_FILES_MAX] = {{.fd = peer_fd, .events = POLLIN},
+						   {.fd = notices_fd, .events = POLLIN}};
+	int64_t due_mono_ms = 0;
 
-	while (notices && (poll(fds, ARRAY_SIZE(fds), -1) >= 0 || errno == EINTR) &&
-	       !fds[0].revents)
+	while (notices) {
+		int64_t now_mono_ms = clock_now_ns(CLOCK_MONOTONIC) / 1000000;
+
+		if (now_mono_ms >= due_mono_ms) {
+			due_mono_ms = now_mono_ms + TICK_MS;
+			tick(attacher);
+		}
+		probes_watch(attacher->probes, fds + 2);
+
+		int ready = poll(fds, ARRAY_SIZE(fds), (int)(due_mono_ms - now_mono_ms));
+
+		if ((ready < 0 && errno != EINTR) || fds[0].revents)
+			return;
+		if (ready > !!fds[1].revents)
+			probes_renew(attacher->probes);
 		ring_buffer__consume(notices);
+	}
 }
 
 _Noreturn void attacher_run(const struct target *target, int peer_fd)
@@ -141,6 +188,8 @@ _Noreturn void attacher_run(const struct target *target, int peer_fd)
 	report.status = start(&attacher, target, &report);
 	if (send_report(&attacher, &report, peer_fd) && !report.status)
 		follow(&attacher, peer_fd);
+	if (attacher.probes)
+		probes_remove(attacher.probes);
 	/* Nothing is pinned, so however this process ends, the kernel removes every probe. */
 	_exit(0);
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/load.h"
 #include "attach/survey_processes.h"
 
 #define PROBLEM true
@@ -82,6 +83,7 @@ static void add_process(struct checkup *checkup, const struct survey_process *pr
 	}
 	*ARRAY_PUSH(server->pids, server->pid_count) = process->pid;
 	server->uses_io_uring |= process->uses_io_uring;
+	server->is_32_bit |= process->is_32_bit;
 	server->has_io_uring |= process->has_io_uring;
 	survey_files(process->pid, add_file, &(struct file_visit){checkup, server});
 }
@@ -162,7 +164,12 @@ static void judge_tls(struct checkup *checkup, const struct checkup_server *serv
 
 static void judge_server(struct checkup *checkup, const struct checkup_server *server)
 {
-	if (server->place == PLACE_EDGE)
+	if (server->is_32_bit)
+		add_finding(
+			checkup, PROBLEM, server->place == PLACE_EDGE ? "32_bit" : "32_bit_behind",
+			"cannot see inside %s: it is a 32-bit program; run a 64-bit build, or rely on a proxy's times in front of it",
+			server->name);
+	else if (server->place == PLACE_EDGE)
 		judge_tls(checkup, server);
 	if (server->uses_io_uring)
 		add_finding(
@@ -235,12 +242,31 @@ static void examine(const struct target *target, const struct probe_spec *specs,
 	judge_queues(checkup);
 }
 
+/* Only a load shows what the kernel takes. The programs are attached to nothing, and never run. */
+static void try_programs(const struct target *target, struct checkup *checkup)
+{
+	char error[CHECKUP_TEXT_SIZE];
+	bool has[OPTION_COUNT];
+	struct hooklag_bpf *bpf =
+		load_programs(target, &checkup->survey, has, error, sizeof(error));
+
+	if (!bpf) {
+		add_finding(checkup, PROBLEM, "kernel", "%s", error);
+		return;
+	}
+	load_free(bpf);
+	for (size_t i = 0; i < OPTION_COUNT; i++)
+		if (!has[i])
+			add_finding(checkup, NOTE, option_words[i].code, "%s",
+				    option_words[i].without);
+}
+
 int checkup_run(const struct target *target, struct checkup *checkup, char *error,
 		size_t error_size)
 {
 	struct probe_spec specs[TARGET_PROBE_COUNT];
 
-	*checkup = (struct checkup){.uretprobes_safe = survey_uretprobes_safe()};
+	*checkup = (struct checkup){0};
 	for (size_t i = 0; i < TARGET_PROBE_COUNT; i++)
 		if (target->probes[i] &&
 		    probe_spec_parse(target->probes[i], &specs[i], error, error_size))
@@ -259,6 +285,8 @@ int checkup_run(const struct target *target, struct checkup *checkup, char *erro
 		return status;
 	else
 		examine(target, specs, checkup);
+	if (!checkup_has_finding(checkup, "kernel") && !checkup_has_finding(checkup, "btf"))
+		try_programs(target, checkup);
 	checkup_grade_stamps(target, checkup);
 	return 0;
 }

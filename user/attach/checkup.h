@@ -53,7 +53,7 @@ struct checkup_server {
 	size_t file_count;
 	const struct checkup_file *tls_file; /* through which its TLS can be read, or NULL */
 	const char *foreign_tls;	     /* else, the TLS that it has and that cannot be */
-	bool uses_io_uring, has_io_uring;
+	bool uses_io_uring, has_io_uring, is_32_bit;
 };
 
 struct checkup_finding {
@@ -69,7 +69,6 @@ struct checkup {
 	struct survey_waiter *waiters;
 	struct checkup_finding *findings;
 	size_t server_count, file_count, waiter_count, finding_count;
-	bool uretprobes_safe;
 	bool probe_found[TARGET_PROBE_COUNT];
 	struct {
 		enum stamp_quality quality;

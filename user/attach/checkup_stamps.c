@@ -10,6 +10,7 @@ static const struct {
 	{"no_listener", "nothing listens on the port"},
 	{"tls_unreadable", "the port's TLS cannot be read"},
 	{"io_uring", "the server uses io_uring"},
+	{"32_bit", "the server is a 32-bit program"},
 };
 
 static void grade(struct checkup *checkup, enum stamp stamp, enum stamp_quality quality,
@@ -17,6 +18,12 @@ static void grade(struct checkup *checkup, enum stamp stamp, enum stamp_quality 
 {
 	checkup->stamps[stamp].quality = quality;
 	checkup->stamps[stamp].why = why;
+}
+
+static bool can_probe(const struct checkup *checkup)
+{
+	return !checkup_has_finding(checkup, "uprobes") &&
+	       !checkup_has_finding(checkup, "fanotify");
 }
 
 static void grade_tls(struct checkup *checkup)
@@ -29,10 +36,9 @@ static void grade_tls(struct checkup *checkup)
 	if (!edge)
 		grade(checkup, STAMP_TLS, STAMP_MISSING,
 		      "no TLS library that can be read; plain HTTP has no handshake");
-	else if (checkup_has_finding(checkup, "uprobes"))
-		grade(checkup, STAMP_TLS, STAMP_MISSING, "this kernel has no uprobes");
-	else if (edge->role == ROLE_PROXY && checkup->uretprobes_safe &&
-		 checkup_server_has(checkup, edge, SITE_SSL_HANDSHAKE))
+	else if (!can_probe(checkup))
+		grade(checkup, STAMP_TLS, STAMP_MISSING, "no uprobe can be placed on this host");
+	else if (edge->role == ROLE_PROXY && checkup_server_has(checkup, edge, SITE_SSL_HANDSHAKE))
 		grade(checkup, STAMP_TLS, STAMP_EXACT,
 		      "SSL_do_handshake returns, if the port speaks TLS");
 	else
@@ -42,7 +48,7 @@ static void grade_tls(struct checkup *checkup)
 
 static bool an_app_has(const struct checkup *checkup, enum site_function function)
 {
-	for (size_t i = 0; i < checkup->server_count; i++)
+	for (size_t i = 0; can_probe(checkup) && i < checkup->server_count; i++)
 		if (checkup->servers[i].role == ROLE_APP &&
 		    checkup->servers[i].place != PLACE_NEARBY &&
 		    checkup_server_has(checkup, &checkup->servers[i], function))
@@ -50,10 +56,18 @@ static bool an_app_has(const struct checkup *checkup, enum site_function functio
 	return false;
 }
 
-static void grade_entry(struct checkup *checkup)
+/* Why the app behind a proxy cannot be seen, or NULL. */
+static const char *why_app_is_unseen(const struct checkup *checkup)
 {
 	if (checkup_has_finding(checkup, "io_uring_behind"))
-		grade(checkup, STAMP_RECEIVED, STAMP_MISSING, "the app uses io_uring");
+		return "the app uses io_uring";
+	return checkup_has_finding(checkup, "32_bit_behind") ? "the app is a 32-bit program" : NULL;
+}
+
+static void grade_entry(struct checkup *checkup)
+{
+	if (why_app_is_unseen(checkup))
+		grade(checkup, STAMP_RECEIVED, STAMP_MISSING, why_app_is_unseen(checkup));
 	else if (an_app_has(checkup, SITE_PHP_STARTUP))
 		grade(checkup, STAMP_RECEIVED, STAMP_EXACT, "PHP's request__startup probe");
 	else if (an_app_has(checkup, SITE_GO_SERVE_HTTP))
@@ -78,7 +92,7 @@ static void grade_probes(const struct target *target, struct checkup *checkup)
 	};
 
 	for (size_t i = 0; i < TARGET_PROBE_COUNT; i++) {
-		if (checkup->probe_found[i] && !checkup_has_finding(checkup, "uprobes"))
+		if (checkup->probe_found[i] && can_probe(checkup))
 			grade(checkup, probes[i].stamp, STAMP_EXACT, probes[i].why);
 		else if (target->probes[i])
 			grade(checkup, probes[i].stamp, STAMP_MISSING,
@@ -95,8 +109,8 @@ void checkup_grade_stamps(const struct target *target, struct checkup *checkup)
 	grade(checkup, STAMP_EDGE, STAMP_EXACT, "the port's process reads the request");
 	grade_entry(checkup);
 	grade(checkup, STAMP_REPLIED, STAMP_EXACT, "the port's process writes the response");
-	if (checkup_has_finding(checkup, "io_uring_behind"))
-		grade(checkup, STAMP_HANDLED, STAMP_MISSING, "the app uses io_uring");
+	if (why_app_is_unseen(checkup))
+		grade(checkup, STAMP_HANDLED, STAMP_MISSING, why_app_is_unseen(checkup));
 	else
 		grade(checkup, STAMP_HANDLED, STAMP_INFERRED,
 		      "the app's response; --done names work that ends later");

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #include "attach/inspect_sites.h"
-#include "attach/survey.h"
+#include "record/record.h"
 
 #define NOBODY 65534
 #define TIME_LIMIT_S 20
@@ -83,7 +83,7 @@ static bool forbid_system_calls(void)
 	return good && !seccomp_load(filter);
 }
 
-static int search_confined(int fd, size_t size, const struct probe_spec *spec, bool uretprobes_safe,
+static int search_confined(int fd, size_t size, const struct probe_spec *spec,
 			   struct inspection *inspection)
 {
 	/* The kernel writes the breakpoints of any other tracer into a private mapping. */
@@ -99,7 +99,7 @@ static int search_confined(int fd, size_t size, const struct probe_spec *spec, b
 		return -ENOEXEC;
 	if (spec)
 		return sites_find_spec(&image, spec, inspection);
-	sites_find_builtin(&image, uretprobes_safe, inspection);
+	sites_find_builtin(&image, inspection);
 	return 0;
 }
 
@@ -121,7 +121,7 @@ static bool accept_answer(struct inspection *inspection, size_t file_size)
 	for (size_t i = 0; i < inspection->site_count; i++) {
 		const struct site *site = &inspection->sites[i];
 
-		if (site->function >= SITE_FUNCTION_COUNT || site->kind > SITE_URETPROBE ||
+		if (site->function >= SITE_FUNCTION_COUNT || site->kind > SITE_EXIT ||
 		    site->file_offset >= file_size || site->semaphore_file_offset >= file_size ||
 		    site->argument.register_offset < 0 ||
 		    site->argument.register_offset > PT_REGS_SIZE_MAX ||
@@ -133,7 +133,6 @@ static bool accept_answer(struct inspection *inspection, size_t file_size)
 
 static int inspect(int fd, const struct probe_spec *spec, struct inspection *inspection)
 {
-	bool uretprobes_safe = !spec && survey_uretprobes_safe();
 	struct stat file;
 
 	*inspection = (struct inspection){0};
@@ -150,8 +149,7 @@ static int inspect(int fd, const struct probe_spec *spec, struct inspection *ins
 	pid_t child = fork();
 
 	if (!child) {
-		answer->status = search_confined(fd, file.st_size, spec, uretprobes_safe,
-						 &answer->inspection);
+		answer->status = search_confined(fd, file.st_size, spec, &answer->inspection);
 		_exit(0);
 	}
 

@@ -16,8 +16,10 @@ enum site_function {
 	SITE_SSL_READ_EX,
 	SITE_SSL_WRITE,
 	SITE_SSL_WRITE_EX,
-	SITE_SSL_FREE,	       /* entry only */
-	SITE_GO_TLS_READ,      /* crypto/tls.(*Conn).Read */
+	SITE_SSL_WRITE_EX2,
+	SITE_SSL_FREE,		  /* entry only */
+	SITE_SSL_HANDSHAKE_BEGIN, /* SSL_do_handshake, where a tail call hides its exit */
+	SITE_GO_TLS_READ,	  /* crypto/tls.(*Conn).Read */
 	SITE_GO_TLS_WRITE,     /* crypto/tls.(*Conn).Write; entry only, as it writes all or fails */
 	SITE_GO_SERVE_HTTP,    /* net/http.serverHandler.ServeHTTP; entry only */
 	SITE_GO_TLS_HANDSHAKE, /* its serverHandshake and its clientHandshake; entry only */
@@ -27,10 +29,10 @@ enum site_function {
 	SITE_FUNCTION_COUNT,
 };
 
+/* Both are plain uprobes. A uretprobe would kill a process that switches or moves its stacks. */
 enum site_kind {
-	SITE_ENTRY,	/* a plain uprobe; the argument registers are as the caller set them */
-	SITE_EXIT,	/* a plain uprobe; the return register holds the result. In Go, a RET */
-	SITE_URETPROBE, /* where exits cannot be shown or cost more; never in Go */
+	SITE_ENTRY, /* the argument registers are as the caller set them */
+	SITE_EXIT,  /* the return register holds the result. In Go, a RET */
 };
 
 /* Where a probe's `id=argN` is: a pointer to the string. */
@@ -59,10 +61,14 @@ struct inspection {
 	char warning[512];
 	char usdt_probes[2048]; /* each PROVIDER:NAME that fits, with spaces between */
 	bool has_rustls;
+	bool tls_is_partial; /* one of its read or write functions has no sites */
 };
 
 bool inspection_has(const struct inspection *inspection, enum site_function function);
 bool inspection_reads_tls(const struct inspection *inspection);
+bool site_moves_plaintext(enum site_function function);
+/* The name that a programmer knows it by. */
+const char *site_function_name(enum site_function function);
 
 /* Finds every built-in site in the file. A function has all of its sites or none. 0 or -errno. */
 int inspect_builtin(int fd, struct inspection *inspection);

@@ -88,12 +88,6 @@ static void place(const struct code *code, bool is_go, int arguments, struct pla
 	find_exits(code, is_go, placement);
 }
 
-static uint64_t first_callee(const struct code *code, int arguments)
-{
-	(void)code, (void)arguments;
-	return 0;
-}
-
 static bool is_nop(const struct code *code)
 {
 	return code->size >= INSTRUCTION_SIZE && word_at(code, 0) == NOP;
@@ -118,4 +112,9 @@ static int16_t argument_offset(bool is_go, int index)
 	return index < (is_go ? 16 : 8) ? index * (int)sizeof(uint64_t) : -1;
 }
 
-const struct placer placer_arm64 = {place, first_callee, is_nop, register_offset, argument_offset};
+const struct placer placer_arm64 = {
+	.place = place,
+	.is_nop = is_nop,
+	.register_offset = register_offset,
+	.argument_offset = argument_offset,
+};

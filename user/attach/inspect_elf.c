@@ -119,3 +119,28 @@ void elf_each_function(const struct elf_image *image, function_visitor *visit, v
 		}
 	}
 }
+
+void elf_each_unwindable(const struct elf_image *image, function_visitor *visit, void *context)
+{
+	/* Version 1, and the encodings that every linker uses: 4 bytes for each number. */
+	static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
+	struct entry {
+		int32_t start, description; /* both count from the section's start */
+	} entries[2];
+	const size_t header_size = 12;
+	GElf_Shdr section;
+	const uint8_t *bytes = elf_section(image, ".eh_frame_hdr", &section)
+				       ? elf_bytes_at(image, section.sh_addr, section.sh_size, 0)
+				       : NULL;
+
+	if (!bytes || section.sh_size < header_size || memcmp(bytes, usual, sizeof(usual)) != 0)
+		return;
+	/* They are sorted, so each function ends by the start of the next. */
+	for (size_t at = header_size; at + sizeof(entries) <= section.sh_size;
+	     at += sizeof(*entries)) {
+		memcpy(entries, bytes + at, sizeof(entries));
+		if (entries[1].start > entries[0].start)
+			visit(context, "", section.sh_addr + entries[0].start,
+			      (int64_t)entries[1].start - entries[0].start);
+	}
+}

@@ -43,3 +43,6 @@ typedef void function_visitor(void *context, const char *name, uint64_t address,
 
 /* Visits the functions that the file defines. One that is in both symbol tables comes twice. */
 void elf_each_function(const struct elf_image *image, function_visitor *visit, void *context);
+
+/* Visits every function in the table for unwinding, which a stripped file has too, with no name. */
+void elf_each_unwindable(const struct elf_image *image, function_visitor *visit, void *context);

@@ -15,9 +15,9 @@ struct spot {
 
 struct placement {
 	struct spot entry;
-	struct spot uretprobe; /* where the return address is still on top of the stack */
-	bool has_stack_check;  /* it begins as a compiled Go function does */
-	size_t exit_count;     /* 0 if some way out of the function could not be shown */
+	struct spot start;    /* an entry at which the return address is where the call left it */
+	bool has_stack_check; /* it begins as a compiled Go function does */
+	size_t exit_count;    /* 0 if some way out of the function could not be shown */
 	struct spot exits[PLACEMENT_EXITS_MAX];
 };
 
@@ -26,8 +26,12 @@ struct placer {
 	/* The first `arguments` registers are intact at the entry. It can always be the start. */
 	void (*place)(const struct code *code, bool is_go, int arguments,
 		      struct placement *placement);
+	/* The next two are NULL where no instruction is cheaper to probe than another. */
 	/* The function that this one calls first, with its first `arguments` unchanged; or 0. */
 	uint64_t (*first_callee)(const struct code *code, int arguments);
+	/* Gives as exits the places where the function has just had a result from `callee`. */
+	void (*place_after_calls)(const struct code *code, uint64_t callee,
+				  struct placement *placement);
 	bool (*is_nop)(const struct code *code);
 	/* These give an offset in struct pt_regs, or -1. */
 	int16_t (*register_offset)(const char *name);

@@ -31,6 +31,7 @@ static const struct builtin {
 	{"SSL_read_ex", SITE_SSL_READ_EX, 4, .has_exits = true},
 	{"SSL_write", SITE_SSL_WRITE, 3, .has_exits = true},
 	{"SSL_write_ex", SITE_SSL_WRITE_EX, 4, .has_exits = true},
+	{"SSL_write_ex2", SITE_SSL_WRITE_EX2, 5, .has_exits = true},
 	{"SSL_free", SITE_SSL_FREE, 1, .has_exits = false},
 	{"crypto/tls.(*Conn).Read", SITE_GO_TLS_READ, 3, .is_go = true, .has_exits = true},
 	{"crypto/tls.(*Conn).Write", SITE_GO_TLS_WRITE, 3, .is_go = true},
@@ -43,9 +44,10 @@ struct search {
 	const struct elf_image *image;
 	const struct placer *placer;
 	struct inspection *inspection;
-	bool uretprobes_safe;
 	bool in_go_table; /* the functions being visited are Go's */
 	struct code functions[ARRAY_SIZE(builtins)];
+	uint64_t callee; /* the function that stands for `callee_function` */
+	enum site_function callee_function;
 	const struct probe_spec *spec;
 	enum site_function usdt_function;
 	const char *problem; /* why the spec's probe cannot be used */
@@ -92,12 +94,11 @@ static struct site site_at(enum site_function function, enum site_kind kind,
 	};
 }
 
-static bool exits_are_cheap(const struct placement *placement)
+static void add_exits(struct search *search, enum site_function function, const struct code *code,
+		      const struct placement *placement)
 {
 	for (size_t i = 0; i < placement->exit_count; i++)
-		if (!placement->exits[i].emulated)
-			return false;
-	return placement->exit_count;
+		add_site(search, site_at(function, SITE_EXIT, code, placement->exits[i]));
 }
 
 static void add_function(struct search *search, size_t index)
@@ -111,56 +112,85 @@ static void add_function(struct search *search, size_t index)
 		return;
 	search->placer->place(code, builtin->is_go, builtin->arguments, &placement);
 
+	bool hides_exit = builtin->has_exits && !placement.exit_count;
+
+	/* It ends by jumping to SSL_write_ex2, which is probed. */
+	if (hides_exit && function == SITE_SSL_WRITE_EX &&
+	    search->functions[SITE_SSL_WRITE_EX2].bytes)
+		return;
+	if (hides_exit && function == SITE_SSL_HANDSHAKE) {
+		add_site(search,
+			 site_at(SITE_SSL_HANDSHAKE_BEGIN, SITE_ENTRY, code, placement.start));
+		return;
+	}
 	/* The stack check also shows that the table's addresses were read rightly. */
-	if ((builtin->is_go && !placement.has_stack_check) ||
-	    (builtin->is_go && builtin->has_exits && !placement.exit_count) ||
+	if (hides_exit || (builtin->is_go && !placement.has_stack_check) ||
 	    search->inspection->site_count + placement.exit_count + 2 > INSPECT_SITES_MAX) {
-		WARN(search, "%s is not laid out as expected, so it is not probed", builtin->name);
+		WARN(search, "%s %s, so it is not probed", builtin->name,
+		     hides_exit ? "does not show where it returns" : "is not laid out as expected");
+		search->inspection->tls_is_partial |= site_moves_plaintext(function);
 		return;
 	}
 	add_site(search, site_at(function, SITE_ENTRY, code, placement.entry));
-	if (!builtin->has_exits)
+	if (builtin->has_exits)
+		add_exits(search, function, code, &placement);
+}
+
+static void add_returns_to(void *context, const char *name, uint64_t address, uint64_t size)
+{
+	struct search *search = context;
+	struct placement placement;
+	struct code code;
+
+	(void)name;
+	if (!elf_code_at(search->image, address, size, &code))
 		return;
-	if (!builtin->is_go &&
-	    (!placement.exit_count || (search->uretprobes_safe && placement.uretprobe.emulated &&
-				       !exits_are_cheap(&placement)))) {
-		add_site(search, site_at(function, SITE_URETPROBE, code, placement.uretprobe));
-		return;
-	}
-	for (size_t i = 0; i < placement.exit_count; i++)
-		add_site(search, site_at(function, SITE_EXIT, code, placement.exits[i]));
+	search->placer->place_after_calls(&code, search->callee, &placement);
+	add_exits(search, search->callee_function, &code, &placement);
 }
 
 /*
  * OpenSSL's SSL_read and SSL_read_ex are thin wrappers of one function with the _ex signature,
- * and so are the two writes. It is that function if both call it first, and the _ex form passes
- * its four arguments on untouched.
+ * and so are the writes. It is that function if both call it first, and the _ex form passes its
+ * arguments on untouched. It ends in a tail call, so its exits are probed in its callers, of which
+ * the SSL BIO is a third.
  */
 static bool add_shared_callee(struct search *search, enum site_function plain,
 			      enum site_function ex)
 {
-	uint64_t address = search->placer->first_callee(&search->functions[ex], 4);
+	const struct code *wrappers[] = {&search->functions[plain], &search->functions[ex]};
 	struct placement placement;
 	struct code code;
 
-	if (!search->uretprobes_safe || !address || search->functions[ex].size > WRAPPER_SIZE_MAX ||
-	    address != search->placer->first_callee(&search->functions[plain], 2) ||
-	    !elf_code_at(search->image, address, UNNAMED_FUNCTION_SIZE, &code))
+	if (!search->placer->first_callee || search->functions[ex].size > WRAPPER_SIZE_MAX)
 		return false;
+	search->callee_function = ex;
+	search->callee = search->placer->first_callee(wrappers[1], builtins[ex].arguments);
+	if (!search->callee || search->callee != search->placer->first_callee(wrappers[0], 2) ||
+	    !elf_code_at(search->image, search->callee, UNNAMED_FUNCTION_SIZE, &code))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(wrappers); i++) {
+		search->placer->place_after_calls(wrappers[i], search->callee, &placement);
+		if (!placement.exit_count)
+			return false;
+	}
 	search->placer->place(&code, false, builtins[ex].arguments, &placement);
-	if (!placement.entry.emulated || !placement.uretprobe.emulated)
+	if (!placement.entry.emulated)
 		return false;
 	add_site(search, site_at(ex, SITE_ENTRY, &code, placement.entry));
-	add_site(search, site_at(ex, SITE_URETPROBE, &code, placement.uretprobe));
+	for (size_t i = 0; i < ARRAY_SIZE(wrappers); i++)
+		add_returns_to(search, "", wrappers[i]->address, wrappers[i]->size);
+	elf_each_unwindable(search->image, add_returns_to, search);
 	return true;
 }
 
-static void add_pair(struct search *search, enum site_function plain, enum site_function ex)
+/* The forms from `plain` to `last`, whose arguments are the shared function's. */
+static void add_forms(struct search *search, enum site_function plain, enum site_function last)
 {
-	if (add_shared_callee(search, plain, ex))
+	if (add_shared_callee(search, plain, last))
 		return;
-	add_function(search, plain);
-	add_function(search, ex);
+	for (size_t form = plain; form <= last; form++)
+		add_function(search, form);
 }
 
 static void note_builtin(void *context, const char *name, uint64_t address, uint64_t size)
@@ -242,14 +272,12 @@ static struct search search_start(const struct elf_image *image, const struct pr
 	};
 }
 
-void sites_find_builtin(const struct elf_image *image, bool uretprobes_safe,
-			struct inspection *inspection)
+void sites_find_builtin(const struct elf_image *image, struct inspection *inspection)
 {
 	static const struct probe_spec php = {
 		.is_usdt = true, .provider = "php", .name = "request__startup", .id_argument = -1};
 	struct search search = search_start(image, &php, inspection);
 
-	search.uretprobes_safe = uretprobes_safe;
 	search.in_go_table = inspection->is_go;
 	if (!inspection->is_go) {
 		elf_each_function(image, note_builtin, &search);
@@ -258,8 +286,10 @@ void sites_find_builtin(const struct elf_image *image, bool uretprobes_safe,
 		WARN(&search, "it has no function table of Go 1.18 or later, so it is not probed");
 	}
 	add_function(&search, SITE_SSL_HANDSHAKE);
-	add_pair(&search, SITE_SSL_READ, SITE_SSL_READ_EX);
-	add_pair(&search, SITE_SSL_WRITE, SITE_SSL_WRITE_EX);
+	add_forms(&search, SITE_SSL_READ, SITE_SSL_READ_EX);
+	add_forms(&search, SITE_SSL_WRITE,
+		  search.functions[SITE_SSL_WRITE_EX2].bytes ? SITE_SSL_WRITE_EX2
+							     : SITE_SSL_WRITE_EX);
 	for (size_t i = SITE_SSL_FREE; i < ARRAY_SIZE(builtins); i++)
 		add_function(&search, i);
 
@@ -384,4 +414,20 @@ bool inspection_reads_tls(const struct inspection *inspection)
 	return inspection_has(inspection, SITE_SSL_READ) ||
 	       inspection_has(inspection, SITE_SSL_READ_EX) ||
 	       inspection_has(inspection, SITE_GO_TLS_READ);
+}
+
+bool site_moves_plaintext(enum site_function function)
+{
+	return (function >= SITE_SSL_READ && function <= SITE_SSL_WRITE_EX2) ||
+	       function == SITE_GO_TLS_READ || function == SITE_GO_TLS_WRITE;
+}
+
+const char *site_function_name(enum site_function function)
+{
+	if (function == SITE_SSL_HANDSHAKE_BEGIN)
+		function = SITE_SSL_HANDSHAKE;
+	for (size_t i = 0; i < ARRAY_SIZE(builtins); i++)
+		if (builtins[i].function == function)
+			return builtins[i].name;
+	return function == SITE_PHP_STARTUP ? "php:request__startup" : "the probe";
 }

@@ -4,9 +4,7 @@
 #include "attach/inspect.h"
 #include "attach/inspect_elf.h"
 
-/* With `uretprobes_safe`, a uretprobe also stands in for exits that would be single-stepped. */
-void sites_find_builtin(const struct elf_image *image, bool uretprobes_safe,
-			struct inspection *inspection);
+void sites_find_builtin(const struct elf_image *image, struct inspection *inspection);
 
 /* Returns 0, or -errno with the cause and the remedy in the inspection's warning. */
 int sites_find_spec(const struct elf_image *image, const struct probe_spec *spec,

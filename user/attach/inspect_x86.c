@@ -353,7 +353,9 @@ static void place(const struct code *code, bool is_go, int arguments, struct pla
 
 	placement->has_stack_check = start > 0;
 	placement->entry = spot_of(&function, entry);
-	placement->uretprobe = spot_of(&function, first_emulated(&function, 0, BIT(RSP)));
+	placement->start =
+		spot_of(&function,
+			first_emulated(&function, 0, BIT(RSP) | argument_bits(is_go, arguments)));
 	/* In Go an indirect jump is a switch; in C it may be a tail call. */
 	if (function.is_whole && !function.jumps_out && (is_go || !function.jumps_indirectly))
 		find_exits(&function, is_go, entry, placement);
@@ -376,6 +378,35 @@ static uint64_t first_callee(const struct code *code, int arguments)
 			break;
 	}
 	return 0;
+}
+
+/* A quick test, since most of a library's functions need not be decoded. */
+static bool may_call(const struct code *code, uint64_t callee)
+{
+	const uint8_t *at = code->bytes, *end = at + code->size;
+	int32_t distance;
+
+	while ((at = memchr(at, 0xe8, end - at)) && end - ++at >= (ptrdiff_t)sizeof(distance)) {
+		memcpy(&distance, at, sizeof(distance));
+		if (code->address + (at - code->bytes) + sizeof(distance) + distance == callee)
+			return true;
+	}
+	return false;
+}
+
+static void place_after_calls(const struct code *code, uint64_t callee, struct placement *placement)
+{
+	struct function function;
+
+	*placement = (struct placement){0};
+	if (!may_call(code, callee) || !decode_function(code, false, &function))
+		return;
+	for (int i = 0; function.is_whole && i + 1 < function.count; i++)
+		if (function.instructions[i].flow == FLOW_CALL &&
+		    function.instructions[i].target_address == callee)
+			add_exit(placement, spot_of(&function, first_emulated(&function, i + 1,
+									      BIT(RAX) | MEMORY)));
+	free(function.instructions);
 }
 
 static bool is_nop(const struct code *code)
@@ -407,4 +438,5 @@ static int16_t argument_offset(bool is_go, int index)
 	return which == ZYDIS_REGISTER_NONE ? -1 : register_offset(ZydisRegisterGetString(which));
 }
 
-const struct placer placer_x86 = {place, first_callee, is_nop, register_offset, argument_offset};
+const struct placer placer_x86 = {place,  first_callee,	   place_after_calls,
+				  is_nop, register_offset, argument_offset};

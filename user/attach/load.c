@@ -1,9 +1,7 @@
 #include "attach/load.h"
 
-#include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -12,9 +10,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "attach/refusal.h"
 #include "attach/uprobe.h"
 #include "bpf/events.h"
 #include "hooklag.skel.h"
+
+/* Each CPU sets this many free entries of an LRU map aside, and may have as many pending. */
+#define LRU_ENTRIES_PER_CPU 128
 
 _Static_assert(TARGET_PORTS_MAX <= SETTINGS_PORTS_MAX, "every port must reach the kernel");
 
@@ -31,34 +33,99 @@ static const struct {
 	{SYS_accept4, CALL_ACCEPT},	 {SYS_listen, CALL_LISTEN},
 	{SYS_close, CALL_CLOSE},	 {SYS_ppoll, CALL_POLL},
 	{SYS_pselect6, CALL_SELECT},	 {SYS_epoll_pwait, CALL_SELECT},
-	{SYS_epoll_pwait2, CALL_SELECT},
+	{SYS_epoll_pwait2, CALL_SELECT}, {SYS_recvmmsg, CALL_RECVMMSG},
+	{SYS_sendmmsg, CALL_SENDMMSG},	 {SYS_preadv2, CALL_READV},
+	{SYS_pwritev2, CALL_WRITEV},
 #ifdef SYS_poll
 	{SYS_poll, CALL_POLL},		 {SYS_select, CALL_SELECT},
 	{SYS_epoll_wait, CALL_SELECT},
 #endif
 };
 
-/* In the order of attaching: whatever ends a thing comes before what starts it. */
-static const struct hook {
-	const char *program;
-	const char *missing; /* what is lost without it; NULL where nothing works without it */
-} hooks[] = {
-	{"process_forks", NULL},
-	{"thread_wakes", NULL},
-	{"cpu_switches", NULL},
-	{"packet_arrives", NULL},
-	{"packet_dropped", "firewall drops are not seen"},
-	{"socket_ends", NULL},
-	{"reset_arrives", NULL},
-	{"state_changes", NULL},
-	{"syscall_ends", NULL},
-	{"syscall_begins", NULL},
-	{"find_listeners", "accept-queue overflow is not seen"},
+const struct option_words option_words[OPTION_COUNT] = {
+	[OPTION_FIREWALL_DROPS] =
+		{"no_firewall_drops",
+		 "this kernel does not say why it drops a packet, so a connection that the firewall drops gets no record; that needs Linux 5.18"},
+	[OPTION_SKIP_COUNTS] =
+		{"no_skip_counts",
+		 "this kernel does not count the BPF programs that it skips, so no loss record shows them; that needs Linux 5.12"},
 };
 
-static int print_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
+/* The forms that the programs can be loaded in. */
+struct form {
+	bool plain_loads;   /* of kernel memory, on the path of every read and write */
+	bool pass_pointers; /* to functions that the verifier checks only once */
+	bool firewall_drops;
+};
+
+static bool has_member(const struct btf *kernel, const char *type_name, int kind, const char *name)
 {
-	return level == LIBBPF_WARN ? vfprintf(stderr, format, arguments) : 0;
+	int id = btf__find_by_name_kind(kernel, type_name, kind);
+	const struct btf_type *type = id > 0 ? btf__type_by_id(kernel, id) : NULL;
+
+	for (int i = 0; type && i < btf_vlen(type); i++)
+		if (!strcmp(name,
+			    btf__name_by_offset(kernel, kind == BTF_KIND_ENUM
+								? btf_enum(type)[i].name_off
+								: btf_members(type)[i].name_off)))
+			return true;
+	return false;
+}
+
+/* Distributions backport features, so the kernel's own types are asked and never its version. */
+static struct form best_form(bool has[OPTION_COUNT])
+{
+	struct btf *kernel = btf__load_vmlinux_btf();
+	struct form form = {0};
+
+	if (kernel) {
+		form.plain_loads =
+			btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
+		/* The verifier's change has no type of its own. This helper came just after it. */
+		form.pass_pointers = has_member(kernel, "bpf_func_id", BTF_KIND_ENUM,
+						"BPF_FUNC_for_each_map_elem");
+		form.firewall_drops = has_member(kernel, "skb_drop_reason", BTF_KIND_ENUM,
+						 "SKB_DROP_REASON_NETFILTER_DROP");
+	}
+	has[OPTION_SKIP_COUNTS] =
+		kernel && has_member(kernel, "bpf_prog_info", BTF_KIND_STRUCT, "recursion_misses");
+	btf__free(kernel);
+	return form;
+}
+
+/* A static function is checked anew at each call, which is slower, and may take anything. */
+static void make_pointer_functions_static(struct btf *btf)
+{
+	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
+		struct btf_type *function = (struct btf_type *)btf__type_by_id(btf, id);
+		const struct btf_type *signature =
+			btf_is_func(function) ? btf__type_by_id(btf, function->type) : NULL;
+
+		for (int i = 0; signature && i < btf_vlen(signature); i++)
+			if (btf_is_ptr(btf__type_by_id(btf, btf_params(signature)[i].type)))
+				function->info = BTF_KIND_FUNC << 24 | BTF_FUNC_STATIC;
+	}
+}
+
+uint32_t load_lru_size(uint32_t entries, int cpus)
+{
+	return entries + LRU_ENTRIES_PER_CPU * (cpus > 0 ? cpus : 1);
+}
+
+static int64_t time_namespace_offset_ns(void)
+{
+	FILE *offsets = fopen("/proc/self/timens_offsets", "re");
+	int64_t offset_ns = 0;
+	char line[128], *rest;
+
+	/* Its first line is the monotonic clock's name or number, then seconds and nanoseconds. */
+	if (offsets && fgets(line, sizeof(line), offsets)) {
+		offset_ns = strtoll(line + strcspn(line, " "), &rest, 10) * 1000000000;
+		offset_ns += strtoll(rest, NULL, 10);
+	}
+	if (offsets)
+		fclose(offsets);
+	return offset_ns;
 }
 
 static void add_proxy(struct settings *settings, const struct target *target, const char *name)
@@ -80,6 +147,7 @@ static void configure(struct settings *settings, const struct target *target,
 	for (const char *const *name = survey_proxy_names; *name; name++)
 		add_proxy(settings, target, *name);
 	memcpy(settings->ports, survey->ports, survey->port_count * sizeof(survey->ports[0]));
+	settings->mono_offset_ns = time_namespace_offset_ns();
 	settings->port_count = survey->port_count;
 	settings->netns_inode = survey->netns_inode;
 	if (!clock_getres(CLOCK_MONOTONIC_COARSE, &jiffy))
@@ -88,26 +156,34 @@ static void configure(struct settings *settings, const struct target *target,
 		settings->pidns_inode = pidns.st_ino;
 }
 
-static struct bpf_program *program_of(struct hooklag_bpf *bpf, const struct hook *hook)
+static void shape(struct hooklag_bpf *bpf, struct form form)
 {
-	return bpf_object__find_program_by_name(bpf->obj, hook->program);
+	struct bpf_map *map;
+
+	bpf_program__set_autoload(bpf->progs.fast_call_begins, form.plain_loads);
+	bpf_program__set_autoload(bpf->progs.fast_call_ends, form.plain_loads);
+	bpf_program__set_autoload(bpf->progs.syscall_begins, !form.plain_loads);
+	bpf_program__set_autoload(bpf->progs.syscall_ends, !form.plain_loads);
+	bpf_program__set_autoload(bpf->progs.packet_dropped, form.firewall_drops);
+	if (!form.pass_pointers)
+		make_pointer_functions_static(bpf_object__btf(bpf->obj));
+	bpf_object__for_each_map(map, bpf->obj)
+		if (bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH)
+			bpf_map__set_max_entries(map, load_lru_size(bpf_map__max_entries(map),
+								    libbpf_num_possible_cpus()));
+	uprobe_prepare(bpf);
 }
 
 static struct hooklag_bpf *try_load(const struct target *target, const struct survey *survey,
-				    bool with_optional)
+				    struct form form)
 {
 	struct hooklag_bpf *bpf = hooklag_bpf__open();
-	struct bpf_program *program;
 
 	if (!bpf)
 		return NULL;
 	configure(&bpf->rodata->settings, target, survey);
-	bpf_object__for_each_program(program, bpf->obj)
-		if (bpf_program__type(program) == BPF_PROG_TYPE_KPROBE)
-			uprobe_prepare(program);
-	for (size_t i = 0; i < ARRAY_SIZE(hooks); i++)
-		if (hooks[i].missing)
-			bpf_program__set_autoload(program_of(bpf, &hooks[i]), with_optional);
+	shape(bpf, form);
+
 	int status = hooklag_bpf__load(bpf);
 
 	if (!status)
@@ -118,65 +194,31 @@ static struct hooklag_bpf *try_load(const struct target *target, const struct su
 }
 
 struct hooklag_bpf *load_programs(const struct target *target, const struct survey *survey,
-				  char *error, size_t error_size)
+				  bool has[OPTION_COUNT], char *error, size_t error_size)
 {
-	libbpf_set_print(getenv("HOOKLAG_DEBUG") ? print_libbpf : NULL);
-	struct hooklag_bpf *bpf = try_load(target, survey, true);
+	refusal_listen();
 
+	struct form form = best_form(has);
+	/* A kernel may have a feature's name and still refuse its use, so each is given up in turn.
+	 */
+	bool *const extras[] = {&form.plain_loads, &form.pass_pointers, &form.firewall_drops};
+	struct hooklag_bpf *bpf = try_load(target, survey, form);
+
+	has[OPTION_FIREWALL_DROPS] = form.firewall_drops;
 	if (!bpf)
-		bpf = try_load(target, survey, false);
-	if (!bpf)
-		snprintf(error, error_size,
-			 "the kernel refused hooklag's BPF programs (%s); check for lockdown or a "
-			 "security module, and set HOOKLAG_DEBUG=1 to see the kernel's reasons",
-			 strerror(errno));
+		refusal_explain(-errno, error, error_size);
+	for (size_t i = 0; !bpf && i < ARRAY_SIZE(extras); i++) {
+		if (!*extras[i])
+			continue;
+		*extras[i] = false;
+		bpf = try_load(target, survey, form);
+	}
+	if (bpf)
+		has[OPTION_FIREWALL_DROPS] = form.firewall_drops;
 	return bpf;
 }
 
-/* An iterator walks the network namespace that it was opened in. */
-static int run_iterator(struct bpf_link *link, const struct target *target)
+void load_free(struct hooklag_bpf *bpf)
 {
-	char pid_netns[64], end;
-
-	snprintf(pid_netns, sizeof(pid_netns), "/proc/%lld/ns/net", (long long)target->pid);
-	const char *netns = target->netns ? target->netns : target->pid ? pid_netns : NULL;
-
-	if (netns) {
-		/* The attacher has no further use for a network, so it need not come back. */
-		int netns_fd = open(netns, O_RDONLY | O_CLOEXEC);
-		int status = netns_fd < 0 || setns(netns_fd, CLONE_NEWNET) ? -errno : 0;
-
-		close(netns_fd);
-		if (status)
-			return status;
-	}
-	int fd = bpf_iter_create(bpf_link__fd(link));
-	int status = fd < 0 || read(fd, &end, sizeof(end)) < 0 ? -errno : 0;
-
-	close(fd);
-	bpf_link__destroy(link);
-	return status;
-}
-
-int load_attach_tracepoints(struct hooklag_bpf *bpf, const struct target *target, char *error,
-			    size_t error_size)
-{
-	for (const struct hook *hook = hooks; hook < hooks + ARRAY_SIZE(hooks); hook++) {
-		struct bpf_program *program = program_of(bpf, hook);
-		/* A link lasts until the process exits. */
-		struct bpf_link *link = bpf_program__attach(program);
-		int status = link ? 0 : -errno;
-
-		if (link && program == bpf->progs.find_listeners)
-			status = run_iterator(link, target);
-		if (!status)
-			continue;
-		snprintf(error, error_size, "cannot attach to %s (%s); %s",
-			 bpf_program__section_name(program), strerror(-status),
-			 hook->missing ? hook->missing : "hooklag needs a kernel with tracepoints");
-		if (!hook->missing)
-			return status;
-		fprintf(stderr, "hooklag: %s\n", error);
-	}
-	return 0;
+	hooklag_bpf__destroy(bpf);
 }

@@ -1,14 +1,25 @@
-/* Loads the BPF programs, and attaches those that run on tracepoints. */
+/* Loads the BPF programs in the form that this kernel can take. It attaches nothing. */
 #pragma once
 
 #include "attach/survey.h"
 
 struct hooklag_bpf;
 
-/* Nothing is attached yet. NULL after one line of cause and remedy in `error`. */
-struct hooklag_bpf *load_programs(const struct target *target, const struct survey *survey,
-				  char *error, size_t error_size);
+/* What a kernel may lack, and hooklag can do without. */
+enum kernel_option {
+	OPTION_FIREWALL_DROPS,
+	OPTION_SKIP_COUNTS,
+	OPTION_COUNT
+};
 
-/* Returns 0, or -errno with one line. An optional hook that fails is a warning on stderr. */
-int load_attach_tracepoints(struct hooklag_bpf *bpf, const struct target *target, char *error,
-			    size_t error_size);
+extern const struct option_words {
+	const char *code, *without;
+} option_words[OPTION_COUNT];
+
+/* NULL after one line of cause and remedy in `error`. `has` is filled in either way. */
+struct hooklag_bpf *load_programs(const struct target *target, const struct survey *survey,
+				  bool has[OPTION_COUNT], char *error, size_t error_size);
+void load_free(struct hooklag_bpf *bpf);
+
+/* The size of an LRU map that is to hold this many entries, on a host with this many CPUs. */
+uint32_t load_lru_size(uint32_t entries, int cpus);

@@ -1,233 +1,252 @@
 #include "attach/probes.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "attach/inspect.h"
-#include "attach/uprobe.h"
+#include "attach/file_users.h"
+#include "attach/placing.h"
 #include "bpf/events.h"
-#include "hooklag.skel.h"
+#include "clock/reading.h"
 #include "output/text.h"
 
-#define FILES_MAX 256
+/* A file that nothing runs keeps its probes this long, so that a restart leaves no gap. */
+#define LINGER_NS 10000000000LL
+#define BARREN_MAX 256
 
-/* What a file can be probed for. The user's three probes follow, by enum target_probe. */
-enum purpose {
-	FOR_TLS = 1 << 0,
-	FOR_ENTRY = 1 << 1,
-	FOR_USER = 1 << 2
-};
-
-static const struct site_rule {
-	enum purpose purpose;
-	enum tls_call call;
-	const char *entry_program, *exit_program;
-} rules[SITE_FUNCTION_COUNT] = {
-	[SITE_SSL_HANDSHAKE] = {FOR_TLS, TLS_HANDSHAKE, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_READ] = {FOR_TLS, TLS_READ, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_READ_EX] = {FOR_TLS, TLS_READ_EX, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_WRITE] = {FOR_TLS, TLS_WRITE, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_WRITE_EX] = {FOR_TLS, TLS_WRITE_EX, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_FREE] = {FOR_TLS, TLS_NONE, "ssl_frees", NULL},
-	[SITE_GO_TLS_HANDSHAKE] = {FOR_TLS, TLS_HANDSHAKE, "go_tls_enters", NULL},
-	[SITE_GO_TLS_READ] = {FOR_TLS, TLS_READ, "go_tls_enters", "go_tls_read_returns"},
-	[SITE_GO_TLS_WRITE] = {FOR_TLS, TLS_WRITE, "go_tls_enters", NULL},
-	[SITE_GO_SERVE_HTTP] = {FOR_ENTRY, TLS_NONE, "handler_fires", NULL},
-	[SITE_PHP_STARTUP] = {FOR_ENTRY, TLS_NONE, "handler_fires", NULL},
-	[SITE_USER_USDT] = {FOR_USER, TLS_NONE, "handler_fires", NULL},
-	[SITE_USER_UPROBE] = {FOR_USER, TLS_NONE, "handler_fires", NULL},
-};
-
-static const char *const stamps[TARGET_PROBE_COUNT] = {"the entry stamp", "handled_at",
-						       "visible_at"};
-
-struct user_probe {
-	struct probe_spec spec;
-	struct inspection inspection;
-	int fd; /* -1 where the flag was not given */
+struct probed_file {
+	unsigned purposes; /* 0 in a free slot */
+	int fd;
+	char path[PATH_MAX];
+	struct file_identity identity;
+	struct guard guard; /* none while it waits for another try */
+	struct file_users users;
+	int64_t needed_mono_ns;
+	bool is_idle;	 /* at the last sweep, no process used it */
+	bool is_current; /* the latest file that one of the user's probes has named */
 };
 
 struct probes {
 	struct hooklag_bpf *bpf;
-	struct user_probe user[TARGET_PROBE_COUNT];
-	unsigned wanted; /* of the process in hand */
+	struct kernel_shared *shared;
+	struct probe_spec specs[TARGET_PROBE_COUNT];
+	bool is_given[TARGET_PROBE_COUNT];
+	bool is_at_path[TARGET_PROBE_COUNT]; /* as hooklag sees paths, which a container does not */
+	int found_fds[TARGET_PROBE_COUNT];   /* until they are attached */
 	char tls_file[64];
-	size_t file_count;
-	struct file_seen {
-		dev_t device;
-		ino_t inode;
-		struct timespec changed; /* an inode's number is reused */
+	bool told_of_limit;
+	struct probed_file files[PROBES_FILES_MAX];
+	/* The latest files in which there was nothing to probe, so that they are not read again. */
+	struct {
+		struct file_identity identity;
 		unsigned purposes;
-	} files[FILES_MAX];
+	} barren[BARREN_MAX];
+	size_t barren_count;
 };
 
-/* Returns those of `purposes` that this file has not been through yet. */
-static unsigned claim(struct probes *probes, int fd, unsigned purposes)
+#define EACH_FILE(file, probes)                                                                    \
+	for (struct probed_file *file = (probes)->files;                                           \
+	     file < (probes)->files + PROBES_FILES_MAX; file++)                                    \
+		if (file->purposes)
+
+static void forget(struct probed_file *file)
 {
-	struct file_seen *file = probes->files, *end = file + probes->file_count;
+	guard_stop(&file->guard);
+	close(file->fd);
+	file->purposes = 0;
+}
+
+static bool is_in_use(struct probed_file *file, struct process_table *table)
+{
+	return file_users_remain(&file->users, &file->identity, basename(file->path),
+				 file->purposes >= FOR_USER, table);
+}
+
+static void sweep_file(struct probed_file *file, struct process_table *table)
+{
+	int64_t now_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
 	struct stat status;
+	bool can_start = !fstat(file->fd, &status) && status.st_nlink;
 
-	if (fstat(fd, &status))
-		return 0;
-	while (file < end && (file->device != status.st_dev || file->inode != status.st_ino ||
-			      memcmp(&file->changed, &status.st_mtim, sizeof(file->changed)) != 0))
-		file++;
-	if (file == end) {
-		if (probes->file_count == FILES_MAX)
-			return 0;
-		*file = (struct file_seen){status.st_dev, status.st_ino, status.st_mtim, 0};
-		if (++probes->file_count == FILES_MAX)
-			fprintf(stderr,
-				"hooklag: %d files are probed, which is the limit; restart hooklag "
-				"to follow newer ones\n",
-				FILES_MAX);
+	/* The user's probe may be in a worker that is seldom running. */
+	file->is_idle = !(file->is_current && can_start) && !is_in_use(file, table);
+	if (!file->is_idle)
+		file->needed_mono_ns = now_mono_ns;
+	else if (!can_start || now_mono_ns - file->needed_mono_ns >= LINGER_NS)
+		forget(file);
+}
+
+static void sweep(struct probes *probes)
+{
+	struct process_table table = {0};
+
+	EACH_FILE(file, probes)
+		sweep_file(file, &table);
+	process_table_free(&table);
+}
+
+/* Where none is free, the file that has been idle for longest gives way. */
+static struct probed_file *free_slot(struct probes *probes)
+{
+	struct probed_file *idlest = NULL;
+
+	for (size_t i = 0; i < PROBES_FILES_MAX; i++)
+		if (!probes->files[i].purposes)
+			return &probes->files[i];
+	sweep(probes);
+	for (size_t i = 0; i < PROBES_FILES_MAX; i++) {
+		struct probed_file *file = &probes->files[i];
+
+		if (!file->purposes)
+			return file;
+		if (file->is_idle && (!idlest || file->needed_mono_ns < idlest->needed_mono_ns))
+			idlest = file;
 	}
-	purposes &= ~file->purposes;
-	file->purposes |= purposes;
-	return purposes;
+	if (idlest)
+		forget(idlest);
+	else if (!probes->told_of_limit)
+		fprintf(stderr,
+			"hooklag: %d probed files are in use, which is the limit; the TLS and entry "
+			"stamps of further ones will be missing\n",
+			PROBES_FILES_MAX);
+	probes->told_of_limit = !idlest;
+	return idlest;
 }
 
-static uint64_t cookie_of(const struct site *site, enum target_probe kind)
+/* The file must have no guard. It is forgotten if it gets none, unless a later try may give one. */
+static void place(struct probes *probes, struct probed_file *file, bool always_guard)
 {
-	const struct site_argument *id = &site->argument;
-	union probe_cookie cookie = {0};
+	struct placing placing = {.bpf = probes->bpf,
+				  .specs = probes->specs,
+				  .fd = file->fd,
+				  .path = file->path,
+				  .purposes = file->purposes,
+				  .always_guard = always_guard};
 
-	if (rules[site->function].purpose == FOR_TLS)
-		return rules[site->function].call;
-	cookie.kind = kind;
-	cookie.usdt = site->function == SITE_USER_USDT || site->function == SITE_PHP_STARTUP;
-	cookie.built_in = rules[site->function].purpose != FOR_USER;
-	if (id->present) {
-		cookie.has_id = true;
-		cookie.indirect = id->indirect;
-		cookie.displacement = id->displacement;
-		cookie.id_register = id->register_offset;
-		cookie.has_length = id->go_length_offset >= 0;
-		cookie.length_register = id->go_length_offset;
-	}
-	return cookie.value;
+	file_identify(file->fd, &file->identity);
+
+	bool is_settled = placing_run(&placing);
+
+	file->guard = placing.guard;
+	probes->shared->tls_is_partial |= placing.tls_is_partial;
+	if (placing.reads_tls && !probes->tls_file[0])
+		text_safe(probes->tls_file, sizeof(probes->tls_file), basename(file->path));
+	if (file->guard.pid || !is_settled)
+		return;
+
+	size_t slot = probes->barren_count++ % BARREN_MAX;
+
+	probes->barren[slot].identity = file->identity;
+	probes->barren[slot].purposes = file->purposes;
+	forget(file);
 }
 
-static const struct bpf_program *program_for(const struct probes *probes, const struct site *site)
+static void note_need(struct probes *probes, struct probed_file *file,
+		      const struct survey_process *user)
 {
-	const struct site_rule *rule = &rules[site->function];
-
-	return bpf_object__find_program_by_name(probes->bpf->obj, site->kind == SITE_ENTRY
-									  ? rule->entry_program
-									  : rule->exit_program);
+	if (user)
+		file_users_add(&file->users, user);
+	file->needed_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
+	file->is_idle = false;
+	if (file->purposes < FOR_USER)
+		return;
+	EACH_FILE(other, probes)
+		if (other->purposes == file->purposes)
+			other->is_current = other == file;
 }
 
-/* Where a uretprobe would endanger the process, a function that needs one is left alone. */
-static bool is_safe(const struct inspection *inspection, enum site_function function)
+/* Probes the file for those of `purposes` that it has not been through yet. */
+static void cover(struct probes *probes, int fd, const char *path, unsigned purposes,
+		  const struct survey_process *user)
 {
-	for (size_t i = 0; i < inspection->site_count; i++)
-		if (inspection->sites[i].function == function &&
-		    inspection->sites[i].kind == SITE_URETPROBE)
-			return survey_uretprobes_safe();
-	return true;
-}
+	struct file_identity identity;
 
-/* All of them or none, and the exits first, so that no call is seen to start and never end. */
-static int attach_sites(struct probes *probes, int fd, const struct inspection *inspection,
-			enum purpose purpose, enum target_probe kind)
-{
-	struct uprobe uprobes[INSPECT_SITES_MAX];
-	int count = 0;
-
-	for (int entries = 0; entries < 2; entries++) {
-		for (size_t i = 0; i < inspection->site_count; i++) {
-			const struct site *site = &inspection->sites[i];
-
-			if (rules[site->function].purpose != purpose ||
-			    (site->kind == SITE_ENTRY) != entries ||
-			    !is_safe(inspection, site->function))
-				continue;
-			int status = uprobe_attach(&uprobes[count], program_for(probes, site), fd,
-						   site, cookie_of(site, kind));
-
-			if (status) {
-				while (count)
-					uprobe_detach(&uprobes[--count]);
-				return status;
-			}
-			count++;
+	if (!file_identify(fd, &identity))
+		return;
+	EACH_FILE(file, probes) {
+		if (file->purposes & purposes && file_is_same(&file->identity, &identity)) {
+			note_need(probes, file, user);
+			purposes &= ~file->purposes;
 		}
 	}
-	return count;
+	for (size_t i = 0; i < BARREN_MAX; i++)
+		if (file_is_untouched(&probes->barren[i].identity, &identity))
+			purposes &= ~probes->barren[i].purposes;
+
+	struct probed_file *file = purposes ? free_slot(probes) : NULL;
+	int kept_fd = file ? file_open_to_keep(fd) : -1;
+
+	if (file && kept_fd < 0)
+		fprintf(stderr, "hooklag: cannot keep %s open (%s), so it is not probed\n",
+			TEXT_SAFE(path), strerror(-kept_fd));
+	if (kept_fd < 0)
+		return;
+	*file = (struct probed_file){.purposes = purposes, .fd = kept_fd};
+	snprintf(file->path, sizeof(file->path), "%s", path);
+	note_need(probes, file, user);
+	place(probes, file, false);
 }
 
-static void warn_missing(const char *path, const char *reason, const char *what)
-{
-	fprintf(stderr, "hooklag: cannot probe %s (%s); %s will be missing\n", TEXT_SAFE(path),
-		TEXT_SAFE(reason), what);
-}
+struct visit {
+	struct probes *probes;
+	const struct survey_process *process;
+};
 
 static void visit_file(void *context, int fd, const char *path)
 {
-	struct probes *probes = context;
-	unsigned purposes = claim(probes, fd, probes->wanted);
+	const struct survey_process *process = ((struct visit *)context)->process;
+	struct probes *probes = ((struct visit *)context)->probes;
+	unsigned purposes = process->is_edge || process->role == ROLE_PROXY ? FOR_TLS : 0;
+
+	if (process->role == ROLE_APP && !probes->is_given[TARGET_ENTRY])
+		purposes |= FOR_ENTRY;
+	cover(probes, fd, path, purposes, process);
+}
+
+static bool cover_built_in(struct probes *probes, const struct survey_process *process)
+{
+	return !survey_files(process->pid, visit_file, &(struct visit){probes, process});
+}
+
+/* Closes `fd`, which may be an error. */
+static void cover_users(struct probes *probes, enum target_probe kind, int fd)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	if (fd < 0)
+		return;
+	/* Processes map it under its real name, and the user may have named a link to it. */
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	if (readlink(link, path, sizeof(path) - 1) > 0)
+		survey_cut_deleted(path);
+	cover(probes, fd, path, FOR_USER << kind, NULL);
+	close(fd);
+}
+
+static int find_user(struct probe_spec *spec, const char *text, const struct survey *survey,
+		     char *error, size_t error_size)
+{
 	struct inspection inspection;
-	int status;
 
-	if (!purposes)
-		return;
-	status = inspect_builtin(fd, &inspection);
-	if (status) {
-		warn_missing(path, inspect_failure(status), "any TLS or entry stamp from it");
-		return;
-	}
-	if (inspection.warning[0])
-		fprintf(stderr, "hooklag: %s: %s\n", TEXT_SAFE(path),
-			TEXT_SAFE(inspection.warning));
-	if (purposes & FOR_TLS) {
-		status = attach_sites(probes, fd, &inspection, FOR_TLS, TARGET_ENTRY);
-		if (status < 0)
-			warn_missing(path, strerror(-status), "requests over TLS");
-		else if (status && !probes->tls_file[0])
-			text_safe(probes->tls_file, sizeof(probes->tls_file), basename(path));
-	}
-	if (purposes & FOR_ENTRY) {
-		status = attach_sites(probes, fd, &inspection, FOR_ENTRY, TARGET_ENTRY);
-		if (status < 0)
-			warn_missing(path, strerror(-status), stamps[TARGET_ENTRY]);
-	}
-}
+	if (probe_spec_parse(text, spec, error, error_size))
+		return -1;
 
-static bool attach_built_in(struct probes *probes, const struct survey_process *process)
-{
-	probes->wanted = process->is_edge || process->role == ROLE_PROXY ? FOR_TLS : 0;
-	if (process->role == ROLE_APP && probes->user[TARGET_ENTRY].fd < 0)
-		probes->wanted |= FOR_ENTRY;
-	return !survey_files(process->pid, visit_file, probes);
-}
+	int fd = survey_open_probe_file(survey, spec->file);
 
-static void attach_user(struct probes *probes, enum target_probe kind, int fd)
-{
-	struct user_probe *probe = &probes->user[kind];
-	int status = attach_sites(probes, fd, &probe->inspection, FOR_USER, kind);
-
-	if (status < 0)
-		warn_missing(probe->spec.file, strerror(-status), stamps[kind]);
-}
-
-static bool find_user(struct user_probe *probe, const char *text, const struct survey *survey,
-		      char *error, size_t error_size)
-{
-	if (probe_spec_parse(text, &probe->spec, error, error_size))
-		return false;
-	probe->fd = survey_open_probe_file(survey, probe->spec.file);
-	if (probe->fd < 0) {
+	if (fd < 0) {
 		snprintf(error, error_size,
 			 "cannot open %s (%s); give the path of the program or library that holds "
 			 "the probe",
-			 probe->spec.file, strerror(-probe->fd));
-		return false;
+			 spec->file, strerror(-fd));
+	} else if (inspect_spec(fd, spec, &inspection, error, error_size)) {
+		close(fd);
+		return -1;
 	}
-	return !inspect_spec(probe->fd, &probe->spec, &probe->inspection, error, error_size);
+	return fd;
 }
 
 struct probes *probes_find(const struct target *target, const struct survey *survey, char *error,
@@ -240,9 +259,13 @@ struct probes *probes_find(const struct target *target, const struct survey *sur
 		return NULL;
 	}
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++) {
-		probes->user[kind].fd = -1;
-		if (target->probes[kind] && !find_user(&probes->user[kind], target->probes[kind],
-						       survey, error, error_size)) {
+		probes->is_given[kind] = target->probes[kind];
+		probes->found_fds[kind] =
+			probes->is_given[kind]
+				? find_user(&probes->specs[kind], target->probes[kind], survey,
+					    error, error_size)
+				: -1;
+		if (probes->is_given[kind] && probes->found_fds[kind] < 0) {
 			free(probes);
 			return NULL;
 		}
@@ -251,45 +274,36 @@ struct probes *probes_find(const struct target *target, const struct survey *sur
 }
 
 /* Placed only once the app is seen, its entry probe would miss the first requests. */
-static void attach_nearby(void *probes, const struct survey_process *process)
+static void cover_nearby(void *probes, const struct survey_process *process)
 {
+	struct survey_process behind = *process;
+
+	behind.is_edge = false;
 	if (process->role == ROLE_APP)
-		attach_built_in(probes,
-				&(struct survey_process){.pid = process->pid, .role = ROLE_APP});
+		cover_built_in(probes, &behind);
 }
 
-void probes_attach(struct probes *probes, struct hooklag_bpf *bpf, const struct target *target,
-		   const struct survey *survey)
+static bool is_at(int fd, const char *path)
+{
+	struct stat open_file, named;
+
+	return !fstat(fd, &open_file) && !stat(path, &named) && open_file.st_dev == named.st_dev &&
+	       open_file.st_ino == named.st_ino;
+}
+
+void probes_attach(struct probes *probes, struct hooklag_bpf *bpf, struct kernel_shared *shared,
+		   const struct target *target, const struct survey *survey)
 {
 	probes->bpf = bpf;
+	probes->shared = shared;
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++) {
-		int fd = probes->user[kind].fd;
-
-		if (fd >= 0 && claim(probes, fd, FOR_USER << kind))
-			attach_user(probes, kind, fd);
+		probes->is_at_path[kind] = is_at(probes->found_fds[kind], probes->specs[kind].file);
+		cover_users(probes, kind, probes->found_fds[kind]);
 	}
 	for (size_t i = 0; i < survey->process_count; i++)
-		attach_built_in(probes, &survey->processes[i]);
+		cover_built_in(probes, &survey->processes[i]);
 	if (!target->probes[TARGET_ENTRY] && survey_lacks_app(survey))
-		survey_nearby(target, survey, attach_nearby, probes);
-}
-
-/* A deploy puts a new file at the probe's path. */
-static void follow_user(struct probes *probes, enum target_probe kind, const struct survey *survey)
-{
-	struct user_probe *probe = &probes->user[kind];
-	int fd = probe->fd < 0 ? -1 : survey_open_probe_file(survey, probe->spec.file);
-	char error[1024];
-
-	if (fd < 0)
-		return;
-	if (claim(probes, fd, FOR_USER << kind)) {
-		if (inspect_spec(fd, &probe->spec, &probe->inspection, error, sizeof(error)))
-			warn_missing(probe->spec.file, error, stamps[kind]);
-		else
-			attach_user(probes, kind, fd);
-	}
-	close(fd);
+		survey_nearby(target, survey, cover_nearby, probes);
 }
 
 bool probes_follow(struct probes *probes, const struct survey_process *process)
@@ -297,11 +311,97 @@ bool probes_follow(struct probes *probes, const struct survey_process *process)
 	struct survey_process only = *process;
 	struct survey survey = {.processes = &only, .process_count = 1};
 
-	if (!attach_built_in(probes, process))
+	if (!cover_built_in(probes, process))
 		return false;
+	/* A deploy puts a new file at the probe's path. */
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
-		follow_user(probes, kind, &survey);
+		if (probes->is_given[kind])
+			cover_users(probes, kind,
+				    survey_open_probe_file(&survey, probes->specs[kind].file));
 	return true;
+}
+
+void probes_watch(const struct probes *probes, struct pollfd fds[PROBES_FILES_MAX])
+{
+	for (size_t i = 0; i < PROBES_FILES_MAX; i++)
+		fds[i] = (struct pollfd){probes->files[i].purposes ? probes->files[i].guard.fd : -1,
+					 POLLIN, 0};
+}
+
+/* Requests that were open while the probes were away lack stamps, and streams lack bytes. */
+static void count_gap(const struct probes *probes, unsigned purposes)
+{
+	if (purposes & FOR_TLS)
+		__atomic_add_fetch(&probes->shared->tls_gaps, 1, __ATOMIC_SEQ_CST);
+	__atomic_add_fetch(&probes->shared->lost_events, 1, __ATOMIC_SEQ_CST);
+}
+
+static void renew(struct probes *probes, struct probed_file *file)
+{
+	struct process_table table = {0};
+	struct guard old = file->guard;
+	unsigned purposes = file->purposes;
+	bool has_changed = guard_saw_change(&old), was_in_use = is_in_use(file, &table);
+	struct file_users users = file->users;
+
+	process_table_free(&table);
+	if (was_in_use) {
+		count_gap(probes, purposes);
+		fprintf(stderr, "hooklag: the probes in %s were away for a while, because %s\n",
+			TEXT_SAFE(file->path),
+			has_changed ? "it was written to while in use"
+				    : "their guard was stopped, starved or killed");
+	}
+	/* A guard that was killed closes its socket before its probes. */
+	if (!has_changed)
+		guard_stop(&old);
+
+	/* This open waits for every guard of the file, another trace's too, to remove its probes.
+	 */
+	int fd = file_open_to_keep(file->fd);
+
+	if (fd >= 0) {
+		close(file->fd);
+		file->fd = fd;
+	}
+	file->needed_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
+	place(probes, file, true);
+	guard_stop(&old);
+	if (!was_in_use)
+		return;
+	count_gap(probes, purposes);
+	/* A write on an overlay makes a copy, and other containers go on with the original. */
+	for (size_t i = 0; has_changed && i < users.count; i++)
+		if (users.processes[i].pid && users.processes[i].role)
+			probes_follow(probes, &users.processes[i]);
+}
+
+void probes_renew(struct probes *probes)
+{
+	EACH_FILE(file, probes)
+		if (poll(&(struct pollfd){file->guard.fd, POLLIN, 0}, 1, 0) > 0)
+			renew(probes, file);
+}
+
+void probes_tend(struct probes *probes)
+{
+	sweep(probes);
+	EACH_FILE(file, probes)
+		if (!file->guard.pid)
+			place(probes, file, false);
+	/* A worker is not on the traced path, so nothing else tells of its new build. */
+	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
+		if (probes->is_at_path[kind])
+			cover_users(probes, kind,
+				    open(probes->specs[kind].file, O_PATH | O_CLOEXEC));
+}
+
+void probes_remove(struct probes *probes)
+{
+	EACH_FILE(file, probes)
+		guard_dismiss(&file->guard);
+	EACH_FILE(file, probes)
+		forget(file);
 }
 
 const char *probes_tls_file(const struct probes *probes)
@@ -312,7 +412,7 @@ const char *probes_tls_file(const struct probes *probes)
 bool probes_have_id(const struct probes *probes)
 {
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
-		if (probes->user[kind].fd >= 0 && probes->user[kind].spec.id_argument >= 0)
+		if (probes->is_given[kind] && probes->specs[kind].id_argument >= 0)
 			return true;
 	return false;
 }

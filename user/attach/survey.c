@@ -120,6 +120,7 @@ static void add_process(struct walk *walk, struct process *process, bool is_edge
 	memcpy(added->name, process->name, sizeof(added->name));
 	added->role = survey_role(walk->target, process->name);
 	added->is_edge = is_edge;
+	added->is_32_bit = survey_is_32_bit(process->pid);
 	added->has_io_uring = process->has_io_uring;
 	added->uses_io_uring = process->has_io_uring && !process->has_epoll;
 }
@@ -489,6 +490,30 @@ int survey_run(const struct target *target, struct survey *survey, char *error, 
 	if (status)
 		survey_free(survey);
 	return status;
+}
+
+int survey_is_listening(const struct target *target)
+{
+	struct netns netns = {0};
+	int diag = sockets_open_target(target, &netns.inode);
+
+	if (diag < 0)
+		return diag;
+
+	int status = sockets_each_tcp(diag, 1 << TCP_LISTEN, keep_tcp, &netns);
+	size_t found = 0;
+
+	close(diag);
+	for (size_t p = 0; p < target->port_count; p++) {
+		size_t i = 0;
+
+		while (i < netns.listener_count &&
+		       netns.listeners[i].local.port != target->ports[p])
+			i++;
+		found += i < netns.listener_count;
+	}
+	free(netns.listeners);
+	return status ? status : found == target->port_count;
 }
 
 void survey_free(struct survey *survey)

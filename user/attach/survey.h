@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "attach/file_identity.h"
 #include "attach/survey_sockets.h"
 #include "attach/target.h"
 
@@ -15,6 +16,7 @@ struct survey_process {
 	/* It has a ring and no epoll. With both, as in Node, the ring is seldom for sockets. */
 	bool uses_io_uring;
 	bool has_io_uring;
+	bool is_32_bit;
 };
 
 struct survey_listener {
@@ -55,6 +57,9 @@ struct survey {
 int survey_run(const struct target *target, struct survey *survey, char *error, size_t error_size);
 void survey_free(struct survey *survey);
 
+/* 1 if every port of the target has a listener, else 0; or -errno. It looks at no process. */
+int survey_is_listening(const struct target *target);
+
 /* Whether the port's servers are proxies that are connected to no app at this moment. */
 bool survey_lacks_app(const struct survey *survey);
 
@@ -77,6 +82,14 @@ enum role survey_role(const struct target *target, const char *process_name);
  * replaced or containerised file is the one in use. Closes it afterwards. Returns 0 or -errno.
  */
 int survey_files(pid_t pid, void (*visit)(void *context, int fd, const char *path), void *context);
+
+bool survey_is_32_bit(pid_t pid);
+
+/* Takes off what /proc adds to the path of a file that has been deleted. */
+void survey_cut_deleted(char *path);
+
+/* Whether the process runs this file, or has mapped it under this base name. */
+bool survey_uses_file(pid_t pid, const struct file_identity *identity, const char *name);
 
 /* The name of a TLS library in the process that hooklag cannot probe ("Java"), or NULL. */
 const char *survey_foreign_tls(pid_t pid);
@@ -107,6 +120,3 @@ extern const struct survey_check survey_checks[];
 
 /* Checks for root's capabilities, BTF and a new enough kernel. 0, or -errno with one line. */
 int survey_check_host(char *error, size_t error_size);
-
-/* Whether a uretprobe is harmless to a process under a strict seccomp filter, tried in a child. */
-bool survey_uretprobes_safe(void);

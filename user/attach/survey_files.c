@@ -1,4 +1,5 @@
 /* The files that surveyed processes have mapped. */
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -16,6 +17,7 @@
 #include "attach/survey_processes.h"
 
 #define DELETED " (deleted)"
+#define MAPPING_LINK_SIZE 96
 
 /* Libraries that may hold OpenSSL's functions or PHP's probes. */
 static const char *const probed_libraries[] = {
@@ -38,7 +40,7 @@ struct mapping {
 /* Returns true to end the walk. */
 typedef bool mapping_visitor(void *context, const struct mapping *mapping);
 
-static void cut_deleted(char *path)
+void survey_cut_deleted(char *path)
 {
 	size_t length = strlen(path);
 
@@ -66,7 +68,7 @@ static int each_mapping(pid_t pid, mapping_visitor *visit, void *context)
 		if (!file || rest[strlen(" rw")] != 'x')
 			continue;
 		file[strcspn(file, "\n")] = '\0';
-		cut_deleted(file);
+		survey_cut_deleted(file);
 		mapping.path = file;
 		if (visit(context, &mapping))
 			break;
@@ -76,27 +78,9 @@ static int each_mapping(pid_t pid, mapping_visitor *visit, void *context)
 	return 0;
 }
 
-/* Takes an O_PATH descriptor, because to open a device or a FIFO for reading could act or block. */
-static int reopen_regular(int handle)
-{
-	struct stat file;
-	char path[64];
-	int fd = -ENOEXEC;
-
-	if (handle < 0)
-		return -errno;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	if (!fstat(handle, &file) && S_ISREG(file.st_mode)) {
-		fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		fd = fd < 0 ? -errno : fd;
-	}
-	close(handle);
-	return fd;
-}
-
 static int open_regular(const char *path)
 {
-	return reopen_regular(open(path, O_PATH | O_CLOEXEC));
+	return file_reopen(open(path, O_PATH | O_CLOEXEC));
 }
 
 /* A link inside a container must not lead out of it. */
@@ -112,20 +96,23 @@ static int open_as_seen_by(pid_t pid, const char *path)
 	if (root < 0)
 		return -errno;
 
-	int fd = reopen_regular((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+	int fd = file_reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
 
 	close(root);
 	return fd;
 }
 
+static const char *link_of(const struct mapping *mapping, char link[MAPPING_LINK_SIZE])
+{
+	snprintf(link, MAPPING_LINK_SIZE, "/proc/%d/map_files/%lx-%lx", mapping->pid,
+		 mapping->start, mapping->end);
+	return link;
+}
+
 static int open_mapping(const struct mapping *mapping)
 {
-	char path[96];
-
-	snprintf(path, sizeof(path), "/proc/%d/map_files/%lx-%lx", mapping->pid, mapping->start,
-		 mapping->end);
-
-	int fd = open_regular(path);
+	char link[MAPPING_LINK_SIZE];
+	int fd = open_regular(link_of(mapping, link));
 
 	/* map_files needs a capability, even for one's own processes. */
 	return fd == -EPERM ? open_as_seen_by(mapping->pid, mapping->path) : fd;
@@ -172,7 +159,7 @@ static int read_program(pid_t pid, char link[64], char path[PATH_MAX])
 	ssize_t length = readlink(link, path, PATH_MAX - 1);
 
 	path[length < 0 ? 0 : length] = '\0';
-	cut_deleted(path);
+	survey_cut_deleted(path);
 	return length < 0 ? -errno : 0;
 }
 
@@ -186,6 +173,58 @@ int survey_files(pid_t pid, void (*visit)(void *context, int fd, const char *pat
 		return status;
 	visit_file(&walk, open_regular(link), path);
 	return each_mapping(pid, visit_library, &walk);
+}
+
+bool survey_is_32_bit(pid_t pid)
+{
+	unsigned char start[EI_CLASS + 1] = {0};
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+
+	int fd = open_regular(link);
+	bool was_read = fd >= 0 && read(fd, start, sizeof(start)) == sizeof(start);
+
+	if (fd >= 0)
+		close(fd);
+	return was_read && start[EI_CLASS] == ELFCLASS32;
+}
+
+struct use_search {
+	const struct file_identity *identity;
+	const char *name;
+	bool found;
+};
+
+static bool links_to(const char *link, const struct file_identity *identity)
+{
+	struct file_identity found;
+	int handle = open(link, O_PATH | O_CLOEXEC);
+	bool is_same =
+		handle >= 0 && file_identify(handle, &found) && file_is_same(&found, identity);
+
+	if (handle >= 0)
+		close(handle);
+	return is_same;
+}
+
+static bool is_sought(void *context, const struct mapping *mapping)
+{
+	struct use_search *search = context;
+	char link[MAPPING_LINK_SIZE];
+
+	search->found = !strcmp(basename(mapping->path), search->name) &&
+			links_to(link_of(mapping, link), search->identity);
+	return search->found;
+}
+
+bool survey_uses_file(pid_t pid, const struct file_identity *identity, const char *name)
+{
+	struct use_search search = {identity, name, false};
+	char link[64];
+
+	snprintf(link, sizeof(link), "/proc/%d/exe", pid);
+	return links_to(link, identity) || (!each_mapping(pid, is_sought, &search) && search.found);
 }
 
 struct file_search {
@@ -289,9 +328,11 @@ static void find_tls(void *context, int fd, const char *path)
 enum unseen_reason survey_unseen(const struct survey *survey, char process_name[16])
 {
 	for (size_t p = 0; p < survey->process_count; p++) {
-		if (survey->processes[p].is_edge && survey->processes[p].uses_io_uring) {
-			memcpy(process_name, survey->processes[p].name, 16);
-			return UNSEEN_IO_URING;
+		const struct survey_process *process = &survey->processes[p];
+
+		if (process->is_edge && (process->uses_io_uring || process->is_32_bit)) {
+			memcpy(process_name, process->name, 16);
+			return process->is_32_bit ? UNSEEN_32_BIT : UNSEEN_IO_URING;
 		}
 	}
 	for (size_t i = 0; i < survey->listener_count; i++) {

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 void *array_grow(void *array, size_t count, size_t item_size)
@@ -156,4 +157,33 @@ bool process_holds(struct process *process, uint32_t socket_inode, size_t fds)
 	return process->socket_count &&
 	       bsearch(&socket_inode, process->socket_inodes, process->socket_count,
 		       sizeof(uint32_t), compare_inodes);
+}
+
+int process_open_socket(pid_t pid, uint32_t socket_inode)
+{
+	char path[64];
+	int found = -1;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	DIR *folder = opendir(path);
+
+	for (const struct dirent *entry; folder && found < 0 && (entry = readdir(folder));) {
+		char link[32] = "";
+		struct stat file;
+
+		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link) - 1) < 0 ||
+		    inode_in(link, "socket:[") != socket_inode)
+			continue;
+		found = openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
+		/* The number may have passed to another file meanwhile. */
+		if (found >= 0 && (fstat(found, &file) || !S_ISSOCK(file.st_mode) ||
+				   file.st_ino != socket_inode)) {
+			close(found);
+			found = -1;
+		}
+	}
+	if (folder)
+		closedir(folder);
+	return found;
 }

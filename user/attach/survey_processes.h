@@ -37,6 +37,9 @@ struct process *process_find(const struct process_table *table, pid_t pid);
 void process_read_fds(struct process *process, size_t fds);
 bool process_holds(struct process *process, uint32_t socket_inode, size_t fds);
 
+/* An O_PATH descriptor for a socket of that process, which leaves the socket as it is; or -1. */
+int process_open_socket(pid_t pid, uint32_t socket_inode);
+
 /* Adds a zeroed item to an array and gives its address. Exits if memory has run out. */
 #define ARRAY_PUSH(array, count)                                                                   \
 	((array) = array_grow((array), (count), sizeof(*(array))), &(array)[(count)++])

@@ -1,23 +1,30 @@
-/* One uprobe, in every process that maps a file. */
+/*
+ * One uprobe, in every process that maps a file. It is one descriptor, and the kernel has removed
+ * it by the time that closing it returns, which a guard relies on.
+ */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
-#include "attach/inspect.h"
+#define UPROBE_TYPE_PATH "/sys/bus/event_source/devices/uprobe/type"
 
-struct bpf_link;
-struct bpf_program;
+struct hooklag_bpf;
 
-/* It has one of the two. */
 struct uprobe {
-	int fd;
-	struct bpf_link *link;
+	uint64_t file_offset, semaphore_file_offset, cookie;
+	int program_fd;
+	int group; /* the probes of one group are placed all together, or not at all */
 };
 
-/* Call it before the program is loaded. */
-void uprobe_prepare(struct bpf_program *program);
+/* Call it before the programs are loaded. */
+void uprobe_prepare(struct hooklag_bpf *bpf);
 
-/* Returns 0 or -errno. The probe lasts until it is detached, or the process exits. */
-int uprobe_attach(struct uprobe *uprobe, const struct bpf_program *program, int file_fd,
-		  const struct site *site, uint64_t cookie);
-void uprobe_detach(struct uprobe *uprobe);
+/* A new descriptor of what to attach, so that the named program gets this cookie; or -errno. */
+int uprobe_program(struct hooklag_bpf *bpf, const char *name, uint64_t cookie);
+
+/* Returns the probe's descriptor, or -errno. */
+int uprobe_attach(const struct uprobe *uprobe, int file_fd);
+
+/* The words for one of those errors. */
+const char *uprobe_failure(int status);

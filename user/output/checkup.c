@@ -47,9 +47,9 @@ static void print_host(FILE *out, const struct checkup *checkup)
 	uname(&host);
 	fprintf(out, "Linux %s on %s:", host.release, host.machine);
 	for (const struct survey_check *check = survey_checks; check->name; check++)
-		fprintf(out, " %s %s,", check->name,
-			checkup_has_finding(checkup, check->name) ? "FAILED" : "ok");
-	fprintf(out, " uretprobes %s\n", checkup->uretprobes_safe ? "ok" : "avoided");
+		fprintf(out, " %s %s%c", check->name,
+			checkup_has_finding(checkup, check->name) ? "FAILED" : "ok",
+			check[1].name ? ',' : '\n');
 }
 
 static void print_listeners(FILE *out, const struct survey *survey)
@@ -293,7 +293,8 @@ void checkup_print_json(FILE *out, const struct checkup *checkup)
 	for (const struct survey_check *check = survey_checks; check->name; check++)
 		fprintf(out, "\"%s\":%s,", check->name,
 			truth(!checkup_has_finding(checkup, check->name)));
-	fprintf(out, "\"uretprobes\":%s}", truth(checkup->uretprobes_safe));
+	/* A released field: that no uretprobe can harm the receiver. hooklag places none. */
+	fputs("\"uretprobes\":true}", out);
 	json_listeners(out, &checkup->survey);
 	json_servers(out, checkup);
 	fputs(",\"stamps\":{", out);

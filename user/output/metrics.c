@@ -19,7 +19,8 @@
 #define AWAITED_SETS 4096
 #define AWAITED_WAYS 4
 
-static const char *const loss_places[] = {"kernel", "table", "stdout", "database", "other"};
+static const char *const loss_places[] = {"kernel",  "table",  "stdout", "database",
+					  "skipped", "packet", "other"};
 
 struct provider_series {
 	char name[RECORD_NAME_SIZE];
@@ -47,7 +48,7 @@ struct metrics {
 	size_t provider_count;
 
 	uint64_t failed_connections[CONNECTION_BACKLOG_OVERFLOW + 1];
-	uint64_t unseen_connections[UNSEEN_NOT_HTTP + 1];
+	uint64_t unseen_connections[UNSEEN_REASON_COUNT];
 	uint64_t lost[ARRAY_SIZE(loss_places)];
 	struct clock_record clock;
 	uint64_t clock_steps;

@@ -13,6 +13,8 @@ static const char *const unseen_causes[] = {
 	[UNSEEN_TLS_OLDER] = "the TLS session began before hooklag did",
 	[UNSEEN_IO_URING] = "it reads by io_uring",
 	[UNSEEN_NOT_HTTP] = "the bytes are not HTTP",
+	[UNSEEN_SPLICED] = "it splices the bytes without reading them",
+	[UNSEEN_32_BIT] = "it is a 32-bit program",
 };
 
 static const char *plural(int64_t count)

@@ -367,4 +367,4 @@ static size_t memory(const struct protocol *protocol)
 	return (!!sides[0].head + !!sides[1].head) * sizeof(struct head);
 }
 
-const struct framing fastcgi_framing = {opens, start, step, skippable, forget, memory, NULL};
+const struct framing fastcgi_framing = {opens, start, step, skippable, forget, memory, NULL, NULL};

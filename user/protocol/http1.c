@@ -4,12 +4,17 @@
 #include "protocol/parser.h"
 
 #define UNTIL_CLOSE UINT64_MAX
+#define LAST_CHUNK 0x0a300d0a0d0aULL /* "\n0\r\n\r\n" */
+#define LAST_CHUNK_MASK 0xffffffffffffULL
 
 struct side {
 	llhttp_t parser; /* first, so that a callback finds the side */
 	struct head *head;
 	uint64_t body_left; /* of the body, or of the chunk */
+	uint64_t tail;	    /* the latest bytes, while it is adrift */
 	bool in_message;
+	/* Framing lay in bytes that were not captured. All that follows is taken for the body. */
+	bool is_adrift;
 	bool uncaptured; /* the bytes in llhttp_execute stand in for others */
 	bool compressed;
 };
@@ -246,7 +251,7 @@ static const llhttp_settings_t settings[] = {
 static void end_message(struct side *side)
 {
 	head_release(&side->head);
-	side->in_message = false;
+	side->in_message = side->is_adrift = false;
 	side->body_left = 0;
 }
 
@@ -304,6 +309,43 @@ static enum progress execute(struct side *side, struct input *input)
 	return error == HPE_PAUSED ? MESSAGE_ENDED : MESSAGE_MALFORMED;
 }
 
+/* Only where one exchange is open can no other message's bytes be among them. */
+static bool set_adrift(struct protocol *protocol, struct side *side)
+{
+	if (protocol->open.count != 1 || state_of(protocol)->refused)
+		return false;
+	head_release(&side->head);
+	side->is_adrift = true;
+	return true;
+}
+
+/* Takes all the bytes as body. The message has ended if they end as a chunked one does. */
+static enum progress drift(struct protocol *protocol, enum protocol_direction direction,
+			   struct input *input)
+{
+	struct side *side = &state_of(protocol)->sides[direction];
+	struct input taken = input_take(input, input->length);
+
+	parser_body(protocol,
+		    direction == PROTOCOL_REQUESTS ? being_read(protocol)
+						   : being_answered(protocol),
+		    direction, NULL, taken.length);
+	if (!taken.data)
+		side->tail = '\n';
+	for (size_t i = taken.length > 8 ? taken.length - 8 : 0; taken.data && i < taken.length;
+	     i++)
+		side->tail = side->tail << 8 | taken.data[i];
+	if ((side->tail & LAST_CHUNK_MASK) != LAST_CHUNK)
+		return MESSAGE_GOES_ON;
+	end_message(side);
+	return MESSAGE_ENDED;
+}
+
+static bool answer_is_adrift(const struct protocol *protocol)
+{
+	return state_of(protocol)->sides[PROTOCOL_RESPONSES].is_adrift;
+}
+
 static bool begin_request(struct protocol *protocol, struct input *input)
 {
 	struct http1 *http1 = state_of(protocol);
@@ -337,11 +379,20 @@ static bool step_requests(struct protocol *protocol, struct input *input)
 	    opens(input->data, input->length, false) == OPENING_YES)
 		end_message(side);
 	http1->body_withheld = false;
+	/* A sender that asks again has had its answer. */
+	if (!side->in_message && answer_is_adrift(protocol)) {
+		end_message(&http1->sides[PROTOCOL_RESPONSES]);
+		parser_end_response(protocol, being_answered(protocol));
+	}
 	if (!side->in_message)
 		return begin_request(protocol, input);
 
-	enum progress progress = execute(side, input);
+	enum progress progress =
+		side->is_adrift ? drift(protocol, PROTOCOL_REQUESTS, input) : execute(side, input);
 
+	if (progress == MESSAGE_UNSEEN && !side->head && being_answered(protocol) &&
+	    set_adrift(protocol, side))
+		progress = drift(protocol, PROTOCOL_REQUESTS, input);
 	if (progress == MESSAGE_ENDED)
 		parser_end_request(protocol, being_read(protocol), input->offset);
 	if (progress != MESSAGE_MALFORMED)
@@ -372,14 +423,28 @@ static bool step_responses(struct protocol *protocol, struct input *input)
 			return false;
 	}
 
-	enum progress progress = execute(side, input);
+	bool was_adrift = side->is_adrift;
+	enum progress progress =
+		was_adrift ? drift(protocol, PROTOCOL_RESPONSES, input) : execute(side, input);
 
-	if (progress != MESSAGE_ENDED || is_interim(&side->parser))
+	/* While the request is still coming, the bytes may be only a 100 Continue. */
+	if (progress == MESSAGE_UNSEEN && being_answered(protocol) &&
+	    (!side->head || !http1->sides[PROTOCOL_REQUESTS].in_message) &&
+	    set_adrift(protocol, side)) {
+		parser_status(protocol, being_answered(protocol),
+			      side->parser.status_code >= 200 ? side->parser.status_code : 0,
+			      false);
+		progress = drift(protocol, PROTOCOL_RESPONSES, input);
+	}
+	if (progress != MESSAGE_ENDED || (!was_adrift && is_interim(&side->parser)))
 		return progress == MESSAGE_GOES_ON || progress == MESSAGE_ENDED;
 
 	struct open_exchange *exchange = being_answered(protocol);
 	bool upgraded = leaves_http(&side->parser, exchange);
 
+	/* The end of a request that is adrift may never show, and its answer is the best sign. */
+	if (http1->sides[PROTOCOL_REQUESTS].is_adrift)
+		end_message(&http1->sides[PROTOCOL_REQUESTS]);
 	if (!exchange)
 		http1->refused--;
 	else if (!upgraded && exchange == being_read(protocol) && body_is_coming(http1))
@@ -432,7 +497,9 @@ static size_t memory(const struct protocol *protocol)
 
 static bool ends_at_close(const struct protocol *protocol)
 {
-	return state_of(protocol)->sides[PROTOCOL_RESPONSES].body_left == UNTIL_CLOSE;
+	return state_of(protocol)->sides[PROTOCOL_RESPONSES].body_left == UNTIL_CLOSE ||
+	       answer_is_adrift(protocol);
 }
 
-const struct framing http1_framing = {opens, start, step, skippable, forget, memory, ends_at_close};
+const struct framing http1_framing = {opens,  start,  step,	     skippable,
+				      forget, memory, ends_at_close, answer_is_adrift};

@@ -445,4 +445,4 @@ static size_t memory(const struct protocol *protocol)
 	       (!!sides[0].head + !!sides[1].head) * sizeof(struct head);
 }
 
-const struct framing http2_framing = {opens, start, step, skippable, forget, memory, NULL};
+const struct framing http2_framing = {opens, start, step, skippable, forget, memory, NULL, NULL};

@@ -10,7 +10,7 @@
 /* Every protocol is recognised, or ruled out, by this many bytes. */
 #define OPENING_MAX 32
 /* Room for the state of any one protocol, so that a connection is one allocation. */
-#define FRAMING_STATE_SIZE 272
+#define FRAMING_STATE_SIZE 288
 
 enum opening {
 	OPENING_NO,
@@ -39,6 +39,7 @@ struct framing {
 	size_t (*memory)(const struct protocol *protocol);
 	/* Whether the oldest exchange's response ends when the server closes. May be NULL. */
 	bool (*ends_at_close)(const struct protocol *protocol);
+	bool (*answer_is_adrift)(const struct protocol *protocol); /* may be NULL */
 };
 
 extern const struct framing http1_framing, http2_framing, fastcgi_framing;

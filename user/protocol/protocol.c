@@ -241,6 +241,12 @@ void protocol_close(struct protocol *protocol)
 	}
 }
 
+bool protocol_answer_is_adrift(const struct protocol *protocol)
+{
+	return protocol->framing && protocol->framing->answer_is_adrift &&
+	       protocol->framing->answer_is_adrift(protocol);
+}
+
 uint64_t protocol_skippable(const struct protocol *protocol, enum protocol_direction direction)
 {
 	if (is_ignored(protocol))

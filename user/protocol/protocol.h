@@ -89,8 +89,9 @@ void protocol_free(struct protocol *protocol);
 
 /*
  * `data` is NULL for bytes that were moved but not captured (sendfile, a bulk body). Inside a body
- * of known length that costs nothing. Elsewhere the framing is lost, and is found again at the
- * next feed that starts a request.
+ * of known length that costs nothing. Elsewhere in an HTTP/1 body or response, the message goes
+ * adrift: it ends at its last chunk, the peer's next message or the close. Otherwise the framing is
+ * lost, and is found again at the next feed that starts a request.
  */
 void protocol_feed(struct protocol *protocol, enum protocol_direction direction,
 		   const uint8_t *data, size_t length);
@@ -100,6 +101,9 @@ void protocol_lose(struct protocol *protocol);
 
 /* The server closed: ends a response that only the close delimits. Others stay open. */
 void protocol_close(struct protocol *protocol);
+
+/* Whether the open response may be whole already, with its end in bytes that were not captured. */
+bool protocol_answer_is_adrift(const struct protocol *protocol);
 
 /* How many of the next bytes in that direction are body that framing does not need to see. */
 uint64_t protocol_skippable(const struct protocol *protocol, enum protocol_direction direction);

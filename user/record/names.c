@@ -29,7 +29,7 @@ const char *const connection_outcome_names[] =
 const char *const clock_state_names[] = WORDS("drifted", "unsynced", "stale", "ok", "unverified");
 const char *const mark_names[] = WORDS("received", "handled", "visible");
 const char *const unseen_reason_names[] =
-	WORDS("tls_unreadable", "tls_older", "io_uring", "not_http");
+	WORDS("tls_unreadable", "tls_older", "io_uring", "not_http", "spliced", "32_bit");
 /* clang-format on */
 
 int names_find(const char *const *names, const char *word, size_t length)

@@ -67,7 +67,10 @@ enum unseen_reason {
 	UNSEEN_TLS_UNREADABLE,	/* TLS by a library that hooklag cannot probe */
 	UNSEEN_TLS_OLDER,	/* a TLS connection older than the attach, which cannot be bound */
 	UNSEEN_IO_URING,	/* bytes were consumed without a read that hooklag sees */
-	UNSEEN_NOT_HTTP
+	UNSEEN_NOT_HTTP,
+	UNSEEN_SPLICED, /* moved from socket to socket inside the kernel */
+	UNSEEN_32_BIT,
+	UNSEEN_REASON_COUNT
 };
 enum record_type {
 	RECORD_CALLBACK, RECORD_CONNECTION, RECORD_CLOCK, RECORD_MARK, RECORD_LOSS, RECORD_UNSEEN,
@@ -145,7 +148,7 @@ struct mark {
 struct loss {
 	int64_t at;
 	int64_t events;
-	char where[RECORD_NAME_SIZE]; /* "kernel", "table", "stdout" or "database" */
+	char where[RECORD_NAME_SIZE]; /* one of those in docs/records.md */
 };
 
 /* Traffic on the port that hooklag knows of and cannot read. */

@@ -75,13 +75,37 @@ static void write_record(struct exchange *edge, enum outcome outcome, uint64_t e
 	stop_awaiting(edge);
 }
 
+/* A try that its proxy has half-closed can still be answered, and so end twice. */
+static void end(struct exchange *exchange, enum hop_result result, uint64_t mono_ns)
+{
+	exchange->result = result;
+	exchange->ended_mono_ns = mono_ns;
+	if (exchange_is_try(exchange)) {
+		match_try_ended(exchange);
+	} else if (exchange_is_proxied(exchange)) {
+		match_settle(exchange);
+	} else {
+		threads_end(exchange);
+		marks_write(exchange);
+	}
+}
+
 /* By what is known now. An answer after the sender's FIN counts, unless it drew a reset. */
 static void conclude(struct exchange *edge)
 {
 	const struct conn *conn = edge->conn;
+
+	if (!edge->result && edge->status && conn->protocol &&
+	    protocol_answer_is_adrift(conn->protocol))
+		end(edge, HOP_ANSWERED, edge->answered.mono_ns);
+
 	bool is_answered = edge->result == HOP_ANSWERED;
 
-	if (is_answered && !(conn->was_reset && conn->left_mono_ns < edge->answered.mono_ns))
+	/* The answer may have been written where no probe saw it. */
+	if (!is_answered && conn->is_decrypted && !conn->offset[WRITES] &&
+	    tls_is_partial(edge->timeline))
+		ending_lost(edge);
+	else if (is_answered && !(conn->was_reset && conn->left_mono_ns < edge->answered.mono_ns))
 		write_record(edge, OUTCOME_ANSWERED, edge->answered.mono_ns);
 	else if (conn->left_mono_ns)
 		write_record(edge, OUTCOME_SENDER_LEFT, conn->left_mono_ns);
@@ -119,21 +143,6 @@ void ending_write_now(struct exchange *edge)
 void ending_sender_left(struct conn *edge)
 {
 	each_on_conn(edge, wait_for_sender);
-}
-
-/* A try that its proxy has half-closed can still be answered, and so end twice. */
-static void end(struct exchange *exchange, enum hop_result result, uint64_t mono_ns)
-{
-	exchange->result = result;
-	exchange->ended_mono_ns = mono_ns;
-	if (exchange_is_try(exchange)) {
-		match_try_ended(exchange);
-	} else if (exchange_is_proxied(exchange)) {
-		match_settle(exchange);
-	} else {
-		threads_end(exchange);
-		marks_write(exchange);
-	}
 }
 
 void ending_answered(struct exchange *exchange)

@@ -6,6 +6,7 @@
 #include "timeline/identity.h"
 #include "timeline/marks.h"
 #include "timeline/match.h"
+#include "timeline/notes.h"
 #include "timeline/threads.h"
 
 struct exchange *exchange_new(struct timeline *timeline, struct conn *conn, enum holder holder)
@@ -255,7 +256,7 @@ static void note_answer(struct exchange *exchange)
 {
 	const struct feed *feed = &exchange->timeline->feed;
 
-	if (!feed->stamp.mono_ns)
+	if (!feed->stamp.mono_ns || feed->is_request)
 		return;
 	exchange->answered = feed->stamp;
 	if (exchange_is_try(exchange)) {
@@ -308,7 +309,12 @@ static void response_early(void *handle)
 
 static void aborted(void *handle, enum protocol_abort why)
 {
-	if (((struct exchange *)handle)->is_answered_early)
+	struct exchange *exchange = handle;
+
+	/* The callback keeps its record, less what lies behind this point. */
+	if (why == PROTOCOL_FRAMING_LOST && exchange->caller && !exchange->result)
+		notes_lost(exchange->timeline, 1);
+	if (exchange->is_answered_early)
 		ending_read_on(handle);
 	else if (why == PROTOCOL_FRAMING_LOST)
 		ending_lost(handle);

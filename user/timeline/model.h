@@ -192,6 +192,7 @@ struct feed {
 	uint64_t read_mono_ns;	/* when they were read from the socket */
 	uint64_t fed, offset;	/* where they start, for the parser and in the stream */
 	uint32_t seq, last_seq; /* where they start and end on the wire; inexact under TLS */
+	bool is_request;
 };
 
 struct timeline {
@@ -217,6 +218,12 @@ struct timeline {
 	uint64_t last_serial, unbound_probes, swept_mono_ns, doubt_until_mono_ns;
 	uint32_t kernel_lost;
 };
+
+/* Whether plaintext may have passed through a function that could not be probed. */
+static inline bool tls_is_partial(const struct timeline *timeline)
+{
+	return timeline->options.shared && timeline->options.shared->tls_is_partial;
+}
 
 static inline bool exchange_is_try(const struct exchange *exchange)
 {

@@ -6,7 +6,6 @@
 
 #define PEERS_MAX 8 /* for each outcome, in one period; further ones share a record */
 #define OUTCOME_COUNT (CONNECTION_BACKLOG_OVERFLOW + 1)
-#define REASON_COUNT (UNSEEN_NOT_HTTP + 1)
 
 struct tally {
 	uint64_t count, first_mono_ns;
@@ -20,11 +19,11 @@ struct notes {
 	struct {
 		struct tally tally;
 		char process[16];
-	} unseen[REASON_COUNT];
+	} unseen[UNSEEN_REASON_COUNT];
 	struct tally lost;
 	uint64_t written_mono_ns;
 	/* How far each running total has been reported. */
-	uint64_t kernel_lost, bodies_cut, refusals[REFUSAL_COUNT];
+	uint64_t kernel_lost, bodies_cut, refusals[REFUSAL_COUNT], misses[MISS_COUNT];
 };
 
 struct notes *notes_new(void)
@@ -108,11 +107,17 @@ static uint64_t growth(uint64_t *reported, uint64_t total)
 
 static void take_kernel_counts(struct timeline *timeline, const struct kernel_shared *shared)
 {
+	static const char *const places[MISS_COUNT] = {
+		[MISS_SKIPPED] = "skipped", [MISS_PACKET] = "packet"};
 	struct notes *notes = timeline->notes;
 	struct tally lost = {growth(&notes->kernel_lost, shared->lost_events),
 			     timeline->now_mono_ns};
 
 	write_loss(timeline, &lost, "kernel");
+	for (int miss = 0; miss < MISS_COUNT; miss++) {
+		lost.count = growth(&notes->misses[miss], shared->misses[miss]);
+		write_loss(timeline, &lost, places[miss]);
+	}
 	for (int refusal = 0; refusal < REFUSAL_COUNT; refusal++)
 		notes_connection(
 			timeline, notes_outcome(refusal), NULL,
@@ -150,7 +155,7 @@ void notes_write(struct timeline *timeline, bool now)
 	for (int outcome = CONNECTION_TLS_FAILED; outcome < OUTCOME_COUNT; outcome++)
 		write_connections(timeline, outcome);
 	callback_start_record(timeline, &record, RECORD_UNSEEN);
-	for (int reason = UNSEEN_TLS_UNREADABLE; reason < REASON_COUNT; reason++) {
+	for (int reason = UNSEEN_TLS_UNREADABLE; reason < UNSEEN_REASON_COUNT; reason++) {
 		record.unseen.reason = reason;
 		memcpy(record.unseen.process, notes->unseen[reason].process,
 		       sizeof(record.unseen.process));

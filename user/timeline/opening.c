@@ -146,7 +146,12 @@ void opening_judge(struct timeline *timeline, struct conn *conn)
 {
 	const struct opening *opening = conn->opening;
 
-	if (!opening || !opening->has_read || conn->has_request || conn->is_decrypted)
+	if (!opening || !opening->has_read || conn->has_request)
+		return;
+	/* Its session is known, and yet its request never showed. */
+	if (tls_is_partial(timeline))
+		conn->opening->is_bound = false;
+	else if (conn->is_decrypted)
 		return;
 	count_unread(timeline, conn);
 	if (!conn->is_counted && !conn->is_midway && !conn->tls_mono_ns &&

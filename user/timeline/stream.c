@@ -111,13 +111,13 @@ static void feed(struct timeline *timeline, struct conn *conn, int direction, co
 		conn->protocol = protocol_new(&exchange_sink, timeline, conn->is_midway);
 	if (!conn->protocol || !length)
 		return;
-	/* A request may lie in these bytes, and will never be known. */
-	if (!bytes && conn->side == SIDE_EDGE && way == PROTOCOL_REQUESTS &&
-	    protocol_skippable(conn->protocol, way) < length)
-		notes_lost(timeline, 1);
 	timeline->feed.fed = conn->fed[direction];
 	conn->fed[direction] += length;
 	protocol_feed(conn->protocol, way, bytes, length);
+	/* A request may lie in these bytes, and will never be known. */
+	if (!bytes && conn->side == SIDE_EDGE && way == PROTOCOL_REQUESTS &&
+	    protocol_state(conn->protocol) == PROTOCOL_SEARCHING)
+		notes_lost(timeline, 1);
 }
 
 /* Raw bytes from before the first plaintext. Returns how many leading ones are not plaintext. */
@@ -127,6 +127,12 @@ static size_t pass_opening(struct timeline *timeline, struct conn *conn, int dir
 	if (protocol_direction(conn, direction) == PROTOCOL_RESPONSES) {
 		opening_answered(timeline, conn, event);
 		return event->length;
+	}
+	/* With no first bytes, it is unknown whether these are HTTP or TLS. */
+	if (event->head.flags & EVENT_SPLICED && conn->side == SIDE_EDGE && !conn->opening &&
+	    !conn->is_counted) {
+		notes_unseen(timeline, conn, UNSEEN_SPLICED);
+		conn->is_counted = true;
 	}
 	/* A sender that gave up while its ClientHello lay unread was not failed by TLS. */
 	if (conn->left_mono_ns && !conn->opening && event->head.flags & EVENT_OPAQUE)
@@ -230,6 +236,7 @@ void stream_take(struct timeline *timeline, struct conn *conn, const struct io_e
 	if (!conn->process || !check_continuity(timeline, conn, event, direction))
 		return;
 	place(conn, event, direction, &timeline->feed);
+	timeline->feed.is_request = is_request;
 	if (is_request)
 		note_first_read(conn, &timeline->feed);
 	if (conn->side == SIDE_UPSTREAM && is_opaque)

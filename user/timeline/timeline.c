@@ -86,7 +86,8 @@ static void take_io(struct timeline *timeline, struct conn *conn, const struct i
 static void take_gone(struct timeline *timeline, struct conn *conn, const struct event_head *event)
 {
 	if (conn->side == SIDE_EDGE && event->flags & EVENT_BYPASSED) {
-		notes_unseen(timeline, conn, UNSEEN_IO_URING);
+		notes_unseen(timeline, conn,
+			     event->flags & EVENT_32_BIT ? UNSEEN_32_BIT : UNSEEN_IO_URING);
 		timeline->options.reads_are_unseen = true;
 	}
 	conn_closed(timeline, conn, event->mono_ns);

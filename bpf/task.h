@@ -1,0 +1,65 @@
+/*
+ * The state of threads and processes. It is in hash tables, cleared at exit, because task storage
+ * lets a failed fork corrupt kernel memory before Linux 6.1.184 and 6.12.97.
+ */
+#pragma once
+
+#include "bpf/state.h"
+
+/* How many entries of the two tables fall on each slot. Most tasks need no lookup, then. */
+#define TASK_SLOTS 16384
+extern __u32 task_counts[TASK_SLOTS];
+
+static __always_inline __u32 current_tgid(void)
+{
+	return bpf_get_current_pid_tgid() >> 32;
+}
+
+static __always_inline __u32 current_tid(void)
+{
+	return bpf_get_current_pid_tgid();
+}
+
+static __always_inline void *task_find(void *table, __u32 id)
+{
+	return task_counts[id % TASK_SLOTS] ? bpf_map_lookup_elem(table, &id) : NULL;
+}
+
+static __always_inline void *task_make(void *table, __u32 id)
+{
+	static const struct thread zeros;
+	void *entry = task_find(table, id);
+
+	if (entry)
+		return entry;
+	if (!bpf_map_update_elem(table, &id, &zeros, BPF_NOEXIST))
+		ATOMIC_ADD(task_counts[id % TASK_SLOTS], 1);
+	return bpf_map_lookup_elem(table, &id);
+}
+
+static __always_inline void task_forget(void *table, __u32 id)
+{
+	if (task_counts[id % TASK_SLOTS] && !bpf_map_delete_elem(table, &id))
+		ATOMIC_ADD(task_counts[id % TASK_SLOTS], -1);
+}
+
+static __always_inline struct thread *thread_of(__u32 tid)
+{
+	return task_find(&threads, tid);
+}
+
+/* For a thread that uses a traced socket. If the table is full, that use is counted as lost. */
+static __always_inline struct thread *thread_make(void)
+{
+	struct thread *thread = task_make(&threads, current_tid());
+
+	if (!thread)
+		count_lost_event();
+	return thread;
+}
+
+/* NULL unless the process, or one that it was forked from, has held a traced socket. */
+static __always_inline struct process *current_process(void)
+{
+	return task_find(&processes, current_tgid());
+}

@@ -1,0 +1,32 @@
+/* Puts probes in one file: finds their sites, chooses their programs, and starts their guard. */
+#pragma once
+
+#include "attach/guard.h"
+#include "attach/target.h"
+
+struct hooklag_bpf;
+
+/* What a file is probed for: some built-in purposes, or one of the user's probes. */
+enum purpose {
+	FOR_TLS = 1 << 0,
+	FOR_ENTRY = 1 << 1,
+	FOR_USER = 1 << 2 /* shifted left by an enum target_probe */
+};
+
+struct placing {
+	struct hooklag_bpf *bpf;
+	const struct probe_spec *specs; /* by enum target_probe */
+	int fd;
+	const char *path; /* for messages */
+	unsigned purposes;
+	bool always_guard; /* even with no site, as the file may be only half written */
+
+	struct guard guard;
+	bool reads_tls, tls_is_partial;
+};
+
+/*
+ * Fills in the last fields. There is no guard if nothing was placed, and a failure is a warning.
+ * Returns false if the cause may pass, such as a limit on processes.
+ */
+bool placing_run(struct placing *placing);

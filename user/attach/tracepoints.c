@@ -1,0 +1,89 @@
+#include "attach/tracepoints.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "attach/load.h"
+#include "attach/survey_processes.h"
+#include "bpf/events.h"
+#include "hooklag.skel.h"
+
+/* In the order of attaching: whatever ends a thing comes before what starts it. */
+static const char *const programs[] = {
+	"thread_exits",	  "process_execs",  "process_forks",  "thread_wakes",	  "cpu_switches",
+	"packet_arrives", "packet_dropped", "socket_ends",    "reset_arrives",	  "state_changes",
+	"syscall_ends",	  "fast_call_ends", "syscall_begins", "fast_call_begins",
+};
+
+/* Runs a program once, in this process. Returns its result, or 0. */
+static uint32_t run_here(const struct bpf_program *program, uint64_t argument)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
+		    .ctx_size_in = sizeof(argument));
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ? 0 : options.retval;
+}
+
+/* One that cannot be shown to the programs is learnt at its next accept. */
+static void show_listeners(struct hooklag_bpf *bpf, const struct survey *survey)
+{
+	for (size_t i = 0; i < survey->listener_count; i++) {
+		const struct survey_listener *listener = &survey->listeners[i];
+
+		if (!listener->is_edge)
+			continue;
+
+		int fd = process_open_socket(listener->pid, listener->inode);
+
+		if (fd < 0 || !run_here(bpf->progs.listener_shown, fd))
+			bpf->bss->lacks_listener = true;
+		if (fd >= 0)
+			close(fd);
+	}
+}
+
+int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, char *error,
+		       size_t error_size)
+{
+	run_here(bpf->progs.attacher_shown, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		struct bpf_program *program =
+			bpf_object__find_program_by_name(bpf->obj, programs[i]);
+		bool is_optional = program == bpf->progs.packet_dropped;
+
+		if (!bpf_program__autoload(program) || bpf_program__attach(program))
+			continue;
+
+		int status = -errno;
+
+		snprintf(error, error_size, "cannot attach to %s (%s); %s",
+			 bpf_program__section_name(program), strerror(-status),
+			 is_optional ? "firewall drops are not seen"
+				     : "hooklag needs a kernel with tracepoints");
+		if (!is_optional)
+			return status;
+		fprintf(stderr, "hooklag: %s\n", error);
+	}
+	bpf->bss->is_attached = true;
+	show_listeners(bpf, survey);
+	return 0;
+}
+
+uint64_t tracepoints_skipped(const struct hooklag_bpf *bpf)
+{
+	struct bpf_program *program;
+	uint64_t sum = 0;
+
+	bpf_object__for_each_program(program, bpf->obj) {
+		struct bpf_prog_info info = {0};
+		uint32_t size = sizeof(info);
+
+		if (bpf_program__autoload(program) &&
+		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+			sum += info.recursion_misses;
+	}
+	return sum;
+}

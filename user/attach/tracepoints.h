@@ -1,0 +1,13 @@
+/* Attaches the loaded programs that run on tracepoints. They stay until the process exits. */
+#pragma once
+
+#include "attach/survey.h"
+
+struct hooklag_bpf;
+
+/* Returns 0, or -errno with one line. An optional one that fails is a warning on stderr. */
+int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, char *error,
+		       size_t error_size);
+
+/* How often the kernel has not run a program, because it was already running on that CPU. */
+uint64_t tracepoints_skipped(const struct hooklag_bpf *bpf);
