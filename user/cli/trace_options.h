@@ -19,8 +19,8 @@ struct trace_options {
 	/* The first holds --id and its kin, for every path. The rest are the config's sections. */
 	struct provider_route routes[1 + TRACE_ROUTES_MAX];
 	size_t route_count;
-	bool json, quiet;
-	const char *db, *metrics, *ntp, *host, *user, *config;
+	bool json, quiet, wait;
+	const char *db, *metrics, *ntp, *host, *user, *config, *backoff;
 	int64_t retain_us, max_offset_us, duration_us;
 	struct config_text *texts; /* owns what the config file gave */
 };

@@ -11,6 +11,7 @@
 
 #include "attach/attach.h"
 #include "cli/trace_console.h"
+#include "cli/trace_wait.h"
 #include "clock/reading.h"
 #include "clock/watch.h"
 #include "drain/drain.h"
@@ -29,6 +30,7 @@ enum watcher {
 	WATCH_SIGNAL,
 	WATCH_DURATION,
 	WATCH_ATTACHER,
+	WATCH_STEADY,
 	WATCHER_COUNT,
 };
 
@@ -39,6 +41,8 @@ struct session {
 	struct zone *zone;
 	struct reference *reference;
 
+	int backoff_fd;
+	bool stopped_waiting;
 	struct attachment attachment;
 	bool attached, attacher_died;
 	struct drain *drain;
@@ -169,6 +173,14 @@ static void on_attacher(evutil_socket_t fd, short what, void *context)
 	on_stop(fd, what, session);
 }
 
+static void on_steady(evutil_socket_t fd, short what, void *context)
+{
+	const struct session *session = context;
+
+	(void)fd, (void)what;
+	trace_backoff_clear(session->backoff_fd);
+}
+
 static int64_t wall_offset_ns(void *context, uint64_t mono_ns)
 {
 	const struct session *session = context;
@@ -212,6 +224,28 @@ static int prepare(struct session *session)
 			return cli_fail("%s", error);
 	}
 	session->zone = zone_load(NULL);
+	return CLI_DONE;
+}
+
+/* Each attach patches the kernel's code, so a service that keeps failing must try ever less often.
+ */
+static int wait_for_turn(struct session *session)
+{
+	const struct trace_options *options = session->options;
+	int delay_s = 0;
+
+	if (options->backoff) {
+		session->backoff_fd = trace_backoff_open(options->backoff, &delay_s);
+		if (session->backoff_fd < 0)
+			return cli_fail(
+				"cannot count starts in %s: %s; give --backoff a file of its own",
+				options->backoff,
+				errno == EBADMSG ? "it holds something else" : strerror(errno));
+	}
+	if (delay_s)
+		cli_warn("the last start did not end well, so this one waits %d s", delay_s);
+	session->stopped_waiting = (delay_s && !trace_wait_seconds(delay_s)) ||
+				   (options->wait && !trace_wait_for_port(&options->target));
 	return CLI_DONE;
 }
 
@@ -289,7 +323,8 @@ static int open_sources(struct session *session)
 		.path_count = options->paths.count,
 		.has_id_probe = session->attachment.has_id_probe,
 		.edge_is_proxy = session->attachment.edge_is_proxy,
-		.reads_are_unseen = session->attachment.unseen == UNSEEN_IO_URING,
+		.reads_are_unseen = session->attachment.unseen == UNSEEN_IO_URING ||
+				    session->attachment.unseen == UNSEEN_32_BIT,
 		.has_entry_probe = options->target.probes[TARGET_ENTRY],
 		.has_done_probe = options->target.probes[TARGET_DONE],
 		.has_visible_probe = options->target.probes[TARGET_VISIBLE],
@@ -342,6 +377,7 @@ static int add_watchers(struct session *session)
 		[WATCH_SIGNAL] = {session->signal_fd, EV_READ, on_stop, 0},
 		[WATCH_DURATION] = {-1, 0, on_stop, session->options->duration_us},
 		[WATCH_ATTACHER] = {session->attachment.peer_fd, EV_READ, on_attacher, 0},
+		[WATCH_STEADY] = {-1, 0, on_steady, TRACE_STEADY_US},
 	};
 
 	for (size_t i = 0; i < WATCHER_COUNT; i++) {
@@ -455,6 +491,8 @@ static int release(struct session *session, int status)
 	if (error && error != EPIPE)
 		return cli_fail("cannot write to stdout: %s; check the disk or the pipe behind it",
 				strerror(error));
+	if (status == CLI_DONE)
+		trace_backoff_clear(session->backoff_fd);
 	return status;
 }
 
@@ -462,13 +500,15 @@ int trace_session_run(const struct trace_options *options)
 {
 	/* No thread starts before `confine`, and no event is read before `trace`. */
 	static int (*const steps[])(struct session *) = {
-		fill_standard_streams, prepare, attach,	       block_signals, open_outputs,
-		open_sources,	       confine, start_threads, add_watchers,  trace,
+		fill_standard_streams, prepare,	     wait_for_turn, attach,
+		block_signals,	       open_outputs, open_sources,  confine,
+		start_threads,	       add_watchers, trace,
 	};
-	struct session session = {.options = options};
+	struct session session = {.options = options, .backoff_fd = -1};
 	int status = CLI_DONE;
 
-	for (size_t i = 0; status == CLI_DONE && i < ARRAY_SIZE(steps); i++)
+	for (size_t i = 0; status == CLI_DONE && !session.stopped_waiting && i < ARRAY_SIZE(steps);
+	     i++)
 		status = steps[i](&session);
 	return release(&session, status);
 }
