@@ -51,8 +51,11 @@ int bytes_write_end(struct conn *conn, struct transfer *transfer, long result);
 
 /* tls.bpf.c */
 
-/* Tells the TLS probes that the thread used a socket. `conn` is NULL for an untraced one. */
-int tls_socket_used(struct tls_state *tls, __u64 sk, struct conn *conn, bool is_read);
+/*
+ * Tells the TLS probes that the thread used a socket. `conn` is NULL for an untraced one. `sp` is
+ * the stack pointer, or 0 in Go.
+ */
+int tls_socket_used(struct tls_state *tls, __u64 sk, struct conn *conn, bool is_read, __u64 sp);
 /* Ends a TLS_HANDSHAKE_BEGIN if the thread, now at this stack and frame pointer, has left it. */
 int tls_check_return(struct tls_state *tls, __u64 sp, __u64 frame);
 

@@ -75,6 +75,7 @@ struct tls_state {
 	__u64 sp, return_address;
 	__u64 sk;	    /* the session's socket, if it is known */
 	__u64 last_read_sk; /* ciphertext that no session has claimed yet */
+	__u64 last_read_sp;
 	__u8 call;
 	bool used_socket;
 };

@@ -1,4 +1,4 @@
-/* Socket system calls. These two programs run in every process on the host, so they leave early. */
+/* Socket system calls. Two programs run in every process on the host, so they leave early. */
 #include "bpf/conn.h"
 #include "bpf/descriptor.h"
 #include "bpf/listener.h"
@@ -85,7 +85,7 @@ static __always_inline void tell_tls(struct thread *thread, struct pt_regs *regs
 		if (thread->tls.call == TLS_HANDSHAKE_BEGIN)
 			tls_check_return(&thread->tls, regs->sp, frame);
 		if (thread->tls.call || thread->tls.last_read_sk || (conn && !conn->session))
-			tls_socket_used(&thread->tls, sk, conn, is_read);
+			tls_socket_used(&thread->tls, sk, conn, is_read, regs->sp);
 		return;
 	}
 	if (!conn || conn->session || conn->side == SIDE_INNER)
@@ -94,7 +94,7 @@ static __always_inline void tell_tls(struct thread *thread, struct pt_regs *regs
 	struct tls_state *tls = bpf_map_lookup_elem(&goroutines, &key);
 
 	if (tls) {
-		tls_socket_used(tls, sk, conn, is_read);
+		tls_socket_used(tls, sk, conn, is_read, 0);
 	} else if (is_read && conn->content == CONTENT_CIPHER) {
 		struct tls_state fresh = {.last_read_sk = sk};
 
@@ -340,8 +340,8 @@ static __always_inline void on_close_32_bit(struct pt_regs *regs)
 }
 
 /*
- * The kernel skips a program while another task is preempted inside it on the same CPU. Each of the
- * two programs notices that of the other, so that the loss has its place in the stream.
+ * Each of the two programs notices where the kernel has skipped the other, so that the loss has its
+ * place in the stream.
  */
 static __always_inline void on_skipped(struct thread *thread, __u32 fd)
 {
@@ -363,24 +363,21 @@ static __always_inline bool is_write(enum call call)
 	return call >= CALL_WRITE && call <= CALL_SPLICE;
 }
 
-#ifdef PLAIN_LOADS
-#define syscall_begins fast_call_begins
-#define syscall_ends fast_call_ends
-#endif
-
-SEC("tp_btf/sys_enter")
-int syscall_begins(__u64 *arguments)
+static __always_inline bool begin_matters(__u64 number)
 {
-	struct pt_regs *regs = (struct pt_regs *)arguments[0];
-	__u64 number = arguments[1];
 	enum call call = call_of(number);
 
-	if (call >= CALL_POLL || (call == CALL_NONE && number != CLOSE_32_BIT))
-		return 0;
+	return call == CALL_NONE ? number == CLOSE_32_BIT : call < CALL_POLL;
+}
+
+static __always_inline void on_begin(struct pt_regs *regs, __u64 number)
+{
+	enum call call = call_of(number);
+
 	if (IS_32_BIT(regs)) {
 		if (number == CLOSE_32_BIT)
 			on_close_32_bit(regs);
-		return 0;
+		return;
 	}
 	struct thread *thread = thread_of(current_tid());
 
@@ -394,18 +391,17 @@ int syscall_begins(__u64 *arguments)
 		on_connect_begin(regs);
 	else if (call == CALL_CLOSE)
 		on_close(regs);
-	return 0;
 }
 
-SEC("tp_btf/sys_exit")
-int syscall_ends(__u64 *arguments)
+static __always_inline bool end_matters(enum call call)
 {
-	struct pt_regs *regs = (struct pt_regs *)arguments[0];
-	long result = (long)arguments[1];
-	enum call call = call_of(SYSCALL_NUMBER(regs));
+	return call != CALL_NONE && call < CALL_CLOSE;
+}
 
-	if (call == CALL_NONE || call >= CALL_CLOSE || IS_32_BIT(regs))
-		return 0;
+static __always_inline void on_end(struct pt_regs *regs, enum call call, long result)
+{
+	if (IS_32_BIT(regs))
+		return;
 	struct thread *thread = thread_of(current_tid());
 
 	if (thread && call <= CALL_SPLICE) {
@@ -423,5 +419,61 @@ int syscall_ends(__u64 *arguments)
 		on_accept(regs, result);
 	else if (call == CALL_LISTEN && !result)
 		on_listen(regs);
+}
+
+#ifdef PLAIN_LOADS
+/*
+ * From Linux 7.0 a raw tracepoint's program can be preempted, and the kernel then skips it for
+ * every other task on that CPU. Through a perf event it costs more, and runs to its end. It must
+ * return 1, or it would filter the events of other tools.
+ */
+struct perf_call {
+	__u64 common;
+	long number, result;
+};
+
+static __always_inline struct pt_regs *current_regs(void)
+{
+	return (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+}
+
+SEC("tracepoint/raw_syscalls/sys_enter")
+int perf_call_begins(struct perf_call *event)
+{
+	if (begin_matters(event->number))
+		on_begin(current_regs(), event->number);
+	return 1;
+}
+
+SEC("tracepoint/raw_syscalls/sys_exit")
+int perf_call_ends(struct perf_call *event)
+{
+	enum call call = call_of(event->number);
+
+	if (end_matters(call))
+		on_end(current_regs(), call, event->result);
+	return 1;
+}
+
+#define syscall_begins fast_call_begins
+#define syscall_ends fast_call_ends
+#endif
+
+SEC("tp_btf/sys_enter")
+int syscall_begins(__u64 *arguments)
+{
+	if (begin_matters(arguments[1]))
+		on_begin((struct pt_regs *)arguments[0], arguments[1]);
+	return 0;
+}
+
+SEC("tp_btf/sys_exit")
+int syscall_ends(__u64 *arguments)
+{
+	struct pt_regs *regs = (struct pt_regs *)arguments[0];
+	enum call call = call_of(SYSCALL_NUMBER(regs));
+
+	if (end_matters(call))
+		on_end(regs, call, (long)arguments[1]);
 	return 0;
 }

@@ -8,6 +8,9 @@
 
 /* A call's entry and exit have stack pointers this close, and two coroutines' are further apart. */
 #define FRAME_SIZE_MAX 1024
+/* A socket that is used further than this from a call's frame is another coroutine's. */
+#define CALL_DEPTH_MAX 16384 /* inside the call */
+#define SAME_STACK_MAX 65536 /* before it */
 #define FRAMES_MAX 24
 #define ADDRESS_BITS 0xffffffffffff /* arm64 signs a return address in the rest */
 
@@ -25,14 +28,17 @@ static __always_inline void bind(struct tls_state *tls, __u64 sk, struct conn *c
 	tls->last_read_sk = 0;
 }
 
-__noinline int tls_socket_used(struct tls_state *tls, __u64 sk, struct conn *conn, bool is_read)
+__noinline int tls_socket_used(struct tls_state *tls, __u64 sk, struct conn *conn, bool is_read,
+			       __u64 sp)
 {
 	if (!tls)
 		return 0;
-	if (!tls->call) {
-		if (is_read)
+	if (!tls->call || tls->sp - sp > CALL_DEPTH_MAX) {
+		if (is_read) {
 			tls->last_read_sk =
 				conn && !conn->session && conn->content == CONTENT_CIPHER ? sk : 0;
+			tls->last_read_sp = sp;
+		}
 		return 0;
 	}
 	tls->used_socket = true;
@@ -80,7 +86,8 @@ static __always_inline struct conn *leave(struct tls_state *tls, bool trust_old)
 		return NULL;
 	if (tls->sk)
 		return conn->session == tls->session ? conn : NULL;
-	if (tls->used_socket || conn->session || (conn->is_old && !trust_old))
+	if (tls->used_socket || conn->session || (conn->is_old && !trust_old) ||
+	    tls->last_read_sp - tls->sp + SAME_STACK_MAX > 2 * SAME_STACK_MAX)
 		return NULL;
 	bind(tls, tls->last_read_sk, conn);
 	return conn;
@@ -167,9 +174,8 @@ static __always_inline bool resume_near(struct tls_state *tls, enum tls_call cal
 		return false;
 	tls->buffer = found->buffer;
 	tls->count_address = found->count_address;
+	tls->sp = found->sp;
 	enter(tls, call, found->session);
-	/* What the thread read last was for another call. */
-	tls->used_socket = true;
 	bpf_map_delete_elem(&suspended, &key);
 	return true;
 }

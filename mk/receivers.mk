@@ -4,14 +4,27 @@ RECEIVERS := $(BUILD)/receivers
 .PHONY: receivers core-receivers stack-receivers
 receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
 # These need the packages of `scripts/setup test`.
-core-receivers: receivers $(RECEIVERS)/shop-go \
+core-receivers: receivers $(addprefix $(RECEIVERS)/,shop-next shop-go shop-go-next) \
 	$(patsubst tests/receivers/%.c,$(RECEIVERS)/%,$(wildcard tests/receivers/*.c))
-stack-receivers: core-receivers $(BUILD)/tools/chronyd $(RECEIVERS)/Shop.class
+stack-receivers: core-receivers $(BUILD)/tools/chronyd $(RECEIVERS)/Shop.class \
+	$(RECEIVERS)/shop32 $(BUILD)/vm/openssl-3.5
 
 $(RECEIVERS)/%: tests/receivers/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -g -o $@ $< -pthread -Wl,--as-needed \
 		$(RECEIVER_LIBS)
+
+# Another build, to deploy over the first.
+$(RECEIVERS)/shop-next: tests/receivers/shop.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu11 -D_GNU_SOURCE -O0 -o $@ $< -pthread
+
+$(RECEIVERS)/shop32: tests/receivers/32-bit/shop32.c
+	@mkdir -p $(@D)
+	$(CC) $(WARNINGS) -m32 -O2 -ffreestanding -fno-pie -nostdlib -static -e serve -o $@ $<
+
+$(BUILD)/vm/openssl-3.5:
+	scripts/vmfetch $(@F)
 
 $(RECEIVERS)/cert.pem:
 	@mkdir -p $(@D)
@@ -20,9 +33,10 @@ $(RECEIVERS)/cert.pem:
 		-keyout $(@D)/key.pem -out $@ 2>/dev/null
 
 # Stripped, as Go programs are shipped.
-$(RECEIVERS)/shop-go: tests/receivers/shop.go
+$(RECEIVERS)/shop-go-next: tests/receivers/shop_next.go
+$(RECEIVERS)/shop-go $(RECEIVERS)/shop-go-next: tests/receivers/shop.go
 	GOCACHE=$(abspath $(BUILD))/go-cache GOPATH=$(abspath $(BUILD))/go \
-		go build -ldflags '-s -w' -o $@ $<
+		go build -ldflags '-s -w' -o $@ $^
 
 $(RECEIVERS)/Shop.class: tests/receivers/Shop.java
 	javac -d $(@D) $<

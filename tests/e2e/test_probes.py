@@ -46,7 +46,7 @@ def test_a_receiver_under_a_strict_seccomp_filter_survives(rig):
 
 def test_an_optional_probe_that_cannot_attach(rig):
     stacks.go(rig, 8080)
-    prefix = [*WITHOUT_UPROBES, rig.files.receiver("without_links")]
+    prefix = [*WITHOUT_UPROBES, rig.files.receiver("refusing"), "links"]
     tracer = rig.trace("--port", 8080, prefix=prefix)
     assert post(port=8080).status == 200
     [record] = tracer.finish(1)

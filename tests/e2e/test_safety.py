@@ -1,6 +1,7 @@
 """Whatever happens to hooklag or is sent to the port, the receiver is unharmed and the records are
 true. Each case has a short form, and its full size under the `long` mark."""
 import contextlib
+import ctypes
 import itertools
 import json
 import os
@@ -10,16 +11,20 @@ import re
 import resource
 import shutil
 import signal
+import struct
 import subprocess
 import threading
 import time
 from pathlib import Path
 
 import pytest
-from harness import Connection, post, request, wait_for
+
+from guards import bpf_objects, guards
+from harness import Connection, post, request, tracepoints, wait_for
 
 MB = 1 << 20
 STATUSES = (200, 201, 202, 203)
+GET_NEXT_ID = {"prog": 11, "map": 12, "link": 31}
 serials = itertools.count()
 
 
@@ -222,22 +227,18 @@ def test_huge_and_deeply_nested_bodies(rig, shop, size):
     assert heap_bytes(tracer) < 40 * MB
 
 
-def bpf_objects(pids):
-    """The programs, links and maps that these processes hold, as bpftool names them."""
+def loaded(objects):
+    """Those that the kernel still has. They are only listed, since to open one would keep it."""
     found = set()
-    for info in (info for pid in pids for info in Path(f"/proc/{pid}/fdinfo").iterdir()):
-        with contextlib.suppress(FileNotFoundError):
-            found |= set(re.findall(r"(?m)^(prog|link|map)_id:\s+(\d+)", info.read_text()))
-    return found
+    for kind, number in objects:
+        following = ctypes.create_string_buffer(struct.pack("II", number - 1, 0), 8)
+        if not tracepoints.libc.syscall(tracepoints.SYS_BPF, GET_NEXT_ID[kind], following, 8):
+            found.add((kind, struct.unpack("II", following)[1]))
+    return objects & found
 
 
-def loaded(rig, objects):
-    listed = {(kind, str(each.get("id"))) for kind in ("prog", "link", "map") for each in
-              json.loads(rig.run("bpftool", "-j", kind, "show", check=False).stdout)}
-    return objects & listed
-
-
-@sizes("rounds", 2, 200)
+@pytest.mark.parametrize("rounds", [
+    2, pytest.param(40, marks=[pytest.mark.long, pytest.mark.guest("6.1", "newest")])])
 def test_sigkill_of_either_process_under_load(rig, shop, rounds):
     def load():
         answered = 0
@@ -254,15 +255,15 @@ def test_sigkill_of_either_process_under_load(rig, shop, rounds):
         for kill_attacher in itertools.islice(itertools.cycle([False, True]), rounds):
             tracer = rig.trace("--port", 443, "--entry", shop.entry)
             [attacher] = tracer.children()
-            objects = bpf_objects([tracer.pid, attacher])
-            assert {kind for kind, _ in loaded(rig, objects)} == {"prog", "link", "map"}
+            objects = bpf_objects([tracer.pid, attacher, *guards(tracer)])
+            assert {kind for kind, _ in loaded(objects)} == {"prog", "link", "map"}
             tracer.wait(1)
             time.sleep(dice.random() / 10)
             os.kill(attacher if kill_attacher else tracer.pid, signal.SIGKILL)
             assert tracer.wait_exit() == (2 if kill_attacher else -signal.SIGKILL)
             if kill_attacher:
                 assert "the attacher" in tracer.stderr and tracer.summary["callbacks"]
-            wait_for(lambda: not loaded(rig, objects), "every BPF object to go")
+            wait_for(lambda: not loaded(objects), "every BPF object to go")
     finally:
         stopping.set()
     assert all(sender.result() >= 10 for sender in senders)

@@ -1,5 +1,6 @@
 // An Express receiver: shop.js PORT_OR_PATH [CERT KEY]. It obeys `sleep`, `status` and `call` as
-// shop.c does, though it calls over HTTPS, and `block`, which stops the event loop.
+// shop.c does, though it calls over HTTPS, `block`, which stops the event loop, and
+// `pieces`, the number of chunks to answer with in one system call.
 const express = require('express');
 const fs = require('fs');
 const https = require('https');
@@ -8,14 +9,20 @@ const [address, cert, key] = process.argv.slice(2);
 const app = express();
 app.use(express.raw({ type: '*/*', limit: '10mb' }));
 app.use(async (request, response) => {
-  const { sleep = 0, block = 0, status = 200, call } = request.query;
+  const { sleep = 0, block = 0, status = 200, call, pieces } = request.query;
   console.error('handling', request.path);
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Number(block));
   if (call) {
     await new Promise(done => https.get(`https://127.0.0.1:${call}/downstream`,
       { ca: fs.readFileSync(cert), agent: false }, answer => answer.resume().on('end', done)));
   }
-  setTimeout(() => response.status(Number(status)).send('success'), Number(sleep));
+  setTimeout(() => {
+    response.status(Number(status));
+    if (!pieces) return response.send('success');
+    response.cork();
+    for (let piece = 0; piece < pieces; piece++) response.write('x');
+    return response.end();
+  }, Number(sleep));
 });
 
 const options = cert && { cert: fs.readFileSync(cert), key: fs.readFileSync(key) };

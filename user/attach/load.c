@@ -10,6 +10,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "attach/perf_tracepoint.h"
 #include "attach/refusal.h"
 #include "attach/uprobe.h"
 #include "bpf/events.h"
@@ -53,6 +54,7 @@ const struct option_words option_words[OPTION_COUNT] = {
 
 /* The forms that the programs can be loaded in. */
 struct form {
+	bool through_perf;  /* for system calls; it takes plain loads too */
 	bool plain_loads;   /* of kernel memory, on the path of every read and write */
 	bool pass_pointers; /* to functions that the verifier checks only once */
 	bool firewall_drops;
@@ -72,6 +74,22 @@ static bool has_member(const struct btf *kernel, const char *type_name, int kind
 	return false;
 }
 
+/* The kernel shows its choice only in debugfs, so it may preempt unless it was told not to. */
+static bool may_preempt(void)
+{
+	FILE *file = fopen("/proc/cmdline", "re");
+	char word[32];
+	bool may = true;
+
+	while (file && fscanf(file, "%31s", word) == 1 && strcmp(word, "--") != 0)
+		if (!strncmp(word, "preempt=", strlen("preempt=")))
+			may = strcmp(word, "preempt=none") != 0 &&
+			      strcmp(word, "preempt=voluntary") != 0;
+	if (file)
+		fclose(file);
+	return may;
+}
+
 /* Distributions backport features, so the kernel's own types are asked and never its version. */
 static struct form best_form(bool has[OPTION_COUNT])
 {
@@ -81,6 +99,10 @@ static struct form best_form(bool has[OPTION_COUNT])
 	if (kernel) {
 		form.plain_loads =
 			btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
+		/* This type came shortly before tracepoints became preemptible. */
+		form.through_perf =
+			btf__find_by_name_kind(kernel, "srcu_ctr", BTF_KIND_STRUCT) > 0 &&
+			may_preempt() && perf_tracepoint_is_possible();
 		/* The verifier's change has no type of its own. This helper came just after it. */
 		form.pass_pointers = has_member(kernel, "bpf_func_id", BTF_KIND_ENUM,
 						"BPF_FUNC_for_each_map_elem");
@@ -158,12 +180,16 @@ static void configure(struct settings *settings, const struct target *target,
 
 static void shape(struct hooklag_bpf *bpf, struct form form)
 {
+	bool is_fast = !form.through_perf && form.plain_loads;
+	bool is_slow = !form.through_perf && !form.plain_loads;
 	struct bpf_map *map;
 
-	bpf_program__set_autoload(bpf->progs.fast_call_begins, form.plain_loads);
-	bpf_program__set_autoload(bpf->progs.fast_call_ends, form.plain_loads);
-	bpf_program__set_autoload(bpf->progs.syscall_begins, !form.plain_loads);
-	bpf_program__set_autoload(bpf->progs.syscall_ends, !form.plain_loads);
+	bpf_program__set_autoload(bpf->progs.perf_call_begins, form.through_perf);
+	bpf_program__set_autoload(bpf->progs.perf_call_ends, form.through_perf);
+	bpf_program__set_autoload(bpf->progs.fast_call_begins, is_fast);
+	bpf_program__set_autoload(bpf->progs.fast_call_ends, is_fast);
+	bpf_program__set_autoload(bpf->progs.syscall_begins, is_slow);
+	bpf_program__set_autoload(bpf->progs.syscall_ends, is_slow);
 	bpf_program__set_autoload(bpf->progs.packet_dropped, form.firewall_drops);
 	if (!form.pass_pointers)
 		make_pointer_functions_static(bpf_object__btf(bpf->obj));
@@ -201,7 +227,8 @@ struct hooklag_bpf *load_programs(const struct target *target, const struct surv
 	struct form form = best_form(has);
 	/* A kernel may have a feature's name and still refuse its use, so each is given up in turn.
 	 */
-	bool *const extras[] = {&form.plain_loads, &form.pass_pointers, &form.firewall_drops};
+	bool *const extras[] = {&form.through_perf, &form.plain_loads, &form.pass_pointers,
+				&form.firewall_drops};
 	struct hooklag_bpf *bpf = try_load(target, survey, form);
 
 	has[OPTION_FIREWALL_DROPS] = form.firewall_drops;

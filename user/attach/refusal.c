@@ -46,7 +46,8 @@ static int on_message(enum libbpf_print_level level, const char *format, va_list
 
 	if (strstr(text, LOG_END) && !*verdict)
 		keep_verdict(text);
-	else if (!*failure && (strstr(words, "failed") || strstr(words, "Failed")))
+	else if (!*failure && strstr(words, "failed") &&
+		 (!strncmp(words, "prog '", 6) || !strncmp(words, "map '", 5)))
 		snprintf(failure, sizeof(failure), "%.*s", (int)strcspn(words, "\n"), words);
 	free(text);
 	return 0;

@@ -6,17 +6,29 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "attach/load.h"
+#include "attach/perf_tracepoint.h"
 #include "attach/survey_processes.h"
 #include "bpf/events.h"
 #include "hooklag.skel.h"
 
 /* In the order of attaching: whatever ends a thing comes before what starts it. */
+/* clang-format off */
 static const char *const programs[] = {
-	"thread_exits",	  "process_execs",  "process_forks",  "thread_wakes",	  "cpu_switches",
-	"packet_arrives", "packet_dropped", "socket_ends",    "reset_arrives",	  "state_changes",
-	"syscall_ends",	  "fast_call_ends", "syscall_begins", "fast_call_begins",
+	"thread_exits", "process_execs", "process_forks", "thread_wakes", "cpu_switches",
+	"packet_arrives", "packet_dropped", "socket_ends", "reset_arrives", "state_changes",
+	/* One of each three is loaded. */
+	"syscall_ends", "fast_call_ends", "perf_call_ends",
+	"syscall_begins", "fast_call_begins", "perf_call_begins",
 };
+/* clang-format on */
+
+static int attach(const struct bpf_program *program)
+{
+	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
+		return perf_tracepoint_attach(strchr(bpf_program__section_name(program), '/') + 1,
+					      bpf_program__fd(program));
+	return bpf_program__attach(program) ? 0 : -errno;
+}
 
 /* Runs a program once, in this process. Returns its result, or 0. */
 static uint32_t run_here(const struct bpf_program *program, uint64_t argument)
@@ -53,12 +65,10 @@ int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, cha
 		struct bpf_program *program =
 			bpf_object__find_program_by_name(bpf->obj, programs[i]);
 		bool is_optional = program == bpf->progs.packet_dropped;
+		int status = bpf_program__autoload(program) ? attach(program) : 0;
 
-		if (!bpf_program__autoload(program) || bpf_program__attach(program))
+		if (!status)
 			continue;
-
-		int status = -errno;
-
 		snprintf(error, error_size, "cannot attach to %s (%s); %s",
 			 bpf_program__section_name(program), strerror(-status),
 			 is_optional ? "firewall drops are not seen"

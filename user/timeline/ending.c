@@ -90,14 +90,25 @@ static void end(struct exchange *exchange, enum hop_result result, uint64_t mono
 	}
 }
 
+/* An answer whose end could not be seen ended with its last bytes, if the proxy passed it on. */
+static void end_adrift_answers(struct exchange *edge)
+{
+	for (struct exchange *hop = edge; hop; hop = hop->callee ?: exchange_last_try(hop)) {
+		const struct protocol *protocol = hop->conn->protocol;
+
+		if (!hop->result && hop->status && protocol && protocol_answer_is_adrift(protocol))
+			end(hop, HOP_ANSWERED, hop->answered.mono_ns);
+		if (hop->result != HOP_ANSWERED)
+			return;
+	}
+}
+
 /* By what is known now. An answer after the sender's FIN counts, unless it drew a reset. */
 static void conclude(struct exchange *edge)
 {
 	const struct conn *conn = edge->conn;
 
-	if (!edge->result && edge->status && conn->protocol &&
-	    protocol_answer_is_adrift(conn->protocol))
-		end(edge, HOP_ANSWERED, edge->answered.mono_ns);
+	end_adrift_answers(edge);
 
 	bool is_answered = edge->result == HOP_ANSWERED;
 

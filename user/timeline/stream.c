@@ -114,10 +114,14 @@ static void feed(struct timeline *timeline, struct conn *conn, int direction, co
 	timeline->feed.fed = conn->fed[direction];
 	conn->fed[direction] += length;
 	protocol_feed(conn->protocol, way, bytes, length);
+	if (bytes || way != PROTOCOL_REQUESTS ||
+	    protocol_state(conn->protocol) != PROTOCOL_SEARCHING)
+		return;
 	/* A request may lie in these bytes, and will never be known. */
-	if (!bytes && conn->side == SIDE_EDGE && way == PROTOCOL_REQUESTS &&
-	    protocol_state(conn->protocol) == PROTOCOL_SEARCHING)
+	if (conn->side == SIDE_EDGE)
 		notes_lost(timeline, 1);
+	else if (conn->side == SIDE_UPSTREAM)
+		conn->process->opaque_mono_ns = timeline->feed.stamp.mono_ns;
 }
 
 /* Raw bytes from before the first plaintext. Returns how many leading ones are not plaintext. */

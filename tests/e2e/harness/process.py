@@ -10,7 +10,7 @@ from pathlib import Path
 GUEST = dict(word.partition("=")[::2]
              for word in Path("/proc/cmdline").read_text().split()).get("hooklag.guest")
 IN_GUEST = GUEST is not None
-TIMEOUT_S = 90 if IN_GUEST else 20
+TIMEOUT_S = 60 if IN_GUEST else 20
 
 
 def wait_for(condition, what, timeout_s=TIMEOUT_S):

@@ -50,12 +50,16 @@ def tls_context(version=None, alpn=None):
 class Connection:
     """Connects at once. `tls` is true by default on ports 443 and 8443.
 
-    For TLS in steps, pass tls=False and call handshake().
+    For TLS in steps, pass tls=False and call handshake(). `prepared` is a socket to connect.
     """
 
-    def __init__(self, port=443, host="127.0.0.1", tls=None, source=None):
+    def __init__(self, port=443, host="127.0.0.1", tls=None, source=None, prepared=None):
         self.tls = None
-        self.socket = socket.create_connection((host, port), TIMEOUT_S, source and (source, 0))
+        if prepared:
+            prepared.settimeout(TIMEOUT_S)
+            prepared.connect((host, port))
+        self.socket = prepared or socket.create_connection((host, port), TIMEOUT_S,
+                                                           source and (source, 0))
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         ip, own_port = self.socket.getsockname()[:2]
         self.peer = f"[{ip}]:{own_port}" if ":" in ip else f"{ip}:{own_port}"  # as in a record

@@ -56,9 +56,9 @@ def tls_files(rig, tls):
     return [rig.files.cert, rig.files.key] if tls else []
 
 
-def haproxy(rig, upstream="127.0.0.1:8080", port=443, bind="", mode="http"):
+def haproxy(rig, upstream="127.0.0.1:8080", port=443, bind="", mode="http", options=""):
     """In mode http it ends TLS and refuses /denied. `upstream` and `bind` may carry options."""
-    frontend = ""
+    frontend = options
     if mode == "http":
         pem = rig.write("haproxy.pem", rig.files.cert.read_text() + rig.files.key.read_text())
         bind += f" ssl crt {pem} alpn h2,http/1.1"
@@ -124,6 +124,13 @@ def php_fpm(rig, listen, workers=4, max_requests=0):
 def go(rig, listen, workers=None, tls=False):
     return rig.spawn(rig.files.receiver("shop-go"), "tcp" if isinstance(listen, int) else "unix",
                      address(listen), *tls_files(rig, tls)).wait_listening(listen)
+
+
+def tls_styles(rig, style, libraries=None):
+    """On port 443. `libraries` is a copy of build/vm/openssl-3.5, which has a loader of its own."""
+    loader = [libraries / "ld.so", "--library-path", libraries] if libraries else []
+    return rig.spawn(*loader, rig.files.receiver("tls_styles"), style,
+                     *tls_files(rig, True)).wait_listening(443)
 
 
 def java(rig, listen, workers=4):

@@ -1,0 +1,39 @@
+"""What a running trace has attached, as the kernel shows it."""
+import contextlib
+import os
+import re
+from pathlib import Path
+
+from harness.process import children_of
+
+
+def guards(tracer):
+    [attacher] = tracer.children()
+    found = []
+    for pid in children_of(attacher):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text() == "hooklag-guard\n":
+                found.append(pid)
+    return found
+
+
+def descriptors(pid):
+    """What each descriptor of the process is, and its fdinfo."""
+    found = []
+    with contextlib.suppress(OSError):
+        for number in os.listdir(f"/proc/{pid}/fd"):
+            with contextlib.suppress(OSError):
+                found.append((os.readlink(f"/proc/{pid}/fd/{number}"),
+                              Path(f"/proc/{pid}/fdinfo/{number}").read_text()))
+    return found
+
+
+def probe_count(tracer):
+    return sum(bool(re.search(r"bpf.link|perf_event", name))
+               for pid in guards(tracer) for name, _ in descriptors(pid))
+
+
+def bpf_objects(pids):
+    """The programs, links and maps that these processes hold, as (kind, id)."""
+    return {(kind, int(number)) for pid in pids for _, info in descriptors(pid)
+            for kind, number in re.findall(r"(?m)^(prog|link|map)_id:\s+(\d+)", info)}
