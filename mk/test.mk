@@ -5,7 +5,8 @@ test:
 
 test-long: all receivers stack-receivers
 	/usr/bin/python3 -m pytest -m long --durations=0
-	scripts/vmtest -m 'long and guest'
+	VMTEST_LIMIT_S=5400 scripts/vmtest -m 'long and guest'
+	scripts/vmtest --kernel arm64
 
 # Installing chrony would remove the machine's own time daemon, so the tests get an unpacked one.
 $(BUILD)/tools/chronyd:

@@ -74,6 +74,17 @@ def test_firewall_drop_and_the_retry_that_passes(rig):
     assert dropped["peer"] == connection.peer
 
 
+def test_overflow_of_a_listener_whose_process_cannot_be_seen(rig):
+    shop = rig.shop("--backlog", 0)
+    tracer = rig.trace("--port", 8080, prefix=["unshare", "--pid", "--fork", "--mount-proc"])
+    post(port=8080)
+    with shop.paused(), Connection(8080):
+        connected = rig.background(Connection, 8080)
+        wait_connecting(8080)
+    with connected.result() as connection:
+        tracer.wait(1, "connection", outcome="backlog_overflow", peer=connection.peer)
+
+
 @pytest.mark.vm
 def test_accept_queue_overflow(rig):
     shop = rig.shop("--backlog", 0)

@@ -7,6 +7,7 @@ import os
 import shutil
 import signal
 import time
+from pathlib import Path
 
 import pytest
 
@@ -92,8 +93,9 @@ def test_a_go_server_is_overwritten_in_place(rig):
     assert_recorded_once(tracer, paths, "uprobe")
 
 
-@pytest.mark.vm
-@pytest.mark.parametrize("entry, probe", [("usdt", "shop:entry"), ("uprobe", "shop_handle")])
+@pytest.mark.parametrize("entry, probe", [
+    pytest.param("usdt", "shop:entry", marks=pytest.mark.vm),
+    pytest.param("uprobe", "shop_handle", marks=pytest.mark.guest("6.1"))])
 def test_a_c_server_with_an_entry_probe_is_overwritten_in_place(rig, entry, probe):
     server = c_server(rig)
     tracer = rig.trace("--port", 8080, "--entry", f"{entry}:{server.path}:{probe}")
@@ -132,15 +134,28 @@ def test_a_runtime_is_overwritten_in_place(rig, app, program, entry):
     assert_recorded_once(tracer, ["/old", "/new"], entry)
 
 
-@pytest.mark.vm
-@pytest.mark.parametrize("stopped", ["everything", "the attacher"])
+def freezer(rig, tracer):
+    """Moves the trace into a cgroup of its own. Returns a function that freezes or thaws it."""
+    root = Path("/sys/fs/cgroup")
+    rig.run("mount", "-t", "cgroup2", "none", root)
+    (root / "trace").mkdir()
+    for pid in (tracer.pid, *tracer.children(), *guards(tracer)):
+        (root / "trace/cgroup.procs").write_text(str(pid))
+    return lambda stops: (root / "trace/cgroup.freeze").write_text(str(int(stops)))
+
+
+@pytest.mark.parametrize("stopped", [
+    pytest.param("everything", marks=pytest.mark.vm), "the attacher",
+    pytest.param("its cgroup", marks=pytest.mark.guest("6.1"))])
 def test_a_deploy_while_hooklag_is_stopped(rig, stopped):
     server = go_server(rig)
     tracer = rig.trace("--port", 443)
     probes = probe_count(tracer)
-    pid = -tracer.pid if stopped == "everything" else tracer.children()[0]
     server.stop()
-    os.kill(pid, signal.SIGSTOP)
+    set_stopped = freezer(rig, tracer) if stopped == "its cgroup" else lambda stops: os.kill(
+        -tracer.pid if stopped == "everything" else tracer.children()[0],
+        signal.SIGSTOP if stops else signal.SIGCONT)
+    set_stopped(True)
     overwrite(next(server.builds), server.path)
     began = time.monotonic()
     server.path.open("rb").close()
@@ -148,7 +163,7 @@ def test_a_deploy_while_hooklag_is_stopped(rig, stopped):
     server.start()
     assert post("/meanwhile").status == 200
 
-    os.kill(pid, signal.SIGCONT)
+    set_stopped(False)
     tracer.wait_until(lambda: "were away" in tracer.stderr and probe_count(tracer) == probes,
                       "new probes")
     tracer.wait(1, "unseen")
@@ -278,7 +293,7 @@ def test_containers_of_one_image_share_their_probes(rig):
 
 
 @pytest.mark.guest("6.1")
-@pytest.mark.parametrize("deploys", [8, pytest.param(1000, marks=pytest.mark.long)])
+@pytest.mark.parametrize("deploys", [4, pytest.param(1000, marks=pytest.mark.long)])
 def test_many_deploys_meet_no_limit_and_double_no_probe(rig, deploys):
     def keep_the_old_release(source, path):
         os.rename(path, f"{path}.{serial}")

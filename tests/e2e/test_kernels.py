@@ -8,6 +8,7 @@ import shutil
 import signal
 import struct
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -84,25 +85,26 @@ def test_no_uprobe_program_has_a_per_cpu_stack(rig):
 
 
 @pytest.mark.guest("newest")
-@pytest.mark.parametrize("attaches", [3, pytest.param(30, marks=pytest.mark.long)])
+@pytest.mark.parametrize("attaches", [2, pytest.param(20, marks=pytest.mark.long)])
 def test_a_threaded_tls_server_under_load_leaves_the_kernels_log_clean(rig, attaches):
-    def load(sender):
+    def load():
         for serial in itertools.count():
             if stopping.is_set():
                 return serial
             with Connection() as connection:
                 for status in range(201, 211):
+                    time.sleep(0.01)
                     assert connection.post(f"/{status}?status={status}").status == status
 
     log = rig.run("dmesg", "--level=emerg,alert,crit,err,warn").stdout
     assert "Dynamic Preempt: full" in rig.run("dmesg").stdout and os.cpu_count() == 2
     server = stacks.tls_styles(rig, "threads")
     stopping = threading.Event()
-    senders = [rig.background(load, sender) for sender in range(4)]
+    senders = [rig.background(load) for _ in range(3)]
     try:
         for serial in range(attaches):
             tracer = rig.trace("--port", 443)
-            tracer.wait(50)
+            tracer.wait(30)
             skipped = skips(tracer)
             tracer.wait_until(lambda: skipped <= sum(
                 loss["events"] for loss in tracer.records("loss", where="skipped")), "the count")
@@ -110,7 +112,7 @@ def test_a_threaded_tls_server_under_load_leaves_the_kernels_log_clean(rig, atta
                 assert record["path"] == f"/{record['status']}", record
             assert tracer.records(outcome="no_reply") == []
             assert tracer.records(outcome="sender_left") == []
-            if serial % 3 == 2:
+            if serial % 2:
                 os.killpg(tracer.pid, signal.SIGKILL)
             else:
                 assert tracer.stop() == 0

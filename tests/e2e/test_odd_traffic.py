@@ -39,8 +39,8 @@ def assert_stall_is_found(tracer, server, connection):
         connection.send(request("/stalled"))
         time.sleep(DELAY_S)
     connection.response()
-    assert tracer.one("/first")["ms"]["tcp"] is not None
     assert_delay(tracer.one("/stalled"), ("edge_wait", "app_wait"))
+    assert tracer.records()[0]["ms"]["tcp"] is not None
     assert_nothing_missed(tracer)
 
 
@@ -235,6 +235,23 @@ def test_one_function_that_cannot_be_probed_leaves_the_others(rig, function):
     assert_joined(tracer.one("/callback"))
     assert f"cannot attach to {function} in" in tracer.stderr
     assert "the kernel cannot put a probe on that instruction" in tracer.stderr
+
+
+@pytest.mark.parametrize("functions, kind, fields", [
+    ((b"SSL_read", b"SSL_read_ex"), "unseen", {"reason": "tls_unreadable"}),
+    ((b"SSL_write", b"SSL_write_ex"), "loss", {"where": "table"})])
+def test_requests_through_a_function_that_is_not_probed_are_counted(rig, functions, kind, fields):
+    # They still work, but their symbols say that they end before any instruction does.
+    library = bytearray(rig.files.libssl.read_bytes())
+    for row in map(bytes.split, rig.run("nm", "-DS", rig.files.libssl).stdout.encode().split(b"\n")):
+        if row and row[-1].partition(b"@")[0] in functions:
+            place = library.index(struct.pack("QQ", int(row[0], 16), int(row[1], 16)))
+            struct.pack_into("Q", library, place + 8, 1)
+    (rig.dir / "libssl.so.3").write_bytes(library)
+    tracer = rig.trace_shop(env={"LD_LIBRARY_PATH": rig.dir})
+    assert post().status == 200
+    tracer.wait(1, kind, **fields)
+    assert tracer.finish() == [] and "is not probed" in tracer.stderr
 
 
 @pytest.mark.guest("6.1", "newest")

@@ -6,7 +6,7 @@
 
 #define FILE_USERS_MAX 8
 
-/* One process of each name and role stands for the rest. A pid is 0 once it has gone. */
+/* One process of each name stands for the rest. A pid is 0 once it has gone. */
 struct file_users {
 	struct survey_process processes[FILE_USERS_MAX];
 	size_t count;

@@ -17,8 +17,9 @@
 
 #define STALL_MS 1500 /* without a heartbeat, after which the kernel kills the guard */
 #define HEARTBEAT_MS 200
-#define HOLD_MS 1000 /* of the opens of a changed file, while the attacher probes it anew */
+#define HOLD_MS 1500 /* of the opens of a changed file, while the attacher probes it anew */
 #define HELD_MAX 64
+#define ALL_GROUPS (-1)
 /* An exiting process's files are released from the highest number down, so this one goes last. */
 #define GATE_FD 0
 
@@ -29,6 +30,8 @@ struct post {
 	const struct uprobe *uprobes;
 	size_t count;
 	int probe_fds[INSPECT_SITES_MAX]; /* GATE_FD where there is none */
+	pthread_t closers[INSPECT_SITES_MAX];
+	size_t closer_count;
 	bool has_changed, has_told;
 	size_t held_count;
 	int64_t held_mono_ns; /* since when */
@@ -115,21 +118,47 @@ static void close_others(const struct post *post)
 	closefrom(highest + 1);
 }
 
-/* A negative group stands for all. The entries were placed last, and go first. */
+static void *close_probe(void *fd)
+{
+	close((int)(intptr_t)fd);
+	return NULL;
+}
+
+/* The kernel takes tens of milliseconds over each probe, and can do several at once. */
+static void begin_removal(struct post *post, int group)
+{
+	for (size_t i = 0; i < post->count; i++) {
+		intptr_t fd = post->probe_fds[i];
+
+		if (fd == GATE_FD || (group != ALL_GROUPS && post->uprobes[i].group != group))
+			continue;
+		post->probe_fds[i] = GATE_FD;
+		if (pthread_create(&post->closers[post->closer_count], NULL, close_probe,
+				   (void *)fd))
+			close((int)fd);
+		else
+			post->closer_count++;
+	}
+}
+
+static bool is_removing(struct post *post)
+{
+	while (post->closer_count &&
+	       !pthread_tryjoin_np(post->closers[post->closer_count - 1], NULL))
+		post->closer_count--;
+	return post->closer_count;
+}
+
 static void remove_probes(struct post *post, int group)
 {
-	for (size_t i = post->count; i-- > 0;) {
-		if (post->probe_fds[i] != GATE_FD &&
-		    (group < 0 || post->uprobes[i].group == group)) {
-			close(post->probe_fds[i]);
-			post->probe_fds[i] = GATE_FD;
-		}
-	}
+	begin_removal(post, group);
+	while (post->closer_count)
+		pthread_join(post->closers[--post->closer_count], NULL);
 }
 
 static _Noreturn void leave(struct post *post)
 {
-	remove_probes(post, -1);
+	remove_probes(post, ALL_GROUPS);
 	_exit(0);
 }
 
@@ -155,7 +184,7 @@ static void take_event(struct post *post, const struct fanotify_event_metadata *
 
 	if (!post->has_changed && shows_change(post, event->mask)) {
 		post->has_changed = true;
-		remove_probes(post, -1);
+		remove_probes(post, ALL_GROUPS);
 	}
 	/* While it is only being written, there is nothing to probe yet. */
 	if (post->has_changed && !post->has_told && (is_waiting || event->mask & FAN_CLOSE_WRITE))
@@ -251,10 +280,9 @@ static _Noreturn void run(struct post *post, int watch_fd)
 		_exit(errno);
 	place_probes(post);
 	keep_watch(post);
-	/* An old kernel takes a while over each probe, which opens of a sound file need not wait
-	 * out. */
-	for (int group = 0; group < GUARD_GROUPS_MAX && !post->has_changed; group++) {
-		remove_probes(post, group);
+	/* Opens of a sound file need not wait for its probes to go. */
+	for (begin_removal(post, ALL_GROUPS); !post->has_changed && is_removing(post);) {
+		poll(&(struct pollfd){GATE_FD, POLLIN, 0}, 1, 1);
 		take_events(post);
 	}
 	leave(post);

@@ -22,7 +22,7 @@ struct guard {
 	pid_t pid;
 	/*
 	 * Becomes readable once the probes are gone: the file has changed, or the guard has died.
-	 * After a change, opens of the file wait for guard_stop, for a second at most, so that the
+	 * After a change, opens of the file wait for guard_stop, for 1.5 s at most, so that the
 	 * new program can be probed before it starts.
 	 */
 	int fd;

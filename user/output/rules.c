@@ -110,7 +110,7 @@ static const struct rule fixed_rules[] = {
 	 "hooklag" ON_HOST " is losing events ({{ $labels.where }})",
 	 "Check that host's disk space and load. Its figures are incomplete."},
 	{"HooklagCannotSee", "warning",
-	 "increase(hooklag_unseen_connections_total{reason=~\"tls_unreadable|io_uring\"}[@WINDOW@]) > 0",
+	 "increase(hooklag_unseen_connections_total{reason=~\"tls_unreadable|io_uring|spliced|32_bit\"}[@WINDOW@]) > 0",
 	 "hooklag" ON_HOST " cannot read some connections ({{ $labels.reason }})",
 	 "Run hooklag doctor there."},
 	{"HooklagProbeFailing", "critical", "hooklag_probe_success == 0",
