@@ -74,6 +74,17 @@ def test_state_is_cleared_as_threads_and_processes_exit(rig):
     tracer.wait_until(lambda: entries() == [0, 0], "the process's state to go")
 
 
+def test_tables_have_room_for_what_each_of_64_cpus_sets_aside(rig):
+    rig.shop()
+    cpus = rig.write("possible", "0-63\n")
+    tracer = rig.trace("--port", 8080, prefix=[
+        "unshare", "--mount", "sh", "-ec",
+        f'mount --bind {cpus} /sys/devices/system/cpu/possible; exec "$@"', "sh"])
+    shown = "".join(rig.run("bpftool", "map", "show", "id", number).stdout
+                    for kind, number in bpf_objects(tracer.children()) if kind == "map")
+    assert re.findall(r"name syns .*\n.* max_entries (\d+)", shown) == [str(8192 + 64 * 128)]
+
+
 @pytest.mark.guest("newest")
 def test_no_uprobe_program_has_a_per_cpu_stack(rig):
     rig.shop()

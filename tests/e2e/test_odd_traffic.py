@@ -167,7 +167,8 @@ def test_a_container_on_macvlan(rig):
     prefix = ["nsenter", "--net", "--target", box.pid]
     rig.run("ip", "link", "add", "link", "veth1", "name", "mac0", "netns", box.pid, "type",
             "macvlan")
-    rig.run(*prefix, "ip", "-batch", "-", input="address add 10.0.1.3/24 dev mac0\nlink set mac0 up")
+    rig.run(*prefix, "ip", "-batch", "-",
+            input="address add 10.0.1.3/24 dev mac0\nlink set mac0 up")
     shop = rig.shop(listen="10.0.1.3:8080", prefix=prefix)
     tracer = rig.trace("--pid", shop.pid)
     with outside.network(), Connection(8080, "10.0.1.3") as connection:
@@ -243,7 +244,8 @@ def test_one_function_that_cannot_be_probed_leaves_the_others(rig, function):
 def test_requests_through_a_function_that_is_not_probed_are_counted(rig, functions, kind, fields):
     # They still work, but their symbols say that they end before any instruction does.
     library = bytearray(rig.files.libssl.read_bytes())
-    for row in map(bytes.split, rig.run("nm", "-DS", rig.files.libssl).stdout.encode().split(b"\n")):
+    symbols = rig.run("nm", "-DS", rig.files.libssl).stdout.encode()
+    for row in map(bytes.split, symbols.splitlines()):
         if row and row[-1].partition(b"@")[0] in functions:
             place = library.index(struct.pack("QQ", int(row[0], 16), int(row[1], 16)))
             struct.pack_into("Q", library, place + 8, 1)

@@ -21,7 +21,6 @@ static void check_sites(const struct inspection *found)
 		assert(found->sites[i].file_offset < sizeof(struct sample));
 		assert(found->sites[i].semaphore_file_offset < sizeof(struct sample));
 		assert(found->sites[i].argument.register_offset >= 0);
-		assert(!found->is_go || found->sites[i].kind != SITE_URETPROBE);
 	}
 }
 

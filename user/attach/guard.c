@@ -272,8 +272,7 @@ static _Noreturn void run(struct post *post, int watch_fd)
 	if (dup2(watch_fd, GATE_FD) != GATE_FD)
 		_exit(errno);
 	close_others(post);
-	/* Nobody may be made to wait until the attacher, which has no timer, has closed its copy.
-	 */
+	/* No open may be held until the attacher, which has no timer, has closed its copy. */
 	if (read(post->attacher_fd, &go, 1) != 1 || !start_heartbeat() ||
 	    !file_identify(post->file_fd, &post->before) ||
 	    fanotify_mark(GATE_FD, FAN_MARK_ADD, FAN_OPEN_PERM, post->file_fd, NULL))

@@ -129,8 +129,10 @@ static void make_pointer_functions_static(struct btf *btf)
 	}
 }
 
-uint32_t load_lru_size(uint32_t entries, int cpus)
+static uint32_t lru_size(uint32_t entries)
 {
+	int cpus = libbpf_num_possible_cpus();
+
 	return entries + LRU_ENTRIES_PER_CPU * (cpus > 0 ? cpus : 1);
 }
 
@@ -195,8 +197,7 @@ static void shape(struct hooklag_bpf *bpf, struct form form)
 		make_pointer_functions_static(bpf_object__btf(bpf->obj));
 	bpf_object__for_each_map(map, bpf->obj)
 		if (bpf_map__type(map) == BPF_MAP_TYPE_LRU_HASH)
-			bpf_map__set_max_entries(map, load_lru_size(bpf_map__max_entries(map),
-								    libbpf_num_possible_cpus()));
+			bpf_map__set_max_entries(map, lru_size(bpf_map__max_entries(map)));
 	uprobe_prepare(bpf);
 }
 
@@ -225,8 +226,7 @@ struct hooklag_bpf *load_programs(const struct target *target, const struct surv
 	refusal_listen();
 
 	struct form form = best_form(has);
-	/* A kernel may have a feature's name and still refuse its use, so each is given up in turn.
-	 */
+	/* A kernel may name a feature and still refuse its use, so each is given up in turn. */
 	bool *const extras[] = {&form.through_perf, &form.plain_loads, &form.pass_pointers,
 				&form.firewall_drops};
 	struct hooklag_bpf *bpf = try_load(target, survey, form);

@@ -20,6 +20,3 @@ extern const struct option_words {
 struct hooklag_bpf *load_programs(const struct target *target, const struct survey *survey,
 				  bool has[OPTION_COUNT], char *error, size_t error_size);
 void load_free(struct hooklag_bpf *bpf);
-
-/* The size of an LRU map that is to hold this many entries, on a host with this many CPUs. */
-uint32_t load_lru_size(uint32_t entries, int cpus);

@@ -48,10 +48,12 @@ struct probes {
 	size_t barren_count;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `file` is a name that it declares */
 #define EACH_FILE(file, probes)                                                                    \
 	for (struct probed_file *file = (probes)->files;                                           \
 	     file < (probes)->files + PROBES_FILES_MAX; file++)                                    \
 		if (file->purposes)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void forget(struct probed_file *file)
 {
@@ -356,8 +358,7 @@ static void renew(struct probes *probes, struct probed_file *file)
 	if (!has_changed)
 		guard_stop(&old);
 
-	/* This open waits for every guard of the file, another trace's too, to remove its probes.
-	 */
+	/* This open waits until every guard of the file, any trace's, has removed its probes. */
 	int fd = file_open_to_keep(file->fd);
 
 	if (fd >= 0) {

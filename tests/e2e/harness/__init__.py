@@ -42,7 +42,7 @@ from .tracer import (DELAY_MS, DELAY_S, HOLD_MS, Tracer, assert_delay, assert_fi
 
 __all__ = [
     "BODY", "Connection", "DELAY_MS", "DELAY_S", "Files", "GUEST", "HOLD_MS", "HOOKLAG",
-    "IN_GUEST", "Process", "RECEIVERS", "ROOT", "Response", "Rig", "TIMEOUT_S", "Tracer", "assert_delay",
-    "assert_fields", "assert_joined", "chunked", "post", "request", "seconds", "wait_accepted",
-    "wait_connecting", "wait_for", "wait_unread",
+    "IN_GUEST", "Process", "RECEIVERS", "ROOT", "Response", "Rig", "TIMEOUT_S", "Tracer",
+    "assert_delay", "assert_fields", "assert_joined", "chunked", "post", "request", "seconds",
+    "wait_accepted", "wait_connecting", "wait_for", "wait_unread",
 ]
