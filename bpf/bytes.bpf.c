@@ -317,6 +317,17 @@ __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64
 	return 0;
 }
 
+/*
+ * Before Linux 6.8 the verifier may take the numbers that a static function reads from its caller's
+ * stack to be the same at every call, and then removes the branches for the others. A helper's
+ * write makes them unknown to it.
+ */
+static __always_inline void hide_from_verifier(struct transfer *transfer)
+{
+	if (settings.has_static_functions)
+		bpf_probe_read_kernel(transfer, sizeof(*transfer), transfer);
+}
+
 /* From its first plaintext on, a connection's bytes come from the TLS library alone. */
 static __always_inline void choose_stream(struct conn *conn, const struct transfer *transfer)
 {
@@ -342,6 +353,7 @@ __noinline int bytes_read(struct conn *conn, struct transfer *transfer, __u32 co
 {
 	if (!conn || !transfer)
 		return 0;
+	hide_from_verifier(transfer);
 	choose_stream(conn, transfer);
 	if (conn->content == CONTENT_UNKNOWN && conn->side != SIDE_UPSTREAM)
 		bytes_sniff(conn, &transfer->buffer, count);
@@ -359,6 +371,7 @@ __noinline int bytes_write_begin(struct conn *conn, struct transfer *transfer)
 {
 	if (!conn || !transfer || !conn->established)
 		return 0;
+	hide_from_verifier(transfer);
 	choose_stream(conn, transfer);
 	if (conn->content == CONTENT_UNKNOWN && conn->side == SIDE_UPSTREAM)
 		bytes_sniff(conn, &transfer->buffer, ~0ULL);
@@ -377,6 +390,7 @@ __noinline int bytes_write_end(struct conn *conn, struct transfer *transfer, lon
 			conn->ahead = 0;
 		return 0;
 	}
+	hide_from_verifier(transfer);
 	choose_stream(conn, transfer);
 	if (result <= conn->ahead) {
 		conn->ahead -= result;

@@ -1,7 +1,8 @@
 /*
  * What the programs call in each other. These are global functions, which the verifier checks once
  * each. In return they take only numbers and pointers that may be NULL, and return a number. For a
- * kernel that allows only numbers, the loader makes the others static.
+ * kernel that allows only numbers, the loader makes the others static. One that reads its caller's
+ * stack must then call hide_from_verifier() first.
  */
 #pragma once
 

@@ -227,6 +227,7 @@ struct settings {
 	__u32 jiffy_ns;
 	__u32 uses_stubs; /* a uprobe's cookie comes from a stub program, not from its link */
 	__u32 makes_tail_call;
+	__u32 has_static_functions; /* as the kernel lets no global one take a pointer */
 	__u16 ports[SETTINGS_PORTS_MAX];
 	__u8 calls[SETTINGS_CALLS_MAX]; /* enum call, by system call number */
 };

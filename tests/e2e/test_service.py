@@ -23,7 +23,7 @@ def add_user(rig):
 
 @pytest.mark.guest("5.10", "6.12")
 @pytest.mark.long
-def test_the_services_trace_and_export_inside_their_sandboxes(rig):
+def test_the_services_trace_and_export_inside_their_sandboxes(rig, request):
     rig.run("make", "-s", "-C", ROOT, "-o", "build/hooklag", "install", f"PREFIX={PREFIX}")
     add_user(rig)
     with (PREFIX / "etc/hooklag/export.conf").open("a") as settings:
@@ -32,6 +32,7 @@ def test_the_services_trace_and_export_inside_their_sandboxes(rig):
     (units / "basic.target").write_text("[Unit]\n")
     (units / "service.d").mkdir()
     log = Path("/run/services.log")
+    request.addfinalizer(lambda: print(log.read_text()))
     (units / "service.d/log.conf").write_text(f"[Service]\nStandardError=append:{log}\n")
     Path("/dev/pts").mkdir(exist_ok=True)  # PrivateDevices binds it
     rig.run("mount", "-t", "cgroup2", "none", "/sys/fs/cgroup")

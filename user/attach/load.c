@@ -193,6 +193,7 @@ static void shape(struct hooklag_bpf *bpf, struct form form)
 	bpf_program__set_autoload(bpf->progs.syscall_begins, is_slow);
 	bpf_program__set_autoload(bpf->progs.syscall_ends, is_slow);
 	bpf_program__set_autoload(bpf->progs.packet_dropped, form.firewall_drops);
+	bpf->rodata->settings.has_static_functions = !form.pass_pointers;
 	if (!form.pass_pointers)
 		make_pointer_functions_static(bpf_object__btf(bpf->obj));
 	bpf_object__for_each_map(map, bpf->obj)
