@@ -44,6 +44,7 @@ def assert_stall_is_found(tracer, server, connection):
     assert_nothing_missed(tracer)
 
 
+@pytest.mark.vm
 @pytest.mark.parametrize("pieces", [64, 250])
 def test_an_answer_in_very_many_pieces(rig, pieces):
     stacks.node(rig, 8080)
@@ -97,6 +98,7 @@ def test_chunks_that_were_sent_from_a_file(rig, proxied):
     assert_nothing_missed(tracer)
 
 
+@pytest.mark.vm
 def test_recvmmsg_and_sendmmsg(rig):
     odd_calls(rig, "messages")
     tracer = rig.trace("--port", 8080, "--id", "json:id")
