@@ -98,6 +98,19 @@ def test_chunks_that_were_sent_from_a_file(rig, proxied):
     assert_nothing_missed(tracer)
 
 
+@pytest.mark.parametrize("size", [30000, 300000])
+def test_a_fastcgi_body_that_was_sent_from_a_file(rig, size):
+    stacks.php_fpm(rig, 9000)
+    rig.nginx("include /etc/nginx/fastcgi_params; fastcgi_pass 127.0.0.1:9000;"
+              f"fastcgi_param SCRIPT_FILENAME {RECEIVERS}/shop.php;", http="sendfile on;")
+    tracer = rig.trace("--port", 443)
+    assert post(f"/pay?sleep={DELAY_MS}", "s" * size).status == 200
+    [record] = tracer.finish(1)
+    assert_joined(record, entry="usdt")
+    assert_delay(record, "handler")
+    assert_nothing_missed(tracer)
+
+
 @pytest.mark.vm
 def test_recvmmsg_and_sendmmsg(rig):
     odd_calls(rig, "messages")
