@@ -21,6 +21,9 @@ PROG_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD = 13, 15
 TYPE_UPROBE = 2
 MAP_TYPE_TASK_STORAGE = 29
 ADD_CPU_OFFSET_TO_R9 = bytes.fromhex("654c030c25")  # how x86-64 finds a program's per-CPU stack
+# Debian's kernels say this once a boot, of any program that asks for permission events.
+DEBIANS_NOTICE = "Using fanotify permission checks may lead to deadlock; tainting kernel"
+TAINT_OF_DEBIANS_NOTICE = 1 << 16
 
 
 def programs(tracer):
@@ -38,6 +41,11 @@ def programs(tracer):
 def skips(tracer):
     return sum(int(count) for name, info in descriptors(tracer.children()[0]) if "prog" in name
                for count in re.findall(r"recursion_misses:\s+(\d+)", info))
+
+
+def warnings(rig):
+    log = rig.run("dmesg", "--level=emerg,alert,crit,err,warn").stdout
+    return [line for line in log.splitlines() if not line.endswith(DEBIANS_NOTICE)]
 
 
 @pytest.mark.vm
@@ -107,7 +115,7 @@ def test_a_threaded_tls_server_under_load_leaves_the_kernels_log_clean(rig, atta
                     time.sleep(0.01)
                     assert connection.post(f"/{status}?status={status}").status == status
 
-    log = rig.run("dmesg", "--level=emerg,alert,crit,err,warn").stdout
+    log = warnings(rig)
     assert "Dynamic Preempt: full" in rig.run("dmesg").stdout and os.cpu_count() == 2
     server = stacks.tls_styles(rig, "threads")
     stopping = threading.Event()
@@ -130,7 +138,8 @@ def test_a_threaded_tls_server_under_load_leaves_the_kernels_log_clean(rig, atta
     finally:
         stopping.set()
     assert all(sender.result() for sender in senders) and server.status is None
-    assert rig.run("dmesg", "--level=emerg,alert,crit,err,warn").stdout == log
+    assert warnings(rig) == log
+    assert int(Path("/proc/sys/kernel/tainted").read_text()) & ~TAINT_OF_DEBIANS_NOTICE == 0
 
 
 @pytest.mark.vm
