@@ -44,8 +44,7 @@ def assert_stall_is_found(tracer, server, connection):
     assert_nothing_missed(tracer)
 
 
-@pytest.mark.vm
-@pytest.mark.parametrize("pieces", [64, 250])
+@pytest.mark.parametrize("pieces", [64, pytest.param(250, marks=pytest.mark.vm)])
 def test_an_answer_in_very_many_pieces(rig, pieces):
     stacks.node(rig, 8080)
     rig.nginx(KEEP_ALIVE, http=POOL)
