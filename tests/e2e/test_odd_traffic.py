@@ -47,6 +47,8 @@ def assert_stall_is_found(tracer, server, connection):
 @pytest.mark.parametrize("pieces", [64, pytest.param(250, marks=pytest.mark.vm)])
 def test_an_answer_in_very_many_pieces(rig, pieces):
     stacks.node(rig, 8080)
+    # Under emulation, Express takes seconds over its first request.
+    assert post(f"/warm?pieces={pieces}", port=8080).status == 200
     rig.nginx(KEEP_ALIVE, http=POOL)
     tracer = rig.trace("--port", 443)
     for _ in range(2):
