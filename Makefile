@@ -14,7 +14,7 @@ PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHOOKLAG_VERSION='"$(VERSION)"' -Iuse
 LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lZydis -lcsv -lm \
 	-pthread
 
-SOURCES := $(sort $(wildcard user/*/*.c))
+SOURCES := $(sort $(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # Headers that a file in mk/ makes, and objects that it adds to the program.
 GENERATED :=

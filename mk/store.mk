@@ -2,7 +2,7 @@
 FILL_STORE := $(BUILD)/tools/fill_store
 
 $(FILL_STORE): tests/tools/fill_store.c \
-		$(filter $(BUILD)/user/record/% $(BUILD)/user/store/% %/output/progress.o,$(OBJECTS))
+		$(filter $(BUILD)/user/record/% $(BUILD)/user/store/% $(BUILD)/user/base/%,$(OBJECTS))
 	@mkdir -p $(@D)
 	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) -o $@ $^ $(LDLIBS)
 

@@ -5,8 +5,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "attach/inspect_placement.h"
-#include "attach/inspect_usdt.h"
+#include "elf/placement.h"
+#include "elf/usdt.h"
 #include "tests/unit/sample_elf.h"
 
 enum choice {

@@ -3,8 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+#include "base/utf8.h"
 #include "provider/provider.h"
-#include "record/utf8.h"
 
 static const struct provider_route routes[] = {
 	{.id = "json:order.0.ref|header:X-Id;k", .paid_at = "json:t|form:t|xml:t"},
@@ -80,7 +81,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	assert(facts->provider || !facts->event_id[0]);
 	/* Lags are differences of these, and must not overflow. */
 	for (size_t i = 0; i < ARRAY_SIZE(times); i++)
-		assert(times[i] == RECORD_NULL || llabs(times[i]) < INT64_MAX / 4);
+		assert(times[i] == NUMBER_NULL || llabs(times[i]) < INT64_MAX / 4);
 
 	answer += answer < end;
 	provider_response_body(reading, answer, end - answer);

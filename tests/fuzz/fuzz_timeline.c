@@ -55,11 +55,11 @@ static void check(void *context, const struct record *record)
 	if (record->type != RECORD_CALLBACK)
 		return;
 	for (int i = 0; i < SEGMENT_COUNT; i++) {
-		assert(callback->segment_us[i] == RECORD_NULL || callback->segment_us[i] >= 0);
-		sum_us += callback->segment_us[i] == RECORD_NULL ? 0 : callback->segment_us[i];
+		assert(callback->segment_us[i] == NUMBER_NULL || callback->segment_us[i] >= 0);
+		sum_us += callback->segment_us[i] == NUMBER_NULL ? 0 : callback->segment_us[i];
 	}
 	assert(sum_us == callback->total_us && callback->hop_count <= RECORD_HOPS_MAX);
-	if (callback->handler_us[0] == RECORD_NULL)
+	if (callback->handler_us[0] == NUMBER_NULL)
 		return;
 	for (int i = 0; i < HANDLER_PART_COUNT; i++)
 		handler_us += callback->handler_us[i];

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "record/calendar.h"
+#include "base/time.h"
 #include "record/json.h"
 #include "store/writer.h"
 

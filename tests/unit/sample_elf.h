@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "attach/inspect_sites.h"
+#include "elf/sites.h"
 
 #define SAMPLE_BASE 0x400000
 #define SAMPLE_SLOTS 6

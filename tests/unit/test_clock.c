@@ -6,6 +6,7 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
+#include "base/time.h"
 #include "clock/reading.h"
 #include "clock/wall.h"
 
@@ -30,7 +31,7 @@ static void the_first_state_that_matches_wins(void **state)
 	assert_int_equal(judge(good, 600000, 100000), CLOCK_STATE_OK);
 	assert_int_equal(judge(dead, 0, 100), CLOCK_STATE_UNSYNCED);
 	assert_int_equal(judge(stale, 0, 100), CLOCK_STATE_STALE);
-	assert_int_equal(judge(good, RECORD_NULL, RECORD_NULL), CLOCK_STATE_UNVERIFIED);
+	assert_int_equal(judge(good, NUMBER_NULL, NUMBER_NULL), CLOCK_STATE_UNVERIFIED);
 }
 
 static void the_kernels_units_are_converted(void **state)
@@ -76,11 +77,11 @@ static void a_preempted_reading_is_no_step(void **state)
 static void the_sample_converts_monotonic_time_to_wall_time(void **state)
 {
 	(void)state;
-	int64_t before_ns = clock_now_ns(CLOCK_REALTIME);
+	int64_t before_ns = time_now_ns(CLOCK_REALTIME);
 	struct wall_sample sample = wall_sample_now();
 
 	assert_in_range(sample.mono_ns + sample.offset_ns, before_ns - sample.error_ns,
-			clock_now_ns(CLOCK_REALTIME) + sample.error_ns);
+			time_now_ns(CLOCK_REALTIME) + sample.error_ns);
 }
 
 int main(void)

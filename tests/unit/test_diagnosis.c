@@ -7,9 +7,10 @@
 
 #include <cmocka.h>
 
-#include "analysis/diagnosis.h"
-#include "output/text.h"
-#include "output/verdict.h"
+#include "base/array.h"
+#include "base/text.h"
+#include "diagnose/diagnosis.h"
+#include "view/terminal/diagnose.h"
 
 #define MS INT64_C(1000)
 #define S (1000 * MS)
@@ -241,7 +242,7 @@ TEST(failures_are_told_apart)
 {
 	SEND("a", 40, if (i % 4 == 0) fail_with(403, ANSWERED_BY_EDGE));
 	EXPECT("edge_rejects");
-	assert_true(WORST.delay_us == RECORD_NULL);
+	assert_true(WORST.delay_us == NUMBER_NULL);
 	SEND("a", 40, fail_with(503, ANSWERED_BY_EDGE));
 	EXPECT("edge_rejects");
 	SEND("a", 40, fail_with(502, ANSWERED_BY_EDGE));
@@ -262,7 +263,7 @@ TEST(failures_are_told_apart)
 static void retry_elsewhere(int event, bool refused)
 {
 	snprintf(c->event_id, sizeof(c->event_id), "retried%d", event);
-	c->sent_at = RECORD_NULL;
+	c->sent_at = NUMBER_NULL;
 	c->arrived_at = c->first_byte_at = c->attempt_sent_at =
 		START + event * S + !refused * 240 * S;
 	c->paid_at = START + event * S;
@@ -278,8 +279,8 @@ TEST(a_retry_after_our_refusal_is_not_the_providers_delay)
 		EXPECT("edge_rejects");
 		assert_int_equal(WORST.delay_us, 20 * 240 * S);
 	}
-	SEND("a", 20, retry_elsewhere(i, true), c->attempt_sent_at = RECORD_NULL);
-	SEND("b", 20, retry_elsewhere(i, false), c->attempt_sent_at = RECORD_NULL);
+	SEND("a", 20, retry_elsewhere(i, true), c->attempt_sent_at = NUMBER_NULL);
+	SEND("b", 20, retry_elsewhere(i, false), c->attempt_sent_at = NUMBER_NULL);
 	EXPECT("edge_rejects");
 	SEND("a", 20, retry_elsewhere(i, false));
 	EXPECT("provider_late");
@@ -315,7 +316,7 @@ TEST(late_stamps_count_folded_or_as_marks)
 			.name = MARK_HANDLED, .at = START + 5 * S, .by = HANDLED_BY_PROBE};
 
 		good("a", START);
-		c->handled_at = RECORD_NULL;
+		c->handled_at = NUMBER_NULL;
 		add();
 		SET(mark.callback_id, c->id);
 		begin(RECORD_MARK, "a");
@@ -373,7 +374,7 @@ TEST(senders_times_prove_only_a_slow_clock)
 	SEND("a", 50, if (i == 7) shift_clock(-10 * S));
 	EXPECT("healthy");
 	SEND("a", 50, shift_clock(-10 * S));
-	add_clock("a", CLOCK_STATE_OK, MS, RECORD_NULL);
+	add_clock("a", CLOCK_STATE_OK, MS, NUMBER_NULL);
 	EXPECT("healthy");
 	assert_says(verdict.warnings[0], "times from generic are about");
 }
@@ -383,19 +384,19 @@ TEST(clock_records_are_a_finding_only_with_an_offset)
 	struct host_clock clock;
 
 	SEND("a", 50, shift_clock(12 * S));
-	add_clock("a", CLOCK_STATE_DRIFTED, 12 * S, RECORD_NULL);
+	add_clock("a", CLOCK_STATE_DRIFTED, 12 * S, NUMBER_NULL);
 	diagnosis_host_clock(diagnosis, 0, &clock);
 	assert_string_equal(clock.offset_source, "ntp");
 	EXPECT("clock_drift");
 	assert_offset(12 * S, 0);
 	diagnosis_set_max_offset(diagnosis, 20 * S);
-	add_clock("a", CLOCK_STATE_DRIFTED, 12 * S, RECORD_NULL);
+	add_clock("a", CLOCK_STATE_DRIFTED, 12 * S, NUMBER_NULL);
 	EXPECT("no_traffic");
-	add_clock("a", CLOCK_STATE_UNVERIFIED, RECORD_NULL, -3 * S);
+	add_clock("a", CLOCK_STATE_UNVERIFIED, NUMBER_NULL, -3 * S);
 	EXPECT("clock_drift no_traffic");
 	assert_says(WORST.evidence, "back by 3.00s");
 	SEND("a", 50, (void)0);
-	add_clock("a", CLOCK_STATE_STALE, RECORD_NULL, RECORD_NULL);
+	add_clock("a", CLOCK_STATE_STALE, NUMBER_NULL, NUMBER_NULL);
 	EXPECT("healthy");
 	assert_says(verdict.warnings[0], "no NTP daemon");
 }
@@ -471,7 +472,7 @@ TEST(a_baseline_moves_the_limits_both_ways)
 
 static int64_t wild(void)
 {
-	static const int64_t values[] = {RECORD_NULL, INT64_MIN + 1, -HOUR,	   -1,	     0, 1,
+	static const int64_t values[] = {NUMBER_NULL, INT64_MIN + 1, -HOUR,	   -1,	     0, 1,
 					 S,	      START,	     START + HOUR, INT64_MAX};
 
 	return values[up_to(ARRAY_SIZE(values))];

@@ -10,7 +10,8 @@
 #include <sys/sdt.h>
 #include <unistd.h>
 
-#include "attach/inspect_usdt.h"
+#include "base/array.h"
+#include "elf/usdt.h"
 #include "record/record.h"
 #include "sample_elf.h"
 

@@ -122,16 +122,16 @@ static void check(const struct callback *callback, struct totals *totals)
 	int64_t sum_us = 0;
 
 	for (int i = 0; i < SEGMENT_COUNT; i++) {
-		if (callback->segment_us[i] == RECORD_NULL)
+		if (callback->segment_us[i] == NUMBER_NULL)
 			continue;
 		assert_true(callback->segment_us[i] >= 0);
 		sum_us += callback->segment_us[i];
 	}
 	assert_int_equal(sum_us, callback->total_us);
 	if (callback->link == LINK_AMBIGUOUS) {
-		assert_true(callback->received_at == RECORD_NULL && callback->hop_count == 1);
+		assert_true(callback->received_at == NUMBER_NULL && callback->hop_count == 1);
 		totals->ambiguous++;
-	} else if (callback->link == LINK_EXACT && callback->hops[1].pid != RECORD_NULL) {
+	} else if (callback->link == LINK_EXACT && callback->hops[1].pid != NUMBER_NULL) {
 		assert_int_equal(callback->hops[1].pid, FIRST_APP + number);
 		totals->exact++;
 	} else if (callback->answered_by == ANSWERED_BY_EDGE) {

@@ -10,7 +10,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "output/outlet.h"
+#include "collector/outlet.h"
 
 #define CAPACITY (300 * 1000)
 #define LINE_SIZE 10

@@ -4,9 +4,10 @@
 
 #include <cmocka.h>
 
-#include "analysis/overview.h"
-#include "analysis/stages.h"
-#include "record/calendar.h"
+#include "base/array.h"
+#include "base/time.h"
+#include "record/spans.h"
+#include "report/overview.h"
 
 #define START_AT (20000 * DAY_US)
 
@@ -38,18 +39,18 @@ static struct overview *gather(const struct record *records, size_t count, int64
 static void test_the_backlog_comes_before_tls_only_without_a_proxy(void **state)
 {
 	struct record record = make_callback(0, 0, 1, 200);
-	struct stage stages[SEGMENT_COUNT];
+	struct span spans[SEGMENT_COUNT];
 
 	(void)state;
 	record.callback.segment_us[SEGMENT_TLS] = 10;
 	record.callback.segment_us[SEGMENT_APP_BACKLOG] = 100;
-	assert_int_equal(stages_lay_out(&record.callback, stages), 3);
-	assert_int_equal(stages[1].segment, SEGMENT_TLS);
-	assert_int_equal(stages[1].start_us, 100);
+	assert_int_equal(spans_lay_out(&record.callback, spans), 3);
+	assert_int_equal(spans[1].segment, SEGMENT_TLS);
+	assert_int_equal(spans[1].start_us, 100);
 	record.callback.segment_us[SEGMENT_PROXY] = 0;
-	assert_int_equal(stages_lay_out(&record.callback, stages), 4);
-	assert_int_equal(stages[2].segment, SEGMENT_APP_BACKLOG);
-	assert_int_equal(stages[3].start_us, 110);
+	assert_int_equal(spans_lay_out(&record.callback, spans), 4);
+	assert_int_equal(spans[2].segment, SEGMENT_APP_BACKLOG);
+	assert_int_equal(spans[3].start_us, 110);
 }
 
 static void test_a_retried_event_is_ranked_once_from_its_first_attempt(void **state)

@@ -5,7 +5,8 @@
 
 #include <cmocka.h>
 
-#include "attach/inspect_placement.h"
+#include "base/array.h"
+#include "elf/placement.h"
 #include "record/record.h"
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1

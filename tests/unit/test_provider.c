@@ -5,11 +5,12 @@
 
 #include <cmocka.h>
 
+#include "base/array.h"
 #include "provider/provider.h"
 
 /* 2026-03-01T01:30:00Z, which is 09:30 in Manila and Shanghai. */
 #define AT(seconds) ((1772328600 + (seconds)) * INT64_C(1000000))
-#define NONE RECORD_NULL
+#define NONE NUMBER_NULL
 
 static struct provider_set *set;
 static struct provider_reading *reading;

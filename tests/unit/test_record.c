@@ -6,12 +6,13 @@
 
 #include <cmocka.h>
 
-#include "analysis/percentile.h"
-#include "output/csv.h"
-#include "output/text.h"
+#include "base/array.h"
+#include "base/percentile.h"
+#include "base/text.h"
+#include "base/utf8.h"
+#include "export/csv.h"
 #include "record/fields.h"
 #include "record/json.h"
-#include "record/utf8.h"
 
 static struct record record, copy;
 static char line[RECORD_JSON_MAX + 1];
@@ -80,7 +81,7 @@ static void reads_fields_in_any_order_and_skips_unknown_ones(void **state)
 			 RECORD_PARSED);
 	assert_int_equal(record.callback.segment_us[SEGMENT_HANDLER], 1000000);
 	assert_int_equal(record.callback.lag_us[LAG_EDGE], 1000000);
-	assert_int_equal(record.callback.status, RECORD_NULL);
+	assert_int_equal(record.callback.status, NUMBER_NULL);
 	assert_int_equal(parse("{\"v\":1,\"type\":\"novel\"}"), RECORD_UNKNOWN_TYPE);
 	assert_int_equal(parse("{\"v\":2,\"type\":\"callback\"}"), RECORD_NEWER);
 	assert_int_equal(parse("{\"v\":1,\"type\":\"callback\",\"status\":20"), RECORD_MALFORMED);
@@ -125,7 +126,7 @@ static void durations_fit_seven_columns(void **state)
 	assert_string_equal(TEXT_DURATION(999600), "1.00s");
 	assert_string_equal(TEXT_DURATION(245000000), "4m05s");
 	assert_string_equal(TEXT_DURATION(28800000000), "8h00m");
-	assert_string_equal(TEXT_DURATION(RECORD_NULL), "-");
+	assert_string_equal(TEXT_DURATION(NUMBER_NULL), "-");
 }
 
 static void a_spreadsheet_gets_no_formula(void **state)
@@ -159,7 +160,7 @@ static void percentiles_are_nearest_rank_within_one_percent(void **state)
 			values[i] = (random() >> random() % 31) * (i % 5 ? 1 : -1);
 			percentiles_add(&halves[i % 2], values[i]);
 		}
-		percentiles_add(&halves[0], RECORD_NULL);
+		percentiles_add(&halves[0], NUMBER_NULL);
 		percentiles_merge(&halves[0], &halves[1]);
 		qsort(values, count, sizeof(*values), compare);
 		for (int percent = 1; percent <= 100; percent++) {

@@ -29,7 +29,7 @@ static void assert_segments(const struct callback *record, const char *expected)
 	int64_t sum_us = 0;
 
 	for (int i = 0; i < SEGMENT_COUNT; i++) {
-		if (record->segment_us[i] == RECORD_NULL || !record->segment_us[i])
+		if (record->segment_us[i] == NUMBER_NULL || !record->segment_us[i])
 			continue;
 		sum_us += record->segment_us[i];
 		snprintf(strchr(text, 0), 32, " %s=%g", segment_names[i],
@@ -91,7 +91,7 @@ static void gives_each_stage_its_own_time(void **state)
 				     "connect=7 app_backlog=8 app_wait=9 dispatch=10 handler=11 "
 				     "reply=12");
 	assert_memory_equal(callback(0)->handler_us, ((int64_t[]){5000, 1000, 2000, 3000}), 32);
-	assert_true(callback(0)->segment_us[SEGMENT_TLS] == RECORD_NULL);
+	assert_true(callback(0)->segment_us[SEGMENT_TLS] == NUMBER_NULL);
 	assert_int_equal(callback(0)->link, LINK_EXACT);
 	assert_int_equal(callback(0)->entry, ENTRY_USDT);
 	assert_string_equal(callback(0)->peer, "10.0.0.9:40001");
@@ -168,7 +168,7 @@ static void marks_what_the_app_does_after_the_proxy_gave_up(void **state)
 	scene_play((struct timeline_options){0});
 
 	assert_segments(callback(0), "app_backlog=700 reply=1");
-	assert_true(callback(0)->received_at == RECORD_NULL);
+	assert_true(callback(0)->received_at == NUMBER_NULL);
 	assert_int_equal(scene_count(RECORD_MARK), 2);
 	for (int i = 0; i < 2; i++) {
 		const struct mark *mark = &scene_record(RECORD_MARK, i)->mark;
@@ -262,7 +262,7 @@ static void binds_no_probe_on_a_thread_with_two_requests(void **state)
 	scene_play((struct timeline_options){.has_entry_probe = true});
 	assert_int_equal(scene.unbound_probes, 1);
 	assert_int_equal(callback(0)->entry, ENTRY_READ);
-	assert_true(callback(1)->handler_us[HANDLER_CPU] == RECORD_NULL);
+	assert_true(callback(1)->handler_us[HANDLER_CPU] == NUMBER_NULL);
 }
 
 int main(void)

@@ -9,7 +9,8 @@
 
 #include <cmocka.h>
 
-#include "record/calendar.h"
+#include "base/array.h"
+#include "base/time.h"
 #include "record/json.h"
 #include "store/database.h"
 #include "store/follow.h"
@@ -153,7 +154,7 @@ static void every_scan_sees_the_same_records(void **state)
 	assert_true(store_scan(store, &(struct store_query){0}, keep, NULL));
 	assert_int_equal(passed, 1);
 	assert_int_equal(store_next_callback_at(store, 1), 1000);
-	assert_int_equal(store_next_callback_at(store, 1001), RECORD_NULL);
+	assert_int_equal(store_next_callback_at(store, 1001), NUMBER_NULL);
 	store_close(store);
 	store_writer_close(writer);
 }

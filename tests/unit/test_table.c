@@ -7,8 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "output/table.h"
-#include "output/tally.h"
+#include "view/terminal/summary.h"
+#include "view/terminal/table.h"
 
 static const struct palette plain = {"", "", "", "", "", "", ""};
 static struct table table = {.palette = &plain};
@@ -82,7 +82,7 @@ static void trouble_gets_a_note(void **state)
 	(void)state;
 	struct callback *c = callback(600000);
 
-	c->status = RECORD_NULL;
+	c->status = NUMBER_NULL;
 	c->outcome = OUTCOME_SENDER_LEFT;
 	c->attempt = 2;
 	c->handler_us[HANDLER_DOWNSTREAM] = 590000;

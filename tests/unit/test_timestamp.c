@@ -6,9 +6,11 @@
 
 #include <cmocka.h>
 
-#include "record/calendar.h"
+#include "base/array.h"
+#include "base/calendar.h"
+#include "base/time.h"
+#include "base/timestamp.h"
 #include "record/record.h"
-#include "record/timestamp.h"
 
 #define AT (1773497130 * SECOND_US) /* 2026-03-14T14:05:30Z */
 #define AT_MINUTE (AT - 30 * SECOND_US)
@@ -68,13 +70,13 @@ static void reads_the_usual_spellings(void **state)
 		{"1773497130000007", AT + 7},
 		{"1773497130000007999", AT + 7},
 		{"1,773,497,130", AT},
-		{"1.77349713E+09", RECORD_NULL},
+		{"1.77349713E+09", NUMBER_NULL},
 		{"1.773497130E+12", AT},
 		{"46095.92048611111", AT},
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
-		int64_t at = RECORD_NULL;
+		int64_t at = NUMBER_NULL;
 
 		parse(cases[i].text, "Asia/Manila", &at);
 		if (at != cases[i].at)

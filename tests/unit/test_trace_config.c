@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "cli/trace_options.h"
 
 static const struct cli_command command = {.name = "trace", .flags = trace_flags};

@@ -6,7 +6,7 @@
 
 #include <sys/types.h>
 
-#include "attach/target.h"
+#include "discover/target.h"
 
 struct attachment {
 	int ring_fd, shared_fd; /* for drain_open */

@@ -12,11 +12,13 @@
 
 #include "attach/load.h"
 #include "attach/probes.h"
+#include "attach/requirements.h"
 #include "attach/tracepoints.h"
+#include "base/array.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "bpf/events.h"
-#include "clock/reading.h"
 #include "hooklag.skel.h"
-#include "output/text.h"
 
 #define LINEAGES_KEPT 64
 #define TICK_MS 1000
@@ -97,7 +99,7 @@ static int start(struct attacher *attacher, const struct target *target,
 	char *error = report->error;
 	const size_t error_size = sizeof(report->error);
 	struct survey survey;
-	int status = survey_check_host(error, error_size);
+	int status = requirements_check(error, error_size);
 
 	if (!status)
 		status = survey_run(target, &survey, error, error_size);
@@ -154,7 +156,7 @@ static void follow(struct attacher *attacher, int peer_fd)
 	int64_t due_mono_ms = 0;
 
 	while (notices) {
-		int64_t now_mono_ms = clock_now_ns(CLOCK_MONOTONIC) / 1000000;
+		int64_t now_mono_ms = time_now_ns(CLOCK_MONOTONIC) / 1000000;
 
 		if (now_mono_ms >= due_mono_ms) {
 			due_mono_ms = now_mono_ms + TICK_MS;

@@ -1,8 +1,8 @@
 /* The processes for whose sake a file is probed. */
 #pragma once
 
-#include "attach/survey.h"
-#include "attach/survey_processes.h"
+#include "discover/processes.h"
+#include "discover/survey.h"
 
 #define FILE_USERS_MAX 8
 

@@ -12,8 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "attach/file_identity.h"
-#include "clock/reading.h"
+#include "base/time.h"
+#include "discover/file_identity.h"
 
 #define STALL_MS 1500 /* without a heartbeat, after which the kernel kills the guard */
 #define HEARTBEAT_MS 200
@@ -192,7 +192,7 @@ static void take_event(struct post *post, const struct fanotify_event_metadata *
 	if (is_waiting && post->has_changed && event->pid != post->attacher) {
 		/* It is let through when this process ends. */
 		if (!post->held_count++)
-			post->held_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
+			post->held_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 		return;
 	}
 	if (is_waiting && write(GATE_FD, &answer, sizeof(answer)) < 0 && errno != ENOENT)
@@ -249,7 +249,7 @@ static void keep_watch(struct post *post)
 			       {.fd = GATE_FD, .events = POLLIN}};
 
 	while (!fds[0].revents && post->held_count < HELD_MAX) {
-		int64_t held_ms = (clock_now_ns(CLOCK_MONOTONIC) - post->held_mono_ns) / 1000000;
+		int64_t held_ms = (time_now_ns(CLOCK_MONOTONIC) - post->held_mono_ns) / 1000000;
 
 		if (post->held_count && held_ms >= HOLD_MS)
 			return;

@@ -13,8 +13,8 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "attach/inspect.h"
 #include "attach/uprobe.h"
+#include "elf/inspect.h"
 
 #define GUARD_GROUPS_MAX SITE_FUNCTION_COUNT
 

@@ -13,6 +13,7 @@
 #include "attach/perf_tracepoint.h"
 #include "attach/refusal.h"
 #include "attach/uprobe.h"
+#include "base/array.h"
 #include "bpf/events.h"
 #include "hooklag.skel.h"
 

@@ -1,7 +1,7 @@
 /* Loads the BPF programs in the form that this kernel can take. It attaches nothing. */
 #pragma once
 
-#include "attach/survey.h"
+#include "discover/survey.h"
 
 struct hooklag_bpf;
 

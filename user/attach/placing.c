@@ -6,8 +6,8 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "bpf/events.h"
-#include "output/text.h"
 
 static const struct site_rule {
 	enum purpose purpose;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attach/guard.h"
-#include "attach/target.h"
+#include "discover/target.h"
 
 struct hooklag_bpf;
 

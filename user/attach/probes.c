@@ -10,9 +10,9 @@
 
 #include "attach/file_users.h"
 #include "attach/placing.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "bpf/events.h"
-#include "clock/reading.h"
-#include "output/text.h"
 
 /* A file that nothing runs keeps its probes this long, so that a restart leaves no gap. */
 #define LINGER_NS 10000000000LL
@@ -70,7 +70,7 @@ static bool is_in_use(struct probed_file *file, struct process_table *table)
 
 static void sweep_file(struct probed_file *file, struct process_table *table)
 {
-	int64_t now_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
+	int64_t now_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 	struct stat status;
 	bool can_start = !fstat(file->fd, &status) && status.st_nlink;
 
@@ -152,7 +152,7 @@ static void note_need(struct probes *probes, struct probed_file *file,
 {
 	if (user)
 		file_users_add(&file->users, user);
-	file->needed_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
+	file->needed_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 	file->is_idle = false;
 	if (file->purposes < FOR_USER)
 		return;
@@ -365,7 +365,7 @@ static void renew(struct probes *probes, struct probed_file *file)
 		close(file->fd);
 		file->fd = fd;
 	}
-	file->needed_mono_ns = clock_now_ns(CLOCK_MONOTONIC);
+	file->needed_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 	place(probes, file, true);
 	guard_stop(&old);
 	if (!was_in_use)

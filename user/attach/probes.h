@@ -6,7 +6,7 @@
 
 #include <poll.h>
 
-#include "attach/survey.h"
+#include "discover/survey.h"
 
 #define PROBES_FILES_MAX 96 /* each takes a fanotify group, of which a user has 128 */
 

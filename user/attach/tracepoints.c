@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "attach/perf_tracepoint.h"
-#include "attach/survey_processes.h"
+#include "base/array.h"
 #include "bpf/events.h"
+#include "discover/processes.h"
 #include "hooklag.skel.h"
 
 /* In the order of attaching: whatever ends a thing comes before what starts it. */

@@ -1,7 +1,7 @@
 /* Attaches the loaded programs that run on tracepoints. They stay until the process exits. */
 #pragma once
 
-#include "attach/survey.h"
+#include "discover/survey.h"
 
 struct hooklag_bpf;
 

@@ -11,6 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "bpf/events.h"
 #include "hooklag.skel.h"
 #include "record/record.h"

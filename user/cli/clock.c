@@ -4,9 +4,9 @@
 #include "cli/host_flag.h"
 #include "clock/reading.h"
 #include "clock/reference.h"
-#include "output/clocks.h"
 #include "record/json.h"
 #include "store/reader.h"
+#include "view/terminal/clock.h"
 
 struct options {
 	const char *ntp, *host;
@@ -34,7 +34,7 @@ static bool is_problem(enum clock_state state)
 static int check_this_host(const struct options *options)
 {
 	enum sntp_result result = SNTP_MEASURED;
-	struct sntp_sample sample = {RECORD_NULL, RECORD_NULL};
+	struct sntp_sample sample = {NUMBER_NULL, NUMBER_NULL};
 	struct record record;
 	struct clock_record *clock = &record.clock;
 	char text[RECORD_JSON_MAX];

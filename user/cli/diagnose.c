@@ -1,6 +1,6 @@
-#include "analysis/diagnosis.h"
+#include "view/terminal/diagnose.h"
 #include "cli/read_flags.h"
-#include "output/verdict.h"
+#include "diagnose/diagnosis.h"
 
 #define BASELINES_MAX 64
 
@@ -61,7 +61,7 @@ static int diagnose(int argc, char **argv, int first, const struct options *opti
 
 	if (!cli_read_range(options->since, options->until, options->zone, &query))
 		return CLI_CANNOT_RUN;
-	if (options->max_offset_us != RECORD_NULL)
+	if (options->max_offset_us != NUMBER_NULL)
 		diagnosis_set_max_offset(diagnosis, options->max_offset_us);
 	if (baselines->count) {
 		if (!scan(store_open(baselines->paths, baselines->count, cli_warn), &everything,
@@ -81,7 +81,7 @@ static int diagnose(int argc, char **argv, int first, const struct options *opti
 
 static int run(int argc, char **argv)
 {
-	struct options options = {.max_offset_us = RECORD_NULL};
+	struct options options = {.max_offset_us = NUMBER_NULL};
 	int first = cli_parse(&cli_diagnose, argc, argv, &options);
 	struct diagnosis *diagnosis = diagnosis_new();
 	struct baseline *baseline = baseline_new();

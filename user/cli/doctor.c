@@ -1,6 +1,6 @@
+#include "view/terminal/doctor.h"
 #include "cli/cli.h"
 #include "cli/target_flags.h"
-#include "output/checkup.h"
 
 struct options {
 	struct target target;

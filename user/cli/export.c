@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "cli/read_flags.h"
-#include "output/export.h"
+#include "export/export.h"
 
 #define TABLE_LENGTH_MAX 100
 

@@ -5,13 +5,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/array.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "base/timestamp.h"
 #include "cli/cli.h"
-#include "output/text.h"
-#include "probe/request.h"
+#include "reach/request.h"
 #include "record/json.h"
-#include "record/timestamp.h"
-
-#define SECOND_US 1000000
 
 struct options {
 	struct probe_settings settings;
@@ -102,7 +102,7 @@ static void print_row(const struct probe_result *result, bool first)
 	if (first)
 		printf(ROW, "UTC", "STATUS", "CHAIN", "DNS", "TCP", "TLS", "WAIT", "TOTAL",
 		       "ADDRESS");
-	if (sample->status != RECORD_NULL)
+	if (sample->status != NUMBER_NULL)
 		snprintf(status, sizeof(status), "%" PRId64, sample->status);
 	printf(ROW, timestamp_format(at, result->at, NULL) + 11, status, chains[sample->chain_ok],
 	       TEXT_DURATION(sample->dns_us), TEXT_DURATION(sample->tcp_us),

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <time.h>
 
-#include "record/calendar.h"
-#include "record/timestamp.h"
+#include "base/time.h"
+#include "base/timestamp.h"
 
 const char *cli_set_zone(void *field, const char *value)
 {

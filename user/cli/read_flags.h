@@ -1,8 +1,8 @@
 /* What the commands that read records share: zones, times and FILE operands. */
 #pragma once
 
+#include "base/zone.h"
 #include "cli/cli.h"
-#include "record/zone.h"
 #include "store/reader.h"
 
 cli_setter cli_set_zone; /* struct zone *, which the command frees */

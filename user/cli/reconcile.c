@@ -1,9 +1,9 @@
 #include <strings.h>
 
+#include "base/time.h"
 #include "cli/read_flags.h"
-#include "output/evidence.h"
-#include "record/calendar.h"
 #include "sheet/sheet.h"
+#include "view/terminal/reconcile.h"
 
 #define DEFAULT_LATE_US (5 * SECOND_US)
 
@@ -100,7 +100,7 @@ static void add_send(void *ledger, const struct sheet_values *row)
 static void add_order(void *ledger, const struct sheet_values *row)
 {
 	ledger_add_order(ledger, row->texts[0],
-			 row->times[2] != RECORD_NULL ? row->times[2] : row->times[1]);
+			 row->times[2] != NUMBER_NULL ? row->times[2] : row->times[1]);
 }
 
 static bool fill(struct ledger *ledger, struct store *store, const struct options *options)

@@ -5,10 +5,10 @@
 #include <strings.h>
 #include <sys/stat.h>
 
+#include "base/time.h"
 #include "cli/read_flags.h"
-#include "output/html.h"
-#include "output/report.h"
-#include "record/calendar.h"
+#include "view/html/page.h"
+#include "view/terminal/report.h"
 
 /* Hours are read this many at a time, which bounds memory however long the history is. */
 #define WINDOW_HOURS 336
@@ -75,7 +75,7 @@ static bool print_hours(struct store *store, const struct store_query *range, st
 	int64_t end_at = range->until_at ?: INT64_MAX;
 
 	for (int64_t at = range->since_at ?: 1;
-	     (at = store_next_callback_at(store, at)) != RECORD_NULL && at < end_at;
+	     (at = store_next_callback_at(store, at)) != NUMBER_NULL && at < end_at;
 	     at = window.until_at) {
 		int64_t until_at = groups_hour_at(groups->zone, at + WINDOW_HOURS * HOUR_US);
 

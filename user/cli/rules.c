@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "cli/read_flags.h"
-#include "output/rules.h"
+#include "metrics/rules.h"
 
 #define JOB_LENGTH_MAX 100
 

@@ -1,8 +1,8 @@
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "cli/read_flags.h"
-#include "output/text.h"
-#include "output/waterfall.h"
+#include "view/terminal/show.h"
 
 #define ATTEMPTS_MAX 4096
 
@@ -27,7 +27,7 @@ static void collect(void *context, const struct record *record)
 {
 	struct attempts *attempts = context;
 
-	if (record->callback.arrived_at == RECORD_NULL || attempts->count == ATTEMPTS_MAX)
+	if (record->callback.arrived_at == NUMBER_NULL || attempts->count == ATTEMPTS_MAX)
 		attempts->left_out++;
 	else
 		attempts->records[attempts->count++] = *record;

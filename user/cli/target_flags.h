@@ -1,8 +1,8 @@
 /* The flags that say what to trace, which `trace` and `doctor` share. */
 #pragma once
 
-#include "attach/target.h"
 #include "cli/cli.h"
+#include "discover/target.h"
 
 /* These two take the whole struct target as their field, since each adds to a list in it. */
 cli_setter target_set_port;

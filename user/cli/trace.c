@@ -1,4 +1,4 @@
-#include "cli/trace_session.h"
+#include "collector/session.h"
 
 static int run(int argc, char **argv)
 {

@@ -8,8 +8,9 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/array.h"
+#include "base/text.h"
 #include "cli/trace_options.h"
-#include "output/text.h"
 
 #define FILE_SIZE_MAX (1024 * 1024)
 #define LINE_SIZE_MAX 8192

@@ -1,8 +1,8 @@
 /* What `trace` is asked to do, by its flags and its config file. */
 #pragma once
 
-#include "attach/target.h"
 #include "cli/cli.h"
+#include "discover/target.h"
 #include "provider/provider.h"
 
 #define TRACE_PATHS_MAX 64

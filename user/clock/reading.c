@@ -3,16 +3,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/time.h"
+
 /* The kernel adds 500 µs to maxerror each second, and a daemon resets it with every update. */
 #define STALE_MAX_ERROR_US (4096 * 500)
-
-int64_t clock_now_ns(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * 1000000000LL + now.tv_nsec;
-}
 
 void clock_take_timex(struct clock_record *clock, const struct timex *timex)
 {
@@ -29,14 +23,14 @@ void clock_read(struct record *record, const char *host)
 
 	record_init(record, RECORD_CLOCK);
 	snprintf(record->host, sizeof(record->host), "%s", host);
-	record->clock.at = clock_now_ns(CLOCK_REALTIME) / 1000;
+	record->clock.at = time_now_ns(CLOCK_REALTIME) / 1000;
 	if (adjtimex(&timex) >= 0)
 		clock_take_timex(&record->clock, &timex);
 }
 
 enum clock_state clock_judge(const struct clock_record *clock, int64_t max_offset_us)
 {
-	bool measured = clock->offset_us != RECORD_NULL;
+	bool measured = clock->offset_us != NUMBER_NULL;
 
 	if (measured && llabs(clock->offset_us) - clock->offset_error_us > max_offset_us)
 		return CLOCK_STATE_DRIFTED;

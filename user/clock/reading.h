@@ -9,8 +9,6 @@
 
 #define CLOCK_DEFAULT_MAX_OFFSET_US 500000
 
-int64_t clock_now_ns(clockid_t clock);
-
 /* Makes a clock record with the time and adjtimex's fields, which stay null if it is forbidden. */
 void clock_read(struct record *record, const char *host);
 void clock_take_timex(struct clock_record *clock, const struct timex *timex);

@@ -10,7 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "clock/reading.h"
+#include "base/time.h"
 
 #define ADDRESSES_MAX 4
 #define ANSWER_TIMEOUT_MS 2000
@@ -125,7 +125,7 @@ int reference_ask(struct reference *reference)
 	if (getrandom(&exchange->nonce, sizeof(exchange->nonce), GRND_NONBLOCK) < 0)
 		return -1;
 	sntp_write_request(packet, exchange->nonce);
-	exchange->sent_ns = clock_now_ns(CLOCK_REALTIME);
+	exchange->sent_ns = time_now_ns(CLOCK_REALTIME);
 	return send(fd, packet, sizeof(packet), 0) < 0 ? -1 : fd;
 }
 
@@ -163,11 +163,11 @@ bool reference_next_address(struct reference *reference)
 static enum sntp_result measure_one(struct reference *reference, struct sntp_sample *sample)
 {
 	struct pollfd answer = {.fd = reference_ask(reference), .events = POLLIN};
-	int64_t deadline_ms = clock_now_ns(CLOCK_MONOTONIC) / 1000000 + ANSWER_TIMEOUT_MS;
+	int64_t deadline_ms = time_now_ns(CLOCK_MONOTONIC) / 1000000 + ANSWER_TIMEOUT_MS;
 	enum sntp_result result = answer.fd < 0 ? SNTP_UNREACHABLE : SNTP_SILENT;
 
 	while (result == SNTP_SILENT || result == SNTP_FOREIGN) {
-		int64_t left_ms = deadline_ms - clock_now_ns(CLOCK_MONOTONIC) / 1000000;
+		int64_t left_ms = deadline_ms - time_now_ns(CLOCK_MONOTONIC) / 1000000;
 
 		if (left_ms <= 0 || poll(&answer, 1, (int)left_ms) <= 0)
 			break;

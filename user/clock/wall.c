@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "clock/reading.h"
+#include "base/time.h"
 
 #define SAMPLE_TRIES 3
 /* Records show microseconds, so a smaller change is no step. */
@@ -14,9 +14,9 @@ struct wall_sample wall_sample_now(void)
 	struct wall_sample best = {.error_ns = INT64_MAX};
 
 	for (int i = 0; i < SAMPLE_TRIES; i++) {
-		int64_t before_ns = clock_now_ns(CLOCK_MONOTONIC);
-		int64_t wall_ns = clock_now_ns(CLOCK_REALTIME);
-		int64_t error_ns = (clock_now_ns(CLOCK_MONOTONIC) - before_ns + 1) / 2;
+		int64_t before_ns = time_now_ns(CLOCK_MONOTONIC);
+		int64_t wall_ns = time_now_ns(CLOCK_REALTIME);
+		int64_t error_ns = (time_now_ns(CLOCK_MONOTONIC) - before_ns + 1) / 2;
 
 		if (error_ns < best.error_ns)
 			best = (struct wall_sample){before_ns, wall_ns - before_ns - error_ns,

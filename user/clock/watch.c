@@ -6,6 +6,7 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "clock/reading.h"
 #include "clock/schedule.h"
 #include "clock/wall.h"
@@ -76,7 +77,7 @@ static void on_step(evutil_socket_t fd, short what, void *watch)
 static void on_report(evutil_socket_t fd, short what, void *watch)
 {
 	(void)fd, (void)what;
-	report(watch, RECORD_NULL);
+	report(watch, NUMBER_NULL);
 }
 
 static void end_exchange(struct clock_watch *watch, enum sntp_result result,
@@ -96,7 +97,7 @@ static void end_exchange(struct clock_watch *watch, enum sntp_result result,
 	}
 	watch->last_result = result;
 	if (owed || result == SNTP_MEASURED)
-		report(watch, RECORD_NULL);
+		report(watch, NUMBER_NULL);
 }
 
 static void on_answer(evutil_socket_t fd, short what, void *context)
@@ -122,7 +123,7 @@ static void on_round(evutil_socket_t unused, short what, void *context)
 	watch->round_s += SCHEDULE_RETRY_S;
 	look_for_step(watch);
 	if (!watch->options.reference || !schedule_ask(&watch->schedule, watch->round_s)) {
-		report(watch, RECORD_NULL);
+		report(watch, NUMBER_NULL);
 		return;
 	}
 
@@ -186,7 +187,7 @@ void clock_watch_finish(struct clock_watch *watch)
 {
 	look_for_step(watch);
 	if (!watch->reported)
-		report(watch, RECORD_NULL);
+		report(watch, NUMBER_NULL);
 }
 
 int64_t clock_watch_offset_ns(const struct clock_watch *watch, uint64_t mono_ns)

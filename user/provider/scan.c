@@ -6,7 +6,7 @@
 #include <strings.h>
 #include <sys/random.h>
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define XML_DECLARATION_MAX 100

@@ -5,10 +5,9 @@
 #include <string.h>
 #include <strings.h>
 
-#include "record/timestamp.h"
-#include "record/utf8.h"
-
-#define MINUTE_US 60000000
+#include "base/time.h"
+#include "base/timestamp.h"
+#include "base/utf8.h"
 
 static const char *const fact_names[FACT_COUNT] = {"id", "type", "paid-at", "sent-at",
 						   "attempt's time"};
@@ -226,7 +225,7 @@ static int64_t read_time(const struct senders *senders, const struct rules *rule
 	struct timestamp_reading time = {.zone = rules->zone};
 
 	if (!field)
-		return RECORD_NULL;
+		return NUMBER_NULL;
 
 	enum timestamp_result result = timestamp_read(field->value, field->value_length, &time);
 
@@ -234,7 +233,7 @@ static int64_t read_time(const struct senders *senders, const struct rules *rule
 		return time.at;
 	warn_once(senders, rules->named, field,
 		  result == TIMESTAMP_OK ? TIMESTAMP_INVALID : result);
-	return RECORD_NULL;
+	return NUMBER_NULL;
 }
 
 static void read_text(char *text, size_t size, const struct wanted_field *field)

@@ -2,10 +2,10 @@
  */
 #pragma once
 
+#include "base/zone.h"
 #include "provider/profiles.h"
 #include "provider/provider.h"
 #include "provider/wanted.h"
-#include "record/zone.h"
 
 /* A profile or a route. */
 struct sender {

@@ -2,9 +2,10 @@
 
 #include <string.h>
 
+#include "base/array.h"
+#include "base/timestamp.h"
+#include "base/utf8.h"
 #include "record/names.h"
-#include "record/timestamp.h"
-#include "record/utf8.h"
 
 /* clang-format off */
 /* NOLINTBEGIN(bugprone-macro-parentheses): these arguments are parts of member names */
@@ -185,7 +186,7 @@ int64_t field_number(const struct field *field, const void *base)
 	unsigned member = *(const unsigned *)place;
 
 	if (!member)
-		return RECORD_NULL;
+		return NUMBER_NULL;
 	return field->kind == FIELD_TRUTH ? member == TRUTH_TRUE : member;
 }
 
@@ -195,7 +196,7 @@ void field_set_number(const struct field *field, void *base, int64_t value)
 
 	if (!is_enum(field))
 		*(int64_t *)place = value;
-	else if (value == RECORD_NULL)
+	else if (value == NUMBER_NULL)
 		*(unsigned *)place = 0;
 	else if (field->kind == FIELD_TRUTH)
 		*(unsigned *)place = value ? TRUTH_TRUE : TRUTH_FALSE;
@@ -223,46 +224,7 @@ void field_set_text(const struct field *field, void *base, const char *text, siz
 bool field_is_null(const struct field *field, const void *base)
 {
 	return field->kind == FIELD_TEXT ? !field_text(field, base)
-					 : field_number(field, base) == RECORD_NULL;
-}
-
-static char *put_unsigned(char *out, uint64_t value)
-{
-	char *end = out + 1;
-
-	for (uint64_t rest = value; rest >= 10; rest /= 10)
-		end++;
-	for (char *digit = end; digit > out; value /= 10)
-		*--digit = (char)('0' + value % 10);
-	return end;
-}
-
-static uint64_t put_sign(char **out, int64_t value)
-{
-	if (value >= 0)
-		return value;
-	*(*out)++ = '-';
-	return -(uint64_t)value;
-}
-
-char *field_put_integer(char *out, int64_t value)
-{
-	uint64_t size = put_sign(&out, value);
-
-	return put_unsigned(out, size);
-}
-
-char *field_put_decimal(char *out, int64_t thousandths)
-{
-	uint64_t size = put_sign(&out, thousandths);
-	unsigned fraction = size % 1000;
-
-	out = put_unsigned(out, size / 1000);
-	out[0] = '.';
-	out[1] = (char)('0' + fraction / 100);
-	out[2] = (char)('0' + fraction / 10 % 10);
-	out[3] = (char)('0' + fraction % 10);
-	return out + 4;
+					 : field_number(field, base) == NUMBER_NULL;
 }
 
 const char *field_format(const struct field *field, const void *base, char out[FIELD_FORMAT_SIZE])
@@ -272,16 +234,16 @@ const char *field_format(const struct field *field, const void *base, char out[F
 
 	int64_t value = field_number(field, base);
 
-	if (value == RECORD_NULL)
+	if (value == NUMBER_NULL)
 		return NULL;
 	if (field->kind == FIELD_TRUTH)
 		return value ? "true" : "false";
 	if (field->kind == FIELD_TIME)
 		*timestamp_put(out, value) = '\0';
 	else if (field->kind == FIELD_DECIMAL)
-		*field_put_decimal(out, value) = '\0';
+		*number_put_decimal(out, value) = '\0';
 	else
-		*field_put_integer(out, value) = '\0';
+		*number_put_integer(out, value) = '\0';
 	return out;
 }
 
@@ -290,7 +252,7 @@ void hop_init(struct hop *hop)
 	hop->role = ROLE_NULL;
 	hop->result = HOP_NULL;
 	hop->name[0] = hop->address[0] = '\0';
-	hop->pid = hop->status = hop->accepted_at = hop->read_at = hop->replied_at = RECORD_NULL;
+	hop->pid = hop->status = hop->accepted_at = hop->read_at = hop->replied_at = NUMBER_NULL;
 }
 
 int64_t record_time(const struct record *record)
@@ -326,16 +288,16 @@ bool record_fold_mark(struct callback *callback, const struct mark *mark)
 				  callback->handled_by == HANDLED_BY_RESPONSE &&
 				  mark->by != HANDLED_BY_RESPONSE;
 
-	if (!mark->name || mark->at == RECORD_NULL || (*stamp != RECORD_NULL && !stood_in))
+	if (!mark->name || mark->at == NUMBER_NULL || (*stamp != NUMBER_NULL && !stood_in))
 		return false;
 	*stamp = mark->at;
 	if (mark->name == MARK_RECEIVED && mark->entry)
 		callback->entry = mark->entry;
 	if (mark->name == MARK_HANDLED)
 		callback->handled_by = mark->by ?: HANDLED_BY_PROBE;
-	if (callback->received_at != RECORD_NULL && callback->edge_at != RECORD_NULL)
+	if (callback->received_at != NUMBER_NULL && callback->edge_at != NUMBER_NULL)
 		callback->lag_us[LAG_APP] = callback->received_at - callback->edge_at;
-	if (callback->received_at != RECORD_NULL && callback->handled_at != RECORD_NULL)
+	if (callback->received_at != NUMBER_NULL && callback->handled_at != NUMBER_NULL)
 		callback->lag_us[LAG_HANDLE] = callback->handled_at - callback->received_at;
 	return true;
 }

@@ -52,7 +52,7 @@ extern const struct field_table record_fields[RECORD_TYPE_COUNT];
 extern const struct field_table hop_fields;
 
 /* `base` is the struct record or struct hop. field_number is for every kind but FIELD_TEXT. */
-int64_t field_number(const struct field *field, const void *base); /* or RECORD_NULL */
+int64_t field_number(const struct field *field, const void *base); /* or NUMBER_NULL */
 void field_set_number(const struct field *field, void *base, int64_t value);
 /* For FIELD_TEXT and FIELD_WORD. NULL where the field is null. */
 const char *field_text(const struct field *field, const void *base);
@@ -62,17 +62,13 @@ void field_set_text(const struct field *field, void *base, const char *text, siz
 #define FIELD_FORMAT_SIZE 40
 const char *field_format(const struct field *field, const void *base, char out[FIELD_FORMAT_SIZE]);
 
-/* Writes thousandths as a decimal ("-1.250"), at most 21 bytes and no NUL. Returns the end. */
-char *field_put_decimal(char *out, int64_t thousandths);
-char *field_put_integer(char *out, int64_t value);
-
 /* True where the field holds no value, whatever its kind. */
 bool field_is_null(const struct field *field, const void *base);
 
 /* Sets every field of a hop to null. */
 void hop_init(struct hop *hop);
 
-/* When it happened: a callback's arrival, or another record's `at`. May be RECORD_NULL. */
+/* When it happened: a callback's arrival, or another record's `at`. May be NUMBER_NULL. */
 int64_t record_time(const struct record *record);
 
 /* Folds a late stamp into its callback and its lags. False if the callback already had one. */

@@ -15,7 +15,7 @@
  */
 size_t record_to_json(const struct record *record, char out[RECORD_JSON_MAX]);
 
-/* JSON values for the output of other commands. NULL, "" and RECORD_NULL print as null. */
+/* JSON values for the output of other commands. NULL, "" and NUMBER_NULL print as null. */
 void json_print_text(FILE *out, const char *text);
 void json_print_time(FILE *out, int64_t at);
 void json_print_ms(FILE *out, int64_t duration_us);

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/timestamp.h"
 #include "record/fields.h"
 #include "record/json.h"
 #include "record/names.h"
-#include "record/timestamp.h"
 
 #define DEPTH_MAX 32
 #define NUMBER_MAX 1e17 /* leaves room to add and subtract */
@@ -88,7 +88,7 @@ static int on_key(void *context, const unsigned char *key, size_t length)
 	const struct record *record = parser->record;
 
 	if (parser->peeking && parser->has_host && parser->versioned &&
-	    record->type == RECORD_CALLBACK && record->callback.arrived_at != RECORD_NULL) {
+	    record->type == RECORD_CALLBACK && record->callback.arrived_at != NUMBER_NULL) {
 		parser->stopped = true;
 		return 0;
 	}

@@ -1,23 +1,16 @@
 #include <string.h>
 
+#include "base/json.h"
+#include "base/timestamp.h"
+#include "base/utf8.h"
 #include "record/fields.h"
 #include "record/json.h"
 #include "record/names.h"
-#include "record/timestamp.h"
-#include "record/utf8.h"
 
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
 #define ESCAPE_MAX 6
 #define STRING(value) #value
 #define STRING_OF(macro) STRING(macro)
-
-/* Beyond what JSON demands: what a terminal acts on, and what some readers take for a newline. */
-static bool needs_escape(uint32_t character)
-{
-	return character < 0x20 || (character >= 0x7f && character < 0xa0) || character == 0xfffd ||
-	       (character >= 0x2028 && character <= 0x202e) ||
-	       (character >= 0x2066 && character <= 0x2069);
-}
 
 /* Writes the character at *text, and moves past it. */
 static char *put_character(char *out, const char **text)
@@ -25,7 +18,7 @@ static char *put_character(char *out, const char **text)
 	uint32_t character;
 	size_t size = utf8_decode(*text, strnlen(*text, 4), &character);
 
-	if (needs_escape(character)) {
+	if (json_needs_escape(character)) {
 		out = PUT(out, "\\u");
 		for (int shift = 12; shift >= 0; shift -= 4)
 			*out++ = "0123456789abcdef"[character >> shift & 15];
@@ -63,17 +56,17 @@ static char *put_value(char *out, const struct field *field, const void *base)
 
 	int64_t value = field_number(field, base);
 
-	if (value == RECORD_NULL)
+	if (value == NUMBER_NULL)
 		return PUT(out, "null");
 	switch (field->kind) {
 	case FIELD_TIME:
 		return PUT(timestamp_put(PUT(out, "\""), value), "\"");
 	case FIELD_DECIMAL:
-		return field_put_decimal(out, value);
+		return number_put_decimal(out, value);
 	case FIELD_TRUTH:
 		return value ? PUT(out, "true") : PUT(out, "false");
 	default:
-		return field_put_integer(out, value);
+		return number_put_integer(out, value);
 	}
 }
 

@@ -3,19 +3,21 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/time.h"
+
 static void fill_null(int64_t *values, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		values[i] = RECORD_NULL;
+		values[i] = NUMBER_NULL;
 }
 
 static void init_callback(struct callback *c)
 {
 	memset(c, 0, offsetof(struct callback, hops));
-	c->arrived_at = c->first_byte_at = c->tls_at = c->edge_at = c->received_at = RECORD_NULL;
-	c->replied_at = c->handled_at = c->visible_at = RECORD_NULL;
-	c->paid_at = c->sent_at = c->attempt_sent_at = RECORD_NULL;
-	c->status = c->attempt = c->idle_us = c->total_us = RECORD_NULL;
+	c->arrived_at = c->first_byte_at = c->tls_at = c->edge_at = c->received_at = NUMBER_NULL;
+	c->replied_at = c->handled_at = c->visible_at = NUMBER_NULL;
+	c->paid_at = c->sent_at = c->attempt_sent_at = NUMBER_NULL;
+	c->status = c->attempt = c->idle_us = c->total_us = NUMBER_NULL;
 	fill_null(c->segment_us, SEGMENT_COUNT);
 	fill_null(c->lag_us, LAG_COUNT);
 	fill_null(c->handler_us, HANDLER_PART_COUNT);
@@ -23,7 +25,7 @@ static void init_callback(struct callback *c)
 
 void record_init(struct record *record, enum record_type type)
 {
-	const int64_t null = RECORD_NULL;
+	const int64_t null = NUMBER_NULL;
 
 	record->type = type;
 	record->host[0] = '\0';
@@ -59,16 +61,11 @@ void record_init(struct record *record, enum record_type type)
 	}
 }
 
-static int64_t between(int64_t from_at, int64_t to_at)
-{
-	return from_at == RECORD_NULL || to_at == RECORD_NULL ? RECORD_NULL : to_at - from_at;
-}
-
 void record_compute_lags(struct callback *c)
 {
-	c->lag_us[LAG_UPSTREAM] = between(c->paid_at, c->sent_at);
-	c->lag_us[LAG_EDGE] = between(c->sent_at, c->edge_at);
-	c->lag_us[LAG_APP] = between(c->edge_at, c->received_at);
-	c->lag_us[LAG_HANDLE] = between(c->received_at, c->handled_at);
-	c->lag_us[LAG_DELIVERY] = between(c->paid_at, c->first_byte_at);
+	c->lag_us[LAG_UPSTREAM] = time_between(c->paid_at, c->sent_at);
+	c->lag_us[LAG_EDGE] = time_between(c->sent_at, c->edge_at);
+	c->lag_us[LAG_APP] = time_between(c->edge_at, c->received_at);
+	c->lag_us[LAG_HANDLE] = time_between(c->received_at, c->handled_at);
+	c->lag_us[LAG_DELIVERY] = time_between(c->paid_at, c->first_byte_at);
 }

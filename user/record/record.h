@@ -4,15 +4,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/number.h"
+
 /*
- * What was not observed is null in every output. Here that is RECORD_NULL in a number, the empty
+ * What was not observed is null in every output. Here that is NUMBER_NULL in a number, the empty
  * string in a text, and 0 (the _NULL member) in an enum.
  *
  * A field that ends in _at is microseconds since the epoch, on the host's wall clock. One that
  * ends in _us is a duration, which outputs show in milliseconds. Texts are valid UTF-8, cut to
  * fit, and may hold anything else that a sender chose.
  */
-#define RECORD_NULL INT64_MIN
 #define RECORD_VERSION 1
 
 #define RECORD_HOST_SIZE 128
@@ -22,8 +23,6 @@
 #define RECORD_EVENT_ID_SIZE 256
 #define RECORD_NAME_SIZE 64
 #define RECORD_HOPS_MAX 8
-
-#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
 /* clang-format off */
 enum segment {

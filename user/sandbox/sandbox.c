@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "record/record.h"
+#include "base/array.h"
 
 #define NOBODY 65534
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "output/text.h"
+#include "base/text.h"
 
 #define TITLE_LINES_MAX 200
 #define SEPARATORS ",;\t|"

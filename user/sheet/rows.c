@@ -3,7 +3,7 @@
 #include <csv.h>
 #include <string.h>
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 
 struct splitter {
 	struct sheet_row *row;

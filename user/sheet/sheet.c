@@ -6,9 +6,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "output/progress.h"
-#include "output/text.h"
-#include "record/calendar.h"
+#include "base/array.h"
+#include "base/progress.h"
+#include "base/text.h"
+#include "base/time.h"
 #include "sheet/header.h"
 
 #define BYTES_MAX (1L << 30)
@@ -149,7 +150,7 @@ static bool take_row(void *context, const struct sheet_row *row)
 		return true;
 	for (int i = 0; i < SHEET_COLUMNS_MAX; i++) {
 		values.texts[i] = cell_of(sheet, row, i);
-		values.times[i] = RECORD_NULL;
+		values.times[i] = NUMBER_NULL;
 	}
 	if (!*values.texts[0])
 		return skip(sheet, row, 0);

@@ -1,7 +1,8 @@
 /* A gateway's or a shop's CSV export, read as people save it. */
 #pragma once
 
-#include "record/timestamp.h"
+#include "base/complaint.h"
+#include "base/timestamp.h"
 #include "store/reader.h"
 
 #define SHEET_COLUMNS_MAX 4
@@ -19,10 +20,10 @@ struct sheet_request {
 	const struct zone *zone; /* for times that name none; may be NULL */
 	enum date_order order;
 	bool keeps_rows_without_time;
-	store_complaint *complain;
+	complaint *complain;
 };
 
-/* Indexed as the columns. An empty or absent cell is "" and RECORD_NULL. */
+/* Indexed as the columns. An empty or absent cell is "" and NUMBER_NULL. */
 struct sheet_values {
 	int64_t line;
 	const char *texts[SHEET_COLUMNS_MAX];

@@ -11,7 +11,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/timestamp.h"
+#include "base/complaint.h"
+#include "base/timestamp.h"
 #include "store/schema.h"
 
 #define BUSY_TIMEOUT_MS 5000
@@ -44,7 +45,7 @@ static const char *remedy(int code)
 	}
 }
 
-bool database_complain(sqlite3 *db, const char *doing, const char *path, store_complaint *complain)
+bool database_complain(sqlite3 *db, const char *doing, const char *path, complaint *complain)
 {
 	complain("cannot %s %s: %s; %s", doing, path, sqlite3_errmsg(db),
 		 remedy(sqlite3_errcode(db)));
@@ -83,7 +84,7 @@ bool database_integer(sqlite3 *db, const char *sql, int64_t *value)
 {
 	sqlite3_stmt *statement = database_prepare(db, "%s", sql);
 
-	*value = RECORD_NULL;
+	*value = NUMBER_NULL;
 	if (!statement)
 		return false;
 	if (sqlite3_step(statement) == SQLITE_ROW &&
@@ -98,8 +99,7 @@ bool database_finish(sqlite3_stmt *statement)
 	return sqlite3_reset(statement) == SQLITE_OK;
 }
 
-static bool is_known(const char *path, int64_t application_id, int64_t version,
-		     store_complaint *complain)
+static bool is_known(const char *path, int64_t application_id, int64_t version, complaint *complain)
 {
 	if (application_id != SCHEMA_APPLICATION_ID)
 		complain("%s is not a hooklag database, and was left as it is; name another file",
@@ -112,7 +112,7 @@ static bool is_known(const char *path, int64_t application_id, int64_t version,
 }
 
 /* SQLite itself would replay a stranger's journal, or put files beside it, just by looking. */
-static bool check_file(const char *path, enum database_use use, store_complaint *complain)
+static bool check_file(const char *path, enum database_use use, complaint *complain)
 {
 	static const int flags[] = {[DATABASE_READ] = O_RDONLY,
 				    [DATABASE_CHANGE] = O_RDWR,
@@ -197,7 +197,7 @@ static bool migrate(sqlite3 *db)
 	return database_run(db, "PRAGMA application_id = %d; COMMIT", SCHEMA_APPLICATION_ID);
 }
 
-static bool set_up(sqlite3 *db, const char *path, enum database_use use, store_complaint *complain)
+static bool set_up(sqlite3 *db, const char *path, enum database_use use, complaint *complain)
 {
 	int64_t version;
 
@@ -219,7 +219,7 @@ static bool set_up(sqlite3 *db, const char *path, enum database_use use, store_c
 	return true;
 }
 
-sqlite3 *database_open(const char *path, enum database_use use, store_complaint *complain)
+sqlite3 *database_open(const char *path, enum database_use use, complaint *complain)
 {
 	sqlite3 *db = NULL;
 

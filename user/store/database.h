@@ -3,6 +3,7 @@
 
 #include <sqlite3.h>
 
+#include "base/complaint.h"
 #include "store/reader.h"
 
 #define DATABASE_MAGIC "SQLite format 3"
@@ -14,19 +15,19 @@ enum database_use {
 };
 
 /* NULL after a complaint. A file that is refused is left as it was. */
-sqlite3 *database_open(const char *path, enum database_use use, store_complaint *complain);
+sqlite3 *database_open(const char *path, enum database_use use, complaint *complain);
 
 /* Finalizes the statements that are left. Takes NULL. */
 void database_close(sqlite3 *db);
 
 /* The last error with its remedy. `doing` is "read", "write" and so on. Returns false. */
-bool database_complain(sqlite3 *db, const char *doing, const char *path, store_complaint *complain);
+bool database_complain(sqlite3 *db, const char *doing, const char *path, complaint *complain);
 
 /* Formats as sqlite3_mprintf does, so %Q quotes a text. The first returns NULL on failure. */
 sqlite3_stmt *database_prepare(sqlite3 *db, const char *format, ...);
 bool database_run(sqlite3 *db, const char *format, ...);
 
-/* Sets `value` from the first column of the first row; RECORD_NULL if there is none. */
+/* Sets `value` from the first column of the first row; NUMBER_NULL if there is none. */
 bool database_integer(sqlite3 *db, const char *sql, int64_t *value);
 
 /* Runs a statement that returns no rows, and resets it. */

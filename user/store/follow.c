@@ -3,12 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/complaint.h"
 #include "record/names.h"
 #include "store/rows.h"
 
 struct store_follower {
 	sqlite3 *db;
-	store_complaint *complain;
+	complaint *complain;
 	sqlite3_stmt *marks;
 	struct row_reader after; /* callbacks after a seq */
 	char path[];
@@ -21,7 +22,7 @@ struct delivery {
 	void *context;
 };
 
-struct store_follower *store_follow_open(const char *path, store_complaint *complain)
+struct store_follower *store_follow_open(const char *path, complaint *complain)
 {
 	struct store_follower *follower = calloc(1, sizeof(*follower) + strlen(path) + 1);
 

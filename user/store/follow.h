@@ -1,6 +1,7 @@
 /* Reads a database's callbacks in the order written, from a place that can be saved. */
 #pragma once
 
+#include "base/complaint.h"
 #include "store/reader.h"
 
 /*
@@ -21,7 +22,7 @@ typedef void store_change_sink(void *context, const struct record *record, unsig
 struct store_follower;
 
 /* Refuses JSON Lines. */
-struct store_follower *store_follow_open(const char *path, store_complaint *complain);
+struct store_follower *store_follow_open(const char *path, complaint *complain);
 void store_follow_close(struct store_follower *follower);
 
 /*

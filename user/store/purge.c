@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/complaint.h"
 #include "store/database.h"
 
 #define CHECKPOINT_TRIES 50
@@ -49,7 +50,7 @@ static bool empty_wal(sqlite3 *db)
  * Only VACUUM drops those. It runs even if nothing matched, to finish a purge that was cut short.
  */
 static bool purge_database(const char *path, const struct purge_request *request,
-			   struct purge_result *result, store_complaint *complain)
+			   struct purge_result *result, complaint *complain)
 {
 	sqlite3 *db = database_open(path, DATABASE_CHANGE, complain);
 	bool good = db;
@@ -67,7 +68,7 @@ static bool purge_database(const char *path, const struct purge_request *request
 }
 
 bool store_purge(const char *path, const struct purge_request *request, struct purge_result *result,
-		 store_complaint *complain)
+		 complaint *complain)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	char magic[sizeof(DATABASE_MAGIC)] = "";

@@ -1,6 +1,7 @@
 /* Erases records from a database or from JSON Lines, so that no byte of them stays in the file. */
 #pragma once
 
+#include "base/complaint.h"
 #include "store/reader.h"
 
 /* One of the two is set. */
@@ -15,8 +16,8 @@ struct purge_result {
 
 /* False after a complaint. */
 bool store_purge(const char *path, const struct purge_request *request, struct purge_result *result,
-		 store_complaint *complain);
+		 complaint *complain);
 
 /* The part of store_purge that is for JSON Lines; `fd` is the file, open for reading. */
 bool store_purge_lines(const char *path, int fd, const struct purge_request *request,
-		       struct purge_result *result, store_complaint *complain);
+		       struct purge_result *result, complaint *complain);

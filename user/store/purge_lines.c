@@ -10,6 +10,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
+#include "base/complaint.h"
 #include "record/json.h"
 #include "store/lines.h"
 #include "store/purge.h"
@@ -67,7 +68,7 @@ static bool cut_coverage(struct record *record, int64_t before_at)
 			      : record->type == RECORD_SUMMARY ? &record->summary.started_at
 							       : NULL;
 
-	if (!started_at || *started_at == RECORD_NULL || *started_at >= before_at)
+	if (!started_at || *started_at == NUMBER_NULL || *started_at >= before_at)
 		return false;
 	*started_at = before_at;
 	return true;
@@ -91,7 +92,7 @@ static void sift(struct sieve *sieve, const char *whole, size_t whole_length)
 		else
 			fwrite(whole, 1, whole_length, sieve->out);
 	} else if (request->event_id ? is_of_event(sieve, &record)
-				     : record_time(&record) != RECORD_NULL &&
+				     : record_time(&record) != NUMBER_NULL &&
 					       record_time(&record) < request->before_at) {
 		++*(record.type == RECORD_CALLBACK ? &sieve->result->callbacks
 						   : &sieve->result->others);
@@ -131,7 +132,7 @@ static bool is_being_written(int fd)
 }
 
 bool store_purge_lines(const char *path, int fd, const struct purge_request *request,
-		       struct purge_result *result, store_complaint *complain)
+		       struct purge_result *result, complaint *complain)
 {
 	struct sieve sieve = {.request = request, .result = result};
 	char real[PATH_MAX], temporary[PATH_MAX + 16];

@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/complaint.h"
 #include "store/database.h"
 #include "store/source.h"
 
@@ -135,7 +136,7 @@ static void find_contested(struct input *input, const struct input *other)
 	period_merge(&input->contested);
 }
 
-struct store *store_open(char *const *paths, size_t count, store_complaint *complain)
+struct store *store_open(char *const *paths, size_t count, complaint *complain)
 {
 	struct store *store = calloc(1, sizeof(*store) + count * sizeof(struct input));
 
@@ -253,5 +254,5 @@ int64_t store_next_callback_at(struct store *store, int64_t since_at)
 	/* After a failure, the scan that the caller starts from here is what tells it so. */
 	if (store->failed)
 		return since_at ?: 1;
-	return at == INT64_MAX ? RECORD_NULL : at;
+	return at == INT64_MAX ? NUMBER_NULL : at;
 }

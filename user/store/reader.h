@@ -3,11 +3,9 @@
 
 #include <stddef.h>
 
+#include "base/complaint.h"
 #include "record/fields.h"
 #include "record/record.h"
-
-/* Gets one line with the cause and the remedy. cli_warn fits. */
-typedef __attribute__((format(printf, 1, 2))) void store_complaint(const char *format, ...);
 
 struct store;
 
@@ -15,7 +13,7 @@ struct store;
  * "-" is stdin. Warnings and errors alike go to `complain`, so a caller that gets NULL, or false
  * from a function below, only has to exit with 2. Long reads show progress on a terminal.
  */
-struct store *store_open(char *const *paths, size_t count, store_complaint *complain);
+struct store *store_open(char *const *paths, size_t count, complaint *complain);
 void store_close(struct store *store);
 
 #define STORE_TYPE(type) (1U << (type))
@@ -45,5 +43,5 @@ struct store_period {
 /* Sorted by host, then time, with overlaps merged. They last as long as the store. */
 const struct store_period *store_coverage(const struct store *store, size_t *count);
 
-/* No callback arrived from `since_at` until the time returned; RECORD_NULL if none follows. */
+/* No callback arrived from `since_at` until the time returned; NUMBER_NULL if none follows. */
 int64_t store_next_callback_at(struct store *store, int64_t since_at);

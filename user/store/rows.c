@@ -3,7 +3,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "record/timestamp.h"
+#include "base/array.h"
+#include "base/timestamp.h"
 #include "store/schema.h"
 
 #define NUMBER_MAX 1e17
@@ -23,7 +24,7 @@ void row_bind_time(sqlite3_stmt *statement, int index, int64_t at)
 static int64_t value_time(sqlite3_value *value)
 {
 	const char *text = (const char *)sqlite3_value_text(value);
-	int64_t at = RECORD_NULL;
+	int64_t at = NUMBER_NULL;
 
 	if (text)
 		timestamp_parse(text, sqlite3_value_bytes(value), NULL, &at);

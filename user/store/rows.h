@@ -34,4 +34,4 @@ bool row_writer_open(struct row_writer *writer, sqlite3 *db);
 bool row_write(struct row_writer *writer, const struct record *record);
 
 void row_bind_time(sqlite3_stmt *statement, int index, int64_t at);
-int64_t row_time(sqlite3_stmt *statement, int column); /* or RECORD_NULL */
+int64_t row_time(sqlite3_stmt *statement, int column); /* or NUMBER_NULL */

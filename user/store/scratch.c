@@ -4,13 +4,15 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/array.h"
+#include "base/complaint.h"
 #include "record/json.h"
 #include "store/database.h"
 
 struct scratch {
 	sqlite3 *db;
 	sqlite3_stmt *add_mark, *find_marks, *claim;
-	store_complaint *complain;
+	complaint *complain;
 	int64_t mark_count;
 	bool failed;
 };
@@ -23,7 +25,7 @@ static void fail(struct scratch *scratch)
 	scratch->failed = true;
 }
 
-struct scratch *scratch_open(store_complaint *complain)
+struct scratch *scratch_open(complaint *complain)
 {
 	struct scratch *scratch = calloc(1, sizeof(*scratch));
 

@@ -1,11 +1,12 @@
 /* What a reader has to remember about millions of records, spilled to a temporary file. */
 #pragma once
 
+#include "base/complaint.h"
 #include "store/reader.h"
 
 struct scratch;
 
-struct scratch *scratch_open(store_complaint *complain);
+struct scratch *scratch_open(complaint *complain);
 void scratch_close(struct scratch *scratch);
 
 /* True once any call has failed. It has complained by then. */

@@ -40,7 +40,7 @@ struct store_period *period_find(const struct period_list *list, const char *hos
 
 void period_widen(struct store_period *period, int64_t at)
 {
-	if (at == RECORD_NULL)
+	if (at == NUMBER_NULL)
 		return;
 	if (at < period->from_at)
 		period->from_at = at;

@@ -3,7 +3,8 @@
 
 #include <sys/types.h>
 
-#include "output/progress.h"
+#include "base/complaint.h"
+#include "base/progress.h"
 #include "store/reader.h"
 #include "store/scratch.h"
 
@@ -14,7 +15,7 @@ struct period_list {
 
 /* What the files of a store share. */
 struct shared {
-	store_complaint *complain;
+	complaint *complain;
 	struct scratch *scratch;
 	struct progress progress;
 	struct period_list coverage;

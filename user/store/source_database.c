@@ -1,7 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 #include "store/rows.h"
 #include "store/schema.h"
 #include "store/source.h"
@@ -82,10 +82,10 @@ static bool next_callback(struct source *source, int64_t since_at, int64_t *at)
 	row_bind_time(statement, 1, since_at);
 
 	int64_t found_at =
-		sqlite3_step(statement) == SQLITE_ROW ? row_time(statement, 0) : RECORD_NULL;
+		sqlite3_step(statement) == SQLITE_ROW ? row_time(statement, 0) : NUMBER_NULL;
 
 	/* A time that somebody stored in another form may sort out of place. */
-	if (found_at != RECORD_NULL && found_at < *at)
+	if (found_at != NUMBER_NULL && found_at < *at)
 		*at = found_at > since_at ? found_at : since_at;
 	return sqlite3_finalize(statement) == SQLITE_OK || complain(source);
 }
@@ -105,7 +105,7 @@ static bool read_coverage(struct source *source)
 		int64_t from_at = row_time(rows, 1), to_at = row_time(rows, 2);
 		char host[RECORD_HOST_SIZE];
 
-		if (!text || from_at == RECORD_NULL || to_at < from_at)
+		if (!text || from_at == NUMBER_NULL || to_at < from_at)
 			continue;
 		utf8_copy(host, sizeof(host), text, sqlite3_column_bytes(rows, 0));
 		period_add(&source->shared->coverage, host, from_at, to_at);

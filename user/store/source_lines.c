@@ -78,15 +78,15 @@ static void follow_run(struct source *source, size_t host, const struct record *
 	bool *dated = &file->dated[host];
 	int64_t started_at = record->type == RECORD_CLOCK     ? record->clock.started_at
 			     : record->type == RECORD_SUMMARY ? record->summary.started_at
-							      : RECORD_NULL;
+							      : NUMBER_NULL;
 
-	if (started_at != RECORD_NULL && started_at > run->to_at)
+	if (started_at != NUMBER_NULL && started_at > run->to_at)
 		end_run(source, run);
 	period_widen(run, started_at);
 	/* A connection that was already waiting arrived before its trace began. */
 	if (at > run->from_at || !*dated)
 		period_widen(run, at);
-	*dated = record->type != RECORD_SUMMARY && (*dated || started_at != RECORD_NULL);
+	*dated = record->type != RECORD_SUMMARY && (*dated || started_at != NUMBER_NULL);
 	if (record->type == RECORD_SUMMARY)
 		end_run(source, run);
 }
@@ -242,7 +242,7 @@ static void lower_until(void *context, const struct record *record)
 	struct store_query *query = context;
 	int64_t at = record->callback.arrived_at;
 
-	if (at != RECORD_NULL && at >= query->since_at && at < query->until_at)
+	if (at != NUMBER_NULL && at >= query->since_at && at < query->until_at)
 		query->until_at = at;
 }
 

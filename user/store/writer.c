@@ -7,9 +7,9 @@
 #include <string.h>
 #include <time.h>
 
-#include "record/calendar.h"
-#include "record/timestamp.h"
-#include "record/utf8.h"
+#include "base/time.h"
+#include "base/timestamp.h"
+#include "base/utf8.h"
 #include "store/batch.h"
 #include "store/rows.h"
 
@@ -55,14 +55,6 @@ struct store_writer {
 	int64_t failing_since_mono_us, checkpoint_mono_us;
 };
 
-static int64_t now_us(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * SECOND_US + now.tv_nsec / 1000;
-}
-
 /* False once the deadline has passed. */
 static bool wait_until(struct store_writer *writer, pthread_cond_t *condition, int64_t mono_us)
 {
@@ -75,8 +67,8 @@ static void begin_load(struct load *load, struct batch *batch)
 {
 	batch->used = 0;
 	*load = (struct load){.batch = batch,
-			      .from_at = now_us(CLOCK_REALTIME),
-			      .from_mono_us = now_us(CLOCK_MONOTONIC)};
+			      .from_at = time_now_us(CLOCK_REALTIME),
+			      .from_mono_us = time_now_us(CLOCK_MONOTONIC)};
 }
 
 static void swap_loads(struct store_writer *writer)
@@ -189,7 +181,7 @@ static void checkpoint(struct store_writer *writer, int64_t now_mono_us)
 
 static void store_load(struct store_writer *writer, bool last_chance)
 {
-	int64_t now_mono_us = now_us(CLOCK_MONOTONIC);
+	int64_t now_mono_us = time_now_us(CLOCK_MONOTONIC);
 
 	if (!writer->failing_since_mono_us)
 		writer->failing_since_mono_us = now_mono_us;
@@ -239,7 +231,7 @@ static void *run(void *context)
 		if (fresh)
 			swap_loads(writer);
 		pthread_mutex_unlock(&writer->lock);
-		due_mono_us = now_us(CLOCK_MONOTONIC) + COMMIT_EVERY_US;
+		due_mono_us = time_now_us(CLOCK_MONOTONIC) + COMMIT_EVERY_US;
 		store_load(writer, last_chance);
 		pthread_mutex_lock(&writer->lock);
 		if (fresh) {
@@ -292,8 +284,8 @@ bool store_writer_start(struct store_writer *writer)
 {
 	sigset_t all, before;
 
-	writer->filling.from_at = now_us(CLOCK_REALTIME);
-	writer->filling.from_mono_us = writer->checkpoint_mono_us = now_us(CLOCK_MONOTONIC);
+	writer->filling.from_at = time_now_us(CLOCK_REALTIME);
+	writer->filling.from_mono_us = writer->checkpoint_mono_us = time_now_us(CLOCK_MONOTONIC);
 	/* Signals belong to the caller's thread; and SIGXFSZ, blocked, becomes a failed write. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -323,7 +315,7 @@ void store_writer_add(struct store_writer *writer, const struct record *record)
 			pthread_cond_signal(&writer->work);
 	} else {
 		if (!load->overflowed)
-			load->to_at = now_us(CLOCK_REALTIME);
+			load->to_at = time_now_us(CLOCK_REALTIME);
 		load->overflowed = true;
 		count_lost(writer, record);
 	}
@@ -337,7 +329,7 @@ int64_t store_writer_take_lost(struct store_writer *writer)
 
 void store_writer_flush(struct store_writer *writer)
 {
-	int64_t deadline_mono_us = now_us(CLOCK_MONOTONIC) + FLUSH_US;
+	int64_t deadline_mono_us = time_now_us(CLOCK_MONOTONIC) + FLUSH_US;
 
 	pthread_mutex_lock(&writer->lock);
 	writer->flushes_asked++;

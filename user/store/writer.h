@@ -1,6 +1,7 @@
 /* Writes records to a database from a thread of its own, so that tracing never waits for it. */
 #pragma once
 
+#include "base/complaint.h"
 #include "store/reader.h"
 
 struct store_writer_options {
@@ -8,7 +9,7 @@ struct store_writer_options {
 	const char *host;
 	int64_t retain_us; /* 0 keeps everything */
 	/* Also called from the thread: when writes begin to fail, and when they resume. */
-	store_complaint *complain;
+	complaint *complain;
 };
 
 struct store_writer;

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 
 /* Three addresses a callback through printf would cost as much as all of its parsing. */
 static char *put_number(char *out, unsigned number, char after)

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include "base/array.h"
+
 #define WAYS 8
 #define RECEIPTS_MAX (EVENT_IDS_MAX / 4)
 

@@ -1,6 +1,6 @@
 #include "timeline/callback.h"
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 #include "timeline/address.h"
 #include "timeline/conn.h"
 #include "timeline/exchange.h"
@@ -55,7 +55,7 @@ static int64_t at_most(const struct draft *draft, uint64_t mono_ns, uint64_t lim
 
 static int64_t status_of(const struct exchange *exchange)
 {
-	return exchange->status > STATUS_UNKNOWN ? exchange->status : RECORD_NULL;
+	return exchange->status > STATUS_UNKNOWN ? exchange->status : NUMBER_NULL;
 }
 
 /* Past the limit, the oldest hop behind the edge makes room. */
@@ -68,7 +68,7 @@ static struct hop *new_hop(struct callback *callback)
 
 	hop->role = ROLE_NULL;
 	hop->name[0] = '\0';
-	hop->pid = hop->accepted_at = hop->read_at = hop->replied_at = RECORD_NULL;
+	hop->pid = hop->accepted_at = hop->read_at = hop->replied_at = NUMBER_NULL;
 	return hop;
 }
 
@@ -86,7 +86,7 @@ static struct hop *add_hop(const struct draft *draft, const struct exchange *cal
 		hop->result = draft->outcome == OUTCOME_UNFINISHED ? HOP_UNFINISHED : HOP_ABANDONED;
 	if (process) {
 		hop->role = process->is_proxy ? ROLE_PROXY : ROLE_APP;
-		hop->pid = process->pid ? (int64_t)process->pid : RECORD_NULL;
+		hop->pid = process->pid ? (int64_t)process->pid : NUMBER_NULL;
 		COPY_TEXT(hop->name, process->name);
 	}
 	if (conn && caller->is_first)
@@ -197,7 +197,7 @@ static void fill_app(const struct draft *draft, const struct exchange *edge,
 	}
 	if (app && app->result == HOP_ANSWERED && !options->has_done_probe)
 		callback->handled_at = at_most(draft, app->answered.mono_ns, limit_mono_ns);
-	if (callback->handled_at != RECORD_NULL)
+	if (callback->handled_at != NUMBER_NULL)
 		callback->handled_by =
 			options->has_done_probe ? HANDLED_BY_PROBE : HANDLED_BY_RESPONSE;
 	if (!app || !app->began.mono_ns)
@@ -206,7 +206,7 @@ static void fill_app(const struct draft *draft, const struct exchange *edge,
 		callback->received_at = at_most(draft, app->entry.mono_ns, limit_mono_ns);
 	else if (!options->has_entry_probe || app->status || app->result)
 		callback->received_at = at_most(draft, app->began.mono_ns, limit_mono_ns);
-	if (callback->received_at != RECORD_NULL)
+	if (callback->received_at != NUMBER_NULL)
 		callback->entry = app->entry.mono_ns ? app->entry_kind : ENTRY_READ;
 	if (course->downstream && callback->handler_us[HANDLER_DOWNSTREAM] > 0)
 		address_format(callback->downstream_peer, &course->downstream->server,
@@ -269,9 +269,9 @@ void callback_write(struct exchange *edge, enum outcome outcome, uint64_t end_mo
 		receipt.serial = edge->serial;
 		receipt.wall_offset_ns = draft.wall_offset_ns;
 		receipt.event_key = edge->event_key;
-		receipt.given = (callback->received_at != RECORD_NULL) << PROBE_ENTRY |
-				(callback->handled_at != RECORD_NULL) << PROBE_DONE |
-				(callback->visible_at != RECORD_NULL) << PROBE_VISIBLE;
+		receipt.given = (callback->received_at != NUMBER_NULL) << PROBE_ENTRY |
+				(callback->handled_at != NUMBER_NULL) << PROBE_DONE |
+				(callback->visible_at != NUMBER_NULL) << PROBE_VISIBLE;
 	}
 	marks_start(edge, &receipt);
 }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "record/record.h"
 #include "timeline/limits.h"
 

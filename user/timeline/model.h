@@ -254,7 +254,7 @@ static inline uint64_t or_never(uint64_t mono_ns)
 
 static inline int64_t wall_us(uint64_t mono_ns, int64_t wall_offset_ns)
 {
-	return mono_ns ? (int64_t)(mono_ns + (uint64_t)wall_offset_ns) / 1000 : RECORD_NULL;
+	return mono_ns ? (int64_t)(mono_ns + (uint64_t)wall_offset_ns) / 1000 : NUMBER_NULL;
 }
 
 /* There is no way to go on without memory, and the limits keep the need for it small. */

@@ -1,6 +1,6 @@
 #include "timeline/notes.h"
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 #include "timeline/address.h"
 #include "timeline/callback.h"
 

@@ -26,7 +26,7 @@ static void add(struct walk *walk, enum segment segment, int64_t duration_us)
 {
 	int64_t *total_us = &walk->callback->segment_us[segment];
 
-	*total_us = (*total_us == RECORD_NULL ? 0 : *total_us) + duration_us;
+	*total_us = (*total_us == NUMBER_NULL ? 0 : *total_us) + duration_us;
 }
 
 /* A boundary of 0 was not observed, and its stretch falls to the next segment. */

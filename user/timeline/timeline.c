@@ -1,6 +1,6 @@
 #include "timeline/timeline.h"
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 #include "timeline/attempts.h"
 #include "timeline/conn.h"
 #include "timeline/dials.h"

@@ -1,6 +1,6 @@
 #include "timeline/workers.h"
 
-#include "record/utf8.h"
+#include "base/utf8.h"
 
 #define SPANS_MAX 256
 #define SPAN_MIN_NS MS_NS

@@ -1,0 +1,17 @@
+/* What tracing needs of the kernel, and of this user's privileges. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+struct requirement {
+	const char *name; /* NULL ends the table */
+	bool (*passes)(void);
+	bool required;
+	const char *failure; /* the cause and the remedy */
+};
+
+extern const struct requirement requirements[];
+
+/* Checks for root's capabilities, BTF and a new enough kernel. 0, or -errno with one line. */
+int requirements_check(char *error, size_t error_size);

@@ -1,0 +1,69 @@
+#include "base/timestamp.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/calendar.h"
+#include "base/time.h"
+
+/* Years 1 to 9999, less a day at each end for the zone. */
+#define EARLIEST_AT (-719161 * DAY_US)
+#define LATEST_AT (2932896 * DAY_US)
+
+static void put_pair(char *out, unsigned value)
+{
+	out[0] = (char)('0' + value / 10);
+	out[1] = (char)('0' + value % 10);
+}
+
+static int64_t clamp(int64_t at)
+{
+	return at < EARLIEST_AT ? EARLIEST_AT : at > LATEST_AT ? LATEST_AT : at;
+}
+
+static void put_second(char *out, int64_t at)
+{
+	int64_t midnight_at = calendar_floor(at, DAY_US);
+	struct date date = calendar_date(midnight_at / DAY_US);
+	unsigned seconds = (at - midnight_at) / SECOND_US;
+
+	put_pair(out, date.year / 100);
+	put_pair(out + 2, date.year % 100);
+	put_pair(out + 5, date.month);
+	put_pair(out + 8, date.day);
+	put_pair(out + 11, seconds / 3600);
+	put_pair(out + 14, seconds / 60 % 60);
+	put_pair(out + 17, seconds % 60);
+}
+
+char *timestamp_put(char *out, int64_t at)
+{
+	/* A record has a dozen times, most of them in one second. */
+	static _Thread_local char second[TIMESTAMP_LENGTH] = "1970-01-01T00:00:00.000000+00:00";
+	static _Thread_local int64_t second_at;
+
+	at = clamp(at);
+	if (at < second_at || at - second_at >= SECOND_US) {
+		second_at = calendar_floor(at, SECOND_US);
+		put_second(second, second_at);
+	}
+
+	unsigned us = at - second_at;
+
+	memcpy(out, second, sizeof(second));
+	put_pair(out + 20, us / 10000);
+	put_pair(out + 22, us / 100 % 100);
+	put_pair(out + 24, us % 100);
+	return out + TIMESTAMP_LENGTH;
+}
+
+char *timestamp_format(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *zone)
+{
+	int minutes = zone_offset_s(zone, at) / 60;
+
+	*timestamp_put(out, clamp(at) + minutes * MINUTE_US) = '\0';
+	out[26] = minutes < 0 ? '-' : '+';
+	put_pair(out + 27, abs(minutes) / 60);
+	put_pair(out + 30, abs(minutes) % 60);
+	return out;
+}

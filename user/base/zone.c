@@ -1,0 +1,153 @@
+#include "base/zone.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <time.h>
+
+#define CHANGES_MAX 640
+#define LAST_S 4102444800LL  /* 2100 */
+#define STRIDE_S (6 * 86400) /* no zone has changed its offset twice within this */
+
+struct zone {
+	size_t count;
+	struct {
+		int64_t from_s;
+		int offset_s;
+	} changes[CHANGES_MAX];
+};
+
+static bool parse_fixed(const char *name, int *offset_s)
+{
+	int hours, minutes = 0;
+
+	if (!strcasecmp(name, "Z"))
+		name++;
+	else if (!strncasecmp(name, "UTC", 3) || !strncasecmp(name, "GMT", 3))
+		name += 3;
+	else if (!*name)
+		return false;
+	*offset_s = 0;
+	if (!*name)
+		return true;
+	if (*name != '+' && *name != '-')
+		return false;
+
+	char *end;
+	size_t digits = strspn(name + 1, "0123456789");
+
+	if (digits < 1 || digits > 4)
+		return false;
+	hours = (int)strtol(name + 1, &end, 10);
+	if (digits > 2) {
+		minutes = hours % 100;
+		hours /= 100;
+	} else if (*end == ':' && strspn(end + 1, "0123456789") == 2) {
+		minutes = (int)strtol(end + 1, &end, 10);
+	}
+	*offset_s = (*name == '-' ? -60 : 60) * (hours * 60 + minutes);
+	return !*end && hours <= 14 && minutes < 60;
+}
+
+/* The C library takes a name that it does not know for UTC, and says nothing. */
+static bool is_installed(const char *name)
+{
+	const char *directory = getenv("TZDIR");
+	char path[512], magic[4];
+
+	if (!isalpha((unsigned char)*name) || strstr(name, ".."))
+		return false;
+	snprintf(path, sizeof(path), "%s/%s", directory ? directory : "/usr/share/zoneinfo", name);
+
+	FILE *file = fopen(path, "re");
+	bool found = file && fread(magic, sizeof(magic), 1, file) && !memcmp(magic, "TZif", 4);
+
+	if (file)
+		fclose(file);
+	return found;
+}
+
+static int local_offset_s(time_t at_s)
+{
+	struct tm civil;
+
+	return localtime_r(&at_s, &civil) ? (int)civil.tm_gmtoff : 0;
+}
+
+static void sample_changes(struct zone *zone)
+{
+	int offset_s = local_offset_s(0);
+
+	zone->changes[0].offset_s = offset_s;
+	for (int64_t at_s = 0; at_s < LAST_S && zone->count < CHANGES_MAX; at_s += STRIDE_S) {
+		int64_t before_s = at_s, after_s = at_s + STRIDE_S;
+
+		if (local_offset_s(after_s) == offset_s)
+			continue;
+		while (after_s - before_s > 1) {
+			int64_t middle_s = (before_s + after_s) / 2;
+
+			*(local_offset_s(middle_s) == offset_s ? &before_s : &after_s) = middle_s;
+		}
+		offset_s = local_offset_s(after_s);
+		zone->changes[zone->count].from_s = after_s;
+		zone->changes[zone->count++].offset_s = offset_s;
+	}
+}
+
+static void sample_named(struct zone *zone, const char *name)
+{
+	const char *current = getenv("TZ");
+	char *saved = current ? strdup(current) : NULL;
+
+	if (name)
+		setenv("TZ", name, 1);
+	tzset();
+	sample_changes(zone);
+	if (saved)
+		setenv("TZ", saved, 1);
+	else
+		unsetenv("TZ");
+	tzset();
+	free(saved);
+}
+
+struct zone *zone_load(const char *name)
+{
+	struct zone *zone = calloc(1, sizeof(*zone));
+
+	if (!zone)
+		return NULL;
+	zone->count = 1;
+	if (name && parse_fixed(name, &zone->changes[0].offset_s))
+		return zone;
+	if (name && !is_installed(name)) {
+		free(zone);
+		return NULL;
+	}
+	sample_named(zone, name);
+	return zone;
+}
+
+void zone_free(struct zone *zone)
+{
+	free(zone);
+}
+
+int zone_offset_s(const struct zone *zone, int64_t at)
+{
+	if (!zone)
+		return 0;
+
+	size_t low = 0, high = zone->count;
+
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		*(zone->changes[middle].from_s <= at / 1000000 ? &low : &high) = middle;
+	}
+	return zone->changes[low].offset_s;
+}

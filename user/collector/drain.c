@@ -1,0 +1,140 @@
+#include "collector/drain.h"
+
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <time.h>
+
+#include "base/time.h"
+#include "bpf/events.h"
+
+#define BATCH_EVENTS 4096
+#define TURN_EVENTS 64
+/*
+ * The timer is enough for light traffic, where a wake-up costs more than the work. Heavy traffic is
+ * taken in small batches: a long one would hold a core while the receiver's processes wait for it.
+ */
+#define LIGHT_WAKE_BYTES (EVENT_RING_SIZE / 8)
+#define HEAVY_WAKE_BYTES (64 * 1024)
+
+struct drain {
+	struct ring_buffer *ring;
+	struct kernel_shared *shared;
+	struct timeline *timeline;
+	int ring_fd;
+	unsigned taken;
+	uint64_t event_mono_ns, stop_mono_ns;
+	uint64_t interval_mono_ns, interval_bytes; /* when this interval began, and its traffic */
+	bool is_heavy;
+};
+
+/*
+ * A timer's batch can take a millisecond, which a callback on the same core should not wait out.
+ * With a backlog or heavy traffic the collector keeps its turn, so a busy host cannot starve it.
+ */
+static void give_way(const struct drain *drain)
+{
+	if (__atomic_load_n(&drain->shared->wake_bytes, __ATOMIC_RELAXED) == LIGHT_WAKE_BYTES)
+		sched_yield();
+}
+
+static int on_event(void *context, void *event, size_t size)
+{
+	struct drain *drain = context;
+
+	drain->event_mono_ns = ((struct event_head *)event)->mono_ns;
+	if (drain->event_mono_ns > drain->stop_mono_ns)
+		return -ETIME;
+	timeline_event(drain->timeline, event, size);
+	drain->interval_bytes += size;
+	if (++drain->taken % TURN_EVENTS == 0)
+		give_way(drain);
+	return drain->taken < BATCH_EVENTS ? 0 : -EAGAIN;
+}
+
+struct drain *drain_open(int ring_fd, int shared_fd, const struct timeline_options *options)
+{
+	struct timeline_options with_shared = *options;
+	struct drain *drain = calloc(1, sizeof(*drain));
+
+	if (!drain)
+		return NULL;
+	drain->ring_fd = ring_fd;
+	drain->stop_mono_ns = UINT64_MAX;
+	void *page = mmap(NULL, sizeof(*drain->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
+			  shared_fd, 0);
+
+	if (page != MAP_FAILED) {
+		drain->shared = with_shared.shared = page;
+		drain->shared->wake_bytes = LIGHT_WAKE_BYTES;
+		drain->ring = ring_buffer__new(ring_fd, on_event, drain, NULL);
+	}
+	if (drain->ring)
+		drain->timeline = timeline_new(&with_shared);
+	if (drain->timeline)
+		return drain;
+	int cause = errno;
+
+	drain_close(drain);
+	errno = cause;
+	return NULL;
+}
+
+void drain_close(struct drain *drain)
+{
+	if (!drain)
+		return;
+	timeline_free(drain->timeline);
+	ring_buffer__free(drain->ring);
+	if (drain->shared)
+		munmap(drain->shared, sizeof(*drain->shared));
+	free(drain);
+}
+
+int drain_fd(const struct drain *drain)
+{
+	return drain->ring_fd;
+}
+
+static void ask_for_wake(struct drain *drain, uint64_t mono_ns)
+{
+	uint64_t elapsed_ms = (mono_ns - drain->interval_mono_ns) / 1000000;
+
+	if (elapsed_ms >= DRAIN_INTERVAL_MS) {
+		drain->is_heavy =
+			drain->interval_bytes / elapsed_ms > LIGHT_WAKE_BYTES / DRAIN_INTERVAL_MS;
+		drain->interval_mono_ns = mono_ns;
+		drain->interval_bytes = 0;
+	}
+	__atomic_store_n(&drain->shared->wake_bytes,
+			 drain->is_heavy ? HEAVY_WAKE_BYTES : LIGHT_WAKE_BYTES, __ATOMIC_RELAXED);
+}
+
+bool drain_run(struct drain *drain)
+{
+	uint64_t started_mono_ns = (uint64_t)time_now_ns(CLOCK_MONOTONIC);
+
+	drain->taken = 0;
+	bool more = ring_buffer__consume(drain->ring) == -EAGAIN;
+
+	if (!more)
+		ask_for_wake(drain, started_mono_ns);
+	timeline_tick(drain->timeline, more ? drain->event_mono_ns : started_mono_ns);
+	return more;
+}
+
+void drain_finish(struct drain *drain)
+{
+	drain->stop_mono_ns = (uint64_t)time_now_ns(CLOCK_MONOTONIC);
+	do
+		drain->taken = 0;
+	while (ring_buffer__consume(drain->ring) == -EAGAIN);
+	timeline_finish(drain->timeline, drain->stop_mono_ns);
+}
+
+uint64_t drain_unbound_probes(const struct drain *drain)
+{
+	return timeline_unbound_probes(drain->timeline);
+}

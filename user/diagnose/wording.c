@@ -1,0 +1,78 @@
+/* The sentences of a finding's evidence. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "diagnose/state.h"
+
+/* A sentence that does not fit is left out whole, so that no character or figure is cut. */
+void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
+{
+	char sentence[DIAGNOSIS_TEXT_SIZE];
+	size_t used = strlen(text);
+	va_list arguments;
+
+	va_start(arguments, format);
+	/* NOLINTNEXTLINE(clang-analyzer-valist.*): clang-tidy 14 loses track of a va_list. */
+	size_t length = vsnprintf(sentence, sizeof(sentence), format, arguments);
+	va_end(arguments);
+	if (used + 1 + length < DIAGNOSIS_TEXT_SIZE)
+		snprintf(text + used, DIAGNOSIS_TEXT_SIZE - used, "%s%s", used ? " " : "",
+			 sentence);
+}
+
+void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct diagnosis *diagnosis,
+		     enum symptom symptom, const struct tally *tally, int64_t population)
+{
+	const struct symptom_rule *rule = &symptom_rules[symptom];
+	const struct limit *limit = &diagnosis->limits[symptom];
+	int64_t samples = rule->limit_us ? tally->count : tally->retries;
+	int64_t mean_us = samples ? tally_mean_us(tally, samples) : 0;
+	char detail[160] = "";
+
+	if (limit->from_baseline)
+		snprintf(detail, sizeof(detail),
+			 ": %s on average and %s at worst, against a baseline p95 of %s",
+			 TEXT_DURATION(mean_us), TEXT_DURATION(tally->max_us),
+			 TEXT_DURATION(limit->usual_p95_us));
+	else if (rule->limit_us)
+		snprintf(detail, sizeof(detail), ": %s on average and %s at worst",
+			 TEXT_DURATION(mean_us), TEXT_DURATION(tally->max_us));
+	else if (tally->retries)
+		snprintf(detail, sizeof(detail), "; %" PRId64 " came again, %s later on average",
+			 tally->retries, TEXT_DURATION(mean_us));
+	wording_add(text, "%" PRId64 " of %" PRId64 " %s %s%s.", tally->count, population,
+		    rule->population == POPULATION_CONNECTIONS ? "arrivals" : "callbacks",
+		    rule->phrase, detail);
+}
+
+void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst)
+{
+	char from[TIMESTAMP_SIZE];
+
+	timestamp_format(from, burst->from_at, NULL);
+	wording_add(text,
+		    "It was %" PRId64 " of %" PRId64 " in the ten minutes from %.10s %.5s UTC.",
+		    burst->count, burst->population, from, from + 11);
+}
+
+void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
+		      const struct subjects *subjects)
+{
+	static const char *const openings[] = {
+		[SUBJECT_PATH] = "Path:",
+		[SUBJECT_PEER] = "From",
+		[SUBJECT_PROVIDER] = "Provider:",
+		[SUBJECT_UPSTREAM] = "Upstream:",
+		[SUBJECT_HOLDER] = "The workers were held by",
+		[SUBJECT_DOWNSTREAM] = "It was waiting on",
+		[SUBJECT_ANSWER] = "Answer:",
+	};
+	char names[DIAGNOSIS_TEXT_SIZE / 2];
+
+	if (subjects_format(subjects, names, sizeof(names))[0])
+		wording_add(text, "%s %s.", openings[kind], names);
+}

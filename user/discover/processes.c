@@ -1,0 +1,178 @@
+#include "discover/processes.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/array.h"
+
+/* The number in a link such as "socket:[4021]", if it is of that kind; or 0. */
+static uint32_t inode_in(const char *link, const char *kind)
+{
+	return strncmp(link, kind, strlen(kind)) ? 0 : strtoul(link + strlen(kind), NULL, 10);
+}
+
+static bool read_process(int proc, struct process *process)
+{
+	char path[64], link[64] = "", stat[128] = "";
+
+	snprintf(path, sizeof(path), "%d/ns/net", process->pid);
+	if (readlinkat(proc, path, link, sizeof(link) - 1) < 0)
+		return false;
+	process->netns_inode = inode_in(link, "net:[");
+
+	snprintf(path, sizeof(path), "%d/stat", process->pid);
+
+	int fd = openat(proc, path, O_RDONLY | O_CLOEXEC);
+
+	if (fd < 0)
+		return false;
+
+	/* "PID (NAME) STATE PARENT ...", where the name may hold anything. */
+	const char *start = read(fd, stat, sizeof(stat) - 1) > 0 ? strchr(stat, '(') : NULL;
+	const char *end = strrchr(stat, ')');
+
+	close(fd);
+	if (!start || !end || strlen(end) < strlen(") S 1"))
+		return false;
+	snprintf(process->name, sizeof(process->name), "%.*s", (int)(end - start - 1), start + 1);
+	process->parent = (pid_t)strtol(end + strlen(") S "), NULL, 10);
+	return true;
+}
+
+static int compare_pids(const void *left, const void *right)
+{
+	return ((const struct process *)left)->pid - ((const struct process *)right)->pid;
+}
+
+int process_table_read(struct process_table *table)
+{
+	DIR *proc = opendir("/proc");
+
+	*table = (struct process_table){0};
+	if (!proc)
+		return -errno;
+	for (const struct dirent *entry; (entry = readdir(proc));) {
+		struct process process = {.pid = (pid_t)strtol(entry->d_name, NULL, 10)};
+
+		if (process.pid > 0 && read_process(dirfd(proc), &process))
+			*ARRAY_PUSH(table->processes, table->count) = process;
+	}
+	closedir(proc);
+	return 0;
+}
+
+void process_table_free(struct process_table *table)
+{
+	for (size_t i = 0; i < table->count; i++)
+		free(table->processes[i].socket_inodes);
+	free(table->processes);
+}
+
+struct process *process_find(const struct process_table *table, pid_t pid)
+{
+	if (!table->count)
+		return NULL;
+	return bsearch(&(struct process){.pid = pid}, table->processes, table->count,
+		       sizeof(struct process), compare_pids);
+}
+
+static int compare_inodes(const void *left, const void *right)
+{
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static void read_fd(struct process *process, int folder, const char *name)
+{
+	char link[32] = "";
+
+	if (readlinkat(folder, name, link, sizeof(link) - 1) < 0)
+		return;
+
+	uint32_t inode = inode_in(link, "socket:[");
+
+	if (inode)
+		*ARRAY_PUSH(process->socket_inodes, process->socket_count) = inode;
+	if (!strcmp(name, "1") || !strcmp(name, "2"))
+		process->log_inodes[name[0] - '1'] = inode;
+	process->has_io_uring |= !strcmp(link, "anon_inode:[io_uring]");
+	process->has_epoll |= !strcmp(link, "anon_inode:[eventpoll]");
+}
+
+void process_read_fds(struct process *process, size_t fds)
+{
+	/* Small, because the kernel does the work for every entry that fits, and readdir asks for
+	 * 32 KB. */
+	_Alignas(struct dirent64) char entries[2048];
+	size_t seen = 0;
+	ssize_t size = 0;
+	char path[64];
+
+	if (process->fds_read >= fds)
+		return;
+	snprintf(path, sizeof(path), "/proc/%d/fd", process->pid);
+
+	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+	process->socket_count = 0;
+	while (folder >= 0 && seen < fds &&
+	       (size = getdents64(folder, entries, sizeof(entries))) > 0) {
+		for (ssize_t at = 0; at < size; seen++) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+
+			if (entry->d_name[0] != '.')
+				read_fd(process, folder, entry->d_name);
+			at += entry->d_reclen;
+		}
+	}
+	process->fds_read = size > 0 ? seen : PROCESS_ALL_FDS;
+	if (folder >= 0)
+		close(folder);
+	if (process->socket_count)
+		qsort(process->socket_inodes, process->socket_count, sizeof(uint32_t),
+		      compare_inodes);
+}
+
+bool process_holds(struct process *process, uint32_t socket_inode, size_t fds)
+{
+	process_read_fds(process, fds);
+	return process->socket_count &&
+	       bsearch(&socket_inode, process->socket_inodes, process->socket_count,
+		       sizeof(uint32_t), compare_inodes);
+}
+
+int process_open_socket(pid_t pid, uint32_t socket_inode)
+{
+	char path[64];
+	int found = -1;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	DIR *folder = opendir(path);
+
+	for (const struct dirent *entry; folder && found < 0 && (entry = readdir(folder));) {
+		char link[32] = "";
+		struct stat file;
+
+		if (readlinkat(dirfd(folder), entry->d_name, link, sizeof(link) - 1) < 0 ||
+		    inode_in(link, "socket:[") != socket_inode)
+			continue;
+		found = openat(dirfd(folder), entry->d_name, O_PATH | O_CLOEXEC);
+		/* The number may have passed to another file meanwhile. */
+		if (found >= 0 && (fstat(found, &file) || !S_ISSOCK(file.st_mode) ||
+				   file.st_ino != socket_inode)) {
+			close(found);
+			found = -1;
+		}
+	}
+	if (folder)
+		closedir(folder);
+	return found;
+}

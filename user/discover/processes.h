@@ -1,0 +1,41 @@
+/* The host's processes, and the sockets that they hold, from /proc. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A listener is nearly always among a process's first descriptors, and others can be many. */
+#define PROCESS_FIRST_FDS 64
+#define PROCESS_ALL_FDS SIZE_MAX
+
+struct process {
+	pid_t pid, parent;
+	char name[16];
+	uint32_t netns_inode;
+	bool is_surveyed;
+	/* What its first `fds_read` descriptors hold. */
+	size_t fds_read;
+	uint32_t *socket_inodes; /* sorted */
+	size_t socket_count;
+	bool has_io_uring, has_epoll;
+	uint32_t log_inodes[2]; /* its stdout and stderr, where they are sockets */
+};
+
+struct process_table {
+	struct process *processes; /* by pid */
+	size_t count;
+};
+
+/* Leaves out kernel threads, zombies, and what this user may not look into. 0 or -errno. */
+int process_table_read(struct process_table *table);
+void process_table_free(struct process_table *table);
+struct process *process_find(const struct process_table *table, pid_t pid);
+
+/* Reads at least the first `fds` descriptors, unless that has been done. */
+void process_read_fds(struct process *process, size_t fds);
+bool process_holds(struct process *process, uint32_t socket_inode, size_t fds);
+
+/* An O_PATH descriptor for a socket of that process, which leaves the socket as it is; or -1. */
+int process_open_socket(pid_t pid, uint32_t socket_inode);

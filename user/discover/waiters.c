@@ -1,0 +1,82 @@
+/* The connections that wait at the surveyed listeners. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "discover/processes.h"
+#include "discover/survey.h"
+
+struct queue {
+	const struct survey *survey;
+	uint32_t netns_inode;
+	struct survey_waiter *waiters;
+	size_t count;
+};
+
+static void keep_waiter(void *context, const struct tcp_socket *socket)
+{
+	struct queue *queue = context;
+	/* The kernel counts a FIN as one unread byte. */
+	uint32_t unread = socket->queued - (socket->state == TCP_CLOSE_WAIT && socket->queued);
+
+	if (socket->inode && !unread)
+		return;
+	for (size_t i = 0; i < queue->survey->listener_count; i++) {
+		const struct survey_listener *listener = &queue->survey->listeners[i];
+
+		if (listener->netns_inode != queue->netns_inode ||
+		    !endpoint_accepts(&listener->endpoint, &socket->local))
+			continue;
+
+		struct survey_waiter *waiter = ARRAY_PUSH(queue->waiters, queue->count);
+
+		waiter->listener = i;
+		waiter->accepted = socket->inode;
+		waiter->age_us = 1000LL * (socket->inode ? socket->since_received_ms
+							 : socket->since_sent_ms);
+		waiter->unread_bytes = unread;
+		endpoint_text(waiter->peer, &socket->remote);
+		return;
+	}
+}
+
+static int oldest_first(const void *left, const void *right)
+{
+	const struct survey_waiter *a = left, *b = right;
+
+	return (a->age_us < b->age_us) - (a->age_us > b->age_us);
+}
+
+static bool is_first_in_namespace(const struct survey *survey, size_t index)
+{
+	for (size_t i = 0; i < index; i++)
+		if (survey->listeners[i].netns_inode == survey->listeners[index].netns_inode)
+			return false;
+	return true;
+}
+
+struct survey_waiter *survey_waiters(const struct target *target, const struct survey *survey,
+				     size_t *count)
+{
+	struct queue queue = {.survey = survey};
+
+	for (size_t i = 0; i < survey->listener_count; i++) {
+		const struct survey_listener *listener = &survey->listeners[i];
+
+		if (!is_first_in_namespace(survey, i))
+			continue;
+
+		int diag = listener->netns_inode == survey->netns_inode
+				   ? sockets_open_target(target, &queue.netns_inode)
+				   : sockets_open_process(listener->pid, &queue.netns_inode);
+
+		if (diag < 0)
+			continue;
+		sockets_each_tcp(diag, SOCKETS_OPEN_STATES, keep_waiter, &queue);
+		close(diag);
+	}
+	if (queue.count)
+		qsort(queue.waiters, queue.count, sizeof(*queue.waiters), oldest_first);
+	*count = queue.count;
+	return queue.waiters;
+}

@@ -1,0 +1,45 @@
+/* Posts batches to one URL, and tries again through an outage. */
+#pragma once
+
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/complaint.h"
+#include "store/reader.h"
+
+#define COURIER_FOREVER INT64_MAX
+
+struct courier_options {
+	const char *url, *cacert;
+	const char *headers_path; /* a file of "Name: value" lines, or NULL */
+	int64_t patience_us;	  /* for one outage; 0 is the default */
+	const volatile sig_atomic_t *stop;
+	complaint *complain;
+};
+
+/* What a receiving end needs. The last two may be NULL. */
+struct courier_protocol {
+	const char *content_type;
+	bool (*worth_retrying)(long status, const char *answer);
+	const char *default_path; /* for a URL that has none */
+	const char *query;	  /* added to the URL's own */
+};
+
+struct courier;
+
+/* NULL after a complaint. */
+struct courier *courier_open(const struct courier_options *options,
+			     const struct courier_protocol *protocol);
+/* Takes NULL. */
+void courier_close(struct courier *courier);
+
+/*
+ * Returns the start of a 2xx answer, which lasts until the next call. NULL once `stop` is set, or
+ * after a complaint.
+ */
+const char *courier_post(struct courier *courier, const char *body, size_t length);
+
+/* Sleeps, unless or until `stop` is set. */
+void courier_pause(const volatile sig_atomic_t *stop, int64_t duration_us);

@@ -1,0 +1,52 @@
+/* Sends stored callbacks elsewhere, in batches. docs/export.md describes each form. */
+#pragma once
+
+#include <stdio.h>
+
+#include "export/courier.h"
+
+struct export;
+
+struct export_format {
+	const char *name;
+	const struct courier_protocol *protocol; /* NULL for stdout */
+	int batch_callbacks;
+	/* Each of these may be NULL, but for `add`. False comes after a complaint, or a stop. */
+	bool (*prepare)(struct export *export);
+	void (*begin_batch)(struct export *export);
+	/* `marks` is 0, or for a callback sent before, a bit for each mark_name that is new. */
+	void (*add)(struct export *export, const struct record *record, unsigned marks);
+	void (*end_batch)(struct export *export);
+	void (*read_answer)(struct export *export, const char *answer);
+};
+
+extern const struct export_format export_csv, export_json, export_otlp, export_clickhouse;
+
+struct export_options {
+	const struct export_format *format;
+	struct courier_options courier; /* `stop` and `complain` serve every format */
+	const char *table, *service;
+	const char *cursor_path;
+	bool follow;
+};
+
+/* What a format works with. */
+struct export
+{
+	const struct export_options *options;
+	struct courier *courier;
+	FILE *batch;
+	int batched; /* callbacks in it so far */
+	char *text;
+	size_t length;
+	uint64_t sent, rejected_spans;
+	bool failed;
+};
+
+/* Both are false after a complaint. The second goes on from options->cursor_path. */
+bool export_store(const struct export_options *options, struct store *store,
+		  const struct store_query *query);
+bool export_from_cursor(const struct export_options *options, const char *database_path);
+
+/* The statements that create ClickHouse's table and view. */
+void clickhouse_print_schema(FILE *out, const char *table);

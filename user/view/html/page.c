@@ -1,0 +1,440 @@
+#include "view/html/page.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/calendar.h"
+#include "base/text.h"
+#include "base/time.h"
+#include "base/timestamp.h"
+#include "record/names.h"
+#include "view/html/parts.h"
+
+static const char *const lag_meanings[LAG_COUNT] = {
+	[LAG_UPSTREAM] = "paid to first sent",	    [LAG_EDGE] = "first sent to read here",
+	[LAG_APP] = "read here to app entry",	    [LAG_HANDLE] = "app entry to handled",
+	[LAG_DELIVERY] = "paid to first byte here",
+};
+
+static const int percents[] = {50, 95, 99};
+
+void html_print_text(FILE *out, const char *text)
+{
+	char safe[4 * DIAGNOSIS_TEXT_SIZE];
+
+	for (text = text_safe(safe, sizeof(safe), text); *text; text++) {
+		if (strchr("<>&\"'", *text))
+			fprintf(out, "&#%d;", *text);
+		else
+			putc(*text, out);
+	}
+}
+
+void html_print_time(const struct html_page *page, int64_t at, int from, int to)
+{
+	char text[TIMESTAMP_SIZE];
+
+	timestamp_format(text, at, page->zone)[HTML_DATE_END] = ' ';
+	fprintf(page->out, "%.*s", to - from, text + from);
+}
+
+static void print_duration_cell(FILE *out, int64_t duration_us)
+{
+	fprintf(out, "<td>%s</td>", TEXT_DURATION(duration_us));
+}
+
+static void print_percentile_cells(FILE *out, const struct percentiles *set)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(percents); i++)
+		print_duration_cell(out, percentiles_at(set, percents[i]));
+}
+
+static const char *tone_of(enum cause cause)
+{
+	if (cause == CAUSE_HEALTHY)
+		return "good";
+	return cause == CAUSE_NO_TRAFFIC || cause == CAUSE_CANNOT_SEE ? "warn" : "bad";
+}
+
+/* The diagnosis puts commands between backquotes. */
+static void print_advice(FILE *out, const char *advice)
+{
+	char copy[DIAGNOSIS_TEXT_SIZE], *rest = copy;
+
+	snprintf(copy, sizeof(copy), "%s", advice);
+	for (bool quoted = false; rest; quoted = !quoted) {
+		fputs(quoted ? "<code>" : "", out);
+		html_print_text(out, strsep(&rest, "`"));
+		fputs(quoted ? "</code>" : "", out);
+	}
+}
+
+static void print_finding(FILE *out, const struct finding *finding, bool is_verdict)
+{
+	fprintf(out, "%s<code class=\"%s\">%s</code>",
+		is_verdict ? "<h1>Verdict: " : "<h2>Also: ", tone_of(finding->cause),
+		cause_name(finding->cause));
+	if (*finding->host) {
+		fputs(" on ", out);
+		html_print_text(out, finding->host);
+	}
+	fputs(is_verdict ? "</h1>\n<p><b>" : "</h2>\n<p><b>", out);
+
+	char meaning[DIAGNOSIS_TEXT_SIZE];
+
+	snprintf(meaning, sizeof(meaning), "%s", cause_meaning(finding->cause));
+	if (meaning[0] >= 'a' && meaning[0] <= 'z')
+		meaning[0] += 'A' - 'a';
+	html_print_text(out, meaning);
+	fputs(".</b> ", out);
+	html_print_text(out, finding->evidence);
+	fprintf(out, " <small>Confidence: %s.</small></p>\n", confidence_name(finding->confidence));
+	if (*finding->next) {
+		fputs("<p><b>Next:</b> ", out);
+		print_advice(out, finding->next);
+		fputs("</p>\n", out);
+	}
+}
+
+static void print_verdict(const struct html_page *page, const struct verdict *verdict)
+{
+	const struct overview *overview = page->overview;
+	FILE *out = page->out;
+
+	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n",
+		tone_of(verdict->findings[0].cause));
+	print_finding(out, &verdict->findings[0], true);
+	if (overview->sums.callbacks) {
+		fprintf(out, "<p class=\"note\">%llu callbacks from ",
+			(unsigned long long)overview->sums.callbacks);
+		html_print_time(page, overview->first_at, HTML_YEAR, HTML_SECOND_END);
+		fputs(" to ", out);
+		html_print_time(page, overview->last_at, HTML_YEAR, HTML_SECOND_END);
+		fputs(" (UTC", out);
+		html_print_time(page, overview->first_at, HTML_OFFSET, HTML_OFFSET_END);
+		fputs(")</p>\n", out);
+	}
+	for (size_t i = 0; i < verdict->warning_count; i++) {
+		fputs("<p class=\"warn\">Warning: ", out);
+		print_advice(out, verdict->warnings[i]);
+		fputs("</p>\n", out);
+	}
+	for (size_t i = 1; i < verdict->finding_count; i++) {
+		fputs("<div class=\"finding\">", out);
+		print_finding(out, &verdict->findings[i], false);
+		fputs("</div>\n", out);
+	}
+	fputs("</section>\n", out);
+}
+
+static void print_step(FILE *out, int64_t step_us)
+{
+	static const struct {
+		const char *name;
+		int64_t us;
+	} units[] = {
+		{"day", DAY_US}, {"hour", HOUR_US}, {"minute", MINUTE_US}, {"second", SECOND_US}};
+	size_t i = 0;
+
+	while (i < ARRAY_SIZE(units) - 1 && step_us < units[i].us)
+		i++;
+	if (step_us == units[i].us)
+		fputs(units[i].name, out);
+	else
+		fprintf(out, "%lld %ss", (long long)(step_us / units[i].us), units[i].name);
+}
+
+static void print_segment_name(FILE *out, size_t segment)
+{
+	fprintf(out, "<i class=\"key s%zu\"></i>%s", segment, segment_names[segment]);
+}
+
+static double sum_us(const struct overview_sums *sums)
+{
+	double total_us = 0;
+
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		total_us += sums->segment_us[i];
+	return total_us;
+}
+
+static void print_segment_row(FILE *out, const struct percentiles *set)
+{
+	fprintf(out, "</td><td>%llu</td>", (unsigned long long)set->count);
+	print_percentile_cells(out, set);
+	print_duration_cell(out, percentiles_at(set, 100));
+	fputs("</tr>\n", out);
+}
+
+static void print_segments(const struct html_page *page)
+{
+	const struct overview *overview = page->overview;
+	double total_us = fmax(sum_us(&overview->sums), 1);
+	FILE *out = page->out;
+
+	fputs("<section id=\"segments\"><h2>Where the time went <small>mean of each segment, every ",
+	      out);
+	print_step(out, overview->step_us);
+	fputs("</small></h2>\n<div class=\"scroll\">", out);
+	html_print_segment_chart(page);
+	fputs("</div><p class=\"keys\">", out);
+	for (size_t i = 0; i < SEGMENT_COUNT; i++) {
+		double percent = 100 * overview->sums.segment_us[i] / total_us;
+
+		if (!overview->segment[i].count)
+			continue;
+		fputs("<span>", out);
+		print_segment_name(out, i);
+		if (percent >= 1)
+			fprintf(out, " <b>%.0f%%</b>", percent);
+		fputs("</span>", out);
+	}
+	fputs("</p>\n<details><summary>Percentiles of each segment</summary><div class=\"scroll\">"
+	      "<table><tr><th>Segment</th><th>Callbacks</th><th>p50</th><th>p95</th><th>p99</th>"
+	      "<th>max</th></tr>\n",
+	      out);
+	for (size_t i = 0; i < SEGMENT_COUNT; i++) {
+		if (!overview->segment[i].count)
+			continue;
+		fputs("<tr><td>", out);
+		print_segment_name(out, i);
+		print_segment_row(out, &overview->segment[i]);
+	}
+	fputs("<tr><td><b>total</b>", out);
+	print_segment_row(out, &overview->total);
+	fputs("</table></div></details></section>\n", out);
+}
+
+/* One row, for the steps from `first` that share an hour. Returns the step after them. */
+static size_t print_hour(const struct html_page *page, size_t first)
+{
+	const struct overview *overview = page->overview;
+	int64_t offset_us = zone_offset_s(page->zone, overview->first_at) * SECOND_US;
+	int64_t at = overview->start_at + (int64_t)first * overview->step_us;
+	int64_t hour_at = calendar_floor(at + offset_us, HOUR_US) - offset_us;
+	uint64_t callbacks = 0;
+	size_t end = first;
+
+	for (; end < overview->step_count && at < hour_at + HOUR_US; at += overview->step_us)
+		callbacks += overview->steps[end++].sums.callbacks;
+	if (!callbacks)
+		return end;
+	fputs("<tr><td>", page->out);
+	html_print_time(page, hour_at, HTML_YEAR, HTML_MINUTE_END);
+	fprintf(page->out, "</td><td>%llu</td>", (unsigned long long)callbacks);
+	for (size_t lag = 0; lag < LAG_COUNT; lag++) {
+		struct percentiles set = {0};
+
+		if (!overview->lag[lag].count)
+			continue;
+		for (size_t i = first; i < end; i++)
+			percentiles_merge(&set, &overview->steps[i].lag[lag]);
+		print_percentile_cells(page->out, &set);
+		percentiles_free(&set);
+	}
+	fputs("</tr>\n", page->out);
+	return end;
+}
+
+static void print_hours(const struct html_page *page)
+{
+	const struct overview *overview = page->overview;
+	FILE *out = page->out;
+
+	fputs("<details><summary>Percentiles of each lag, every ", out);
+	print_step(out, overview->step_us > HOUR_US ? overview->step_us : HOUR_US);
+	fputs("</summary><div class=\"scroll\"><table><tr><th>From</th><th>Callbacks</th>", out);
+	for (size_t lag = 0; lag < LAG_COUNT; lag++)
+		if (overview->lag[lag].count)
+			fprintf(out, "<th>%s p50</th><th>p95</th><th>p99</th>", lag_names[lag]);
+	fputs("</tr>\n", out);
+	for (size_t step = 0; step < overview->step_count;)
+		step = print_hour(page, step);
+	fputs("</table></div></details>\n", out);
+}
+
+static void print_lags(const struct html_page *page)
+{
+	const char *before = "<p class=\"note\">Not measured, for want of a stamp: ";
+	FILE *out = page->out;
+
+	fputs("<section id=\"lags\"><h2>Lags <small class=\"keys\">", out);
+	for (size_t i = 0; i < ARRAY_SIZE(percents); i++)
+		fprintf(out, "<span><i class=\"key p%d\"></i>p%d</span>", percents[i], percents[i]);
+	fputs("every ", out);
+	print_step(out, page->overview->step_us);
+	fputs("</small></h2>\n<div class=\"grid\">\n", out);
+	for (size_t lag = 0; lag < LAG_COUNT; lag++) {
+		if (!page->overview->lag[lag].count)
+			continue;
+		fprintf(out, "<div><h3>%s <small>%s</small></h3>\n", lag_names[lag],
+			lag_meanings[lag]);
+		html_print_lag_chart(page, lag);
+		fputs("</div>\n", out);
+	}
+	fputs("</div>\n", out);
+	for (size_t lag = 0; lag < LAG_COUNT; lag++) {
+		if (page->overview->lag[lag].count)
+			continue;
+		fprintf(out, "%s%s", before, lag_names[lag]);
+		before = ", ";
+	}
+	if (*before == ',')
+		fputs(".</p>\n", out);
+	print_hours(page);
+	fputs("</section>\n", out);
+}
+
+static void print_host_bar(FILE *out, const struct overview_sums *sums, double scale_us)
+{
+	double start = 0;
+
+	fputs("<td style=\"width:28%\"><div class=\"track\">", out);
+	for (size_t i = 0; i < SEGMENT_COUNT; i++) {
+		double mean_us = sums->segment_us[i] / sums->callbacks;
+		double width = 100 * mean_us / scale_us;
+
+		if (width >= 0.1)
+			fprintf(out,
+				"<i class=\"s%zu\" title=\"%s %s\" "
+				"style=\"left:%.2f%%;width:%.2f%%\"></i>",
+				i, segment_names[i], TEXT_DURATION(mean_us), start, width);
+		start += width;
+	}
+	fputs("</div></td>", out);
+}
+
+static void print_host_clock(FILE *out, const struct diagnosis *diagnosis, const char *host)
+{
+	static const char *const tones[CLOCK_STATE_UNVERIFIED + 1] = {"",     "bad",  "warn",
+								      "warn", "good", ""};
+	struct host_clock clock;
+
+	for (size_t i = 0; i < diagnosis_host_count(diagnosis); i++) {
+		diagnosis_host_clock(diagnosis, i, &clock);
+		if (strcmp(clock.host, host) != 0)
+			continue;
+		fprintf(out, "<td class=\"left %s\">%s</td><td>%s", tones[clock.state],
+			clock.state ? clock_state_names[clock.state] : "-",
+			TEXT_DURATION(clock.offset_us));
+		if (clock.offset_source)
+			fprintf(out, " <small>by %s</small>", clock.offset_source);
+		fprintf(out, "</td><td>%s</td><td>%lld</td>", TEXT_DURATION(clock.min_lag_us),
+			(long long)clock.steps);
+		return;
+	}
+	fputs("<td class=\"left\">-</td><td>-</td><td>-</td><td>-</td>", out);
+}
+
+static void print_hosts(const struct html_page *page)
+{
+	const struct overview *overview = page->overview;
+	const struct overview_host *host, *end = overview->hosts + overview->host_count;
+	FILE *out = page->out;
+	double scale_us = 1;
+
+	for (host = overview->hosts; host < end; host++)
+		scale_us = fmax(scale_us, sum_us(&host->sums) / host->sums.callbacks);
+	fputs("<section id=\"hosts\"><h2>Hosts</h2><div class=\"scroll\"><table>\n"
+	      "<tr><th>Host</th><th>Callbacks</th><th>Failed</th><th>p50</th><th>p95</th>"
+	      "<th>p99</th><th class=\"left\">Mean segments</th><th class=\"left\">Clock</th>"
+	      "<th title=\"Negative when this clock is slow\">Offset</th>"
+	      "<th title=\"Arrival minus the sender's timestamp\">Least lag</th>"
+	      "<th title=\"Jumps of the clock\">Steps</th></tr>\n",
+	      out);
+	for (host = overview->hosts; host < end; host++) {
+		fputs("<tr><td>", out);
+		html_print_text(out, host->name);
+		fprintf(out, "</td><td>%llu</td><td>%llu</td>",
+			(unsigned long long)host->sums.callbacks, (unsigned long long)host->failed);
+		print_percentile_cells(out, &host->total);
+		print_host_bar(out, &host->sums, scale_us);
+		print_host_clock(out, overview->diagnosis, host->name);
+		fputs("</tr>\n", out);
+	}
+	fputs("</table></div>\n", out);
+	if (overview->hosts_left_out)
+		fprintf(out, "<p class=\"note\">Only the first %d hosts are listed.</p>\n",
+			OVERVIEW_HOSTS_MAX);
+	fputs("</section>\n", out);
+}
+
+static void print_page(const struct html_page *page)
+{
+	const struct overview *overview = page->overview;
+	FILE *out = page->out;
+	struct verdict verdict;
+
+	diagnosis_conclude(overview->diagnosis, &verdict);
+	fprintf(out,
+		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+		"<meta http-equiv=\"Content-Security-Policy\" "
+		"content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		"<title>hooklag: %s</title>\n",
+		cause_name(verdict.findings[0].cause));
+	html_print_style(out);
+	fputs("</head><body>\n", out);
+	print_verdict(page, &verdict);
+	if (overview->sums.callbacks) {
+		print_segments(page);
+		print_lags(page);
+		print_hosts(page);
+		fputs("<section id=\"events\"><h2>Slowest events <small>from first arrival until "
+		      "done; segments under 1 ms are left out</small></h2>\n",
+		      out);
+		for (size_t i = 0; i < overview->event_count; i++)
+			html_print_waterfall(page, overview->slowest[i]);
+		fputs("</section>\n", out);
+	}
+	fputs("<footer>hooklag " HOOKLAG_VERSION "</footer>\n</body></html>\n", out);
+}
+
+static bool find_attempts(struct store *store, struct store_query query,
+			  struct overview_event *event)
+{
+	char event_id[RECORD_EVENT_ID_SIZE];
+
+	memcpy(event_id, event->records[0].callback.event_id, sizeof(event_id));
+	query.event_id = event_id;
+	event->attempts = event->kept = 0;
+	return store_scan(store, &query, overview_add_attempt, event);
+}
+
+static bool gather(struct overview *overview, struct store *store, struct store_query query,
+		   const struct zone *zone)
+{
+	if (!store_scan(store, &query, overview_survey, overview))
+		return false;
+	if (overview->first_at == NUMBER_NULL)
+		return true;
+	query.types = STORE_TYPE(RECORD_CALLBACK);
+	query.fields = FIELDS_ALL & ~FIELDS_HOPS;
+	if (!overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US) ||
+	    !store_scan(store, &query, overview_add, overview))
+		return false;
+	for (size_t i = 0; i < overview->event_count; i++)
+		if (overview->events[i].retried &&
+		    !find_attempts(store, query, &overview->events[i]))
+			return false;
+	return true;
+}
+
+bool html_report_write(FILE *out, struct store *store, const struct store_query *range,
+		       const struct zone *zone)
+{
+	const struct store_query query = {.since_at = range->since_at, .until_at = range->until_at};
+	struct overview *overview = overview_new();
+
+	if (!overview)
+		return false;
+
+	bool gathered = gather(overview, store, query, zone);
+
+	if (gathered)
+		print_page(&(struct html_page){out, zone, overview});
+	overview_free(overview);
+	return gathered;
+}

@@ -1,0 +1,13 @@
+/* What `hooklag clock` prints. */
+#pragma once
+
+#include <stdio.h>
+
+#include "diagnose/diagnosis.h"
+
+/* One clock record, with what its state means and what to do. */
+void clocks_print_local(FILE *out, const struct record *record);
+
+/* Hosts side by side. */
+void clocks_print_hosts(FILE *out, const struct host_clock *hosts, size_t count);
+void clocks_print_hosts_json(FILE *out, const struct host_clock *hosts, size_t count);

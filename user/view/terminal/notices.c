@@ -1,0 +1,85 @@
+#include "view/terminal/notices.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "record/names.h"
+
+static const char *const unseen_causes[] = {
+	[UNSEEN_NULL] = "its traffic cannot be read",
+	[UNSEEN_TLS_UNREADABLE] = "its TLS library cannot be probed",
+	[UNSEEN_TLS_OLDER] = "the TLS session began before hooklag did",
+	[UNSEEN_IO_URING] = "it reads by io_uring",
+	[UNSEEN_NOT_HTTP] = "the bytes are not HTTP",
+	[UNSEEN_SPLICED] = "it splices the bytes without reading them",
+	[UNSEEN_32_BIT] = "it is a 32-bit program",
+};
+
+static const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+char *notice_offset(char out[NOTICE_OFFSET_SIZE], int64_t offset_us)
+{
+	if (offset_us == NUMBER_NULL)
+		snprintf(out, NOTICE_OFFSET_SIZE, "-");
+	else
+		snprintf(out, NOTICE_OFFSET_SIZE, "%s %s", TEXT_DURATION(llabs(offset_us)),
+			 offset_us < 0 ? "slow" : "fast");
+	return out;
+}
+
+static void format_clock(char out[NOTICE_SIZE], const struct clock_record *clock)
+{
+	if (clock->step_us != NUMBER_NULL)
+		snprintf(out, NOTICE_SIZE, "clock stepped %s by %s; durations are not affected",
+			 clock->step_us < 0 ? "back" : "forward",
+			 TEXT_DURATION(llabs(clock->step_us)));
+	else if (clock->offset_us != NUMBER_NULL)
+		snprintf(out, NOTICE_SIZE, "clock %s: %s against %s",
+			 clock_state_names[clock->state], NOTICE_OFFSET(clock->offset_us),
+			 clock->offset_source);
+	else
+		snprintf(out, NOTICE_SIZE, "clock %s: its offset is not measured",
+			 clock_state_names[clock->state]);
+}
+
+static void format_unseen(char out[NOTICE_SIZE], const struct unseen *unseen)
+{
+	char what[48] = "the traffic";
+
+	if (unseen->count > 0)
+		snprintf(what, sizeof(what), "%" PRId64 " connection%s", unseen->count,
+			 plural(unseen->count));
+	snprintf(out, NOTICE_SIZE, "cannot see %s%s%s: %s", what, *unseen->process ? " of " : "",
+		 unseen->process, unseen_causes[unseen->reason]);
+}
+
+bool notice_format(char out[NOTICE_SIZE], const struct record *record)
+{
+	const struct connection_record *connection = &record->connection;
+
+	switch (record->type) {
+	case RECORD_CONNECTION:
+		snprintf(out, NOTICE_SIZE, "%s: %" PRId64 " connection%s from %s",
+			 connection_outcome_names[connection->outcome], connection->count,
+			 plural(connection->count),
+			 *connection->peer ? connection->peer : "several peers");
+		return true;
+	case RECORD_CLOCK:
+		format_clock(out, &record->clock);
+		return true;
+	case RECORD_LOSS:
+		snprintf(out, NOTICE_SIZE, "lost %" PRId64 " event%s (%s)", record->loss.events,
+			 plural(record->loss.events), record->loss.where);
+		return true;
+	case RECORD_UNSEEN:
+		format_unseen(out, &record->unseen);
+		return true;
+	default:
+		return false;
+	}
+}

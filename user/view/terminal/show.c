@@ -1,0 +1,278 @@
+#include "view/terminal/show.h"
+
+#include <string.h>
+
+#include "base/text.h"
+#include "base/time.h"
+#include "base/timestamp.h"
+#include "record/attempt.h"
+#include "record/json.h"
+#include "record/judge.h"
+#include "record/names.h"
+#include "record/spans.h"
+
+#define BAR_WIDTH 60
+#define WORTH_NAMING_US SECOND_US /* senders' times are mostly whole seconds */
+#define TIME(page, at) timestamp_format((char[TIMESTAMP_SIZE]){0}, (at), (page)->zone)
+
+struct page {
+	FILE *out;
+	const struct palette *palette;
+	const struct zone *zone;
+	const struct record *attempts;
+	size_t count;
+	int64_t longest_us; /* fills the bar's width */
+};
+
+static const struct callback *attempt(const struct page *page, size_t index)
+{
+	return &page->attempts[index].callback;
+}
+
+/* One id can have several types, as with a PENDING and a RESULT notice; each has its own retries.
+ */
+static bool is_retry_of(const struct callback *later, const struct callback *earlier)
+{
+	return !strcmp(later->event_type, earlier->event_type);
+}
+
+static struct span widest_span(const struct callback *callback)
+{
+	struct span spans[SEGMENT_COUNT], widest = {.duration_us = NUMBER_NULL};
+
+	for (size_t i = 0, count = spans_lay_out(callback, spans); i < count; i++)
+		if (spans[i].duration_us > widest.duration_us)
+			widest = spans[i];
+	return widest;
+}
+
+static void print_failures(const struct page *page, size_t first, size_t acked, size_t failed)
+{
+	const struct callback *callback = attempt(page, first);
+
+	fprintf(page->out, "%sAttempt %zu on %s: %s.%s\n", page->palette->red, first + 1,
+		TEXT_SAFE(page->attempts[first].host), ATTEMPT_RESULT(callback),
+		page->palette->reset);
+	if (failed > 1)
+		fprintf(page->out, "%zu attempts failed in all.\n", failed);
+	if (acked == page->count)
+		fprintf(page->out, "%sNo attempt was acknowledged.%s\n", page->palette->red,
+			page->palette->reset);
+	else
+		fprintf(page->out,
+			"That cost %s: the sender's retry, attempt %zu, was the first to "
+			"be acknowledged.\n",
+			TEXT_DURATION(attempt(page, acked)->arrived_at - callback->arrived_at),
+			acked + 1);
+}
+
+static void print_acked(const struct page *page, size_t index)
+{
+	const struct callback *callback = attempt(page, index);
+	struct span widest = widest_span(callback);
+	int64_t acked_at = attempt_acked_at(callback), applied_at = attempt_applied_at(callback);
+
+	fprintf(page->out, "Attempt %zu was %s in %s", index + 1,
+		judge_is_unchecked(callback) ? "answered" : "acknowledged",
+		TEXT_DURATION(acked_at - callback->arrived_at));
+	if (widest.duration_us != NUMBER_NULL)
+		fprintf(page->out, ", of which %s in %s", TEXT_DURATION(widest.duration_us),
+			segment_names[widest.segment]);
+	fputs(".\n", page->out);
+	if (applied_at != NUMBER_NULL && applied_at - acked_at > WORTH_NAMING_US)
+		fprintf(page->out, "%sIt was applied only %s after that.%s\n",
+			page->palette->yellow, TEXT_DURATION(applied_at - acked_at),
+			page->palette->reset);
+}
+
+/* The story of the attempts that have the type of attempt `first`. */
+static void print_story(const struct page *page, size_t first)
+{
+	const struct callback *callback = attempt(page, first);
+	size_t acked = page->count, failed = 0, repeats = 0;
+
+	for (size_t i = first; i < page->count; i++) {
+		if (!is_retry_of(attempt(page, i), callback))
+			continue;
+		if (acked < page->count)
+			repeats++;
+		else if (!judge_is_acked(attempt(page, i)))
+			failed++;
+		else
+			acked = i;
+	}
+	if (callback->paid_at != NUMBER_NULL &&
+	    callback->arrived_at - callback->paid_at > 5 * WORTH_NAMING_US)
+		fprintf(page->out,
+			"The first attempt in these files came %s after the payment, by "
+			"this host's clock.\n",
+			TEXT_DURATION(callback->arrived_at - callback->paid_at));
+	if (failed)
+		print_failures(page, first, acked, failed);
+	if (acked < page->count)
+		print_acked(page, acked);
+	if (repeats)
+		fprintf(page->out,
+			"%sIt was delivered %zu more time%s after it was acknowledged.%s\n",
+			page->palette->yellow, repeats, repeats == 1 ? "" : "s",
+			page->palette->reset);
+}
+
+static void print_stories(const struct page *page)
+{
+	for (size_t first = 0; first < page->count; first++) {
+		const struct callback *callback = attempt(page, first);
+		size_t earlier = 0;
+
+		while (!is_retry_of(callback, attempt(page, earlier)))
+			earlier++;
+		if (earlier < first)
+			continue;
+		fprintf(page->out, "%s%sEvent %s", first ? "\n" : "", page->palette->bold,
+			TEXT_SAFE(callback->event_id));
+		if (*callback->provider)
+			fprintf(page->out, " from %s", TEXT_SAFE(callback->provider));
+		if (*callback->event_type)
+			fprintf(page->out, " (%s)", TEXT_SAFE(callback->event_type));
+		fprintf(page->out, "%s\n", page->palette->reset);
+		print_story(page, first);
+	}
+}
+
+static void print_moment(const struct page *page, const char *name, int64_t at, int64_t origin_at,
+			 const char *origin)
+{
+	if (at == NUMBER_NULL)
+		return;
+	fprintf(page->out, "%-11s %s  %s %s %s\n", name, TIME(page, at),
+		TEXT_DURATION(at < origin_at ? origin_at - at : at - origin_at),
+		at < origin_at ? "before" : "after", origin);
+}
+
+static int column_of(const struct page *page, int64_t offset_us)
+{
+	double column = (double)offset_us / (double)page->longest_us * BAR_WIDTH + 0.5;
+
+	return column < 0 ? 0 : column > BAR_WIDTH ? BAR_WIDTH : (int)column;
+}
+
+static void print_spans(const struct page *page, const struct callback *callback)
+{
+	struct span spans[SEGMENT_COUNT], widest = widest_span(callback);
+
+	for (size_t i = 0, count = spans_lay_out(callback, spans); i < count; i++) {
+		int from = column_of(page, spans[i].start_us);
+		int to = column_of(page, spans[i].start_us + spans[i].duration_us);
+
+		fprintf(page->out, "  %-13s %7s  %*s%s", segment_names[spans[i].segment],
+			TEXT_DURATION(spans[i].duration_us), from, "",
+			spans[i].segment == widest.segment ? page->palette->yellow
+							   : page->palette->cyan);
+		fputc(to > from ? '#' : '|', page->out);
+		while (++from < to)
+			fputc('#', page->out);
+		fprintf(page->out, "%s\n", page->palette->reset);
+	}
+}
+
+static void print_inside(const struct page *page, const struct callback *callback)
+{
+	if (callback->handler_us[HANDLER_CPU] != NUMBER_NULL) {
+		fputs("  in the handler:", page->out);
+		for (int i = 0; i < HANDLER_PART_COUNT; i++)
+			fprintf(page->out, "%s %s %s", i ? "," : "", handler_part_names[i],
+				TEXT_DURATION(callback->handler_us[i]));
+		if (*callback->downstream_peer)
+			fprintf(page->out, "; waited for %s", TEXT_SAFE(callback->downstream_peer));
+		fputc('\n', page->out);
+	}
+	if (*callback->held_by)
+		fprintf(page->out, "  the workers were busy with %s\n",
+			TEXT_SAFE(callback->held_by));
+	if (callback->link == LINK_AMBIGUOUS)
+		fputs("  the app's side could not be told from that of an identical request\n",
+		      page->out);
+	for (unsigned i = 0; i < callback->hop_count; i++) {
+		const struct hop *hop = &callback->hops[i];
+
+		fprintf(page->out, "%s%s", i ? " > " : "  via ",
+			TEXT_SAFE(*hop->name ? hop->name : hop->address));
+		if (hop->pid != NUMBER_NULL)
+			fprintf(page->out, "[%lld]", (long long)hop->pid);
+		if (hop->result > HOP_ANSWERED)
+			fprintf(page->out, " (%s)", hop_result_names[hop->result]);
+		fputs(i + 1 == callback->hop_count ? "\n" : "", page->out);
+	}
+}
+
+static void print_gap(const struct page *page, size_t index)
+{
+	const struct callback *before = attempt(page, index - 1), *after = attempt(page, index);
+	int64_t gap_us = after->arrived_at - attempt_ended_at(before);
+	bool same_clock = !strcmp(page->attempts[index - 1].host, page->attempts[index].host);
+	const char *what = !is_retry_of(after, before) ? "until a notice of another type"
+			   : !judge_is_acked(before)   ? "gap, until the sender tried again"
+						       : "gap, until the sender sent it again";
+
+	fprintf(page->out, "  :\n  : %s%s %s%s%s\n  :\n", page->palette->yellow,
+		TEXT_DURATION(gap_us < 0 ? -gap_us : gap_us),
+		gap_us < 0 ? "of overlap with the next attempt" : what, page->palette->reset,
+		same_clock ? "" : " (by two hosts' clocks)");
+}
+
+static void print_attempt(const struct page *page, size_t index)
+{
+	const struct callback *callback = attempt(page, index);
+	const struct palette *palette = page->palette;
+	int64_t ended_at = attempt_ended_at(callback);
+	bool failed = !judge_is_acked(callback);
+
+	fprintf(page->out, "%sAttempt %-3zu%s %s  on %s, from %s\n", palette->bold, index + 1,
+		palette->reset, TIME(page, callback->arrived_at),
+		TEXT_SAFE(page->attempts[index].host),
+		TEXT_SAFE(*callback->peer ? callback->peer : "-"));
+	fprintf(page->out, "  %s %s: %s%s%s%s, after %s\n", TEXT_SAFE(callback->method),
+		TEXT_SAFE(callback->path), failed ? palette->red : palette->green,
+		failed ? "NOT ACKNOWLEDGED, " : "", ATTEMPT_RESULT(callback), palette->reset,
+		TEXT_DURATION(callback->total_us));
+	print_spans(page, callback);
+	print_inside(page, callback);
+	if (callback->handled_by == HANDLED_BY_PROBE)
+		print_moment(page, "Handled", callback->handled_at, ended_at, "the request ended");
+	print_moment(page, "Visible", callback->visible_at, ended_at, "the request ended");
+}
+
+void waterfall_print(FILE *out, const struct record *attempts, size_t count,
+		     const struct zone *zone)
+{
+	struct page page = {out, text_palette(out), zone, attempts, count, 1};
+	const struct callback *first = attempt(&page, 0);
+
+	for (size_t i = 0; i < count; i++)
+		if (attempt(&page, i)->total_us > page.longest_us)
+			page.longest_us = attempt(&page, i)->total_us;
+	print_stories(&page);
+	fputc('\n', out);
+	print_moment(&page, "Paid", first->paid_at, first->arrived_at, "attempt 1");
+	print_moment(&page, "Sent", first->sent_at, first->arrived_at, "attempt 1");
+	for (size_t i = 0; i < count; i++) {
+		if (i)
+			print_gap(&page, i);
+		print_attempt(&page, i);
+	}
+}
+
+void waterfall_print_json(FILE *out, const char *event_id, const struct record *attempts,
+			  size_t count)
+{
+	char line[RECORD_JSON_MAX];
+
+	fputs("{\"event_id\":", out);
+	json_print_text(out, event_id);
+	fputs(",\"attempts\":[", out);
+	for (size_t i = 0; i < count; i++) {
+		fputs(i ? "," : "", out);
+		fwrite(line, 1, record_to_json(&attempts[i], line) - 1, out);
+	}
+	fputs("]}\n", out);
+}
