@@ -8,7 +8,7 @@ PYTHON_FILES = $(sort $(filter %.py,$(LINTED)) $(call with_first_line,^.!.*pytho
 TYPED_FILES = $(filter-out tests/%,$(PYTHON_FILES))
 TIDY := $(addprefix tidy/,$(filter %.c,$(LINTED)))
 
-.PHONY: lint format lint-format lint-shell lint-python $(TIDY)
+.PHONY: lint format lint-format lint-layers lint-shell lint-python $(TIDY)
 .SECONDEXPANSION:
 lint: lint-format lint-shell lint-python $(TIDY)
 
@@ -17,6 +17,9 @@ format:
 
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
+
+lint-layers:
+	@scripts/check-layers
 
 lint-shell:
 	@shellcheck $(SHELL_FILES)
