@@ -1,23 +1,23 @@
-# `make` builds build/hooklag. The other targets are in mk/, one file for each job.
+# `make` builds build/hooklag, and uses no network. The other targets are in mk/, one file for each
+# job. CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are the user's: the build needs nothing in them.
 VERSION := 0.1.0
 BUILD := build
 CLANG ?= clang
-
-PACKAGES := libbpf libelf zlib libnghttp2 yajl expat inih libxxhash sqlite3 libcurl \
-	libevent_core libevent_extra libseccomp libcap
-WARNINGS := -Wall -Wextra -Werror -Wshadow -Wformat=2 -Wno-format-truncation -Wno-format-nonliteral
-CFLAGS ?= -O2 -g -flto=auto -D_FORTIFY_SOURCE=2 -fstack-protector-strong
+CFLAGS ?= -O2 -g -flto=auto -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now
-PROJECT_FLAGS := -std=gnu11 -D_GNU_SOURCE -DHOOKLAG_VERSION='"$(VERSION)"' -Iuser -I. \
-	-isystem $(BUILD)/include \
-	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES) 2>/dev/null))
-LDLIBS := -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES) 2>/dev/null) -lZydis -lcsv -lm \
-	-pthread
+# scripts/test sets this to -Werror. Elsewhere a newer compiler's warning must not stop the build.
+WERROR ?=
+
+WARNINGS = -Wall -Wextra $(WERROR) -Wshadow -Wformat=2 -Wno-format-truncation -Wno-format-nonliteral
+PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DHOOKLAG_VERSION='"$(VERSION)"' -Iuser -I. \
+	$(LIBRARY_FLAGS) -isystem $(BUILD)/include $(CPPFLAGS)
+PROJECT_LIBS = -Wl,--as-needed $(LIBRARIES) $(LDLIBS)
 
 SOURCES := $(sort $(wildcard user/*/*.c user/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-# Headers that a file in mk/ makes, and objects that it adds to the program.
-GENERATED :=
+# The files in mk/ add to these: what must be made before any source is compiled, and objects from
+# outside user/.
+BEFORE_COMPILING :=
 EXTRA_OBJECTS :=
 
 .DELETE_ON_ERROR:
@@ -27,13 +27,14 @@ all: $(BUILD)/hooklag
 include $(sort $(wildcard mk/*.mk))
 
 $(BUILD)/hooklag: $(OBJECTS) $(EXTRA_OBJECTS)
-	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROJECT_LIBS)
 
-$(BUILD)/user/%.o: user/%.c | $(GENERATED)
+$(BUILD)/user/%.o: user/%.c | $(BEFORE_COMPILING)
 	@mkdir -p $(@D)
-	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
+# What scripts/setup and scripts/vmfetch downloaded stays, so that the next build needs no network.
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(filter-out build/llhttp build/vm,$(wildcard $(BUILD)/*))
 
 -include $(OBJECTS:.o=.d)

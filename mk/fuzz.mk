@@ -8,11 +8,10 @@ FUZZ_SECONDS ?= 180
 FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 FUZZ_SOURCES := $(wildcard tests/fuzz/fuzz_*.c)
 FUZZ_NAMES := $(FUZZ_SOURCES:tests/fuzz/fuzz_%.c=%)
-# Only the folders of user/ that some target includes a header from are built a second time.
-FUZZ_FOLDERS := $(sort $(shell sed -n 's|^.include "\([a-z]*\)/.*|user/\1/%|p' \
-	$(wildcard tests/fuzz/*.[ch]) /dev/null))
-FUZZ_COVERED := $(filter $(FUZZ_FOLDERS),$(SOURCES))
-FUZZ_PLAIN := $(filter-out $(FUZZ_COVERED) user/cli/%,$(SOURCES))
+# Only these folders of user/ and their subfolders are linked, all with instrumentation. So a target
+# cannot reach uninstrumented code: if it calls into another folder, it fails to link.
+FUZZ_FOLDERS := base record elf sandbox protocol provider clock timeline
+FUZZ_COVERED := $(filter $(addsuffix /%,$(addprefix user/,$(FUZZ_FOLDERS))),$(SOURCES))
 FUZZ_OBJECTS := $(patsubst %.c,$(FUZZ)/%.o,$(FUZZ_COVERED) \
 	$(filter-out $(FUZZ_SOURCES),$(wildcard tests/fuzz/*.c)))
 FUZZ_RUN = $< -timeout=20 -artifact_prefix=$(FUZZ)/$*- \
@@ -34,15 +33,15 @@ $(FUZZ_NAMES:%=fuzz-long/%): fuzz-long/%: $(FUZZ)/fuzz_%
 	@mkdir -p $(FUZZ)/corpus/$*
 	@$(call FUZZ_RUN,-max_total_time=$(FUZZ_SECONDS) $(FUZZ)/corpus/$*)
 
-$(FUZZ)/%.o: %.c | $$(GENERATED)
+$(FUZZ)/%.o: %.c | $$(BEFORE_COMPILING)
 	@mkdir -p $(@D)
 	$(CLANG) $(PROJECT_FLAGS) $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -MD -MP -c -o $@ $<
 
-$(FUZZ)/library.a: $(FUZZ_OBJECTS) $(FUZZ_PLAIN:%.c=$(BUILD)/%.o) $$(EXTRA_OBJECTS)
+$(FUZZ)/library.a: $(FUZZ_OBJECTS) $$(EXTRA_OBJECTS)
 	@rm -f $@
 	@$(AR) qcsT $@ $^
 
 $(FUZZ_NAMES:%=$(FUZZ)/fuzz_%): $(FUZZ)/%: $(FUZZ)/tests/fuzz/%.o $(FUZZ)/library.a
-	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer -o $@ $^ $(LDLIBS)
+	$(CLANG) $(FUZZ_FLAGS) -fsanitize=fuzzer $(LDFLAGS) -o $@ $^ $(PROJECT_LIBS)
 
 -include $(FUZZ_OBJECTS:.o=.d) $(FUZZ_SOURCES:%.c=$(FUZZ)/%.d)

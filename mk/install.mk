@@ -32,9 +32,10 @@ install: $(BUILD)/hooklag
 	$(INSTALL_DATA) packaging/sysusers.conf "$(DESTDIR)$(SYSUSERS)"
 	$(INSTALL_DATA) -t "$(DESTDIR)$(DATADIR)" monitoring/*
 	$(INSTALL_DATA) -t "$(DESTDIR)$(DOCDIR)" LICENSE $(wildcard README.md)
+	$(if $(LLHTTP),$(INSTALL_DATA) $(LLHTTP_LICENSE) "$(DESTDIR)$(DOCDIR)/LICENSE.llhttp")
 	$(INSTALL_DATA) -t "$(DESTDIR)$(DOCDIR)/docs" $(wildcard docs/*.*)
 
-# The settings and the database stay.
+# Uninstalling leaves the settings and the database.
 uninstall:
 	rm -f "$(DESTDIR)$(BINDIR)/hooklag" "$(DESTDIR)$(MAN_PAGE)" "$(DESTDIR)$(COMPLETION)" \
 		"$(DESTDIR)$(SYSUSERS)" $(SERVICES:%="$(DESTDIR)$(UNITDIR)/%")

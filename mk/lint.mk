@@ -1,11 +1,13 @@
 # `make lint` checks, `make format` rewrites. One file's clang-tidy: `make tidy/user/cli/main.c`.
 LINTED := $(shell find .ci * -path $(BUILD) -prune -o -name __pycache__ -prune -o -type f -print)
 C_FILES = $(filter %.c %.h,$(LINTED))
-# Scripts have no suffix, so their first line tells.
+# Scripts have no suffix, so their language is read from their #! line.
 with_first_line = $(shell awk '/$1/ { print FILENAME } { nextfile }' $(LINTED))
 SHELL_FILES = $(sort $(filter %.sh %.bash,$(LINTED)) $(call with_first_line,^.!.*sh$$))
 PYTHON_FILES = $(sort $(filter %.py,$(LINTED)) $(call with_first_line,^.!.*python))
 TYPED_FILES = $(filter-out tests/%,$(PYTHON_FILES))
+# clang lacks some of gcc's warnings, and objects to libseccomp's macros, which leave a field out.
+TIDY_WARNINGS = $(WARNINGS) -Wno-unknown-warning-option -Wno-missing-field-initializers
 TIDY := $(addprefix tidy/,$(filter %.c,$(LINTED)))
 
 .PHONY: lint format lint-format lint-layers lint-shell lint-python $(TIDY)
@@ -30,7 +32,9 @@ lint-python:
 		--cache-dir $(BUILD)/mypy $(TYPED_FILES))
 
 # The analyzer's default budget for a function takes five times as long, most of it inside uthash.
-$(TIDY): tidy/%: | $$(GENERATED)
+$(TIDY): WERROR := -Werror
+$(TIDY): tidy/%: | $$(BEFORE_COMPILING)
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=30000 \
-		$(if $(filter bpf/%,$*),$(BPF_FLAGS),$(PROJECT_FLAGS))
+		$(if $(filter bpf/%,$*),$(BPF_FLAGS),$(PROJECT_FLAGS)) \
+		$(if $(filter user/%,$*),$(TIDY_WARNINGS))

@@ -3,18 +3,24 @@ RECEIVERS := $(BUILD)/receivers
 
 .PHONY: receivers core-receivers stack-receivers
 receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
-# These need the packages of `scripts/setup test`.
+# These need the packages of `scripts/setup test`. stack-receivers also downloads chrony and a newer
+# OpenSSL, once.
 core-receivers: receivers $(addprefix $(RECEIVERS)/,shop-next shop-go shop-go-next) \
 	$(patsubst tests/receivers/%.c,$(RECEIVERS)/%,$(wildcard tests/receivers/*.c))
 stack-receivers: core-receivers $(BUILD)/tools/chronyd $(RECEIVERS)/Shop.class \
-	$(RECEIVERS)/shop32 $(BUILD)/vm/openssl-3.5
+	$(RECEIVERS)/shop32 $(BUILD)/vm/openssl-3.5 $(BUILD)/tools/fill_store
+
+$(RECEIVERS)/uring: RECEIVER_LIBS := -luring
+$(RECEIVERS)/confined: RECEIVER_LIBS := -lssl -lseccomp
+$(RECEIVERS)/refusing: RECEIVER_LIBS := -lseccomp
+$(RECEIVERS)/tls_styles: RECEIVER_LIBS := -lssl -lcrypto
 
 $(RECEIVERS)/%: tests/receivers/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -O2 -g -o $@ $< -pthread -Wl,--as-needed \
 		$(RECEIVER_LIBS)
 
-# Another build, to deploy over the first.
+# A different binary of the same shop, which tests deploy over the running one.
 $(RECEIVERS)/shop-next: tests/receivers/shop.c
 	@mkdir -p $(@D)
 	$(CC) -std=gnu11 -D_GNU_SOURCE -O0 -o $@ $< -pthread

@@ -14,3 +14,9 @@ $(BUILD)/tools/chronyd:
 	cd $(@D)/chrony && apt-get -qq -o APT::Sandbox::User=root download chrony
 	dpkg-deb -x $(@D)/chrony/*.deb $(@D)/chrony
 	cp $(@D)/chrony/usr/bin/chronyc $(@D)/chrony/usr/sbin/chronyd $(@D)
+
+# The program with which tests and scripts/bench-store make databases.
+$(BUILD)/tools/fill_store: tests/tools/fill_store.c \
+		$(filter $(BUILD)/user/record/% $(BUILD)/user/store/% $(BUILD)/user/base/%,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(PROJECT_LIBS)

@@ -12,7 +12,7 @@ unit-build: $(UNIT_TESTS)
 unit: $(UNIT_TESTS)
 	@status=0; for test in $^; do $$test || status=1; done; exit $$status
 
-$(UNIT)/%.o: %.c | $$(GENERATED)
+$(UNIT)/%.o: %.c | $$(BEFORE_COMPILING)
 	@mkdir -p $(@D)
 	$(CLANG) $(PROJECT_FLAGS) $(SANITIZE) -MD -MP -c -o $@ $<
 
@@ -21,6 +21,6 @@ $(UNIT)/library.a: $(UNIT_LIBRARY) $$(EXTRA_OBJECTS)
 	@$(AR) qcsT $@ $^
 
 $(UNIT_TESTS): $(UNIT)/%: $(UNIT)/tests/unit/%.o $(UNIT)/library.a
-	$(CLANG) $(SANITIZE) -o $@ $^ $(LDLIBS) -lcmocka
+	$(CLANG) $(SANITIZE) $(LDFLAGS) -o $@ $^ $(PROJECT_LIBS) -lcmocka
 
 -include $(UNIT_LIBRARY:.o=.d) $(wildcard $(UNIT)/tests/unit/*.d)
