@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "collector/totals.h"
 #include "view/terminal/summary.h"
 #include "view/terminal/table.h"
 
@@ -119,23 +120,23 @@ static void a_clock_is_shown_when_it_changes(void **state)
 static void the_summary_has_percentiles_and_counts(void **state)
 {
 	(void)state;
-	struct tally tally = {0};
+	struct summary_totals totals = {0};
 	FILE *out = begin();
 
 	for (int i = 1; i <= 100; i++) {
 		callback(i * 10000)->link = i % 50 ? LINK_EXACT : LINK_AMBIGUOUS;
-		tally_add(&tally, &record);
+		totals_add(&totals, &record);
 	}
-	tally_add(&tally, &(struct record){.type = RECORD_LOSS, .loss.events = 7});
-	tally_add(&tally, &(struct record){.type = RECORD_UNSEEN,
-					   .unseen = {0, UNSEEN_IO_URING, "app", 3}});
-	tally_print(out, &tally, &(struct summary){.unbound_probes = 4}, 1000000, &plain);
+	totals_add(&totals, &(struct record){.type = RECORD_LOSS, .loss.events = 7});
+	totals_add(&totals, &(struct record){.type = RECORD_UNSEEN,
+					     .unseen = {0, UNSEEN_IO_URING, "app", 3}});
+	summary_print(out, &totals, &(struct summary){.unbound_probes = 4}, 1000000, &plain);
 	assert_holds(end(out), "handler            100    500ms    990ms    1.00s  100% ###");
 	assert_holds(text, "2 ambiguous");
 	assert_holds(text, "7 lost, 4 unbound");
 	assert_holds(text, "cannot see 3 connections of app");
 	assert_null(strstr(text, "app_backlog"));
-	tally_free(&tally);
+	totals_free(&totals);
 }
 
 int main(void)

@@ -57,10 +57,11 @@ static void every_spelling_gives_the_same_options(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(spellings); i++) {
 		if (!read_config(spellings[i]))
 			fail_msg("spelling %zu: %s", i, error);
-		assert_int_equal(options.target.port_count, 2);
-		assert_int_equal(options.target.ports[1], 80);
-		assert_true(options.json && !options.quiet && !options.ntp && !options.db);
-		assert_int_equal(options.max_offset_us, 2000000);
+		assert_int_equal(options.settings.target.port_count, 2);
+		assert_int_equal(options.settings.target.ports[1], 80);
+		assert_true(options.settings.json && !options.settings.quiet &&
+			    !options.settings.ntp && !options.settings.db);
+		assert_int_equal(options.settings.max_offset_us, 2000000);
 		assert_int_equal(options.route_count, 2);
 		assert_string_equal(options.routes[1].name, "bank");
 		assert_string_equal(options.routes[1].path, "/pay");
@@ -75,7 +76,7 @@ static void long_lines_and_section_names_are_whole(void **state)
 
 	snprintf(text, sizeof(text), "entry = %05000d\n[/%0300d]\nid = form:a\n", 1, 2);
 	assert_true(read_config(text));
-	assert_int_equal(strlen(options.target.probes[TARGET_ENTRY]), 5000);
+	assert_int_equal(strlen(options.settings.target.probes[TARGET_ENTRY]), 5000);
 	assert_int_equal(strlen(options.routes[1].path), 301);
 	snprintf(text, sizeof(text), "\nentry = %09000d\n", 1);
 	assert_refused(text, ":2: the line is longer than");
@@ -118,12 +119,12 @@ static void flags_win_over_the_file(void **state)
 
 	save(text, strlen(text));
 	assert_int_equal(trace_options_read(&command, 6, argv, &options), CLI_DONE);
-	assert_int_equal(options.target.port_count, 1);
-	assert_int_equal(options.target.ports[0], 2);
-	assert_int_equal(options.target.pid, 0);
+	assert_int_equal(options.settings.target.port_count, 1);
+	assert_int_equal(options.settings.target.ports[0], 2);
+	assert_int_equal(options.settings.target.pid, 0);
 	assert_int_equal(options.paths.count, 1);
-	assert_string_equal(options.host, "flag");
-	assert_string_equal(options.db, "kept");
+	assert_string_equal(options.settings.host, "flag");
+	assert_string_equal(options.settings.db, "kept");
 }
 
 int main(void)

@@ -7,6 +7,7 @@
 #include "clock/reading.h"
 
 #define FIELD(member) offsetof(struct trace_options, member)
+#define SETTING(member) FIELD(settings.member)
 
 static const char *set_path(void *field, const char *value)
 {
@@ -28,7 +29,7 @@ static const char *set_period(void *field, const char *value)
 }
 
 const struct cli_flag trace_flags[] = {
-	TARGET_FLAGS(struct trace_options, target),
+	TARGET_FLAGS(struct trace_options, settings.target),
 	{"path", "PREFIX", "report only these requests; repeatable", set_path, FIELD(paths)},
 	{"id", "FIELD", "the event id: json:a.b, form:name, xml:name or header:Name", cli_set_text,
 	 FIELD(routes[0].id)},
@@ -36,25 +37,27 @@ const struct cli_flag trace_flags[] = {
 	{"sent-at", "FIELD", "the time of the first send", cli_set_text, FIELD(routes[0].sent_at)},
 	{"zone", "TZ", "for times that name no zone: Asia/Manila, +08:00", cli_set_text,
 	 FIELD(routes[0].zone)},
-	{"json", NULL, "print JSON Lines; the summary goes to stderr", cli_set_switch, FIELD(json)},
-	{"quiet", NULL, "print no rows, only the summary", cli_set_switch, FIELD(quiet)},
-	{"db", "FILE", "keep the records in this SQLite database", cli_set_text, FIELD(db)},
+	{"json", NULL, "print JSON Lines; the summary goes to stderr", cli_set_switch,
+	 SETTING(json)},
+	{"quiet", NULL, "print no rows, only the summary", cli_set_switch, SETTING(quiet)},
+	{"db", "FILE", "keep the records in this SQLite database", cli_set_text, SETTING(db)},
 	{"retain", "DURATION", "erase older records from the database, as in 14d", set_period,
-	 FIELD(retain_us)},
-	{"metrics", "ADDR:PORT", "serve /metrics for Prometheus", cli_set_text, FIELD(metrics)},
+	 SETTING(retain_us)},
+	{"metrics", "ADDR:PORT", "serve /metrics for Prometheus", cli_set_text, SETTING(metrics)},
 	{"ntp", "HOST[:PORT]", "measure the clock against this time server", cli_set_text,
-	 FIELD(ntp)},
+	 SETTING(ntp)},
 	{"max-offset", "DURATION", "the offset that counts as drift (default: 500ms)",
-	 cli_set_duration, FIELD(max_offset_us)},
+	 cli_set_duration, SETTING(max_offset_us)},
 	{"host", "NAME", "this host's name in records (default: its hostname)", host_set_name,
-	 FIELD(host)},
+	 SETTING(host)},
 	{"duration", "DURATION", "stop after this long (default: at Ctrl-C)", set_period,
-	 FIELD(duration_us)},
+	 SETTING(duration_us)},
 	{"wait", NULL, "if nothing listens on the port yet, wait for it", cli_set_switch,
-	 FIELD(wait)},
+	 SETTING(wait)},
 	{"backoff", "FILE", "count failed starts here, and start later after each", cli_set_text,
-	 FIELD(backoff)},
-	{"user", "NAME", "parse traffic as this user (default: nobody)", cli_set_text, FIELD(user)},
+	 SETTING(backoff)},
+	{"user", "NAME", "parse traffic as this user (default: nobody)", cli_set_text,
+	 SETTING(user)},
 	{"config", "FILE", "take flags and providers from an INI file", cli_set_text,
 	 FIELD(config)},
 	{0},
@@ -63,8 +66,8 @@ const struct cli_flag trace_flags[] = {
 static void set_defaults(struct trace_options *options)
 {
 	*options = (struct trace_options){.route_count = 1,
-					  .host = host_default_name(),
-					  .max_offset_us = CLOCK_DEFAULT_MAX_OFFSET_US};
+					  .settings.host = host_default_name(),
+					  .settings.max_offset_us = CLOCK_DEFAULT_MAX_OFFSET_US};
 }
 
 static int merge_config(const struct cli_command *command, int argc, char **argv,
@@ -76,14 +79,14 @@ static int merge_config(const struct cli_command *command, int argc, char **argv
 	set_defaults(options);
 	if (!trace_config_read(typed.config, options, error, sizeof(error)))
 		return cli_fail("%s", error);
-	/* Left alone, these flags would add to the file's values, or clash with them. */
-	if (typed.target.port_count)
-		options->target.port_count = 0;
+	/* A flag replaces the file's value, so clear those that it would add to or clash with. */
+	if (typed.settings.target.port_count)
+		options->settings.target.port_count = 0;
 	if (typed.paths.count)
 		options->paths.count = 0;
-	if (typed.target.pid || typed.target.netns) {
-		options->target.pid = 0;
-		options->target.netns = NULL;
+	if (typed.settings.target.pid || typed.settings.target.netns) {
+		options->settings.target.pid = 0;
+		options->settings.target.netns = NULL;
 	}
 	cli_parse(command, argc, argv, options);
 	return CLI_DONE;
@@ -102,11 +105,11 @@ int trace_options_read(const struct cli_command *command, int argc, char **argv,
 	if (options->config && merge_config(command, argc, argv, options))
 		return CLI_CANNOT_RUN;
 
-	const char *problem = target_flags_problem(&options->target);
+	const char *problem = target_flags_problem(&options->settings.target);
 
 	if (problem)
 		return cli_fail("%s", problem);
-	if (options->retain_us && !options->db)
+	if (options->settings.retain_us && !options->settings.db)
 		return cli_fail("--retain bounds a database, and there is none; add --db FILE");
 	return CLI_DONE;
 }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "cli/cli.h"
-#include "discover/target.h"
-#include "provider/provider.h"
+#include "collector/settings.h"
 
 #define TRACE_PATHS_MAX 64
 #define TRACE_ROUTES_MAX 64
@@ -14,14 +13,13 @@ struct trace_paths {
 };
 
 struct trace_options {
-	struct target target;
+	/* Most flags set one of these. trace.c adds the paths and the routes. */
+	struct collector_settings settings;
 	struct trace_paths paths;
-	/* The first holds --id and its kin, for every path. The rest are the config's sections. */
+	/* The first, for every path, is from --id, --zone and the like. The rest are sections. */
 	struct provider_route routes[1 + TRACE_ROUTES_MAX];
 	size_t route_count;
-	bool json, quiet, wait;
-	const char *db, *metrics, *ntp, *host, *user, *config, *backoff;
-	int64_t retain_us, max_offset_us, duration_us;
+	const char *config;
 	struct config_text *texts; /* owns what the config file gave */
 };
 

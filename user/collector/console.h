@@ -1,42 +1,54 @@
-/* The stdout and stderr of a running trace. Until console_linger, nothing here waits for either. */
+/*
+ * The stdout and stderr of a trace, each behind a buffer and a thread. While the trace runs, text
+ * that finds no room is dropped. Once it has ended, readers are waited for.
+ */
 #pragma once
 
-#include <signal.h>
+#include <stdio.h>
 
-#include "base/zone.h"
-#include "diagnose/diagnosis.h"
-#include "view/terminal/summary.h"
+#include "base/complaint.h"
+#include "collector/signals.h"
 
 struct console;
 
-/* Starts two threads. The caller has blocked `stop_signals`. NULL with errno on failure. */
-struct console *console_open(bool json, bool quiet, const struct zone *zone,
-			     const sigset_t *stop_signals);
+/* A process has one console. It keeps `signals`, which must be blocked before console_start. */
+struct console *console_open(const struct signals *signals, complaint *complain);
 
-/* Waits for the readers, and returns the errno with which stdout failed, or 0. Takes NULL. */
+/* Starts the two threads. Nothing can be printed before this. False with errno on failure. */
+bool console_start(struct console *console);
+
+/* Waits for the readers, and returns the errno with which stdout failed, or 0. */
 int console_close(struct console *console);
 
-/* cli_warn, for any thread. While a console is open, a line that finds no room is dropped. */
-__attribute__((format(printf, 1, 2))) void console_warn(const char *format, ...);
+/*
+ * A message on stderr, made safe for a terminal. Any thread may call it. Before console_start and
+ * after console_close, it goes to console_open's `complain`.
+ */
+complaint console_warn;
 
-void console_print_header(struct console *console);
+/* Queues all of `text` for stdout, or returns false and queues none. */
+bool console_print(struct console *console, const char *text, size_t length);
 
-/* A record that finds no room is counted. A loss record is kept instead, until there is room. */
-void console_add(struct console *console, const struct record *record);
+/* A stream in memory, for code that prints to a FILE. console_print_draft prints and empties it. */
+FILE *console_draft(struct console *console);
+bool console_print_draft(struct console *console);
+
+/* Without this, queued text waits until a large batch has gathered. */
 void console_flush(struct console *console);
 
-/* Records dropped since the last call. */
-int64_t console_take_lost(struct console *console);
+/* Waits a tenth of a second at most for the messages so far to be written. */
+void console_yield_to_stderr(struct console *console);
 
 /* The errno with which stdout failed, or 0. */
 int console_error(struct console *console);
 
-/* Whether a stop signal is pending. From then on, a reader that rests for 5 s is given up. */
-bool console_is_told_to_stop(const struct console *console);
-
-/* From now on a record waits for room, after a call to `before_waiting`. */
+/*
+ * The trace has ended: from now on console_print waits for room, after a call to `before_waiting`.
+ * Once a stop signal is pending, any wait gives up on a reader that has read nothing for 5 s.
+ */
 void console_linger(struct console *console, void (*before_waiting)(void *context), void *context);
 
-void console_print_summary(struct console *console, const struct tally *tally,
-			   const struct record *summary, int64_t elapsed_us,
-			   const struct verdict *verdict);
+/* These two wait for a reader, so they are for a trace that has ended. */
+void console_wait_for_stdout(struct console *console);
+/* It prints nothing if stdout has failed, so that `trace --json | head` ends in silence. */
+void console_print_draft_on_stderr(struct console *console);

@@ -5,16 +5,17 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <time.h>
 
+#include "base/memory.h"
 #include "base/time.h"
 #include "bpf/events.h"
 
 #define BATCH_EVENTS 4096
 #define TURN_EVENTS 64
 /*
- * The timer is enough for light traffic, where a wake-up costs more than the work. Heavy traffic is
- * taken in small batches: a long one would hold a core while the receiver's processes wait for it.
+ * The kernel wakes the collector once the ring holds this many bytes. Light traffic is left to the
+ * timer, because a wake-up costs more than the work. Heavy traffic is taken in small batches,
+ * because a long one would hold a core while the receiver's processes wait for it.
  */
 #define LIGHT_WAKE_BYTES (EVENT_RING_SIZE / 8)
 #define HEAVY_WAKE_BYTES (64 * 1024)
@@ -31,8 +32,8 @@ struct drain {
 };
 
 /*
- * A timer's batch can take a millisecond, which a callback on the same core should not wait out.
- * With a backlog or heavy traffic the collector keeps its turn, so a busy host cannot starve it.
+ * A batch can take a millisecond, so in light traffic the collector yields its core to any callback
+ * that waits for it. With a backlog or heavy traffic it does not, or a busy host would starve it.
  */
 static void give_way(const struct drain *drain)
 {
@@ -57,10 +58,8 @@ static int on_event(void *context, void *event, size_t size)
 struct drain *drain_open(int ring_fd, int shared_fd, const struct timeline_options *options)
 {
 	struct timeline_options with_shared = *options;
-	struct drain *drain = calloc(1, sizeof(*drain));
+	struct drain *drain = memory_checked(calloc(1, sizeof(*drain)));
 
-	if (!drain)
-		return NULL;
 	drain->ring_fd = ring_fd;
 	drain->stop_mono_ns = UINT64_MAX;
 	void *page = mmap(NULL, sizeof(*drain->shared), PROT_READ | PROT_WRITE, MAP_SHARED,

@@ -5,13 +5,14 @@
 
 #include "timeline/timeline.h"
 
-/* Light traffic wakes nobody, so drain_run is due this often. */
+/* The kernel does not wake the collector for light traffic, so call drain_run this often. */
 #define DRAIN_INTERVAL_MS 100
 
 struct drain;
 
 /* Maps the ring and the shared page, and makes the timeline. NULL with errno on failure. */
 struct drain *drain_open(int ring_fd, int shared_fd, const struct timeline_options *options);
+/* Takes NULL. */
 void drain_close(struct drain *drain);
 
 /* Becomes readable when the ring is filling. Watch it edge-triggered. */

@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/time.h"
+
 #define BATCH_SIZE (256 * 1024)
-/* A pipe's size. With no larger write, a slow reader can be told from one that has stopped. */
+/* The size of a pipe. A longer write would hide a slow reader's progress until it returned. */
 #define WRITE_MAX (64 * 1024)
 
 struct outlet {
@@ -33,7 +34,7 @@ static int write_all(struct outlet *outlet, const char *text, size_t length)
 {
 	while (length) {
 		size_t size = MIN(length, WRITE_MAX);
-		/* Whole lines, so that a message on a shared descriptor lands between two. */
+		/* A write ends at a newline, so that stderr cannot split a line of stdout. */
 		const char *line_end = memrchr(text, '\n', size);
 		ssize_t done = write(outlet->fd, text, line_end ? line_end + 1 - text : (long)size);
 
@@ -166,13 +167,10 @@ static bool is_done(const struct outlet *outlet)
 
 bool outlet_wait(struct outlet *outlet, int timeout_ms)
 {
-	struct timespec deadline;
+	int64_t until_mono_us = time_now_us(CLOCK_MONOTONIC) + timeout_ms * MS_US;
+	struct timespec deadline = {until_mono_us / SECOND_US, until_mono_us % SECOND_US * 1000};
 
 	outlet_flush(outlet);
-	clock_gettime(CLOCK_MONOTONIC, &deadline);
-	deadline.tv_nsec += timeout_ms * 1000000L;
-	deadline.tv_sec += deadline.tv_nsec / 1000000000;
-	deadline.tv_nsec %= 1000000000;
 	pthread_mutex_lock(&outlet->lock);
 	while (!is_done(outlet) &&
 	       !pthread_cond_clockwait(&outlet->is_idle, &outlet->lock, CLOCK_MONOTONIC, &deadline))

@@ -10,7 +10,7 @@ struct outlet;
 /* Starts the thread, with the caller's signal mask. NULL with errno on failure. */
 struct outlet *outlet_open(int fd, size_t capacity);
 
-/* If the thread is held in a write, it is left there for the process's exit to end. Takes NULL. */
+/* A thread that is blocked in a write is not waited for: it ends with the process. Takes NULL. */
 void outlet_close(struct outlet *outlet);
 
 /* Takes all of `text`, or returns false and takes none. Any thread may call it. */

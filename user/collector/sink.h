@@ -1,0 +1,59 @@
+/* What an output of a trace implements. A new one is a sink_NAME.c and an entry in sinks.c. */
+#pragma once
+
+#include "base/complaint.h"
+#include "collector/settings.h"
+#include "diagnose/diagnosis.h"
+#include "record/record.h"
+
+struct console;
+struct event_base;
+
+/* The struct lasts only for the call to `open`. What it points to outlives the sink. */
+struct sink_setup {
+	const struct collector_settings *settings;
+	struct event_base *base;
+	struct console *console;
+	complaint *complain; /* for a failure to open; later messages go to console_warn */
+};
+
+/* What is known once the last record has been added. */
+struct sink_ending {
+	struct record summary;
+	struct verdict verdict;
+	int64_t elapsed_us;
+};
+
+/*
+ * The functions are called in the order below, all on the loop's thread. `state` is what `open`
+ * returned. Only `open`, `add` and `close` are required.
+ */
+struct sink {
+	/* Without it, every trace has this sink. */
+	bool (*is_wanted)(const struct collector_settings *settings);
+	/* Runs before the sandbox: open every file and socket here. NULL after a complaint. */
+	void *(*open)(const struct sink_setup *setup);
+	/* Runs in the sandbox, as all the rest do: start threads here. False after a complaint. */
+	bool (*start)(void *state);
+	/* The trace has been announced on stderr, and no record has come yet. */
+	void (*begin)(void *state);
+
+	/* Takes each record but the summary. It must not wait: what cannot be taken is lost. */
+	record_sink *add;
+	/* Runs about ten times a second. */
+	void (*tick)(void *state);
+	/* The records lost since the last call. They become a `loss` record with `loss_where`. */
+	int64_t (*take_lost)(void *state);
+
+	/* The sources have ended. Settles what is queued, so that the last take_lost is right. */
+	void (*flush)(void *state);
+	/* Fills in this sink's part of the ending. */
+	void (*conclude)(void *state, struct sink_ending *ending);
+	/* Takes the ending, once every sink has concluded. */
+	void (*finish)(void *state, const struct sink_ending *ending);
+	/* Also runs if the trace fails to start, straight after `open` or `start`. */
+	void (*close)(void *state);
+
+	const char *loss_where;
+	bool outlasts_stdout; /* it is worth tracing for this sink alone, if stdout fails */
+};

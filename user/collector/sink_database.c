@@ -1,0 +1,93 @@
+/* Keeps the records in a SQLite database. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "collector/console.h"
+#include "collector/sink.h"
+#include "store/writer.h"
+
+struct database_sink {
+	struct store_writer *writer; /* NULL once the summary is stored */
+};
+
+static bool is_wanted(const struct collector_settings *settings)
+{
+	return settings->db;
+}
+
+static void *open_database(const struct sink_setup *setup)
+{
+	struct store_writer *writer = store_writer_open(&(struct store_writer_options){
+		.path = setup->settings->db,
+		.host = setup->settings->host,
+		.retain_us = setup->settings->retain_us,
+		.complain = console_warn,
+	});
+
+	if (!writer)
+		return NULL;
+
+	struct database_sink *sink = memory_checked(malloc(sizeof(*sink)));
+
+	sink->writer = writer;
+	return sink;
+}
+
+static bool start(void *state)
+{
+	struct database_sink *sink = state;
+
+	return store_writer_start(sink->writer);
+}
+
+static void add(void *state, const struct record *record)
+{
+	struct database_sink *sink = state;
+
+	store_writer_add(sink->writer, record);
+}
+
+static int64_t take_lost(void *state)
+{
+	struct database_sink *sink = state;
+
+	return store_writer_take_lost(sink->writer);
+}
+
+static void flush(void *state)
+{
+	struct database_sink *sink = state;
+
+	store_writer_flush(sink->writer);
+}
+
+/* The file is closed here, so that it is complete by the time that the summary is printed. */
+static void finish(void *state, const struct sink_ending *ending)
+{
+	struct database_sink *sink = state;
+
+	store_writer_add(sink->writer, &ending->summary);
+	store_writer_close(sink->writer);
+	sink->writer = NULL;
+}
+
+static void close_database(void *state)
+{
+	struct database_sink *sink = state;
+
+	store_writer_close(sink->writer);
+	free(sink);
+}
+
+const struct sink sink_database = {
+	.is_wanted = is_wanted,
+	.open = open_database,
+	.start = start,
+	.add = add,
+	.take_lost = take_lost,
+	.flush = flush,
+	.finish = finish,
+	.close = close_database,
+	.loss_where = "database",
+	.outlasts_stdout = true,
+};

@@ -1,0 +1,32 @@
+/* Serves the records' counts and histograms to Prometheus. */
+#include "collector/sink.h"
+#include "metrics/metrics.h"
+
+static bool is_wanted(const struct collector_settings *settings)
+{
+	return settings->metrics;
+}
+
+static void *open_metrics(const struct sink_setup *setup)
+{
+	char error[1024];
+	struct metrics *metrics = metrics_open(setup->base, setup->settings->metrics,
+					       setup->settings->host, error, sizeof(error));
+
+	if (!metrics)
+		setup->complain("%s", error);
+	return metrics;
+}
+
+static void close_metrics(void *metrics)
+{
+	metrics_close(metrics);
+}
+
+const struct sink sink_metrics = {
+	.is_wanted = is_wanted,
+	.open = open_metrics,
+	.add = metrics_add,
+	.close = close_metrics,
+	.outlasts_stdout = true,
+};

@@ -1,0 +1,146 @@
+#include "collector/sinks.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/memory.h"
+#include "base/time.h"
+
+extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unseen, sink_table,
+	sink_json, sink_summary;
+
+/*
+ * Every sink, in the order in which they are called. The metrics come before the database, so that
+ * an address in use leaves no new file behind. The sinks that print come last, so that the database
+ * is complete before they wait for a slow reader, and the summary is the last thing printed.
+ */
+static const struct sink *const all_sinks[] = {
+	&sink_diagnosis, &sink_metrics, &sink_database, &sink_unseen,
+	&sink_table,	 &sink_json,	&sink_summary,
+};
+
+struct open_sink {
+	const struct sink *sink;
+	void *state;
+};
+
+struct sinks {
+	const char *host;
+	size_t count;
+	struct open_sink list[ARRAY_SIZE(all_sinks)];
+};
+
+/* Calls an optional function of struct sink on each sink that has it. */
+#define CALL_EACH(sinks, function, ...)                                                            \
+	do {                                                                                       \
+		for (size_t i = 0; i < (sinks)->count; i++)                                        \
+			if ((sinks)->list[i].sink->function)                                       \
+				(sinks)->list[i].sink->function((sinks)->list[i].state,            \
+								##__VA_ARGS__);                    \
+	} while (0)
+
+struct sinks *sinks_open(const struct sink_setup *setup)
+{
+	struct sinks *sinks = memory_checked(calloc(1, sizeof(*sinks)));
+
+	sinks->host = setup->settings->host;
+	for (size_t i = 0; i < ARRAY_SIZE(all_sinks); i++) {
+		const struct sink *sink = all_sinks[i];
+
+		if (sink->is_wanted && !sink->is_wanted(setup->settings))
+			continue;
+
+		void *state = sink->open(setup);
+
+		if (!state) {
+			sinks_close(sinks);
+			return NULL;
+		}
+		sinks->list[sinks->count++] = (struct open_sink){sink, state};
+	}
+	return sinks;
+}
+
+bool sinks_start(struct sinks *sinks)
+{
+	for (size_t i = 0; i < sinks->count; i++) {
+		const struct open_sink *each = &sinks->list[i];
+
+		if (each->sink->start && !each->sink->start(each->state))
+			return false;
+	}
+	return true;
+}
+
+void sinks_begin(struct sinks *sinks)
+{
+	CALL_EACH(sinks, begin);
+}
+
+void sinks_init_record(const struct sinks *sinks, struct record *record, enum record_type type)
+{
+	record_init(record, type);
+	snprintf(record->host, sizeof(record->host), "%s", sinks->host);
+}
+
+void sinks_add(struct sinks *sinks, const struct record *record)
+{
+	for (size_t i = 0; i < sinks->count; i++)
+		sinks->list[i].sink->add(sinks->list[i].state, record);
+}
+
+void sinks_tick(struct sinks *sinks)
+{
+	CALL_EACH(sinks, tick);
+}
+
+void sinks_report_losses(struct sinks *sinks)
+{
+	/* From the last sink to the first, so that stdout's loss precedes the database's. */
+	for (size_t i = sinks->count; i--;) {
+		const struct sink *sink = sinks->list[i].sink;
+		int64_t lost = sink->take_lost ? sink->take_lost(sinks->list[i].state) : 0;
+		struct record record;
+
+		if (!lost)
+			continue;
+		sinks_init_record(sinks, &record, RECORD_LOSS);
+		record.loss.at = time_now_us(CLOCK_REALTIME);
+		record.loss.events = lost;
+		snprintf(record.loss.where, sizeof(record.loss.where), "%s", sink->loss_where);
+		sinks_add(sinks, &record);
+	}
+}
+
+bool sinks_outlast_stdout(const struct sinks *sinks)
+{
+	for (size_t i = 0; i < sinks->count; i++)
+		if (sinks->list[i].sink->outlasts_stdout)
+			return true;
+	return false;
+}
+
+void sinks_finish(struct sinks *sinks, int64_t started_at, int64_t elapsed_us,
+		  int64_t unbound_probes)
+{
+	struct sink_ending ending = {.elapsed_us = elapsed_us};
+	struct summary *summary = &ending.summary.summary;
+
+	CALL_EACH(sinks, flush);
+	sinks_report_losses(sinks);
+	sinks_init_record(sinks, &ending.summary, RECORD_SUMMARY);
+	summary->at = time_now_us(CLOCK_REALTIME);
+	summary->started_at = started_at;
+	summary->unbound_probes = unbound_probes;
+	CALL_EACH(sinks, conclude, &ending);
+	CALL_EACH(sinks, finish, &ending);
+}
+
+void sinks_close(struct sinks *sinks)
+{
+	if (!sinks)
+		return;
+	CALL_EACH(sinks, close);
+	free(sinks);
+}

@@ -1,0 +1,29 @@
+/* The sinks of one trace. Each function makes sink.h's call of that name on all of them. */
+#pragma once
+
+#include "collector/sink.h"
+
+struct sinks;
+
+/* Opens the sinks that the settings ask for. NULL after a complaint. */
+struct sinks *sinks_open(const struct sink_setup *setup);
+/* False after a complaint. */
+bool sinks_start(struct sinks *sinks);
+void sinks_begin(struct sinks *sinks);
+
+/* Starts a record that the collector makes by itself: record_init, with this trace's host. */
+void sinks_init_record(const struct sinks *sinks, struct record *record, enum record_type type);
+void sinks_add(struct sinks *sinks, const struct record *record);
+void sinks_tick(struct sinks *sinks);
+
+/* Adds a `loss` record for each sink that has lost records since the last call. */
+void sinks_report_losses(struct sinks *sinks);
+
+/* Whether any sink is still of use without stdout. */
+bool sinks_outlast_stdout(const struct sinks *sinks);
+
+/* Flushes, reports the last losses, concludes and finishes. Add no record afterwards. */
+void sinks_finish(struct sinks *sinks, int64_t started_at, int64_t elapsed_us,
+		  int64_t unbound_probes);
+/* Call it before freeing the event base and closing the console. Takes NULL. */
+void sinks_close(struct sinks *sinks);

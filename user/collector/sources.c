@@ -1,0 +1,131 @@
+#include "collector/sources.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+#include "collector/console.h"
+
+static void warn_of_provider(const char *message)
+{
+	console_warn("%s", message);
+}
+
+bool sources_prepare(struct sources *sources, const struct collector_settings *settings,
+		     complaint *complain)
+{
+	char error[1024];
+
+	sources->settings = settings;
+	sources->complain = complain;
+	sources->providers = provider_set_new(settings->routes, settings->route_count,
+					      warn_of_provider, error, sizeof(error));
+	if (sources->providers && settings->ntp)
+		sources->reference = reference_open(settings->ntp, error, sizeof(error));
+	if (sources->providers && (sources->reference || !settings->ntp))
+		return true;
+	complain("%s", error);
+	return false;
+}
+
+static void emit(void *context, const struct record *record)
+{
+	const struct sources *sources = context;
+
+	sinks_add(sources->sinks, record);
+}
+
+static int64_t wall_offset_ns(void *context, uint64_t mono_ns)
+{
+	const struct sources *sources = context;
+
+	return clock_watch_offset_ns(sources->clock, mono_ns);
+}
+
+static bool open_clock(struct sources *sources, struct event_base *base)
+{
+	struct clock_watch_options options = {
+		.host = sources->settings->host,
+		.reference = sources->reference,
+		.max_offset_us = sources->settings->max_offset_us,
+		.emit = emit,
+		.context = sources,
+		.warn = console_warn,
+	};
+
+	sources->clock = clock_watch_open(base, &options);
+	if (!sources->clock)
+		sources->complain("cannot watch the clock: %s", strerror(errno));
+	return sources->clock;
+}
+
+static bool open_drain(struct sources *sources)
+{
+	const struct collector_settings *settings = sources->settings;
+	const struct attachment *attachment = sources->attachment;
+	struct timeline_options options = {
+		.host = settings->host,
+		.paths = settings->paths,
+		.path_count = settings->path_count,
+		.has_id_probe = attachment->has_id_probe,
+		.edge_is_proxy = attachment->edge_is_proxy,
+		.reads_are_unseen = attachment->unseen == UNSEEN_IO_URING ||
+				    attachment->unseen == UNSEEN_32_BIT,
+		.has_entry_probe = settings->target.probes[TARGET_ENTRY],
+		.has_done_probe = settings->target.probes[TARGET_DONE],
+		.has_visible_probe = settings->target.probes[TARGET_VISIBLE],
+		.providers = sources->providers,
+		.context = sources,
+		.wall_offset_ns = wall_offset_ns,
+		.emit = emit,
+	};
+
+	if (getrandom(&options.run_id, sizeof(options.run_id), 0) < 0) {
+		sources->complain("cannot get random bytes for record ids: %s", strerror(errno));
+		return false;
+	}
+	sources->drain = drain_open(attachment->ring_fd, attachment->shared_fd, &options);
+	if (!sources->drain)
+		sources->complain("cannot map the ring buffer: %s; check the memory limits",
+				  strerror(errno));
+	return sources->drain;
+}
+
+bool sources_open(struct sources *sources, const struct attachment *attachment,
+		  struct event_base *base, struct sinks *sinks)
+{
+	sources->attachment = attachment;
+	sources->sinks = sinks;
+	return open_clock(sources, base) && open_drain(sources);
+}
+
+void sources_start(struct sources *sources, int64_t started_at)
+{
+	const struct attachment *attachment = sources->attachment;
+	struct record record;
+
+	clock_watch_start(sources->clock, started_at);
+	if (!attachment->unseen)
+		return;
+	sinks_init_record(sources->sinks, &record, RECORD_UNSEEN);
+	record.unseen.at = started_at;
+	record.unseen.reason = attachment->unseen;
+	snprintf(record.unseen.process, sizeof(record.unseen.process), "%s",
+		 attachment->unseen_process);
+	sinks_add(sources->sinks, &record);
+}
+
+void sources_finish(struct sources *sources)
+{
+	clock_watch_finish(sources->clock);
+	drain_finish(sources->drain);
+}
+
+void sources_close(struct sources *sources)
+{
+	drain_close(sources->drain);
+	clock_watch_close(sources->clock);
+	provider_set_free(sources->providers);
+	reference_close(sources->reference);
+}
