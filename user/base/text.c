@@ -4,35 +4,34 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utf8proc.h>
 
-#include "base/array.h"
 #include "base/number.h"
 #include "base/utf8.h"
 
 #define PIECE_SIZE 12
+#define ACCENT_FIRST 0x300
+#define ACCENT_LAST 0x36f
 
-struct range {
-	uint32_t first, last;
-};
-
-/* wcwidth needs a UTF-8 locale, which a root shell or a service often lacks. */
-static const struct range hidden[] = {
-	{0, 0x1f},	  {0x7f, 0x9f},	    {0xad, 0xad},	{0x300, 0x36f},	  {0x61c, 0x61c},
-	{0x180e, 0x180e}, {0x200b, 0x200f}, {0x2028, 0x202e},	{0x2060, 0x206f}, {0xfe00, 0xfe0f},
-	{0xfeff, 0xfeff}, {0xfff9, 0xfffb}, {0xe0000, 0xe0fff},
-};
-static const struct range wide[] = {
-	{0x1100, 0x115f}, {0x2e80, 0xa4cf},   {0xac00, 0xd7a3},
-	{0xf900, 0xfaff}, {0xfe30, 0xfe6f},   {0xff00, 0xff60},
-	{0xffe0, 0xffe6}, {0x1f300, 0x1faff}, {0x20000, 0x3fffd},
-};
-
-static bool is_in(const struct range *ranges, size_t count, uint32_t character)
+/*
+ * Controls, and characters that could disguise a text: those that are invisible or reorder a line,
+ * and loose accents, with which two different ids look the same. An unassigned one may be either.
+ */
+static bool needs_escape(uint32_t character)
 {
-	for (size_t i = 0; i < count && ranges[i].first <= character; i++)
-		if (character <= ranges[i].last)
-			return true;
-	return false;
+	const utf8proc_property_t *property = utf8proc_get_property((utf8proc_int32_t)character);
+
+	switch (property->category) {
+	case UTF8PROC_CATEGORY_CC:
+	case UTF8PROC_CATEGORY_CF:
+	case UTF8PROC_CATEGORY_CN:
+	case UTF8PROC_CATEGORY_ZL:
+	case UTF8PROC_CATEGORY_ZP:
+		return true;
+	default:
+		return property->ignorable ||
+		       (character >= ACCENT_FIRST && character <= ACCENT_LAST);
+	}
 }
 
 /* One character as it will be shown. */
@@ -54,38 +53,33 @@ static struct piece next_piece(const char **text)
 
 	size_t taken = utf8_decode(*text, strnlen(*text, 4), &character);
 
-	if (is_in(hidden, ARRAY_SIZE(hidden), character)) {
+	if (needs_escape(character)) {
 		piece.width = snprintf(piece.bytes, PIECE_SIZE,
 				       character < 0x100 ? "\\x%02x" : "\\u%04x", character);
 		piece.size = piece.width;
 	} else {
 		piece.size = utf8_copy(piece.bytes, PIECE_SIZE, *text, taken);
-		piece.width += is_in(wide, ARRAY_SIZE(wide), character);
+		/* wcwidth would need a UTF-8 locale, which a root shell or a service often lacks.
+		 */
+		piece.width = utf8proc_charwidth((utf8proc_int32_t)character);
 	}
 	*text += taken;
 	return piece;
 }
 
-/* Writes whole characters while they fit both limits, and takes their columns off `width`. */
-static size_t fill(char *out, size_t size, const char *text, int *width)
+char *text_safe(char *out, size_t size, const char *text)
 {
 	size_t used = 0;
 
 	while (text && *text) {
 		struct piece piece = next_piece(&text);
 
-		if (used + piece.size >= size || piece.width > *width)
+		if (used + piece.size >= size)
 			break;
 		memcpy(out + used, piece.bytes, piece.size);
 		used += piece.size;
-		*width -= piece.width;
 	}
-	return used;
-}
-
-char *text_safe(char *out, size_t size, const char *text)
-{
-	out[fill(out, size, text, &(int){INT32_MAX})] = '\0';
+	out[used] = '\0';
 	return out;
 }
 
@@ -98,21 +92,42 @@ int text_width(const char *text)
 	return width;
 }
 
-char *text_column(char *out, size_t size, const char *text, int width)
+/*
+ * Fills `width` columns with whole characters, `dots` dots and spaces. False if the text was cut.
+ * Marks take bytes but no columns, so a byte is held back for each column that is still empty.
+ */
+static bool fill_column(char *out, size_t size, const char *text, int width, int dots)
 {
-	int dots = text_width(text) <= width ? 0 : width < 3 ? width : 3;
-	int left = width - dots;
-	size_t used = fill(out, size, text, &left);
+	size_t used = 0;
+	bool whole = true;
 
-	for (int i = 0; i < dots + left && used + 1 < size; i++)
+	while (text && *text) {
+		struct piece piece = next_piece(&text);
+
+		whole = piece.width <= width - dots &&
+			used + piece.size + (width - piece.width) < size;
+		if (!whole)
+			break;
+		memcpy(out + used, piece.bytes, piece.size);
+		used += piece.size;
+		width -= piece.width;
+	}
+	for (int i = 0; i < width && used + 1 < size; i++)
 		out[used++] = i < dots ? '.' : ' ';
 	out[used] = '\0';
+	return whole;
+}
+
+char *text_column(char *out, size_t size, const char *text, int width)
+{
+	if (!fill_column(out, size, text, width, 0))
+		fill_column(out, size, text, width, width < 3 ? width : 3);
 	return out;
 }
 
 char *text_duration(char out[TEXT_DURATION_SIZE], int64_t duration_us)
 {
-	/* Each row holds until its rounding would carry into the next one. */
+	/* A form is used up to where rounding would need the next one: 9.995ms is 10.0ms. */
 	static const struct {
 		uint64_t below_us, step_us, steps_per_unit;
 		const char *format;

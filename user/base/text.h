@@ -11,7 +11,7 @@
  */
 char *text_safe(char *out, size_t size, const char *text);
 
-/* The same, padded or cut (with "...") to exactly `width` columns. `size` is 4 * width + 1. */
+/* The same, padded or cut (with "...") to exactly `width` columns. `size` is over 4 * width. */
 char *text_column(char *out, size_t size, const char *text, int width);
 
 /* The columns that text_safe's result takes. */

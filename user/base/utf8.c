@@ -1,36 +1,25 @@
 #include "base/utf8.h"
 
 #include <string.h>
+#include <utf8proc.h>
 
 #define REPLACEMENT 0xfffd
 
 size_t utf8_decode(const char *text, size_t length, uint32_t *character)
 {
-	static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-	const unsigned char *bytes = (const unsigned char *)text;
+	utf8proc_int32_t decoded;
 
-	*character = REPLACEMENT;
-	if (!length)
-		return 0;
-	if (bytes[0] < 0x80) {
-		*character = bytes[0];
+	/* Most text is ASCII, and every record's texts pass through here. */
+	if (length && (signed char)*text >= 0) {
+		*character = (unsigned char)*text;
 		return 1;
 	}
 
-	size_t count = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-	uint32_t value = bytes[0] & (0x7f >> count);
+	utf8proc_ssize_t taken = utf8proc_iterate((const utf8proc_uint8_t *)text,
+						  (utf8proc_ssize_t)length, &decoded);
 
-	if (bytes[0] < 0xc0 || bytes[0] > 0xf4 || count > length)
-		return 1;
-	for (size_t i = 1; i < count; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 1;
-		value = value << 6 | (bytes[i] & 0x3f);
-	}
-	if (value < least[count] || value > 0x10ffff || (value >= 0xd800 && value <= 0xdfff))
-		return 1;
-	*character = value;
-	return count;
+	*character = taken > 0 ? (uint32_t)decoded : REPLACEMENT;
+	return taken < 0 ? 1 : (size_t)taken;
 }
 
 size_t utf8_copy(char *field, size_t field_size, const void *bytes, size_t length)

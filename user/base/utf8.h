@@ -1,3 +1,4 @@
+/* Bytes from outside, made into valid UTF-8. */
 #pragma once
 
 #include <stddef.h>
