@@ -42,9 +42,9 @@ def test_every_state(tmp_path, name):
         (403, "203.0.113.7:4000", at(20), 4.5), (200, "203.0.113.7:4000", at(260), 4.5)]
     assert states(text, "--late", "10s", path)["slow"] == "on_time"
     assert states(text, "--until", at(15), path, status=0) == {"good": "on_time"}
-    evidence = hooklag("reconcile", "--deliveries", "-", path, input=text).stdout
+    printed = hooklag("reconcile", "--deliveries", "-", path, input=text).stdout
     for fact in ("lost  gone", at(260), "203.0.113.7:4000: refused by the proxy", "within 4.50ms"):
-        assert fact in evidence
+        assert fact in printed
 
 
 def test_hosts_share_an_event_and_a_silent_host_is_named(tmp_path):

@@ -30,7 +30,7 @@ static struct overview *gather(const struct record *records, size_t count, int64
 
 	for (size_t i = 0; i < count; i++)
 		overview_survey(overview, &records[i]);
-	assert_true(overview_plan(overview, zone_us));
+	overview_plan(overview, zone_us);
 	for (size_t i = 0; i < count; i++)
 		overview_add(overview, &records[i]);
 	return overview;

@@ -26,7 +26,7 @@ static enum timestamp_result parse(const char *text, const char *zone_name, int6
 
 static void calendar_agrees_with_the_c_library(void **state)
 {
-	for (int64_t day = -719161; day<2932896; day += day> 0 && day < 60000 ? 1 : 97) {
+	for (int64_t day = -719161; day < 2932896; day += (0 < day && day < 60000) ? 1 : 97) {
 		struct date date = calendar_date(day);
 		struct tm civil;
 

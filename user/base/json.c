@@ -16,7 +16,10 @@ struct json {
 	bool is_array[YAJL_MAX_DEPTH];
 };
 
-/* yajl escapes only what JSON demands. Any other character to escape is inside a string too. */
+/*
+ * yajl escapes only what JSON demands, so its output passes through here for json_needs_escape.
+ * Such a character can occur only inside a string, where an escape is always valid.
+ */
 static void print_escaped(void *context, const char *text, size_t length)
 {
 	FILE *out = context;

@@ -29,7 +29,10 @@ void json_null(struct json *json, const char *key);
 /* A value that is JSON already: a record, or a number in a format of the caller's. */
 void json_verbatim(struct json *json, const char *key, const char *value, size_t length);
 
-/* Beyond what JSON demands: what a terminal acts on, and what some readers take for a newline. */
+/*
+ * Besides the controls that JSON forbids: characters that a terminal acts on or that some readers
+ * take for a newline, and U+FFFD, as which a byte that is not UTF-8 is decoded.
+ */
 static inline bool json_needs_escape(uint32_t character)
 {
 	return character < 0x20 || (character >= 0x7f && character < 0xa0) || character == 0xfffd ||

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/number.h"
 
 #define EXACT_MAX 256
@@ -23,13 +24,6 @@ struct percentile_pages {
 };
 
 #define FIRST_POSITIVE (PAGES_PER_SIGN * BUCKETS)
-
-static void *checked(void *memory)
-{
-	if (!memory)
-		abort();
-	return memory;
-}
 
 static unsigned bucket_of(int64_t value)
 {
@@ -55,28 +49,26 @@ static void count_in(struct percentile_pages *pages, unsigned bucket, uint32_t c
 	uint32_t **page = &pages->counts[bucket / BUCKETS];
 
 	if (!*page)
-		*page = checked(calloc(BUCKETS, sizeof(**page)));
+		*page = memory_checked(calloc(BUCKETS, sizeof(**page)));
 	if (__builtin_add_overflow((*page)[bucket % BUCKETS], count, &(*page)[bucket % BUCKETS]))
 		(*page)[bucket % BUCKETS] = UINT32_MAX;
 }
 
 static void switch_to_pages(struct percentiles *set)
 {
-	set->pages = checked(calloc(1, sizeof(*set->pages)));
+	set->pages = memory_checked(calloc(1, sizeof(*set->pages)));
 	for (uint64_t i = 0; i < set->count; i++)
 		count_in(set->pages, bucket_of(set->values[i]), 1);
 	free(set->values);
 	set->values = NULL;
 }
 
-/* The array is sorted, and doubles whenever the count reaches a power of two. */
+/* Keeps the values sorted. The caller counts the new one. */
 static void insert_exact(struct percentiles *set, int64_t value)
 {
 	uint64_t place = set->count;
 
-	if (!(place & (place - 1)))
-		set->values =
-			checked(realloc(set->values, (place ? 2 * place : 1) * sizeof(value)));
+	set->values = array_grow(set->values, set->count, sizeof(value));
 	for (; place && set->values[place - 1] > value; place--)
 		set->values[place] = set->values[place - 1];
 	set->values[place] = value;

@@ -18,7 +18,7 @@ struct percentiles {
 	struct percentile_pages *pages;
 };
 
-/* NUMBER_NULL is left out. Negative values count. Aborts if memory runs out. */
+/* NUMBER_NULL is left out. Negative values count. */
 void percentiles_add(struct percentiles *set, int64_t value);
 void percentiles_merge(struct percentiles *into, const struct percentiles *from);
 

@@ -1,4 +1,4 @@
-/* A line on stderr that shows how far a long job is. Silent off a terminal, and for a second. */
+/* A line on stderr that shows how far a long job is. It needs a terminal, and waits a second. */
 #pragma once
 
 #include <stdbool.h>

@@ -25,6 +25,14 @@ static inline int64_t time_now_us(clockid_t clock)
 	return time_now_ns(clock) / 1000;
 }
 
+/* For qsort, on times or on structs that begin with one. */
+static inline int time_compare(const void *left, const void *right)
+{
+	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
 /* Null if either time is. */
 static inline int64_t time_between(int64_t from_at, int64_t to_at)
 {

@@ -38,7 +38,7 @@ static void put_second(char *out, int64_t at)
 
 char *timestamp_put(char *out, int64_t at)
 {
-	/* A record has a dozen times, most of them in one second. */
+	/* The last second's text is kept, because most of a record's dozen times fall in one. */
 	static _Thread_local char second[TIMESTAMP_LENGTH] = "1970-01-01T00:00:00.000000+00:00";
 	static _Thread_local int64_t second_at;
 

@@ -13,6 +13,9 @@
 /* RFC 3339, in UTC if `zone` is NULL. Returns `out`. */
 char *timestamp_format(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *zone);
 
+/* The same. The result lasts until the end of the enclosing block. */
+#define TIMESTAMP(at, zone) timestamp_format((char[TIMESTAMP_SIZE]){0}, (at), (zone))
+
 /* In UTC, with no NUL. Returns the end. */
 char *timestamp_put(char *out, int64_t at);
 
@@ -23,6 +26,7 @@ enum timestamp_result {
 	TIMESTAMP_AMBIGUOUS, /* 01/02/2026, and no order was given */
 	TIMESTAMP_REPEATED,  /* the zone's clocks showed this time twice, or skipped it */
 	TIMESTAMP_ROUNDED,   /* 1.77E+12: a spreadsheet has dropped its digits */
+	TIMESTAMP_RESULT_COUNT
 };
 
 enum date_order {

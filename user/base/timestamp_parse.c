@@ -383,7 +383,7 @@ static enum timestamp_result read_number(const char *text, struct timestamp_read
 	return *text == '0' ? TIMESTAMP_INVALID : TIMESTAMP_OK;
 }
 
-/* What stands for a control or a character past ASCII, as in 2026年3月1日 9时30分00秒; or 0. */
+/* The ASCII separator that an odd space or a unit, as in 2026年3月1日 9时, stands for; or 0. */
 static uint32_t plain_form(uint32_t character)
 {
 	static const uint32_t forms[][2] = {
@@ -397,7 +397,7 @@ static uint32_t plain_form(uint32_t character)
 	return 0;
 }
 
-/* Trimmed, in lower case, and all ASCII. */
+/* Copies the text trimmed, in lower case and as ASCII. False if it cannot be a time. */
 static bool simplify(char out[TEXT_MAX], const char *text, size_t length)
 {
 	size_t used = 0;

@@ -8,6 +8,9 @@
 #include <strings.h>
 #include <time.h>
 
+#include "base/memory.h"
+#include "base/time.h"
+
 #define CHANGES_MAX 640
 #define LAST_S 4102444800LL  /* 2100 */
 #define STRIDE_S (6 * 86400) /* no zone has changed its offset twice within this */
@@ -52,7 +55,7 @@ static bool parse_fixed(const char *name, int *offset_s)
 	return !*end && hours <= 14 && minutes < 60;
 }
 
-/* The C library takes a name that it does not know for UTC, and says nothing. */
+/* The C library silently treats an unknown zone as UTC, so look for the zone's file first. */
 static bool is_installed(const char *name)
 {
 	const char *directory = getenv("TZDIR");
@@ -101,7 +104,7 @@ static void sample_changes(struct zone *zone)
 static void sample_named(struct zone *zone, const char *name)
 {
 	const char *current = getenv("TZ");
-	char *saved = current ? strdup(current) : NULL;
+	char *saved = current ? memory_checked(strdup(current)) : NULL;
 
 	if (name)
 		setenv("TZ", name, 1);
@@ -117,10 +120,8 @@ static void sample_named(struct zone *zone, const char *name)
 
 struct zone *zone_load(const char *name)
 {
-	struct zone *zone = calloc(1, sizeof(*zone));
+	struct zone *zone = memory_checked(calloc(1, sizeof(*zone)));
 
-	if (!zone)
-		return NULL;
 	zone->count = 1;
 	if (name && parse_fixed(name, &zone->changes[0].offset_s))
 		return zone;
@@ -147,7 +148,7 @@ int zone_offset_s(const struct zone *zone, int64_t at)
 	while (high - low > 1) {
 		size_t middle = (low + high) / 2;
 
-		*(zone->changes[middle].from_s <= at / 1000000 ? &low : &high) = middle;
+		*(zone->changes[middle].from_s <= at / SECOND_US ? &low : &high) = middle;
 	}
 	return zone->changes[low].offset_s;
 }

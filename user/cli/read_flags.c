@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/time.h"
 #include "base/timestamp.h"
@@ -23,13 +22,10 @@ bool cli_read_time(const char *flag, const char *text, const struct zone *zone, 
 	*at = 0;
 	if (!text)
 		return true;
-	/* A bare number is an epoch, not so many seconds ago. */
+	/* An age must end in its unit, because a bare number is read as an epoch. */
 	if (*text && isalpha((unsigned char)text[strlen(text) - 1]) &&
 	    !cli_set_duration(&ago_us, text)) {
-		struct timespec now;
-
-		clock_gettime(CLOCK_REALTIME, &now);
-		*at = now.tv_sec * SECOND_US + now.tv_nsec / 1000 - ago_us;
+		*at = time_now_us(CLOCK_REALTIME) - ago_us;
 		return true;
 	}
 

@@ -1,19 +1,11 @@
-#include <stdlib.h>
-
+#include "view/json/show.h"
 #include "base/text.h"
 #include "cli/read_flags.h"
 #include "view/terminal/show.h"
 
-#define ATTEMPTS_MAX 4096
-
 struct options {
 	struct zone *zone;
 	bool json;
-};
-
-struct attempts {
-	struct record *records;
-	size_t count, left_out;
 };
 
 static const struct cli_flag flags[] = {
@@ -23,46 +15,23 @@ static const struct cli_flag flags[] = {
 	{0},
 };
 
-static void collect(void *context, const struct record *record)
-{
-	struct attempts *attempts = context;
-
-	if (record->callback.arrived_at == NUMBER_NULL || attempts->count == ATTEMPTS_MAX)
-		attempts->left_out++;
-	else
-		attempts->records[attempts->count++] = *record;
-}
-
-static int by_arrival(const void *left, const void *right)
-{
-	int64_t a = record_time(left), b = record_time(right);
-
-	return (a > b) - (a < b);
-}
-
 static int show(struct store *store, const char *event_id, const struct options *options)
 {
-	struct attempts attempts = {.records = calloc(ATTEMPTS_MAX, sizeof(struct record))};
+	struct report_event event = {.id = event_id};
+	bool good = report_event_read(&event, store);
 
-	if (!attempts.records)
-		return cli_fail("out of memory");
-
-	bool good =
-		store_scan(store, &(struct store_query){.event_id = event_id}, collect, &attempts);
-
-	qsort(attempts.records, attempts.count, sizeof(struct record), by_arrival);
 	if (good && options->json)
-		waterfall_print_json(stdout, event_id, attempts.records, attempts.count);
-	else if (good && attempts.count)
-		waterfall_print(stdout, attempts.records, attempts.count, options->zone);
-	if (good && !attempts.count)
+		show_print_json(stdout, &event);
+	else if (good && event.count)
+		show_print(stdout, &event, options->zone);
+	if (good && !event.count)
 		cli_warn("no attempt of %s is in these files; give every host's file, and use "
 			 "reconcile to learn whether hooklag was recording",
 			 TEXT_SAFE(event_id));
-	if (attempts.left_out)
+	if (event.left_out)
 		cli_warn("warning: %zu attempts are left out; show takes %d, each with its arrival",
-			 attempts.left_out, ATTEMPTS_MAX);
-	free(attempts.records);
+			 event.left_out, REPORT_EVENT_ATTEMPTS_MAX);
+	report_event_clear(&event);
 	return good ? CLI_DONE : CLI_CANNOT_RUN;
 }
 

@@ -4,29 +4,24 @@
 #include <utlist.h>
 #include <xxhash.h>
 
+#include "base/array.h"
+#include "base/memory.h"
 #include "base/time.h"
 #include "base/utf8.h"
 #include "record/attempt.h"
 #include "record/judge.h"
 
 #define EARLY_US (2 * SECOND_US)
-#define LOSS_REPORT_US (2 * SECOND_US) /* a loss record can come this long after the loss */
 
-const char *const ledger_state_names[LEDGER_STATE_COUNT] = {
-	"lost", "late", "applied_late", "unexpected", "not_covered", "on_time"};
-
-static void *checked(void *memory)
-{
-	if (!memory)
-		abort();
-	return memory;
-}
-
-/* Makes room for one more, doubling at each power of two. */
-static void *grown(void *array, size_t count, size_t size)
-{
-	return count & (count - 1) ? array : checked(reallocarray(array, 2 * count + 1, size));
-}
+const char *const reconcile_state_names[] = {
+	[RECONCILE_LOST] = "lost",
+	[RECONCILE_LATE] = "late",
+	[RECONCILE_APPLIED_LATE] = "applied_late",
+	[RECONCILE_UNEXPECTED] = "unexpected",
+	[RECONCILE_NOT_COVERED] = "not_covered",
+	[RECONCILE_ON_TIME] = "on_time",
+};
+ARRAY_COVERS(reconcile_state_names, RECONCILE_STATE_COUNT);
 
 static void keep_earlier(int64_t *at, int64_t other_at)
 {
@@ -34,60 +29,49 @@ static void keep_earlier(int64_t *at, int64_t other_at)
 		*at = other_at;
 }
 
-static bool is_in_range(const struct ledger *ledger, int64_t at)
+static bool is_in_range(const struct reconciliation *reconciliation, int64_t at)
 {
-	return (!ledger->since_at || at >= ledger->since_at) &&
-	       (!ledger->until_at || at < ledger->until_at);
+	return (!reconciliation->since_at || at >= reconciliation->since_at) &&
+	       (!reconciliation->until_at || at < reconciliation->until_at);
 }
 
-static struct ledger_event *find_event(const struct ledger *ledger, const char *id)
+static struct reconcile_event *find_event(const struct reconciliation *reconciliation,
+					  const char *id)
 {
-	struct ledger_event *event;
+	struct reconcile_event *event;
 
-	HASH_FIND_STR(ledger->events, id, event);
+	HASH_FIND_STR(reconciliation->events, id, event);
 	return event;
 }
 
-static struct ledger_event *add_event(struct ledger *ledger, const char *id)
+static struct reconcile_event *add_event(struct reconciliation *reconciliation, const char *id)
 {
 	size_t length = strlen(id);
-	struct ledger_event *event = checked(calloc(1, sizeof(*event) + length + 1));
+	struct reconcile_event *event = memory_checked(calloc(1, sizeof(*event) + length + 1));
 
 	event->sent_at = event->last_sent_at = event->paid_at = NUMBER_NULL;
 	event->acked_at = event->applied_at = NUMBER_NULL;
 	memcpy(event->id, id, length + 1);
-	HASH_ADD(hh, ledger->events, id[0], length, event);
+	HASH_ADD(hh, reconciliation->events, id[0], length, event);
 	return event;
 }
 
-static void remove_event(struct ledger *ledger, struct ledger_event *event)
+static void remove_event(struct reconciliation *reconciliation, struct reconcile_event *event)
 {
-	struct ledger_attempt *attempt, *next;
+	struct reconcile_attempt *attempt, *next;
 
-	HASH_DEL(ledger->events, event); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash
+	HASH_DEL(reconciliation->events, event);
 	LL_FOREACH_SAFE(event->attempts, attempt, next)
 		free(attempt);
 	free(event);
 }
 
-static struct ledger_host *host_named(struct ledger *ledger, const char *name)
+void reconcile_add_send(struct reconciliation *reconciliation, const char *id, int64_t sent_at,
+			int64_t paid_at, const char *status)
 {
-	size_t length = strlen(name);
-	struct ledger_host *host;
-
-	HASH_FIND_STR(ledger->hosts, name, host);
-	if (host)
-		return host;
-	host = checked(calloc(1, sizeof(*host) + length + 1));
-	memcpy(host->name, name, length + 1);
-	HASH_ADD(hh, ledger->hosts, name[0], length, host);
-	return host;
-}
-
-void ledger_add_send(struct ledger *ledger, const char *id, int64_t sent_at, int64_t paid_at,
-		     const char *status)
-{
-	struct ledger_event *event = find_event(ledger, id) ?: add_event(ledger, id);
+	struct reconcile_event *event =
+		find_event(reconciliation, id) ?: add_event(reconciliation, id);
 
 	event->in_log = true;
 	event->sends++;
@@ -99,38 +83,39 @@ void ledger_add_send(struct ledger *ledger, const char *id, int64_t sent_at, int
 	utf8_copy(event->log_status, sizeof(event->log_status), status, strlen(status));
 }
 
-void ledger_add_order(struct ledger *ledger, const char *id, int64_t applied_at)
+void reconcile_add_order(struct reconciliation *reconciliation, const char *id, int64_t applied_at)
 {
-	struct ledger_event *event = find_event(ledger, id);
+	struct reconcile_event *event = find_event(reconciliation, id);
 
 	if (!event)
 		return;
+	/* A time from the shop's orders replaces one from a probe. */
 	if (!event->has_order && applied_at != NUMBER_NULL)
-		event->applied_at = NUMBER_NULL; /* the shop's own word comes before a probe's */
+		event->applied_at = NUMBER_NULL;
 	event->has_order = true;
 	keep_earlier(&event->applied_at, applied_at);
 }
 
-static void add_callback(struct ledger *ledger, const struct record *record)
+static void add_callback(struct reconciliation *reconciliation, const struct record *record)
 {
 	const struct callback *callback = &record->callback;
-	struct ledger_event *event = find_event(ledger, callback->event_id);
+	struct reconcile_event *event = find_event(reconciliation, callback->event_id);
 
 	if (callback->arrived_at == NUMBER_NULL ||
-	    (!event && !is_in_range(ledger, callback->arrived_at)))
+	    (!event && !is_in_range(reconciliation, callback->arrived_at)))
 		return;
 	if (!*callback->event_id) {
-		ledger->without_id++;
+		reconciliation->without_id++;
 		return;
 	}
 
 	const char *result = ATTEMPT_RESULT(callback);
 	size_t peer_size = strlen(callback->peer) + 1, result_size = strlen(result) + 1;
-	struct ledger_attempt *attempt =
-		checked(malloc(sizeof(*attempt) + peer_size + result_size));
+	struct reconcile_attempt *attempt =
+		memory_checked(malloc(sizeof(*attempt) + peer_size + result_size));
 
-	*attempt = (struct ledger_attempt){
-		.host = host_named(ledger, record->host),
+	*attempt = (struct reconcile_attempt){
+		.host = reconcile_hosts_get(&reconciliation->hosts, record->host),
 		.arrived_at = callback->arrived_at,
 		.first_byte_at = callback->first_byte_at,
 		.replied_at = callback->replied_at,
@@ -144,236 +129,147 @@ static void add_callback(struct ledger *ledger, const struct record *record)
 		.acked = judge_is_acked(callback)};
 	memcpy(attempt->peer, callback->peer, peer_size);
 	attempt->result = memcpy(attempt->peer + peer_size, result, result_size);
-	event = event ?: add_event(ledger, callback->event_id);
+	event = event ?: add_event(reconciliation, callback->event_id);
 	LL_PREPEND(event->attempts, attempt);
 	keep_earlier(&event->acked_at, attempt->acked_at);
 	if (attempt->acked)
 		keep_earlier(&event->applied_at, attempt_applied_at(callback));
 }
 
-/* With no reference, the kernel's bound holds only while a daemon keeps it up. */
-static int64_t uncertainty_us(const struct clock_record *clock)
+void reconcile_add_record(void *context, const struct record *record)
 {
-	if (clock->offset_us != NUMBER_NULL)
-		return llabs(clock->offset_us) +
-		       (clock->offset_error_us > 0 ? clock->offset_error_us : 0);
-	return clock->synced == TRUTH_TRUE && clock->state != CLOCK_STATE_STALE
-		       ? clock->max_error_us
-		       : NUMBER_NULL;
+	struct reconciliation *reconciliation = context;
+
+	if (record->type == RECORD_CALLBACK)
+		add_callback(reconciliation, record);
+	else
+		reconcile_hosts_add(&reconciliation->hosts, record);
 }
 
-void ledger_add_record(void *context, const struct record *record)
+static bool was_watched(const struct reconciliation *reconciliation, int64_t sent_at)
 {
-	struct ledger *ledger = context;
+	const struct reconcile_hosts *hosts = &reconciliation->hosts;
 
-	if (record->type == RECORD_CALLBACK) {
-		add_callback(ledger, record);
-	} else if (record->type == RECORD_LOSS ||
-		   (record->type == RECORD_UNSEEN && record->unseen.reason != UNSEEN_NOT_HTTP)) {
-		struct ledger_host *host = host_named(ledger, record->host);
-
-		host->losses = grown(host->losses, host->loss_count, sizeof(int64_t));
-		host->losses[host->loss_count++] = record_time(record);
-		ledger->unreadable += record->type == RECORD_UNSEEN;
-	} else if (record->type == RECORD_CLOCK && record->clock.at != NUMBER_NULL) {
-		struct ledger_host *host = host_named(ledger, record->host);
-		const struct clock_record *clock = &record->clock;
-
-		host->clocks = grown(host->clocks, host->clock_count, sizeof(*host->clocks));
-		host->clocks[host->clock_count++] = (struct ledger_clock){
-			clock->at, clock->offset_us, uncertainty_us(clock), clock->state};
-	}
+	return reconcile_hosts_period_at(hosts, sent_at) &&
+	       !reconcile_hosts_may_have_missed(hosts, sent_at,
+						sent_at + reconciliation->sent_resolution_us);
 }
 
-/* For arrays whose items start with their time. */
-static int compare_times(const void *left, const void *right)
+int64_t reconcile_watched_send_at(const struct reconciliation *reconciliation,
+				  const struct reconcile_event *event)
 {
-	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
-/* The index of the first such item that is not before `at`. */
-static size_t first_from(const void *items, size_t count, size_t size, int64_t at)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = (low + count) / 2;
-
-		if (compare_times((const char *)items + middle * size, &at) < 0)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
-
-struct ledger_clock ledger_clock_at(const struct ledger_host *host, int64_t at)
-{
-	struct ledger_clock nearest = {NUMBER_NULL, NUMBER_NULL, NUMBER_NULL, CLOCK_STATE_NULL};
-	size_t after = first_from(host->clocks, host->clock_count, sizeof(nearest), at);
-	int64_t distance_us = HOUR_US;
-
-	for (size_t i = after ? after - 1 : 0; i <= after && i < host->clock_count; i++) {
-		if (llabs(host->clocks[i].at - at) < distance_us) {
-			nearest = host->clocks[i];
-			distance_us = llabs(nearest.at - at);
-		}
-	}
-	return nearest;
-}
-
-/*
- * A tracer that was paused, or whose output was stalled, reports its loss only afterwards. So a
- * loss may reach back to the last clock record, which shows that records were still getting out.
- */
-static bool may_have_missed(const struct ledger_host *host, int64_t from_at, int64_t to_at)
-{
-	size_t loss = first_from(host->losses, host->loss_count, sizeof(int64_t), from_at);
-	size_t clock = first_from(host->clocks, host->clock_count, sizeof(*host->clocks), to_at);
-
-	if (!host->losses || loss == host->loss_count)
-		return false;
-	return !host->clocks || clock == host->clock_count ||
-	       host->clocks[clock].at + LOSS_REPORT_US > host->losses[loss];
-}
-
-const struct store_period *ledger_period_at(const struct ledger *ledger, int64_t at)
-{
-	const struct store_period *found = NULL;
-
-	for (size_t i = 0; i < ledger->coverage_count; i++) {
-		const struct store_period *period = &ledger->coverage[i];
-
-		if (period->from_at <= at && at <= period->to_at &&
-		    (!found || period->to_at > found->to_at))
-			found = period;
-	}
-	return found;
-}
-
-static bool was_watched(const struct ledger *ledger, int64_t at)
-{
-	for (const struct ledger_host *host = ledger->hosts; host; host = host->hh.next)
-		if (may_have_missed(host, at, at + ledger->sent_resolution_us))
-			return false;
-	return ledger_period_at(ledger, at);
-}
-
-int64_t ledger_watched_send_at(const struct ledger *ledger, const struct ledger_event *event)
-{
-	if (was_watched(ledger, event->last_sent_at))
+	if (was_watched(reconciliation, event->last_sent_at))
 		return event->last_sent_at;
-	return was_watched(ledger, event->sent_at) ? event->sent_at : NUMBER_NULL;
+	return was_watched(reconciliation, event->sent_at) ? event->sent_at : NUMBER_NULL;
 }
 
-static enum ledger_state judge(const struct ledger *ledger, const struct ledger_event *event)
+static enum reconcile_state state_of(const struct reconciliation *reconciliation,
+				     const struct reconcile_event *event)
 {
-	/* A time given to the minute may have been at its end, and only what is certain is late. */
-	int64_t slack_us = ledger->sent_resolution_us > SECOND_US ? ledger->sent_resolution_us : 0;
+	/* A send logged without seconds may have come at the minute's end, so allow for that. */
+	int64_t slack_us = reconciliation->sent_resolution_us > SECOND_US
+				   ? reconciliation->sent_resolution_us
+				   : 0;
 
 	if (!event->in_log)
-		return LEDGER_UNEXPECTED;
+		return RECONCILE_UNEXPECTED;
 	if (!event->attempts)
-		return ledger_watched_send_at(ledger, event) == NUMBER_NULL ? LEDGER_NOT_COVERED
-									    : LEDGER_LOST;
+		return reconcile_watched_send_at(reconciliation, event) == NUMBER_NULL
+			       ? RECONCILE_NOT_COVERED
+			       : RECONCILE_LOST;
 	if (event->acked_at == NUMBER_NULL && !event->attempts->next &&
 	    event->attempts->open_until_at != NUMBER_NULL &&
-	    event->attempts->open_until_at - event->sent_at <= ledger->late_us + slack_us)
-		return LEDGER_NOT_COVERED;
+	    event->attempts->open_until_at - event->sent_at <= reconciliation->late_us + slack_us)
+		return RECONCILE_NOT_COVERED;
 	if (event->acked_at == NUMBER_NULL || event->stalled ||
-	    event->acked_at - event->sent_at > ledger->late_us + slack_us)
-		return LEDGER_LATE;
+	    event->acked_at - event->sent_at > reconciliation->late_us + slack_us)
+		return RECONCILE_LATE;
 	if (event->applied_at == NUMBER_NULL
 		    ? event->has_order
-		    : event->applied_at - event->acked_at > ledger->late_us)
-		return LEDGER_APPLIED_LATE;
-	return LEDGER_ON_TIME;
+		    : event->applied_at - event->acked_at > reconciliation->late_us)
+		return RECONCILE_APPLIED_LATE;
+	return RECONCILE_ON_TIME;
 }
 
-static int compare_attempts(const struct ledger_attempt *a, const struct ledger_attempt *b)
+static int compare_attempts(const struct reconcile_attempt *a, const struct reconcile_attempt *b)
 {
-	return compare_times(&a->arrived_at, &b->arrived_at);
+	return time_compare(&a->arrived_at, &b->arrived_at);
 }
 
-static int compare_types(const struct ledger_attempt *a, const struct ledger_attempt *b)
+static int compare_types(const struct reconcile_attempt *a, const struct reconcile_attempt *b)
 {
 	return (a->type_hash > b->type_hash) - (a->type_hash < b->type_hash)
 		       ?: compare_attempts(a, b);
 }
 
-/* A PENDING notice that was acknowledged must not vouch for the RESULT that shares its id. */
-static void find_stalled(const struct ledger *ledger, struct ledger_event *event)
+/*
+ * Notices of several types, such as PENDING and RESULT, can share an id. Each type needs its own
+ * acknowledgement, so one that was acknowledged must not hide one that was not.
+ */
+static void find_stalled(const struct reconciliation *reconciliation, struct reconcile_event *event)
 {
 	LL_SORT(event->attempts, compare_types);
-	for (const struct ledger_attempt *first = event->attempts, *next; first; first = next) {
+	for (const struct reconcile_attempt *first = event->attempts, *next; first; first = next) {
 		int64_t acked_at = NUMBER_NULL;
 
 		for (next = first; next && next->type_hash == first->type_hash; next = next->next)
 			keep_earlier(&acked_at, next->acked_at);
 		if (acked_at != event->acked_at &&
-		    (acked_at == NUMBER_NULL || acked_at - first->arrived_at > ledger->late_us))
+		    (acked_at == NUMBER_NULL ||
+		     acked_at - first->arrived_at > reconciliation->late_us))
 			event->stalled = first;
 	}
 }
 
-static bool is_shortened_in_log(const struct ledger *ledger, const struct ledger_event *event)
+static bool is_shortened_in_log(const struct reconciliation *reconciliation,
+				const struct reconcile_event *event)
 {
-	const struct ledger_event *other = NULL;
+	const struct reconcile_event *other = NULL;
 
 	if (!event->in_log && *event->id == '0')
-		other = find_event(ledger, event->id + strspn(event->id, "0"));
+		other = find_event(reconciliation, event->id + strspn(event->id, "0"));
 	return other && !other->attempts;
 }
 
-static int compare_events(const struct ledger_event *a, const struct ledger_event *b)
+static int compare_events(const struct reconcile_event *a, const struct reconcile_event *b)
 {
 	if (a->state != b->state)
 		return (int)a->state - (int)b->state;
-	return (a->in_log ? compare_times(&a->sent_at, &b->sent_at)
+	return (a->in_log ? time_compare(&a->sent_at, &b->sent_at)
 			  : compare_attempts(a->attempts, b->attempts))
 		       ?: strcmp(a->id, b->id);
 }
 
-void ledger_settle(struct ledger *ledger)
+void reconcile_settle(struct reconciliation *reconciliation)
 {
-	struct ledger_event *event, *next;
+	struct reconcile_event *event, *next;
 
-	for (struct ledger_host *host = ledger->hosts; host; host = host->hh.next) {
-		if (host->losses)
-			qsort(host->losses, host->loss_count, sizeof(int64_t), compare_times);
-		if (host->clocks)
-			qsort(host->clocks, host->clock_count, sizeof(*host->clocks),
-			      compare_times);
-	}
-	HASH_ITER(hh, ledger->events, event, next) {
-		if (event->in_log && !is_in_range(ledger, event->sent_at)) {
-			remove_event(ledger, event);
+	reconcile_hosts_sort(&reconciliation->hosts);
+	HASH_ITER(hh, reconciliation->events, event, next) {
+		if (event->in_log && !is_in_range(reconciliation, event->sent_at)) {
+			remove_event(reconciliation, event);
 			continue;
 		}
-		find_stalled(ledger, event);
-		ledger->shortened += is_shortened_in_log(ledger, event);
+		find_stalled(reconciliation, event);
+		reconciliation->shortened += is_shortened_in_log(reconciliation, event);
 		LL_SORT(event->attempts, compare_attempts);
-		event->state = judge(ledger, event);
-		ledger->counts[event->state]++;
-		ledger->early += event->in_log && event->attempts &&
-				 event->attempts->arrived_at < event->sent_at - EARLY_US;
+		event->state = state_of(reconciliation, event);
+		reconciliation->counts[event->state]++;
+		reconciliation->early += event->in_log && event->attempts &&
+					 event->attempts->arrived_at < event->sent_at - EARLY_US;
 	}
-	HASH_SORT(ledger->events, compare_events);
+	HASH_SORT(reconciliation->events, compare_events);
 }
 
-void ledger_clear(struct ledger *ledger)
+bool reconcile_found_problem(const struct reconciliation *reconciliation)
 {
-	struct ledger_host *host = ledger->hosts;
+	return reconciliation->events && reconcile_is_problem(reconciliation->events);
+}
 
-	while (ledger->events)
-		remove_event(ledger, ledger->events); // NOLINT(clang-analyzer-unix.Malloc)
-	HASH_CLEAR(hh, ledger->hosts);
-	for (struct ledger_host *next; host; host = next) {
-		next = host->hh.next;
-		free(host->clocks);
-		free(host->losses);
-		free(host);
-	}
+void reconcile_clear(struct reconciliation *reconciliation)
+{
+	while (reconciliation->events)
+		// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash
+		remove_event(reconciliation, reconciliation->events);
+	reconcile_hosts_clear(&reconciliation->hosts);
 }

@@ -2,15 +2,31 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
+#include "base/array.h"
 #include "base/calendar.h"
+#include "base/memory.h"
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "record/fields.h"
 
+#define GROUPS_MAX 1000
+#define GROUP_OTHER "(other)"
 #define KEY_SIZE RECORD_PATH_SIZE
+/* Hours are read this many at a time, which bounds memory however long the history is. */
+#define WINDOW_HOURS 336
 
-const struct grouping groupings[BY_COUNT] = {
+/* The groups while they are being filled. */
+struct table {
+	const struct groups_request *request;
+	struct group *all;
+	struct group
+		*latest; /* of the last callback, which most often shares its hour with the next */
+	bool overflowed; /* keys past GROUPS_MAX went into GROUP_OTHER */
+};
+
+const struct grouping groupings[] = {
 	[BY_NOTHING] = {"all", 0},
 	[BY_HOUR] = {"hour", 0},
 	[BY_HOST] = {"host", FIELDS_ID},
@@ -18,8 +34,11 @@ const struct grouping groupings[BY_COUNT] = {
 	[BY_PROVIDER] = {"provider", FIELDS_EVENT},
 	[BY_WORKER] = {"worker", FIELDS_ID | FIELDS_HOPS},
 };
+ARRAY_COVERS(groupings, BY_COUNT);
 
-int64_t groups_hour_at(const struct zone *zone, int64_t at)
+const struct group_rank group_ranks[] = {{"p50", 50}, {"p95", 95}, {"p99", 99}, {"max", 100}};
+
+static int64_t hour_start_at(const struct zone *zone, int64_t at)
 {
 	int64_t offset_us = zone_offset_s(zone, at) * SECOND_US;
 
@@ -41,12 +60,12 @@ static const char *worker_key(const struct record *record, char key[KEY_SIZE])
 	return key;
 }
 
-static const char *key_of(const struct groups *groups, const struct record *record, int64_t hour_at,
+static const char *key_of(const struct table *table, const struct record *record, int64_t hour_at,
 			  char key[KEY_SIZE])
 {
-	switch (groups->by) {
+	switch (table->request->by) {
 	case BY_HOUR:
-		return timestamp_format(key, hour_at, groups->zone);
+		return timestamp_format(key, hour_at, table->request->zone);
 	case BY_HOST:
 		return record->host;
 	case BY_PATH:
@@ -60,62 +79,60 @@ static const char *key_of(const struct groups *groups, const struct record *reco
 	}
 }
 
-static struct group *find(const struct groups *groups, const char *key)
+static struct group *find(const struct table *table, const char *key)
 {
 	struct group *group;
 
-	HASH_FIND_STR(groups->all, key, group);
+	HASH_FIND_STR(table->all, key, group);
 	return group;
 }
 
-static struct group *create(struct groups *groups, const char *key)
+static struct group *create(struct table *table, const char *key)
 {
 	size_t length = strlen(key);
-	struct group *group = calloc(1, sizeof(*group) + length + 1);
+	struct group *group = memory_checked(calloc(1, sizeof(*group) + length + 1));
 
-	if (!group)
-		abort();
 	memcpy(group->key, key, length + 1);
-	HASH_ADD(hh, groups->all, key[0], length, group);
+	HASH_ADD(hh, table->all, key[0], length, group);
 	return group;
 }
 
-static void destroy(struct groups *groups, struct group *group)
+static void destroy(struct table *table, struct group *group)
 {
-	HASH_DEL(groups->all, group); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
+	HASH_DEL(table->all, group); // NOLINT(clang-analyzer-unix.Malloc): it misreads uthash
 	percentiles_free(&group->total);
 	for (int i = 0; i < SEGMENT_COUNT; i++)
 		percentiles_free(&group->segments[i]);
 	for (int i = 0; i < LAG_COUNT; i++)
 		percentiles_free(&group->lags[i]);
 	free(group);
-	groups->latest = NULL;
+	table->latest = NULL;
 }
 
-static struct group *group_of(struct groups *groups, const struct record *record)
+static struct group *group_of(struct table *table, const struct record *record)
 {
 	int64_t at = record->callback.arrived_at, hour_at = 0;
 	char buffer[KEY_SIZE];
 
-	if (groups->by == BY_HOUR)
-		hour_at = groups_hour_at(groups->zone, at);
-	if (groups->by <= BY_HOUR && groups->latest && groups->latest->hour_at == hour_at)
-		return groups->latest;
+	if (table->request->by == BY_HOUR)
+		hour_at = hour_start_at(table->request->zone, at);
+	if (table->request->by <= BY_HOUR && table->latest && table->latest->hour_at == hour_at)
+		return table->latest;
 
-	const char *key = key_of(groups, record, hour_at, buffer);
-	struct group *group = find(groups, key);
+	const char *key = key_of(table, record, hour_at, buffer);
+	struct group *group = find(table, key);
 
-	if (!group && HASH_COUNT(groups->all) >= GROUPS_MAX) {
-		groups->overflowed = true;
+	if (!group && HASH_COUNT(table->all) >= GROUPS_MAX) {
+		table->overflowed = true;
 		key = GROUP_OTHER;
-		group = find(groups, key);
+		group = find(table, key);
 	}
-	groups->latest = group ?: create(groups, key);
-	groups->latest->hour_at = hour_at;
-	return groups->latest;
+	table->latest = group ?: create(table, key);
+	table->latest->hour_at = hour_at;
+	return table->latest;
 }
 
-void groups_add(void *context, const struct record *record)
+static void add(void *context, const struct record *record)
 {
 	const struct callback *callback = &record->callback;
 	struct group *group = group_of(context, record);
@@ -128,27 +145,31 @@ void groups_add(void *context, const struct record *record)
 		percentiles_add(&group->lags[i], callback->lag_us[i]);
 }
 
-/* Misra and Gries's count: any key with over 1/GROUPS_MAX of the callbacks survives it. */
-void groups_elect(void *context, const struct record *record)
+/*
+ * Leaves only the commonest keys in the table, so that a scanner's paths cannot push a real one
+ * into GROUP_OTHER. This is Misra and Gries's count: a key with over 1/GROUPS_MAX of the callbacks
+ * stays.
+ */
+static void elect(void *context, const struct record *record)
 {
-	struct groups *groups = context;
+	struct table *table = context;
 	char buffer[KEY_SIZE];
-	const char *key = key_of(groups, record, 0, buffer);
-	struct group *group = find(groups, key), *next;
+	const char *key = key_of(table, record, 0, buffer);
+	struct group *group = find(table, key), *next;
 
-	if (group || HASH_COUNT(groups->all) < GROUPS_MAX) {
-		(group ?: create(groups, key))->count++;
+	if (group || HASH_COUNT(table->all) < GROUPS_MAX) {
+		(group ?: create(table, key))->count++;
 		return;
 	}
-	HASH_ITER(hh, groups->all, group, next) {
+	HASH_ITER(hh, table->all, group, next) {
 		if (!--group->count)
-			destroy(groups, group);
+			destroy(table, group);
 	}
 }
 
-void groups_restart(struct groups *groups)
+static void restart(struct table *table)
 {
-	for (struct group *group = groups->all; group; group = group->hh.next)
+	for (struct group *group = table->all; group; group = group->hh.next)
 		group->count = 0;
 }
 
@@ -159,20 +180,69 @@ static int compare(const struct group *a, const struct group *b)
 	return a->count != b->count ? (a->count > b->count ? -1 : 1) : strcmp(a->key, b->key);
 }
 
-void groups_sort(struct groups *groups)
+/* Also drops the groups that no callback went into. */
+static void sort(struct table *table)
 {
 	struct group *group, *next;
 
-	HASH_ITER(hh, groups->all, group, next) {
+	HASH_ITER(hh, table->all, group, next) {
 		if (!group->count)
-			destroy(groups, group);
+			destroy(table, group);
 	}
-	HASH_SORT(groups->all, compare);
+	HASH_SORT(table->all, compare);
 }
 
-void groups_clear(struct groups *groups)
+static void clear(struct table *table)
 {
-	while (groups->all)
-		destroy(groups, groups->all);
-	groups->overflowed = false;
+	while (table->all)
+		destroy(table, table->all);
+	table->overflowed = false;
+}
+
+/* Reads the callbacks of one query. Where they have too many keys, that takes three passes. */
+static bool read_range(struct store *store, const struct store_query *query,
+		       const struct groups_request *request, groups_sink *sink, void *context)
+{
+	struct table table = {.request = request};
+	bool good = store_scan(store, query, add, &table);
+
+	if (good && table.overflowed) {
+		request->complain(
+			"warning: over %d groups; the rare ones are summed up as " GROUP_OTHER,
+			GROUPS_MAX);
+		clear(&table);
+		good = store_scan(store, query, elect, &table);
+		restart(&table);
+		good = good && store_scan(store, query, add, &table);
+	}
+	sort(&table);
+	if (good && table.all)
+		sink(context, &(struct groups){request->by, table.all});
+	clear(&table);
+	return good;
+}
+
+bool groups_read(struct store *store, const struct groups_request *request, groups_sink *sink,
+		 void *context)
+{
+	struct store_query query = {
+		.since_at = request->since_at,
+		.until_at = request->until_at,
+		.types = STORE_TYPE(RECORD_CALLBACK),
+		.fields = FIELDS_SEGMENTS | FIELDS_LAGS | groupings[request->by].fields,
+	};
+	int64_t end_at = request->until_at ?: INT64_MAX;
+
+	if (request->by != BY_HOUR)
+		return read_range(store, &query, request, sink, context);
+	for (int64_t at = request->since_at ?: 1;
+	     (at = store_next_callback_at(store, at)) != NUMBER_NULL && at < end_at;
+	     at = query.until_at) {
+		query.since_at = at;
+		query.until_at =
+			MIN(hour_start_at(request->zone, at + WINDOW_HOURS * HOUR_US), end_at);
+		if (!read_range(store, &query, request, sink, context))
+			return false;
+	}
+	return true;
 }

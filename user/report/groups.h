@@ -5,10 +5,7 @@
 
 #include "base/percentile.h"
 #include "base/zone.h"
-#include "record/record.h"
-
-#define GROUPS_MAX 1000
-#define GROUP_OTHER "(other)"
+#include "store/reader.h"
 
 enum group_by {
 	BY_NOTHING,
@@ -25,37 +22,43 @@ struct grouping {
 	unsigned fields; /* the enum field_set that its key needs */
 };
 
-extern const struct grouping groupings[BY_COUNT];
+extern const struct grouping groupings[];
+
+/* The percentiles that every form of the report shows. */
+#define GROUP_RANK_COUNT 4
+extern const struct group_rank {
+	const char *name;
+	double percent;
+} group_ranks[GROUP_RANK_COUNT];
 
 struct group {
 	int64_t count;
-	int64_t hour_at; /* by hour */
+	int64_t hour_at; /* the hour's start; 0 unless grouped by hour */
 	struct percentiles total, segments[SEGMENT_COUNT], lags[LAG_COUNT];
 	UT_hash_handle hh;
 	char key[]; /* empty where the callbacks have none */
 };
 
-/* Set `by` and `zone`, and leave the rest zero. */
+/* Some groups, in the order of the output: hours by time, others by count with the largest first.
+ */
 struct groups {
 	enum group_by by;
-	const struct zone *zone;
-	struct group *all, *latest;
-	bool overflowed; /* keys past GROUPS_MAX went into GROUP_OTHER */
+	struct group *all; /* never NULL; hh.next leads to the others */
 };
 
-/* A record_sink for callbacks, whose context is the groups. */
-record_sink groups_add;
+/* The groups are valid only during the call. */
+typedef void groups_sink(void *context, const struct groups *groups);
+
+struct groups_request {
+	enum group_by by;
+	const struct zone *zone;    /* whose hours to use; NULL is UTC */
+	int64_t since_at, until_at; /* as in a store_query */
+	complaint *complain;
+};
 
 /*
- * A record_sink that only leaves the commonest keys, so that a scanner's paths cannot push a real
- * one into GROUP_OTHER. Run it over the callbacks, call groups_restart, then run groups_add.
+ * Passes every group to `sink`: hours in several calls, others in one. Without any callback it
+ * does not call `sink`. False after the store has complained.
  */
-record_sink groups_elect;
-void groups_restart(struct groups *groups);
-
-/* Hours in order; others by count, largest first. Drops empty groups. */
-void groups_sort(struct groups *groups);
-void groups_clear(struct groups *groups);
-
-/* The start of the hour that holds `at`, by the zone's clocks. */
-int64_t groups_hour_at(const struct zone *zone, int64_t at);
+bool groups_read(struct store *store, const struct groups_request *request, groups_sink *sink,
+		 void *context);

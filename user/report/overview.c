@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/calendar.h"
+#include "base/memory.h"
 #include "base/time.h"
 #include "record/judge.h"
 
@@ -14,7 +15,10 @@
 #define FINE_STEPS_MAX 72
 #define STEPS_MAX (31 * 24 + 1)
 
-/* An event that failed once. Past the limit, a retry is ranked by its own duration. */
+/*
+ * An event with an attempt that was not acknowledged. Its retries are timed from that attempt. Past
+ * FAILED_EVENTS_MAX no more are remembered, and a retry is ranked by its own duration.
+ */
 struct failed_event {
 	uint64_t id_hash;
 	int64_t first_at;
@@ -23,16 +27,11 @@ struct failed_event {
 
 struct overview *overview_new(void)
 {
-	struct overview *overview = calloc(1, sizeof(*overview));
+	struct overview *overview = memory_checked(calloc(1, sizeof(*overview)));
 
-	if (!overview)
-		return NULL;
 	overview->first_at = overview->last_at = NUMBER_NULL;
-	overview->diagnosis = diagnosis_new();
-	if (overview->diagnosis)
-		return overview;
-	free(overview);
-	return NULL;
+	overview->diagnosis = memory_checked(diagnosis_new());
+	return overview;
 }
 
 static void free_sets(struct percentiles *sets, size_t count)
@@ -94,9 +93,7 @@ static void note_failure(struct overview *overview, const struct callback *callb
 	}
 	if (HASH_COUNT(overview->failed_events) == FAILED_EVENTS_MAX)
 		return;
-	event = calloc(1, sizeof(*event));
-	if (!event)
-		return;
+	event = memory_checked(calloc(1, sizeof(*event)));
 	event->id_hash = hash_id(callback);
 	event->first_at = callback->arrived_at;
 	HASH_ADD_BYHASHVALUE(hh, overview->failed_events, id_hash, sizeof(event->id_hash),
@@ -119,7 +116,7 @@ void overview_survey(void *context, const struct record *record)
 		note_failure(overview, callback);
 }
 
-/* An hour, unless the recording is too short to show a shape that way, or over a month long. */
+/* A step is an hour: less for a recording of under 6 hours, and more for one of over a month. */
 static int64_t choose_step_us(int64_t span_us)
 {
 	static const int64_t fine_s[] = {1, 2, 5, 10, 15, 30, 60, 120, 300};
@@ -133,20 +130,25 @@ static int64_t choose_step_us(int64_t span_us)
 	return step_us;
 }
 
-bool overview_plan(struct overview *overview, int64_t zone_offset_us)
+void overview_plan(struct overview *overview, int64_t zone_offset_us)
 {
 	if (overview->first_at == NUMBER_NULL)
-		return true;
+		return;
 	overview->step_us = choose_step_us(overview->last_at - overview->first_at);
 	overview->start_at =
 		calendar_floor(overview->first_at + zone_offset_us, overview->step_us) -
 		zone_offset_us;
+	overview->step_count = (overview->last_at - overview->start_at) / overview->step_us + 1;
+	overview->steps = memory_checked(calloc(overview->step_count, sizeof(*overview->steps)));
+}
 
-	size_t count = (overview->last_at - overview->start_at) / overview->step_us + 1;
+double overview_total_us(const struct overview_sums *sums)
+{
+	double total_us = 0;
 
-	overview->steps = calloc(count, sizeof(*overview->steps));
-	overview->step_count = overview->steps ? count : 0;
-	return overview->steps;
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		total_us += sums->segment_us[i];
+	return total_us;
 }
 
 static void add_to_sums(struct overview_sums *sums, const struct callback *callback)
@@ -161,7 +163,7 @@ static void add_to_host(struct overview *overview, const struct record *record)
 {
 	struct overview_host *host = overview->hosts + overview->host_count;
 
-	/* Files are read in turn, so the host in hand is most often the newest. */
+	/* Files are read one after another, so search from the host that was added last. */
 	while (host > overview->hosts && strcmp(host[-1].name, record->host) != 0)
 		host--;
 	if (host > overview->hosts) {
@@ -200,7 +202,7 @@ static size_t choose_place(struct overview *overview, const char *event_id)
 	return overview->event_count - 1;
 }
 
-/* The sender's own stamps are left out, since a wrong clock would then take every place. */
+/* Ranks by this host's stamps alone. By the sender's, one wrong clock would fill the list. */
 static void rank(struct overview *overview, const struct record *record)
 {
 	const struct callback *callback = &record->callback;
@@ -252,7 +254,8 @@ void overview_add(void *context, const struct record *record)
 	rank(overview, record);
 }
 
-void overview_add_attempt(void *context, const struct record *record)
+/* Inserts in order of arrival. When `records` is full, its last place keeps the latest attempt. */
+static void add_attempt(void *context, const struct record *record)
 {
 	struct overview_event *event = context;
 	struct record *records = event->records;
@@ -275,4 +278,37 @@ void overview_add_attempt(void *context, const struct record *record)
 	else
 		return;
 	records[place] = *record;
+}
+
+/* Replaces the one attempt by which the event was ranked with all that the files have. */
+static bool read_attempts(struct overview_event *event, struct store *store,
+			  struct store_query query)
+{
+	char event_id[RECORD_EVENT_ID_SIZE];
+
+	memcpy(event_id, event->records[0].callback.event_id, sizeof(event_id));
+	query.event_id = event_id;
+	event->attempts = event->kept = 0;
+	return store_scan(store, &query, add_attempt, event);
+}
+
+bool overview_read(struct overview *overview, struct store *store, const struct store_query *range,
+		   const struct zone *zone)
+{
+	struct store_query query = {.since_at = range->since_at, .until_at = range->until_at};
+
+	if (!store_scan(store, &query, overview_survey, overview))
+		return false;
+	if (overview->first_at == NUMBER_NULL)
+		return true;
+	overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US);
+	query.types = STORE_TYPE(RECORD_CALLBACK);
+	query.fields = FIELDS_ALL & ~FIELDS_HOPS;
+	if (!store_scan(store, &query, overview_add, overview))
+		return false;
+	for (size_t i = 0; i < overview->event_count; i++)
+		if (overview->events[i].retried &&
+		    !read_attempts(&overview->events[i], store, query))
+			return false;
+	return true;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/percentile.h"
+#include "base/zone.h"
 #include "diagnose/diagnosis.h"
+#include "store/reader.h"
 
 #define OVERVIEW_HOSTS_MAX 200
 #define OVERVIEW_EVENTS 10
@@ -13,6 +15,7 @@ struct overview_sums {
 	double segment_us[SEGMENT_COUNT];
 };
 
+/* One bar of the charts: the callbacks that arrived within step_us. */
 struct overview_step {
 	struct overview_sums sums;
 	struct percentiles lag[LAG_COUNT];
@@ -30,7 +33,7 @@ struct overview_event {
 	bool retried;	 /* it may have attempts besides the one found so far */
 	uint64_t attempts;
 	size_t kept;
-	/* In order of arrival. Past the limit, the first ones and the latest. */
+	/* `kept` of the attempts, in order of arrival: all, or the first ones and the latest. */
 	struct record records[OVERVIEW_ATTEMPTS_MAX];
 };
 
@@ -52,18 +55,26 @@ struct overview {
 	struct overview_event events[OVERVIEW_EVENTS];
 };
 
-/* Returns NULL when out of memory. */
 struct overview *overview_new(void);
 void overview_free(struct overview *overview);
 
-/* The first pass takes every record, and the second every callback. */
+/*
+ * Fills a new overview. Of `range`, only since_at and until_at count. Steps start on the round
+ * times of `zone`, or of UTC for NULL. False after the store has complained.
+ */
+bool overview_read(struct overview *overview, struct store *store, const struct store_query *range,
+		   const struct zone *zone);
+
+/*
+ * The parts of overview_read that need no store, in order. The survey takes every record, and finds
+ * the time that they span. The plan cuts that time into steps. Then every callback is added.
+ */
 record_sink overview_survey;
-/* Between them. Steps start on the round times of a zone this far east. False: out of memory. */
-bool overview_plan(struct overview *overview, int64_t zone_offset_us);
+void overview_plan(struct overview *overview, int64_t zone_offset_us);
 record_sink overview_add;
 
-/* Its context is a struct overview_event whose `attempts` and `kept` have been set to 0. */
-record_sink overview_add_attempt;
+/* The time in all segments together. */
+double overview_total_us(const struct overview_sums *sums);
 
-/* The end of its request, or a later stamp of its handling. */
+/* When a callback's request ended, or when it was handled or became visible if that was later. */
 int64_t overview_done_at(const struct callback *callback);

@@ -9,6 +9,8 @@
 #define TITLE_LINES_MAX 200
 #define SEPARATORS ",;\t|"
 
+/* How well a title fits a column, worst first. A noted title has a note after it: "Sent at (UTC)".
+ */
 enum match {
 	MATCH_NONE,
 	MATCH_NAME_NOTED,
@@ -17,11 +19,11 @@ enum match {
 	MATCH_HEADER
 };
 
-/* One line, split at one separator. */
+/* A line that may be the header, as one of the separators splits it. */
 struct candidate {
 	const struct sheet_request *request;
 	struct sheet_header header;
-	int found; /* required columns */
+	int found; /* how many of the required columns it has */
 	int twice; /* a column that two cells could be, or -1 */
 	char listing[200];
 };
@@ -83,7 +85,8 @@ static void place_column(struct candidate *candidate, const struct sheet_row *ro
 		candidate->twice = index;
 }
 
-static bool judge(void *context, const struct sheet_row *row)
+/* A sheet_row_sink that tries one row as the header. */
+static bool try_header(void *context, const struct sheet_row *row)
 {
 	struct candidate *candidate = context;
 	size_t used = 0;
@@ -99,7 +102,7 @@ static bool judge(void *context, const struct sheet_row *row)
 
 static bool is_better(const struct candidate *next, const struct candidate *best)
 {
-	/* A title such as "Event ID" alone on its line is less of a header than any wide row. */
+	/* A line with one cell is likelier the file's title, even if it reads "Event ID". */
 	if ((next->header.width > 1) != (best->header.width > 1))
 		return next->header.width > 1;
 	return next->found != best->found ? next->found > best->found
@@ -113,7 +116,8 @@ static bool check(const struct candidate *best)
 
 	if (!best->header.width) {
 		request->complain("%s is empty; it needs a header with %s and %s", request->path,
-				  request->columns[0].name, request->columns[1].name);
+				  request->columns[SHEET_ID].name,
+				  request->columns[SHEET_TIME].name);
 		return false;
 	}
 	for (int i = 0; i < SHEET_COLUMNS_MAX; i++) {
@@ -159,7 +163,7 @@ bool sheet_find_header(const struct sheet_request *request, const char *start, c
 			for (int i = 0; i < SHEET_COLUMNS_MAX; i++)
 				next.header.indexes[i] = SHEET_ABSENT;
 			sheet_split(&(struct sheet_text){start, line_end, line, *separator}, row,
-				    judge, &next);
+				    try_header, &next);
 			if (is_better(&next, &best))
 				best = next;
 		}
@@ -177,7 +181,7 @@ struct zone *sheet_title_zone(const char *title)
 	if (!note)
 		return NULL;
 	snprintf(name, sizeof(name), "%.*s", (int)strcspn(note + 1, ")]"), note + 1);
-	/* The zone database also has names such as EST, which people use loosely for summer too. */
+	/* Names such as EST are refused, because people also write them for summer time. */
 	return strpbrk(name, "/+-") || !strcasecmp(name, "UTC") || !strcasecmp(name, "GMT")
 		       ? zone_load(name)
 		       : NULL;

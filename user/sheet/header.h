@@ -13,7 +13,7 @@ struct sheet_header {
 	char titles[SHEET_COLUMNS_MAX][SHEET_CELL_SIZE];
 };
 
-/* `row` is a buffer. False after a complaint. */
+/* `row` is only working space. False after a complaint. */
 bool sheet_find_header(const struct sheet_request *request, const char *start, const char *end,
 		       struct sheet_row *row, struct sheet_header *header);
 

@@ -3,6 +3,7 @@
 #include <csv.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/utf8.h"
 
 struct splitter {
@@ -34,7 +35,7 @@ static size_t padding(const char *text, size_t length, bool at_end)
 
 	if (!length || (signed char)text[at_end ? length - 1 : 0] > ' ')
 		return 0;
-	for (size_t i = 0; i < sizeof(pads) / sizeof(*pads); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(pads); i++) {
 		size_t size = strlen(pads[i]);
 
 		if (size <= length && !memcmp(text + (at_end ? length - size : 0), pads[i], size))
@@ -87,7 +88,8 @@ enum sheet_split sheet_split(const struct sheet_text *text, struct sheet_row *ro
 
 	csv_init(&parser, CSV_REPALL_NL);
 	csv_set_delim(&parser, text->separator);
-	csv_set_blk_size(&parser, 1 << 20); /* its buffer grows by this much, not by doubling */
+	csv_set_blk_size(&parser,
+			 1 << 20); /* libcsv grows a cell's buffer by this, not by doubling */
 	row->count = 0;
 	for (const char *start = text->start, *end; start < text->end && !splitter.stopped;
 	     start = end, line++) {

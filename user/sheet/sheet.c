@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/progress.h"
 #include "base/text.h"
 #include "base/time.h"
@@ -53,7 +54,7 @@ static enum timestamp_result read_time(const struct sheet *sheet, const char *ce
 	return timestamp_read(cell, strlen(cell), reading);
 }
 
-/* One 25/12/2026 anywhere settles every 01/02/2026 in the file. */
+/* Looks for a date such as 25/12/2026, which shows how to read every 01/02/2026 in the file. */
 static bool find_order(void *context, const struct sheet_row *row)
 {
 	struct sheet *sheet = context;
@@ -89,6 +90,7 @@ static bool take_time(struct sheet *sheet, const struct sheet_row *row, int colu
 			"is ambiguous: the zone's clocks changed then; add its offset",
 		[TIMESTAMP_ROUNDED] = "was rounded by a spreadsheet; use the original export",
 	};
+	ARRAY_COVERS(reasons, TIMESTAMP_RESULT_COUNT);
 	struct timestamp_reading reading;
 	enum timestamp_result result =
 		read_time(sheet, cell_of(sheet, row, column), column, &reading);
@@ -101,7 +103,7 @@ static bool take_time(struct sheet *sheet, const struct sheet_row *row, int colu
 		return refuse(sheet, row, column, reasons[result]);
 	if (reading.resolution_us > MINUTE_US && sheet->request->columns[column].required)
 		return refuse(sheet, row, column, "has no time of day; export it with seconds");
-	if (column == 1 && reading.resolution_us < sheet->resolution_us)
+	if (column == SHEET_TIME && reading.resolution_us < sheet->resolution_us)
 		sheet->resolution_us = reading.resolution_us;
 	*at = reading.at;
 	return true;
@@ -118,19 +120,19 @@ static bool skip(struct sheet *sheet, const struct sheet_row *row, int column)
 	return true;
 }
 
-/* The header again, where pages were pasted together; a comment; or a total. */
-static bool is_furniture(const struct sheet *sheet, const struct sheet_row *row)
+/* A row that is not data: a comment, a total, or the header again where pages were joined. */
+static bool is_not_data(const struct sheet *sheet, const struct sheet_row *row)
 {
-	const char *first = sheet_cell(row, 0), *time = cell_of(sheet, row, 1);
+	const char *first = sheet_cell(row, 0), *time = cell_of(sheet, row, SHEET_TIME);
 	struct timestamp_reading reading;
 
-	if (!strcmp(time, sheet->header.titles[1]))
+	if (!strcmp(time, sheet->header.titles[SHEET_TIME]))
 		return true;
 	return (*first == '#' || strcasestr(first, "total")) &&
-	       read_time(sheet, time, 1, &reading) == TIMESTAMP_INVALID;
+	       read_time(sheet, time, SHEET_TIME, &reading) == TIMESTAMP_INVALID;
 }
 
-/* 4.2E+27 */
+/* A spreadsheet saves a long id as a rounded number, such as 4.2E+27. */
 static bool is_rounded(const char *id)
 {
 	size_t digits = strspn(id, "0123456789.,");
@@ -146,16 +148,16 @@ static bool take_row(void *context, const struct sheet_row *row)
 
 	if (++sheet->rows % PROGRESS_ROWS == 0)
 		progress_update(&sheet->progress, (double)row->line / (double)sheet->last_line);
-	if (is_furniture(sheet, row))
+	if (is_not_data(sheet, row))
 		return true;
 	for (int i = 0; i < SHEET_COLUMNS_MAX; i++) {
 		values.texts[i] = cell_of(sheet, row, i);
 		values.times[i] = NUMBER_NULL;
 	}
-	if (!*values.texts[0])
-		return skip(sheet, row, 0);
-	if (is_empty(values.texts[1]) && !request->keeps_rows_without_time)
-		return skip(sheet, row, 1);
+	if (!*values.texts[SHEET_ID])
+		return skip(sheet, row, SHEET_ID);
+	if (is_empty(values.texts[SHEET_TIME]) && !request->keeps_rows_without_time)
+		return skip(sheet, row, SHEET_TIME);
 	if (row->count > sheet->header.width) {
 		request->complain(
 			"%s line %lld has %zu cells, and the header %zu; put quotes around "
@@ -163,8 +165,8 @@ static bool take_row(void *context, const struct sheet_row *row)
 			request->path, (long long)row->line, row->count, sheet->header.width);
 		return false;
 	}
-	if (is_rounded(values.texts[0]))
-		return refuse(sheet, row, 0,
+	if (is_rounded(values.texts[SHEET_ID]))
+		return refuse(sheet, row, SHEET_ID,
 			      "was rounded by a spreadsheet; use the original export");
 	for (int i = 0; i < SHEET_COLUMNS_MAX; i++)
 		if (request->columns[i].is_time && !is_empty(values.texts[i]) &&
@@ -239,11 +241,9 @@ static char *load(const struct sheet_request *request, size_t *length)
 bool sheet_read(const struct sheet_request *request, sheet_sink *sink, void *context,
 		int64_t *resolution_us)
 {
-	struct sheet *sheet = calloc(1, sizeof(*sheet));
+	struct sheet *sheet = memory_checked(calloc(1, sizeof(*sheet)));
 	size_t length;
 
-	if (!sheet)
-		abort();
 	sheet->request = request;
 	sheet->order = request->order;
 	sheet->resolution_us = INT64_MAX;

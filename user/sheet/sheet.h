@@ -1,11 +1,16 @@
 /* A gateway's or a shop's CSV export, read as people save it. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/complaint.h"
+#include "base/number.h"
 #include "base/timestamp.h"
-#include "store/reader.h"
 
 #define SHEET_COLUMNS_MAX 4
+/* Every request begins with these two columns: an id, and the time that each row should have. */
+#define SHEET_ID 0
+#define SHEET_TIME 1
 
 struct sheet_column {
 	const char *name;   /* "sent_at" */
@@ -13,7 +18,6 @@ struct sheet_column {
 	bool required, is_time;
 };
 
-/* The first column is the id, and the second the time that each row should have. */
 struct sheet_request {
 	const char *path; /* "-" is stdin */
 	struct sheet_column columns[SHEET_COLUMNS_MAX];
@@ -33,7 +37,7 @@ struct sheet_values {
 typedef void sheet_sink(void *context, const struct sheet_values *values);
 
 /*
- * Passes each row that has an id. Sets `resolution_us` to the finest in the second column: a minute
+ * Passes each row that has an id. Sets `resolution_us` to the finest in column SHEET_TIME: a minute
  * if no time there has seconds. False after a complaint that names the line and the remedy.
  */
 bool sheet_read(const struct sheet_request *request, sheet_sink *sink, void *context,

@@ -1,4 +1,5 @@
-/* The report's charts over time, as inline SVG. */
+#include "view/html/chart.h"
+
 #include <math.h>
 
 #include "base/array.h"
@@ -6,7 +7,6 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "record/names.h"
-#include "view/html/parts.h"
 
 #define MARGIN_LEFT 56
 #define MARGIN_RIGHT 18
@@ -33,7 +33,7 @@ static double y_of(const struct chart *chart, double value_us)
 				    (chart->high_us - value_us) / (chart->high_us - chart->low_us);
 }
 
-/* The least round duration at or above this one. */
+/* Rounds up to a duration that suits a tick on an axis, such as 20 ms, 15 s or 6 h. */
 static int64_t round_duration_us(double at_least_us)
 {
 	static const int64_t clock_s[] = {1,   2,   5,	 10,   15,   30,   60,	  120,
@@ -147,12 +147,10 @@ void html_print_segment_chart(const struct html_page *page)
 
 	for (size_t i = 0; i < overview->step_count; i++) {
 		const struct overview_sums *sums = &overview->steps[i].sums;
-		double total_us = 0;
 
-		for (size_t segment = 0; segment < SEGMENT_COUNT; segment++)
-			total_us += sums->segment_us[segment];
 		if (sums->callbacks)
-			chart.high_us = fmax(chart.high_us, total_us / sums->callbacks);
+			chart.high_us =
+				fmax(chart.high_us, overview_total_us(sums) / sums->callbacks);
 	}
 	begin_chart(&chart, "Mean of each segment");
 	for (size_t i = 0; i < overview->step_count; i++)
@@ -161,7 +159,10 @@ void html_print_segment_chart(const struct html_page *page)
 	fputs("</svg>\n", page->out);
 }
 
-/* The line breaks where nothing was measured. `dots` draws the points that this leaves alone. */
+/*
+ * The line has a gap at each step with no measurement. A point between two gaps would be invisible,
+ * so a second call, with `dots`, draws only those points.
+ */
 static void print_line(const struct chart *chart, enum lag lag, int percent, bool dots)
 {
 	const struct overview *overview = chart->page->overview;

@@ -1,44 +1,25 @@
 #include "view/html/page.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/calendar.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "base/timestamp.h"
 #include "record/names.h"
-#include "view/html/parts.h"
+#include "view/html/chart.h"
+#include "view/html/style.h"
+#include "view/html/waterfall.h"
 
-static const char *const lag_meanings[LAG_COUNT] = {
+static const char *const lag_meanings[] = {
 	[LAG_UPSTREAM] = "paid to first sent",	    [LAG_EDGE] = "first sent to read here",
 	[LAG_APP] = "read here to app entry",	    [LAG_HANDLE] = "app entry to handled",
 	[LAG_DELIVERY] = "paid to first byte here",
 };
+ARRAY_COVERS(lag_meanings, LAG_COUNT);
 
 static const int percents[] = {50, 95, 99};
-
-void html_print_text(FILE *out, const char *text)
-{
-	char safe[4 * DIAGNOSIS_TEXT_SIZE];
-
-	for (text = text_safe(safe, sizeof(safe), text); *text; text++) {
-		if (strchr("<>&\"'", *text))
-			fprintf(out, "&#%d;", *text);
-		else
-			putc(*text, out);
-	}
-}
-
-void html_print_time(const struct html_page *page, int64_t at, int from, int to)
-{
-	char text[TIMESTAMP_SIZE];
-
-	timestamp_format(text, at, page->zone)[HTML_DATE_END] = ' ';
-	fprintf(page->out, "%.*s", to - from, text + from);
-}
 
 static void print_duration_cell(FILE *out, int64_t duration_us)
 {
@@ -151,15 +132,6 @@ static void print_segment_name(FILE *out, size_t segment)
 	fprintf(out, "<i class=\"key s%zu\"></i>%s", segment, segment_names[segment]);
 }
 
-static double sum_us(const struct overview_sums *sums)
-{
-	double total_us = 0;
-
-	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		total_us += sums->segment_us[i];
-	return total_us;
-}
-
 static void print_segment_row(FILE *out, const struct percentiles *set)
 {
 	fprintf(out, "</td><td>%llu</td>", (unsigned long long)set->count);
@@ -171,7 +143,7 @@ static void print_segment_row(FILE *out, const struct percentiles *set)
 static void print_segments(const struct html_page *page)
 {
 	const struct overview *overview = page->overview;
-	double total_us = fmax(sum_us(&overview->sums), 1);
+	double total_us = fmax(overview_total_us(&overview->sums), 1);
 	FILE *out = page->out;
 
 	fputs("<section id=\"segments\"><h2>Where the time went <small>mean of each segment, every ",
@@ -207,7 +179,7 @@ static void print_segments(const struct html_page *page)
 	fputs("</table></div></details></section>\n", out);
 }
 
-/* One row, for the steps from `first` that share an hour. Returns the step after them. */
+/* Prints one row for step `first` and the later steps of its hour. Returns the next step. */
 static size_t print_hour(const struct html_page *page, size_t first)
 {
 	const struct overview *overview = page->overview;
@@ -306,17 +278,25 @@ static void print_host_bar(FILE *out, const struct overview_sums *sums, double s
 	fputs("</div></td>", out);
 }
 
+/* The class that colours a clock's state. */
+static const char *clock_tone(enum clock_state state)
+{
+	if (state == CLOCK_STATE_DRIFTED)
+		return "bad";
+	if (state == CLOCK_STATE_UNSYNCED || state == CLOCK_STATE_STALE)
+		return "warn";
+	return state == CLOCK_STATE_OK ? "good" : "";
+}
+
 static void print_host_clock(FILE *out, const struct diagnosis *diagnosis, const char *host)
 {
-	static const char *const tones[CLOCK_STATE_UNVERIFIED + 1] = {"",     "bad",  "warn",
-								      "warn", "good", ""};
 	struct host_clock clock;
 
 	for (size_t i = 0; i < diagnosis_host_count(diagnosis); i++) {
 		diagnosis_host_clock(diagnosis, i, &clock);
 		if (strcmp(clock.host, host) != 0)
 			continue;
-		fprintf(out, "<td class=\"left %s\">%s</td><td>%s", tones[clock.state],
+		fprintf(out, "<td class=\"left %s\">%s</td><td>%s", clock_tone(clock.state),
 			clock.state ? clock_state_names[clock.state] : "-",
 			TEXT_DURATION(clock.offset_us));
 		if (clock.offset_source)
@@ -336,7 +316,7 @@ static void print_hosts(const struct html_page *page)
 	double scale_us = 1;
 
 	for (host = overview->hosts; host < end; host++)
-		scale_us = fmax(scale_us, sum_us(&host->sums) / host->sums.callbacks);
+		scale_us = fmax(scale_us, overview_total_us(&host->sums) / host->sums.callbacks);
 	fputs("<section id=\"hosts\"><h2>Hosts</h2><div class=\"scroll\"><table>\n"
 	      "<tr><th>Host</th><th>Callbacks</th><th>Failed</th><th>p50</th><th>p95</th>"
 	      "<th>p99</th><th class=\"left\">Mean segments</th><th class=\"left\">Clock</th>"
@@ -361,7 +341,7 @@ static void print_hosts(const struct html_page *page)
 	fputs("</section>\n", out);
 }
 
-static void print_page(const struct html_page *page)
+void html_print_page(const struct html_page *page)
 {
 	const struct overview *overview = page->overview;
 	FILE *out = page->out;
@@ -390,51 +370,4 @@ static void print_page(const struct html_page *page)
 		fputs("</section>\n", out);
 	}
 	fputs("<footer>hooklag " HOOKLAG_VERSION "</footer>\n</body></html>\n", out);
-}
-
-static bool find_attempts(struct store *store, struct store_query query,
-			  struct overview_event *event)
-{
-	char event_id[RECORD_EVENT_ID_SIZE];
-
-	memcpy(event_id, event->records[0].callback.event_id, sizeof(event_id));
-	query.event_id = event_id;
-	event->attempts = event->kept = 0;
-	return store_scan(store, &query, overview_add_attempt, event);
-}
-
-static bool gather(struct overview *overview, struct store *store, struct store_query query,
-		   const struct zone *zone)
-{
-	if (!store_scan(store, &query, overview_survey, overview))
-		return false;
-	if (overview->first_at == NUMBER_NULL)
-		return true;
-	query.types = STORE_TYPE(RECORD_CALLBACK);
-	query.fields = FIELDS_ALL & ~FIELDS_HOPS;
-	if (!overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US) ||
-	    !store_scan(store, &query, overview_add, overview))
-		return false;
-	for (size_t i = 0; i < overview->event_count; i++)
-		if (overview->events[i].retried &&
-		    !find_attempts(store, query, &overview->events[i]))
-			return false;
-	return true;
-}
-
-bool html_report_write(FILE *out, struct store *store, const struct store_query *range,
-		       const struct zone *zone)
-{
-	const struct store_query query = {.since_at = range->since_at, .until_at = range->until_at};
-	struct overview *overview = overview_new();
-
-	if (!overview)
-		return false;
-
-	bool gathered = gather(overview, store, query, zone);
-
-	if (gathered)
-		print_page(&(struct html_page){out, zone, overview});
-	overview_free(overview);
-	return gathered;
 }

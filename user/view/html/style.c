@@ -1,7 +1,10 @@
-#include "view/html/parts.h"
+#include "view/html/style.h"
+
+#include "base/array.h"
+#include "record/record.h"
 
 /* One family of hues for each party: the sender, the proxy, the app's queue, the handler. */
-static const char *const segment_colours[SEGMENT_COUNT] = {
+static const char *const segment_colours[] = {
 	[SEGMENT_TCP] = "#5f6b7a",	    [SEGMENT_TLS] = "#8d99a8",
 	[SEGMENT_SENDER] = "#bcc5cf",	    [SEGMENT_UPLOAD] = "#a68f78",
 	[SEGMENT_EDGE_BACKLOG] = "#1d4f9c", [SEGMENT_EDGE_WAIT] = "#6aaef0",
@@ -11,6 +14,7 @@ static const char *const segment_colours[SEGMENT_COUNT] = {
 	[SEGMENT_APP_WAIT] = "#f5b942",	    [SEGMENT_DISPATCH] = "#8fd3a8",
 	[SEGMENT_HANDLER] = "#178a6b",
 };
+ARRAY_COVERS(segment_colours, SEGMENT_COUNT);
 
 static const char style[] =
 	":root{color-scheme:light dark;--ink:#1b2430;--soft:#5a6675;--line:#e1e5eb;"

@@ -1,13 +1,14 @@
-/* One event of the report: each attempt, and the waits between them. */
+#include "view/html/waterfall.h"
+
 #include "base/array.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "record/judge.h"
 #include "record/names.h"
 #include "record/spans.h"
-#include "view/html/parts.h"
 
-#define SHOWN_US 1000
-#define QUICK_US 100000
+#define SHOWN_US MS_US /* a shorter segment gets no bar */
+#define QUICK_US (100 * MS_US)
 
 static void print_bar(FILE *out, const char *name, const char *colour, int64_t start_us,
 		      int64_t duration_us, double scale_us)
@@ -35,7 +36,7 @@ static void print_result(FILE *out, const struct callback *callback)
 			callback->answered_by == ANSWERED_BY_EDGE ? " from the proxy" : "");
 	else
 		fputs(callback->outcome ? outcome_names[callback->outcome] : "no status", out);
-	fprintf(out, "%s</b>", callback->acked == TRUTH_FALSE ? ", not acknowledged" : "");
+	fprintf(out, "%s</b>", judge_is_unacked(callback) ? ", not acknowledged" : "");
 }
 
 static void print_heading(const struct html_page *page, const struct record *record)
@@ -129,7 +130,7 @@ void html_print_waterfall(const struct html_page *page, const struct overview_ev
 		if (i)
 			print_gap(out, event, i);
 		print_heading(page, &event->records[i]);
-		/* Of an earlier attempt that failed at once, the answer says everything. */
+		/* An earlier attempt that ended quickly gets no bars: its status explains it. */
 		if (i == event->kept - 1 || event->records[i].callback.total_us > QUICK_US)
 			print_spans(out, &event->records[i].callback, scale_us);
 	}

@@ -1,4 +1,4 @@
-/* The output of `reconcile`, from a settled ledger. None of it names a path or a process. */
+/* The output of `reconcile`. It is meant for the provider, so it names no path or process. */
 #pragma once
 
 #include <stdio.h>
@@ -7,9 +7,5 @@
 #include "reconcile/reconcile.h"
 
 /* Lists events that were on time or not covered only with `all`. */
-void evidence_print(FILE *out, const struct ledger *ledger, const struct zone *zone, bool all);
-
-void evidence_print_json(FILE *out, const struct ledger *ledger);
-
-/* A row for each attempt, and one for each event that had none. */
-void evidence_print_csv(FILE *out, const struct ledger *ledger, const struct zone *zone);
+void reconcile_print(FILE *out, const struct reconciliation *reconciliation,
+		     const struct zone *zone, bool all);

@@ -1,58 +1,19 @@
 #include "view/terminal/report.h"
 
-#include "base/array.h"
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "record/json.h"
 #include "record/names.h"
 
 #define KEY_WIDTH_MAX 48
 #define HOUR_WIDTH 16 /* "2026-03-01T09:00" */
 #define BAR "##############################"
 
-static const struct {
-	const char *name;
-	double percent;
-} ranks[] = {{"p50", 50}, {"p95", 95}, {"p99", 99}, {"max", 100}};
-
-static void print_json_set(FILE *out, const char *name, const struct percentiles *set)
-{
-	fprintf(out, "\"%s\":{\"count\":%llu", name, (unsigned long long)set->count);
-	for (size_t i = 0; i < ARRAY_SIZE(ranks); i++) {
-		fprintf(out, ",\"%s\":", ranks[i].name);
-		json_print_ms(out, percentiles_at(set, ranks[i].percent));
-	}
-	fputc('}', out);
-}
-
-static void print_json_sets(FILE *out, const char *name, const char *const *names,
-			    const struct percentiles *sets, int count)
-{
-	fprintf(out, ",\"%s\":", name);
-	for (int i = 0; i < count; i++) {
-		fputc(i ? ',' : '{', out);
-		print_json_set(out, names[i], &sets[i]);
-	}
-	fputc('}', out);
-}
-
-static void print_json(FILE *out, const struct group *group)
-{
-	fputs("{\"key\":", out);
-	json_print_text(out, group->key);
-	fprintf(out, ",\"count\":%lld,", (long long)group->count);
-	print_json_set(out, "total_ms", &group->total);
-	print_json_sets(out, "ms", segment_names, group->segments, SEGMENT_COUNT);
-	print_json_sets(out, "lag_ms", lag_names, group->lags, LAG_COUNT);
-	fputc('}', out);
-}
-
 static int64_t p95(const struct percentiles *set)
 {
 	return percentiles_at(set, 95);
 }
 
-/* By time summed, which a segment that few callbacks have cannot win with one slow sample. */
+/* Compares sums rather than percentiles, so that one slow sample of a rare segment cannot win. */
 static int heaviest_segment(const struct group *group)
 {
 	int heaviest = 0;
@@ -71,8 +32,8 @@ static const char *shown_key(const struct group *group)
 static void print_set(FILE *out, const char *name, const struct percentiles *set)
 {
 	fprintf(out, "  %-13s %9llu", name, (unsigned long long)set->count);
-	for (size_t i = 0; i < ARRAY_SIZE(ranks); i++)
-		fprintf(out, " %8s", TEXT_DURATION(percentiles_at(set, ranks[i].percent)));
+	for (size_t i = 0; i < GROUP_RANK_COUNT; i++)
+		fprintf(out, " %8s", TEXT_DURATION(percentiles_at(set, group_ranks[i].percent)));
 }
 
 static void print_heading(FILE *out, const char *name, const char *tail)
@@ -80,8 +41,8 @@ static void print_heading(FILE *out, const char *name, const char *tail)
 	const struct palette *palette = text_palette(out);
 
 	fprintf(out, "  %s%-13s %9s", palette->dim, name, "count");
-	for (size_t i = 0; i < ARRAY_SIZE(ranks); i++)
-		fprintf(out, " %8s", ranks[i].name);
+	for (size_t i = 0; i < GROUP_RANK_COUNT; i++)
+		fprintf(out, " %8s", group_ranks[i].name);
 	fprintf(out, "%s%s\n", tail, palette->reset);
 }
 
@@ -167,29 +128,20 @@ static void print_row(FILE *out, const struct groups *groups, const struct group
 	fputc('\n', out);
 }
 
-void report_print(struct report *report, const struct groups *groups)
+void report_print(void *context, const struct groups *groups)
 {
+	struct report_view *view = context;
 	int width = key_width(groups);
 
 	for (const struct group *group = groups->all; group; group = group->hh.next) {
-		bool first = !report->printed++;
-
-		if (report->form == REPORT_JSON) {
-			fputs(first ? "{\"groups\":[" : ",", report->out);
-			print_json(report->out, group);
-		} else if (report->form == REPORT_TABLES) {
-			fputs(first ? "" : "\n", report->out);
-			print_table(report->out, groups, group);
+		if (view->full || groups->by == BY_NOTHING) {
+			fputs(view->started ? "\n" : "", view->out);
+			print_table(view->out, groups, group);
 		} else {
-			if (first)
-				print_row_heading(report->out, groups, width);
-			print_row(report->out, groups, group, width);
+			if (!view->started)
+				print_row_heading(view->out, groups, width);
+			print_row(view->out, groups, group, width);
 		}
+		view->started = true;
 	}
-}
-
-void report_finish(struct report *report)
-{
-	if (report->form == REPORT_JSON)
-		fputs(report->printed ? "]}\n" : "{\"groups\":[]}\n", report->out);
 }

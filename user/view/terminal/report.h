@@ -1,22 +1,16 @@
-/* The output of `report`, a group at a time. */
+/* The output of `report`: a table of segments and lags, or a line for each group. */
 #pragma once
 
 #include <stdio.h>
 
 #include "report/groups.h"
 
-enum report_form {
-	REPORT_ROWS,   /* a line for each group */
-	REPORT_TABLES, /* every segment and lag of each group */
-	REPORT_JSON,
-};
-
-struct report {
+/* Set `out` and `full`, and leave the rest zero. */
+struct report_view {
 	FILE *out;
-	enum report_form form;
-	size_t printed; /* groups */
+	bool full; /* the whole table for each group */
+	bool started;
 };
 
-/* May be called several times, with the groups that come next. */
-void report_print(struct report *report, const struct groups *groups);
-void report_finish(struct report *report);
+/* Its context is a struct report_view. */
+groups_sink report_print;

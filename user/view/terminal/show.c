@@ -6,14 +6,13 @@
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "record/attempt.h"
-#include "record/json.h"
 #include "record/judge.h"
 #include "record/names.h"
 #include "record/spans.h"
 
 #define BAR_WIDTH 60
-#define WORTH_NAMING_US SECOND_US /* senders' times are mostly whole seconds */
-#define TIME(page, at) timestamp_format((char[TIMESTAMP_SIZE]){0}, (at), (page)->zone)
+/* Most senders give times in whole seconds, so a shorter delay is not worth a sentence. */
+#define WORTH_NAMING_US SECOND_US
 
 struct page {
 	FILE *out;
@@ -21,7 +20,7 @@ struct page {
 	const struct zone *zone;
 	const struct record *attempts;
 	size_t count;
-	int64_t longest_us; /* fills the bar's width */
+	int64_t longest_us; /* the longest attempt, which is drawn BAR_WIDTH wide */
 };
 
 static const struct callback *attempt(const struct page *page, size_t index)
@@ -29,8 +28,7 @@ static const struct callback *attempt(const struct page *page, size_t index)
 	return &page->attempts[index].callback;
 }
 
-/* One id can have several types, as with a PENDING and a RESULT notice; each has its own retries.
- */
+/* Notices of several types, such as PENDING and RESULT, can share an id. Each is retried alone. */
 static bool is_retry_of(const struct callback *later, const struct callback *earlier)
 {
 	return !strcmp(later->event_type, earlier->event_type);
@@ -85,8 +83,8 @@ static void print_acked(const struct page *page, size_t index)
 			page->palette->reset);
 }
 
-/* The story of the attempts that have the type of attempt `first`. */
-static void print_story(const struct page *page, size_t first)
+/* Sums up, in sentences, the attempts that have the event_type of attempt `first`. */
+static void print_summary(const struct page *page, size_t first)
 {
 	const struct callback *callback = attempt(page, first);
 	size_t acked = page->count, failed = 0, repeats = 0;
@@ -118,7 +116,7 @@ static void print_story(const struct page *page, size_t first)
 			page->palette->reset);
 }
 
-static void print_stories(const struct page *page)
+static void print_summaries(const struct page *page)
 {
 	for (size_t first = 0; first < page->count; first++) {
 		const struct callback *callback = attempt(page, first);
@@ -135,7 +133,7 @@ static void print_stories(const struct page *page)
 		if (*callback->event_type)
 			fprintf(page->out, " (%s)", TEXT_SAFE(callback->event_type));
 		fprintf(page->out, "%s\n", page->palette->reset);
-		print_story(page, first);
+		print_summary(page, first);
 	}
 }
 
@@ -144,7 +142,7 @@ static void print_moment(const struct page *page, const char *name, int64_t at, 
 {
 	if (at == NUMBER_NULL)
 		return;
-	fprintf(page->out, "%-11s %s  %s %s %s\n", name, TIME(page, at),
+	fprintf(page->out, "%-11s %s  %s %s %s\n", name, TIMESTAMP(at, page->zone),
 		TEXT_DURATION(at < origin_at ? origin_at - at : at - origin_at),
 		at < origin_at ? "before" : "after", origin);
 }
@@ -228,7 +226,7 @@ static void print_attempt(const struct page *page, size_t index)
 	bool failed = !judge_is_acked(callback);
 
 	fprintf(page->out, "%sAttempt %-3zu%s %s  on %s, from %s\n", palette->bold, index + 1,
-		palette->reset, TIME(page, callback->arrived_at),
+		palette->reset, TIMESTAMP(callback->arrived_at, page->zone),
 		TEXT_SAFE(page->attempts[index].host),
 		TEXT_SAFE(*callback->peer ? callback->peer : "-"));
 	fprintf(page->out, "  %s %s: %s%s%s%s, after %s\n", TEXT_SAFE(callback->method),
@@ -242,37 +240,21 @@ static void print_attempt(const struct page *page, size_t index)
 	print_moment(page, "Visible", callback->visible_at, ended_at, "the request ended");
 }
 
-void waterfall_print(FILE *out, const struct record *attempts, size_t count,
-		     const struct zone *zone)
+void show_print(FILE *out, const struct report_event *event, const struct zone *zone)
 {
-	struct page page = {out, text_palette(out), zone, attempts, count, 1};
+	struct page page = {out, text_palette(out), zone, event->attempts, event->count, 1};
 	const struct callback *first = attempt(&page, 0);
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < page.count; i++)
 		if (attempt(&page, i)->total_us > page.longest_us)
 			page.longest_us = attempt(&page, i)->total_us;
-	print_stories(&page);
+	print_summaries(&page);
 	fputc('\n', out);
 	print_moment(&page, "Paid", first->paid_at, first->arrived_at, "attempt 1");
 	print_moment(&page, "Sent", first->sent_at, first->arrived_at, "attempt 1");
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < page.count; i++) {
 		if (i)
 			print_gap(&page, i);
 		print_attempt(&page, i);
 	}
-}
-
-void waterfall_print_json(FILE *out, const char *event_id, const struct record *attempts,
-			  size_t count)
-{
-	char line[RECORD_JSON_MAX];
-
-	fputs("{\"event_id\":", out);
-	json_print_text(out, event_id);
-	fputs(",\"attempts\":[", out);
-	for (size_t i = 0; i < count; i++) {
-		fputs(i ? "," : "", out);
-		fwrite(line, 1, record_to_json(&attempts[i], line) - 1, out);
-	}
-	fputs("]}\n", out);
 }

@@ -1,14 +1,10 @@
-/* The output of `show`: one event's attempts, which are callbacks sorted by arrival. */
+/* The output of `show`: a summary of one event, and a waterfall for each attempt. */
 #pragma once
 
 #include <stdio.h>
 
 #include "base/zone.h"
-#include "record/record.h"
+#include "report/event.h"
 
-/* `count` is 1 or more. */
-void waterfall_print(FILE *out, const struct record *attempts, size_t count,
-		     const struct zone *zone);
-
-void waterfall_print_json(FILE *out, const char *event_id, const struct record *attempts,
-			  size_t count);
+/* The event has one attempt or more. */
+void show_print(FILE *out, const struct report_event *event, const struct zone *zone);

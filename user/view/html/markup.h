@@ -1,0 +1,33 @@
+/* The page that is being written, and how texts and times go onto it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/zone.h"
+#include "report/overview.h"
+
+struct html_page {
+	FILE *out;
+	const struct zone *zone; /* in which times are shown; NULL is UTC */
+	const struct overview *overview;
+};
+
+/* Escapes any text, so that it is safe in an element or a quoted attribute. */
+void html_print_text(FILE *out, const char *text);
+
+/* Places in "2026-03-01 09:30:00.250000+08:00". */
+enum html_time_mark {
+	HTML_YEAR = 0,
+	HTML_MONTH = 5,
+	HTML_DATE_END = 10,
+	HTML_HOUR = 11,
+	HTML_MINUTE_END = 16,
+	HTML_SECOND_END = 19,
+	HTML_MS_END = 23,
+	HTML_OFFSET = 26,
+	HTML_OFFSET_END = 32
+};
+
+/* Prints the part of the time that lies between two of those places. */
+void html_print_time(const struct html_page *page, int64_t at, enum html_time_mark from,
+		     enum html_time_mark to);

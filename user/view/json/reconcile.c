@@ -1,0 +1,77 @@
+#include "view/json/reconcile.h"
+
+#include "base/json.h"
+#include "base/time.h"
+#include "reconcile/detail.h"
+#include "record/names.h"
+
+static void write_attempt(struct json *json, const struct reconcile_attempt *attempt)
+{
+	struct reconcile_clock clock = reconcile_host_clock_at(attempt->host, attempt->arrived_at);
+
+	json_object(json, NULL);
+	json_text(json, "host", attempt->host->name);
+	json_text(json, "peer", attempt->peer);
+	json_time(json, "arrived_at", attempt->arrived_at);
+	json_time(json, "first_byte_at", attempt->first_byte_at);
+	json_time(json, "replied_at", attempt->replied_at);
+	json_integer(json, "status", attempt->status);
+	json_bool(json, "acked", attempt->acked);
+	json_text(json, "result", attempt->result);
+	json_text(json, "clock_state", clock_state_names[clock.state]);
+	json_ms(json, "clock_offset_ms", clock.offset_us);
+	json_ms(json, "clock_uncertainty_ms", clock.uncertainty_us);
+	json_end(json);
+}
+
+static void write_event(struct json *json, const struct reconciliation *reconciliation,
+			const struct reconcile_event *event)
+{
+	json_object(json, NULL);
+	json_text(json, "event_id", event->id);
+	json_text(json, "state", reconcile_state_names[event->state]);
+	json_text(json, "detail", RECONCILE_DETAIL(reconciliation, event));
+	json_time(json, "paid_at", event->paid_at);
+	json_time(json, "sent_at", event->sent_at);
+	json_integer(json, "sends", event->sends);
+	json_text(json, "log_status", event->log_status);
+	json_time(json, "acked_at", event->acked_at);
+	json_ms(json, "delay_ms", time_between(event->sent_at, event->acked_at));
+	json_time(json, "applied_at", event->applied_at);
+	json_array(json, "attempts");
+	for (const struct reconcile_attempt *each = event->attempts; each; each = each->next)
+		write_attempt(json, each);
+	json_end(json);
+	json_end(json);
+}
+
+static void write_coverage(struct json *json, const struct reconcile_hosts *hosts)
+{
+	json_array(json, "coverage");
+	for (size_t i = 0; i < hosts->coverage_count; i++) {
+		json_object(json, NULL);
+		json_text(json, "host", hosts->coverage[i].host);
+		json_time(json, "from_at", hosts->coverage[i].from_at);
+		json_time(json, "to_at", hosts->coverage[i].to_at);
+		json_end(json);
+	}
+	json_end(json);
+}
+
+void reconcile_print_json(FILE *out, const struct reconciliation *reconciliation)
+{
+	struct json *json = json_open(out);
+
+	json_object(json, NULL);
+	json_ms(json, "late_ms", reconciliation->late_us);
+	json_object(json, "counts");
+	for (int state = 0; state < RECONCILE_STATE_COUNT; state++)
+		json_integer(json, reconcile_state_names[state], reconciliation->counts[state]);
+	json_end(json);
+	write_coverage(json, &reconciliation->hosts);
+	json_array(json, "events");
+	for (const struct reconcile_event *event = reconciliation->events; event;
+	     event = event->hh.next)
+		write_event(json, reconciliation, event);
+	json_close(json);
+}

@@ -1,0 +1,8 @@
+/* The output of `show --json`: the event's id, and the whole record of each attempt. */
+#pragma once
+
+#include <stdio.h>
+
+#include "report/event.h"
+
+void show_print_json(FILE *out, const struct report_event *event);
