@@ -24,7 +24,7 @@ lint-layers:
 	@scripts/check-layers
 
 lint-shell:
-	@shellcheck $(SHELL_FILES)
+	@shellcheck --external-sources $(SHELL_FILES)
 
 lint-python:
 	@/usr/bin/python3 -m flake8 $(PYTHON_FILES)
