@@ -16,7 +16,7 @@ def make(rig, folder, *arguments):
 
 
 def copy_as_cloned(rig):
-    """The files that git knows of, with their times. A source archive has no others."""
+    """Copies the files that git tracks, with their times; without git, all but build/."""
     names = rig.run("git", "-c", "safe.directory=*", "ls-files", "-z", cwd=ROOT, check=False).stdout
     clone = rig.dir / "clone"
     clone.mkdir()
@@ -56,23 +56,62 @@ def install_and_trace(rig, clone):
     assert_traces(rig, prefix / "bin/hooklag", "trace", "--config", config)
 
 
+def copy_from_build(clone, *names):
+    """Copies those that exist: llhttp's folders do not, where the system has the library."""
+    for each in (ROOT / "build").iterdir():
+        if each.name in names:
+            shutil.copytree(each, clone / "build" / each.name)
+
+
 def test_make_install(rig):
     """From the tracked files and this build's objects. The next test compiles them too."""
     clone = copy_as_cloned(rig)
-    (clone / "build").mkdir()
-    built = [each for each in (ROOT / "build").iterdir()
-             if each.name in ("bpf", "include", "llhttp", "user")]
-    rig.run("cp", "-a", *built, clone / "build")
+    copy_from_build(clone, "bpf", "include", "llhttp", "llhttp-objects", "user")
     install_and_trace(rig, clone)
 
 
 @pytest.mark.long
 def test_make_install_from_a_fresh_clone(rig):
+    """Only scripts/setup is given the machine's network. The rig has none."""
     clone = copy_as_cloned(rig)
-    # On Debian 12 the build fetches llhttp with apt, and the rig has no network.
-    rig.run("nsenter", f"--net=/proc/{os.getpid()}/fd/{rig.home}", "make", "-s", "-j2", "-C", clone,
-            env=MAKE_ENV, timeout=900)
+    rig.run("nsenter", f"--net=/proc/{os.getpid()}/fd/{rig.home}", clone / "scripts/setup",
+            timeout=900)
     install_and_trace(rig, clone)
+
+
+def test_make_needs_no_network_after_setup_and_clean(rig):
+    """The rig has no network. To be quick, this compiles only llhttp and one file that uses it."""
+    clone = copy_as_cloned(rig)
+    copy_from_build(clone, "llhttp", "include")
+    make(rig, clone, "clean")
+    assert not (clone / "build/include").exists()
+    assert rig.run(clone / "scripts/setup").stderr == ""
+    plan = rig.run("make", "-n", "-C", clone, "install", env=MAKE_ENV).stdout
+    assert "-o build/hooklag" in plan
+    assert not re.search(r"^\s*(curl|wget|git) |apt-get|scripts/", plan, re.M)
+    copy_from_build(clone, "bpf")
+    make(rig, clone, "CFLAGS=-O0", "build/user/protocol/http1.o",
+         *re.findall(r"-o (build/llhttp-objects/\S+)", plan))
+
+
+@pytest.mark.parametrize("setting, message", [
+    ("LLHTTP_SOURCE=/nowhere", "llhttp's sources are not in /nowhere.*scripts/setup"),
+    ("PKG_CONFIG=env PKG_CONFIG_LIBDIR=/nowhere pkg-config", "cannot find: libbpf .*libutf8proc"),
+    ("CC=clang --target=riscv64-linux-gnu", "compiles for 'riscv64'"),
+])
+def test_make_says_what_is_missing(rig, setting, message):
+    done = rig.run("make", "-s", "-C", ROOT, f"BUILD={rig.dir}/build", setting, env=MAKE_ENV,
+                   check=False)
+    assert done.returncode == 2 and re.search(message, done.stderr)
+    assert not (rig.dir / "build").exists()
+
+
+def test_a_users_flags_reach_the_compiler_and_no_warning_stops_it(rig):
+    plan = rig.run("make", "-n", "-C", ROOT, f"BUILD={rig.dir}/build", "CFLAGS=-O3",
+                   "CPPFLAGS=-DMINE", "LDFLAGS=-L/mine", "LDLIBS=-lmine",
+                   env={"PATH": os.environ["PATH"]}).stdout
+    assert re.search(r"-DMINE .*-Wall .*-O3 .* user/cli/main\.c", plan) and "-Werror" not in plan
+    assert re.search(r"-O3 -L/mine -o \S+/hooklag .*-lbpf .*-lmine", plan)
 
 
 def complete(rig, root, *words):
@@ -95,6 +134,8 @@ def test_deb(rig):
     version, depends = (rig.run("dpkg-deb", "-f", package, name).stdout
                         for name in ("Version", "Depends"))
     assert rig.run(program, "--version").stdout == f"hooklag {version}" and "libbpf" in depends
+    notice = root / "usr/share/doc/hooklag/LICENSE.llhttp"
+    assert "libllhttp" in depends or "Fedor Indutny" in notice.read_text()
 
     page = rig.run("man", "--warnings", "-l", root / "usr/share/man/man1/hooklag.1.gz")
     assert page.stderr == "" and "@" not in page.stdout and "--max-offset DURATION" in page.stdout
