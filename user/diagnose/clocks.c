@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "diagnose/state.h"
+#include "record/judge.h"
 
 #define ZONE_HOURS_MAX 26
 #define ZONE_TOLERANCE_US (120 * SECOND_US)
@@ -46,7 +47,7 @@ enum sender_time clock_evidence_add_callback(const struct diagnosis *diagnosis,
 					     struct clock_evidence *evidence,
 					     const struct callback *c)
 {
-	int64_t sender_at = symptoms_sender_time(c);
+	int64_t sender_at = judge_sent_at(c);
 	int64_t lag_us = elapsed_us(sender_at, c->first_byte_at);
 
 	if (!is_usable(lag_us))
@@ -83,7 +84,7 @@ enum sender_time clock_evidence_add_callback(const struct diagnosis *diagnosis,
 		sender->zoned++;
 		return SENDER_TIME_ZONED;
 	}
-	if (lag_us + (whole_second ? SECOND_US : 0) >= -diagnosis->max_offset_us)
+	if (!judge_is_early(c, diagnosis->max_offset_us))
 		return SENDER_TIME_PLAUSIBLE;
 	sender->early++;
 	return SENDER_TIME_EARLY;

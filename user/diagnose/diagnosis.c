@@ -8,15 +8,10 @@
 #include "base/array.h"
 #include "base/time.h"
 #include "diagnose/state.h"
+#include "record/awaited.h"
+#include "record/judge.h"
 
-#define AWAITED_MAX 32768
 #define COUNT_MAX INT64_C(1000000000)
-
-/* A recent callback that a mark may yet complete. */
-struct awaited {
-	uint64_t key;
-	int64_t arrived_at, replied_at, handled_at;
-};
 
 struct diagnosis *diagnosis_new(void)
 {
@@ -24,14 +19,14 @@ struct diagnosis *diagnosis_new(void)
 
 	if (!diagnosis)
 		return NULL;
-	diagnosis->max_offset_us = SECOND_US / 2;
+	diagnosis->max_offset_us = JUDGE_MAX_OFFSET_US;
 	diagnosis->baseline_callbacks = NUMBER_NULL;
 	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		diagnosis->limits[i] = (struct limit){.limit_us = symptom_rules[i].limit_us,
 						      .share = FINDING_SHARE};
 	diagnosis->events = event_memory_new();
-	diagnosis->awaited = calloc(AWAITED_MAX, sizeof(struct awaited));
-	if (diagnosis->events && diagnosis->awaited)
+	diagnosis->awaited = awaited_new();
+	if (diagnosis->events)
 		return diagnosis;
 	diagnosis_free(diagnosis);
 	return NULL;
@@ -44,7 +39,7 @@ void diagnosis_free(struct diagnosis *diagnosis)
 	for (size_t i = 0; i < diagnosis->host_count; i++)
 		free(diagnosis->hosts[i]);
 	free(diagnosis->events);
-	free(diagnosis->awaited);
+	awaited_free(diagnosis->awaited);
 	free(diagnosis);
 }
 
@@ -123,19 +118,11 @@ static enum symptom handler_kind(const struct diagnosis *diagnosis, const struct
 	return kind;
 }
 
-static struct awaited *find_awaited(const struct diagnosis *diagnosis, const char *id,
-				    uint64_t *key)
-{
-	*key = XXH3_64bits(id, strlen(id)) | 1;
-	return &diagnosis->awaited[(*key >> 1) % AWAITED_MAX];
-}
-
 static void count_callback(const struct diagnosis *diagnosis, struct host *host,
 			   const struct callback *c)
 {
 	struct bucket *bucket = history_bucket(&host->history, c->arrived_at);
-	bool event = c->event_id[0] || symptoms_sender_time(c) != NUMBER_NULL;
-	uint64_t key;
+	bool event = c->event_id[0] || judge_sent_at(c) != NUMBER_NULL;
 
 	host->all.count++;
 	bucket->callbacks++;
@@ -150,11 +137,8 @@ static void count_callback(const struct diagnosis *diagnosis, struct host *host,
 	if (!event)
 		return;
 	host->undone += c->handled_at == NUMBER_NULL && c->received_at != NUMBER_NULL &&
-			c->replied_at != NUMBER_NULL && symptoms_acked(c);
-
-	struct awaited *awaited = find_awaited(diagnosis, c->id, &key);
-
-	*awaited = (struct awaited){key, c->arrived_at, c->replied_at, c->handled_at};
+			c->replied_at != NUMBER_NULL && judge_is_acked(c);
+	awaited_add(diagnosis->awaited, c, NULL);
 }
 
 static void note_context(struct host *host, const struct callback *c, uint32_t causes,
@@ -214,26 +198,22 @@ static void add_callback(struct diagnosis *diagnosis, struct host *host, const s
 		note_symptom(host, c, SYMPTOM_DUPLICATE, 0, &causes);
 }
 
-/* Readers fold marks into their callbacks, but a running trace passes them on as they come. */
 static void add_mark(struct diagnosis *diagnosis, struct host *host, const struct mark *mark)
 {
-	uint64_t key;
-	struct awaited *awaited = find_awaited(diagnosis, mark->callback_id, &key);
+	struct awaited_callback before;
 	bool done = mark->name == MARK_HANDLED && mark->by != HANDLED_BY_RESPONSE;
 	enum symptom symptom = done ? SYMPTOM_DONE_LATE : SYMPTOM_VISIBLE_LATE;
 
 	host->undone -= done && host->undone > 0;
-	if (awaited->key != key)
+	if (!awaited_fold(diagnosis->awaited, mark, &before))
 		return;
-	if (mark->name == MARK_HANDLED)
-		awaited->handled_at = mark->at;
 	if (!done && mark->name != MARK_VISIBLE)
 		return;
 
-	int64_t late_us = elapsed_us(done ? awaited->replied_at : awaited->handled_at, mark->at);
+	int64_t late_us = elapsed_us(done ? before.replied_at : before.handled_at, mark->at);
 
 	if (late_us >= diagnosis->limits[symptom].limit_us)
-		tally_add_duration(count_symptom(host, symptom, awaited->arrived_at, 1), late_us);
+		tally_add_duration(count_symptom(host, symptom, before.arrived_at, 1), late_us);
 }
 
 static int64_t bounded_count(int64_t count, int64_t when_null)

@@ -4,6 +4,7 @@
 
 #include "base/time.h"
 #include "diagnose/state.h"
+#include "record/judge.h"
 
 #define SETS 32768
 #define WAYS 4
@@ -74,7 +75,7 @@ bool event_memory_add(struct diagnosis *diagnosis, const struct callback *c,
 		return false;
 
 	struct event fresh = {attempt->key,	c->arrived_at, attempt->host,
-			      attempt->failure, attempt->late, symptoms_acked(c)};
+			      attempt->failure, attempt->late, judge_is_acked(c)};
 	struct event *set = set_of(diagnosis, fresh.key), *victim = set;
 
 	for (struct event *known = set; known < set + WAYS; known++) {

@@ -6,6 +6,7 @@
 
 #include "base/time.h"
 #include "base/utf8.h"
+#include "record/judge.h"
 #include "record/names.h"
 
 #define SEGMENT .limit_us = 250000, .margin_us = 50000
@@ -108,13 +109,6 @@ const struct symptom_rule symptom_rules[SYMPTOM_COUNT] = {
 			      CONNECTION},
 };
 
-int64_t symptoms_sender_time(const struct callback *c)
-{
-	if (c->attempt_sent_at != NUMBER_NULL)
-		return c->attempt_sent_at;
-	return c->sent_at != NUMBER_NULL ? c->sent_at : c->paid_at;
-}
-
 void symptoms_measure(const struct callback *c, int64_t us[SYMPTOM_MEASURED_COUNT])
 {
 	memcpy(us, c->segment_us, sizeof(c->segment_us));
@@ -125,20 +119,12 @@ void symptoms_measure(const struct callback *c, int64_t us[SYMPTOM_MEASURED_COUN
 		us[SYMPTOM_SENT_LATE] = elapsed_us(c->paid_at, c->sent_at);
 		if (c->sent_at == NUMBER_NULL)
 			us[SYMPTOM_ATTEMPT_LATE] = elapsed_us(c->paid_at, c->attempt_sent_at);
-		us[SYMPTOM_ARRIVED_LATE] =
-			elapsed_us(c->sent_at != NUMBER_NULL ? c->sent_at : symptoms_sender_time(c),
-				   c->arrived_at);
+		us[SYMPTOM_ARRIVED_LATE] = elapsed_us(
+			c->sent_at != NUMBER_NULL ? c->sent_at : judge_sent_at(c), c->arrived_at);
 	}
 	if (c->handled_by == HANDLED_BY_PROBE)
 		us[SYMPTOM_DONE_LATE] = elapsed_us(c->replied_at, c->handled_at);
 	us[SYMPTOM_VISIBLE_LATE] = elapsed_us(c->handled_at, c->visible_at);
-}
-
-bool symptoms_acked(const struct callback *c)
-{
-	if (c->acked != TRUTH_NULL)
-		return c->acked == TRUTH_TRUE;
-	return c->status >= 200 && c->status < 300;
 }
 
 static bool tried_upstream(const struct callback *c)
@@ -147,21 +133,20 @@ static bool tried_upstream(const struct callback *c)
 	       c->segment_us[SEGMENT_FAILOVER] != NUMBER_NULL;
 }
 
-/* Browsers, health checks and scanners share the port, and their 404s delay no payment. */
-static bool is_bystander(const struct callback *c)
+/* A 2xx counts as no answer where the connection ended before all of it was written. */
+static bool lacks_answer(const struct callback *c)
 {
-	return !c->provider[0] && !c->event_id[0] && c->status != 403 && c->status != 429 &&
-	       c->status < 500 && c->method[0] && strcmp(c->method, "POST") != 0 &&
-	       strcmp(c->method, "PUT") != 0;
+	return c->status == NUMBER_NULL || (c->status < 300 && (c->outcome == OUTCOME_SENDER_LEFT ||
+								c->outcome == OUTCOME_NO_REPLY));
 }
 
 enum symptom symptoms_failure(const struct callback *c, bool slow)
 {
-	if (symptoms_acked(c) || c->outcome == OUTCOME_UNFINISHED || is_bystander(c))
+	if (!judge_is_failure(c))
 		return SYMPTOM_NONE;
 	/* Where somebody gave up waiting, the segment that was slow is the cause. */
-	if (c->status == NUMBER_NULL) {
-		if (slow || c->outcome == OUTCOME_NULL || c->outcome == OUTCOME_ANSWERED)
+	if (lacks_answer(c)) {
+		if (slow)
 			return SYMPTOM_NONE;
 		if (c->outcome == OUTCOME_NO_REPLY && c->hop_count == 1 &&
 		    c->hops[0].role == ROLE_PROXY)
@@ -215,8 +200,9 @@ static void describe_answer(const struct callback *c, char out[SUBJECT_SIZE])
 {
 	char text[2 * RECORD_PATH_SIZE];
 
-	if (c->status == NUMBER_NULL)
-		snprintf(text, sizeof(text), "%s on %s", outcome_names[c->outcome], c->path);
+	if (lacks_answer(c))
+		snprintf(text, sizeof(text), "%s on %s",
+			 c->outcome ? outcome_names[c->outcome] : "unknown", c->path);
 	else
 		snprintf(text, sizeof(text), "%" PRId64 "%s on %s", c->status,
 			 c->status == 200 ? " with the wrong body" : "", c->path);

@@ -68,11 +68,6 @@ void symptoms_measure(const struct callback *callback, int64_t us[SYMPTOM_MEASUR
 /* The way in which this attempt failed, or SYMPTOM_NONE. `slow`: a segment is past its limit. */
 enum symptom symptoms_failure(const struct callback *callback, bool slow);
 
-bool symptoms_acked(const struct callback *callback);
-
-/* The latest time that the sender put in the request, or NUMBER_NULL. */
-int64_t symptoms_sender_time(const struct callback *callback);
-
 /* The path, address or answer to name beside a symptom; may be empty. */
 #define SUBJECT_SIZE 120
 void symptoms_subject(const struct callback *callback, enum subject_kind kind,

@@ -2,11 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <xxhash.h>
 
 #include "base/array.h"
+#include "base/time.h"
 #include "metrics/exposition.h"
 #include "metrics/server.h"
+#include "record/awaited.h"
 #include "record/judge.h"
 #include "record/names.h"
 
@@ -15,10 +16,6 @@
 #define STATUS_MAX 599
 /* One retry is routine. A third try that fails is an event that is not getting through. */
 #define REPEATED_ATTEMPT 3
-/* Senders round their times to whole seconds, and their clocks are not perfect either. */
-#define EARLY_US 2000000
-#define AWAITED_SETS 4096
-#define AWAITED_WAYS 4
 
 static const char *const loss_places[] = {"kernel",  "table",  "stdout", "database",
 					  "skipped", "packet", "other"};
@@ -27,13 +24,6 @@ struct provider_series {
 	char name[RECORD_NAME_SIZE];
 	uint64_t callbacks;
 	struct histogram lag[LAG_COUNT];
-};
-
-/* A callback with a lag that only a later mark can end. */
-struct awaited {
-	uint64_t id_hash, serial;
-	int64_t edge_at, received_at;
-	struct provider_series *provider; /* NULL in a free slot */
 };
 
 struct metrics {
@@ -54,8 +44,8 @@ struct metrics {
 	struct clock_record clock;
 	uint64_t clock_steps;
 
-	uint64_t awaited_serial, unmatched_marks;
-	struct awaited awaited[AWAITED_SETS][AWAITED_WAYS];
+	struct awaited *awaited; /* the context of each is its provider_series */
+	uint64_t unmatched_marks;
 };
 
 static struct provider_series *find_provider(struct metrics *metrics, const char *name)
@@ -73,74 +63,44 @@ static struct provider_series *find_provider(struct metrics *metrics, const char
 	return &metrics->providers[metrics->provider_count - 1];
 }
 
-static void await_marks(struct metrics *metrics, const struct callback *callback,
-			struct provider_series *provider)
-{
-	uint64_t hash = XXH3_64bits(callback->id, strlen(callback->id));
-	struct awaited *set = metrics->awaited[hash % AWAITED_SETS], *oldest = set;
-
-	for (size_t i = 1; i < AWAITED_WAYS; i++)
-		if (set[i].serial < oldest->serial)
-			oldest = &set[i];
-	*oldest = (struct awaited){hash, ++metrics->awaited_serial, callback->edge_at,
-				   callback->received_at, provider};
-}
-
-static void add_lag(struct provider_series *provider, enum lag lag, int64_t from_at, int64_t to_at)
-{
-	if (from_at != NUMBER_NULL && to_at != NUMBER_NULL)
-		histogram_add(&provider->lag[lag], &lag_buckets, to_at - from_at);
-}
-
 static void add_mark(struct metrics *metrics, const struct mark *mark)
 {
+	struct awaited_callback before;
+
 	if (mark->name != MARK_RECEIVED && mark->name != MARK_HANDLED)
 		return;
-
-	uint64_t hash = XXH3_64bits(mark->callback_id, strlen(mark->callback_id));
-	struct awaited *set = metrics->awaited[hash % AWAITED_SETS];
-
-	for (struct awaited *awaited = set; awaited < set + AWAITED_WAYS; awaited++) {
-		if (!awaited->provider || awaited->id_hash != hash)
-			continue;
-		if (mark->name == MARK_HANDLED) {
-			add_lag(awaited->provider, LAG_HANDLE, awaited->received_at, mark->at);
-			*awaited = (struct awaited){0};
-		} else if (awaited->received_at == NUMBER_NULL) {
-			add_lag(awaited->provider, LAG_APP, awaited->edge_at, mark->at);
-			awaited->received_at = mark->at;
-		}
+	if (!awaited_fold(metrics->awaited, mark, &before)) {
+		metrics->unmatched_marks++;
 		return;
 	}
-	metrics->unmatched_marks++;
-}
 
-static bool came_early(const struct callback *callback)
-{
-	if (callback->first_byte_at == NUMBER_NULL)
-		return false;
+	struct provider_series *provider = before.context;
 
-	int64_t latest_at = callback->first_byte_at + EARLY_US;
-
-	return callback->paid_at > latest_at || callback->sent_at > latest_at ||
-	       callback->attempt_sent_at > latest_at;
+	if (mark->name == MARK_HANDLED) {
+		histogram_add(&provider->lag[LAG_HANDLE], &lag_buckets,
+			      time_between(before.received_at, mark->at));
+		awaited_forget(metrics->awaited, mark->callback_id);
+	} else if (before.received_at == NUMBER_NULL) {
+		histogram_add(&provider->lag[LAG_APP], &lag_buckets,
+			      time_between(before.edge_at, mark->at));
+	}
 }
 
 static void add_callback(struct metrics *metrics, const struct callback *callback)
 {
 	struct provider_series *provider = find_provider(metrics, callback->provider);
 	bool by_edge = callback->answered_by == ANSWERED_BY_EDGE;
+	bool failed = judge_is_failure(callback);
 
 	metrics->outcomes[callback->outcome]++;
 	if (callback->status >= STATUS_MIN && callback->status <= STATUS_MAX)
 		metrics->responses[callback->status][callback->answered_by]++;
 	metrics->retries += callback->attempt > 1;
-	metrics->unacked += callback->acked == TRUTH_FALSE;
-	metrics->repeated_failures +=
-		callback->attempt >= REPEATED_ATTEMPT && judge_is_unacked(callback);
+	metrics->unacked += failed;
+	metrics->repeated_failures += callback->attempt >= REPEATED_ATTEMPT && failed;
 	metrics->edge_rejections += by_edge && callback->status >= 400;
 	metrics->ambiguous += callback->link == LINK_AMBIGUOUS;
-	metrics->early += came_early(callback);
+	metrics->early += judge_is_early(callback, JUDGE_MAX_OFFSET_US);
 
 	histogram_add(&metrics->total, &duration_buckets, callback->total_us);
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
@@ -154,7 +114,7 @@ static void add_callback(struct metrics *metrics, const struct callback *callbac
 
 	/* A proxy that answered without trying an app leaves nothing to wait for. */
 	if (callback->handled_at == NUMBER_NULL && !(by_edge && callback->hop_count < 2))
-		await_marks(metrics, callback, provider);
+		awaited_add(metrics->awaited, callback, provider);
 }
 
 static void add_count(uint64_t *counter, int64_t count)
@@ -250,7 +210,7 @@ static void write_counters(struct exposition *page, const struct metrics *metric
 			   "Callbacks that could not be joined to the app's side.",
 			   metrics->ambiguous);
 	exposition_counter(page, "early_callbacks_total",
-			   "Callbacks that arrived over 2 s before the sender's own timestamp.",
+			   "Callbacks that arrived before the sender says that it sent them.",
 			   metrics->early);
 	exposition_counter(page, "unmatched_marks_total",
 			   "Late stamps left out of the lags, their callback being too far back.",
@@ -350,15 +310,19 @@ struct metrics *metrics_open(struct event_base *base, const char *address, const
 	snprintf(metrics->host, sizeof(metrics->host), "%s", host);
 	metrics->server =
 		metrics_server_open(base, address, write_page, metrics, error, error_size);
-	if (metrics->server)
-		return metrics;
-	free(metrics);
-	return NULL;
+	if (!metrics->server) {
+		free(metrics);
+		return NULL;
+	}
+	metrics->awaited = awaited_new();
+	return metrics;
 }
 
 void metrics_close(struct metrics *metrics)
 {
-	if (metrics)
-		metrics_server_close(metrics->server);
+	if (!metrics)
+		return;
+	metrics_server_close(metrics->server);
+	awaited_free(metrics->awaited);
 	free(metrics);
 }

@@ -1,5 +1,9 @@
 #include "record/judge.h"
 
+#include <string.h>
+
+#include "base/time.h"
+
 enum truth judge_ack(const struct callback *callback)
 {
 	if (callback->acked != TRUTH_NULL)
@@ -14,4 +18,28 @@ enum truth judge_ack(const struct callback *callback)
 bool judge_is_unchecked(const struct callback *callback)
 {
 	return judge_is_acked(callback) && callback->acked == TRUTH_NULL && *callback->provider;
+}
+
+/* A 403, a 429 or a 5xx is never passed over: what caused it would stop a callback too. */
+static bool is_bystander(const struct callback *c)
+{
+	return !c->provider[0] && !c->event_id[0] && c->status != 403 && c->status != 429 &&
+	       c->status < 500 && c->method[0] && strcmp(c->method, "POST") != 0 &&
+	       strcmp(c->method, "PUT") != 0;
+}
+
+bool judge_is_failure(const struct callback *callback)
+{
+	return judge_is_unacked(callback) && !is_bystander(callback);
+}
+
+bool judge_is_early_at(int64_t seen_at, int64_t sent_at, int64_t max_offset_us)
+{
+	if (seen_at == NUMBER_NULL || sent_at <= seen_at)
+		return false;
+
+	/* Unsigned, because times that were read from a file may be any distance apart. */
+	uint64_t ahead_us = (uint64_t)sent_at - (uint64_t)seen_at;
+
+	return ahead_us > (uint64_t)max_offset_us + (sent_at % SECOND_US ? 0 : SECOND_US);
 }

@@ -22,3 +22,33 @@ static inline bool judge_is_unacked(const struct callback *callback)
 
 /* It counts as acknowledged by its status alone: the body that the rule needs was not readable. */
 bool judge_is_unchecked(const struct callback *callback);
+
+/*
+ * Whether a payment waits for a retry because of this request. It is judge_is_unacked, less the
+ * 404s and redirects given to the browsers, health checks and scanners that share the port.
+ */
+bool judge_is_failure(const struct callback *callback);
+
+/* How far two clocks may differ before one counts as wrong, unless --max-offset is given. */
+#define JUDGE_MAX_OFFSET_US INT64_C(500000)
+
+/*
+ * Whether something was seen here more than `max_offset_us` before the sender says that it sent it.
+ * A `sent_at` in whole seconds may be rounded up, so it is allowed one more. False if either is
+ * null.
+ */
+bool judge_is_early_at(int64_t seen_at, int64_t sent_at, int64_t max_offset_us);
+
+/* The sender's best word on when it sent this attempt, or NUMBER_NULL. */
+static inline int64_t judge_sent_at(const struct callback *callback)
+{
+	if (callback->attempt_sent_at != NUMBER_NULL)
+		return callback->attempt_sent_at;
+	return callback->sent_at != NUMBER_NULL ? callback->sent_at : callback->paid_at;
+}
+
+/* It goes by the first byte, because a sender may connect before it dates its request. */
+static inline bool judge_is_early(const struct callback *callback, int64_t max_offset_us)
+{
+	return judge_is_early_at(callback->first_byte_at, judge_sent_at(callback), max_offset_us);
+}
