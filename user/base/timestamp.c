@@ -39,7 +39,7 @@ static void put_second(char *out, int64_t at)
 char *timestamp_put(char *out, int64_t at)
 {
 	/* The last second's text is kept, because most of a record's dozen times fall in one. */
-	static _Thread_local char second[TIMESTAMP_LENGTH] = "1970-01-01T00:00:00.000000+00:00";
+	static _Thread_local char second[TIMESTAMP_SIZE] = "1970-01-01T00:00:00.000000+00:00";
 	static _Thread_local int64_t second_at;
 
 	at = clamp(at);
@@ -50,7 +50,7 @@ char *timestamp_put(char *out, int64_t at)
 
 	unsigned us = at - second_at;
 
-	memcpy(out, second, sizeof(second));
+	memcpy(out, second, TIMESTAMP_LENGTH);
 	put_pair(out + 20, us / 10000);
 	put_pair(out + 22, us / 100 % 100);
 	put_pair(out + 24, us % 100);
