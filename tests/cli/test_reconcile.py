@@ -148,3 +148,15 @@ def test_an_answer_that_was_not_seen_or_read_is_not_judged(tmp_path):
     found = events(log(zipped=10, hung=80, cut=99), path)
     assert (found["hung"]["state"], found["cut"]["state"]) == ("late", "not_covered")
     assert "could not be checked" in found["zipped"]["detail"]
+
+
+@pytest.mark.parametrize("sent, first_byte, early", [
+    (10.4, None, False), (10.6, None, True), (11, None, False), (12, None, True),
+    (13.4, 13, False), (13.6, 13, True)])
+def test_an_early_arrival_is_judged_as_diagnose_judges_it(tmp_path, sent, first_byte, early):
+    """Half a second is allowed, and a second more for a time in whole seconds."""
+    path = save(tmp_path / "a.jsonl", traced(
+        0, 60, callback(10, "a", first_byte_at=first_byte and at(first_byte))))
+    done = hooklag("reconcile", "--deliveries", "-", path, input=f"event_id,sent_at\na,{at(sent)}")
+    assert done.returncode == 0
+    assert ("1 events arrived before they were sent" in done.stderr) == early

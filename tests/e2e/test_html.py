@@ -95,6 +95,15 @@ def test_the_page_shows_the_verdict_first_and_senders_text_as_text(rig):
     assert events.count("evt_web-2") == 9
 
 
+def test_an_unrecognised_senders_500_is_a_failure_and_a_browsers_404_is_not(rig):
+    unknown = {"ms": {"handler": 5}, "acked": None, "provider": None, "event_id": None}
+    records = [callback(1, "h", 0, method="POST", status=500, **unknown),
+               callback(2, "h", 1, method="GET", status=404, **unknown)]
+    sections = Page(report(rig, records)).sections
+    assert " h 2 1 " in " ".join(sections["hosts"].split())
+    assert re.findall(r"(\d+), not acknowledged", sections["events"]) == ["500"]
+
+
 def test_thin_and_odd_recordings_give_a_page(rig):
     one = callback(1, HOSTILE, 0, ms={"handler": 0})
     assert "no_traffic" in report(rig, [one], "--since", "2026-04-01")

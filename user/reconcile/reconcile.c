@@ -11,8 +11,6 @@
 #include "record/attempt.h"
 #include "record/judge.h"
 
-#define EARLY_US (2 * SECOND_US)
-
 const char *const reconcile_state_names[] = {
 	[RECONCILE_LOST] = "lost",
 	[RECONCILE_LATE] = "late",
@@ -231,6 +229,17 @@ static bool is_shortened_in_log(const struct reconciliation *reconciliation,
 	return other && !other->attempts;
 }
 
+/* Like judge_is_early, this goes by the first byte, but against the time in the gateway's log. */
+static bool is_early(const struct reconcile_event *event)
+{
+	const struct reconcile_attempt *first = event->attempts;
+
+	return event->in_log && first &&
+	       judge_is_early_at(first->first_byte_at != NUMBER_NULL ? first->first_byte_at
+								     : first->arrived_at,
+				 event->sent_at, JUDGE_MAX_OFFSET_US);
+}
+
 static int compare_events(const struct reconcile_event *a, const struct reconcile_event *b)
 {
 	if (a->state != b->state)
@@ -255,8 +264,7 @@ void reconcile_settle(struct reconciliation *reconciliation)
 		LL_SORT(event->attempts, compare_attempts);
 		event->state = state_of(reconciliation, event);
 		reconciliation->counts[event->state]++;
-		reconciliation->early += event->in_log && event->attempts &&
-					 event->attempts->arrived_at < event->sent_at - EARLY_US;
+		reconciliation->early += is_early(event);
 	}
 	HASH_SORT(reconciliation->events, compare_events);
 }

@@ -55,7 +55,7 @@ struct reconciliation {
 	int64_t counts[RECONCILE_STATE_COUNT];
 	int64_t without_id; /* callbacks that have no event id */
 	int64_t shortened;  /* ids that the log has without their leading zeros */
-	int64_t early;	    /* events that arrived well before they were sent */
+	int64_t early;	    /* events that arrived before they were sent, by record/judge.h */
 };
 
 /* Add sends, then records, then orders. Any time but sent_at may be NUMBER_NULL. */

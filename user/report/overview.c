@@ -112,7 +112,7 @@ void overview_survey(void *context, const struct record *record)
 		overview->first_at = callback->arrived_at;
 	if (callback->arrived_at > overview->last_at)
 		overview->last_at = callback->arrived_at;
-	if (*callback->event_id && judge_is_unacked(callback))
+	if (*callback->event_id && judge_is_failure(callback))
 		note_failure(overview, callback);
 }
 
@@ -177,7 +177,7 @@ static void add_to_host(struct overview *overview, const struct record *record)
 	}
 	add_to_sums(&host->sums, &record->callback);
 	percentiles_add(&host->total, record->callback.total_us);
-	host->failed += judge_is_unacked(&record->callback);
+	host->failed += judge_is_failure(&record->callback);
 }
 
 int64_t overview_done_at(const struct callback *callback)

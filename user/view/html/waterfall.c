@@ -30,13 +30,13 @@ static void print_fact(FILE *out, const char *before, const char *text)
 
 static void print_result(FILE *out, const struct callback *callback)
 {
-	fprintf(out, " &middot; <b class=\"%s\">", judge_is_unacked(callback) ? "bad" : "");
+	fprintf(out, " &middot; <b class=\"%s\">", judge_is_failure(callback) ? "bad" : "");
 	if (callback->status != NUMBER_NULL)
 		fprintf(out, "%lld%s", (long long)callback->status,
 			callback->answered_by == ANSWERED_BY_EDGE ? " from the proxy" : "");
 	else
 		fputs(callback->outcome ? outcome_names[callback->outcome] : "no status", out);
-	fprintf(out, "%s</b>", judge_is_unacked(callback) ? ", not acknowledged" : "");
+	fprintf(out, "%s</b>", judge_is_failure(callback) ? ", not acknowledged" : "");
 }
 
 static void print_heading(const struct html_page *page, const struct record *record)
