@@ -5,7 +5,10 @@
 
 #define ID_TRIES 32
 
-/* An id is this caller's alone if the counter moved by just its own step. 0 on failure. */
+/*
+ * Returns a new id, or 0. Linux 5.10 has no fetch-and-add, so an id is taken only if the counter
+ * moved by exactly this caller's step.
+ */
 __noinline long conn_new_id(void)
 {
 	for (int i = 0; i < ID_TRIES; i++) {
@@ -107,7 +110,10 @@ static __always_inline bool find_transport(__u64 sk, bool *is_unix)
 	       ((family == AF_INET || family == AF_INET6) && SOCK(sk, sk_protocol) == IPPROTO_TCP);
 }
 
-/* An accepted socket inherits its listener's name, or its port and its backlog, which may be 0. */
+/*
+ * An accepted unix socket inherits its listener's name. An accepted TCP socket inherits its backlog
+ * and, as that may be 0, is also recognised by its port.
+ */
 static __always_inline bool is_accepted(__u64 sk, bool is_unix)
 {
 	if (is_unix)

@@ -1,8 +1,8 @@
 /*
- * What the programs call in each other. These are global functions, which the verifier checks once
- * each. In return they take only numbers and pointers that may be NULL, and return a number. For a
- * kernel that allows only numbers, the loader makes the others static. One that reads its caller's
- * stack must then call hide_from_verifier() first.
+ * The functions that one BPF file calls in another. They are global, so the verifier checks each
+ * only once. A global function may take only numbers and pointers that it tests for NULL, and must
+ * return a number. Where the kernel allows no pointers, the loader makes those that take one
+ * static; a function that reads its caller's stack must then call hide_from_verifier() first.
  */
 #pragma once
 
@@ -18,14 +18,14 @@ enum found {
 
 /* Traces an accepted socket if it is on a traced port or comes from a traced proxy. */
 int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read);
-/* Traces a socket of a traced proxy. `address` is what it passed to connect, or 0 if it is old. */
+/* Traces a traced proxy's socket. `address` is connect's argument, or 0 if already connected. */
 int conn_adopt_client(__u64 sk, __u64 address, __u32 address_length);
 int conn_established(__u64 sk, struct conn *conn);
-/* Has the packets that come to an upstream socket stamped. */
+/* Starts stamping the packets that come to an upstream socket. */
 int conn_watch(__u64 sk, struct conn *conn);
-/* Call it before any event for the current process's use of the socket. */
+/* Describes the socket and its owner if that is due. Call it before any event of a use of it. */
 int conn_touch(__u64 sk, struct conn *conn, bool accepted);
-/* Stops stamping its packets. */
+/* Stops stamping the connection's packets. */
 int conn_unwatch(struct conn *conn);
 int conn_forget(__u64 sk, struct conn *conn, __u16 flags);
 
@@ -57,17 +57,23 @@ int bytes_write_end(struct conn *conn, struct transfer *transfer, long result);
  * the stack pointer, or 0 in Go.
  */
 int tls_socket_used(struct tls_state *tls, __u64 sk, struct conn *conn, bool is_read, __u64 sp);
+
+/* openssl.bpf.c */
+
 /* Ends a TLS_HANDSHAKE_BEGIN if the thread, now at this stack and frame pointer, has left it. */
-int tls_check_return(struct tls_state *tls, __u64 sp, __u64 frame);
+int openssl_check_return(struct tls_state *tls, __u64 sp, __u64 frame);
 
 /* sched.bpf.c */
 
-/* Settles the thread's sleeps so far, and gives its totals. */
+/* Counts the thread's undecided sleeps as downstream or blocked, and gives its totals. */
 int sched_stamp(struct thread *thread, struct thread_times *times);
-/* The thread used an untraced socket, or with no `sk` some other file. */
+/* Notes that the thread used an untraced socket or, if `sk` is 0, some other file. */
 int sched_file_used(struct thread *thread, __u64 sk, __u32 call);
 
-/* A Go thread's g starts with the bounds of the stack in use, whose size is a power of two. */
+/*
+ * The goroutine in a Go program, else the thread id. Go is recognised by its goroutine register,
+ * which points at the bounds of the stack in use; that stack's size is a power of two.
+ */
 static __always_inline __u64 thread_id(struct thread *thread, struct pt_regs *regs)
 {
 	if (!thread->knows_runtime) {

@@ -1,7 +1,7 @@
 /*
  * From a descriptor to its socket. Every read and write on the host pays for this, so with
- * PLAIN_LOADS kernel memory is read without a helper. A kernel before 6.2 refuses a program that
- * so much as names the function for that, which is why syscall.bpf.c is compiled both ways.
+ * PLAIN_LOADS kernel memory is read without a helper. A kernel before 6.2 refuses any program that
+ * refers to bpf_rdonly_cast, which is why syscall.bpf.c is compiled both ways.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 #ifdef PLAIN_LOADS
 extern void *bpf_rdonly_cast(const void *address, __u32 type_id) __ksym __weak;
 
-/* Eight bytes of kernel memory, or 0. The type is any that starts with a number. */
+/* Eight bytes of kernel memory, or 0. Any kernel type that starts with a 64-bit number serves. */
 static __always_inline __u64 peek(__u64 address)
 {
 	struct __kernel_timespec *number =

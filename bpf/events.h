@@ -16,7 +16,7 @@ enum event_type {
 	EVENT_ESTABLISHED, /* of an upstream connection */
 	EVENT_READ,	   /* io_event, and the bytes if EVENT_CAPTURED */
 	EVENT_WRITE,	   /* likewise */
-	EVENT_HANDSHAKE,   /* SSL_do_handshake returned */
+	EVENT_HANDSHAKE,   /* a TLS library's handshake function returned */
 	EVENT_PEER_FIN,
 	EVENT_PEER_RESET, /* or a connect that failed */
 	EVENT_SHUTDOWN,	  /* our side will write no more */
@@ -140,7 +140,7 @@ struct probe_event {
 
 /* What a thread waits for while it serves a request. */
 enum wait {
-	WAIT_WAS_LONGEST, /* of those on another socket, since the request began */
+	WAIT_WAS_LONGEST, /* has ended, and was the request's longest on another socket */
 	WAIT_ON_SOCKET,	  /* starts now */
 	WAIT_ON_OTHER,	  /* likewise */
 	WAIT_IS_OVER,
@@ -160,7 +160,7 @@ struct wait_event {
 struct conn_hint {
 	__u64 conn;
 	__u64 skip_until[2]; /* reads, writes: bytes before this offset need no copy */
-	__u32 decrypted;     /* the stream that the offsets count */
+	__u32 decrypted;     /* the offsets count plaintext from a TLS library */
 	__u32 describe;	     /* send EVENT_OPEN again */
 };
 
@@ -193,6 +193,7 @@ struct process_notice {
 	char name[16];
 };
 
+/* The programs compare these by range, so their order matters. */
 enum call {
 	CALL_NONE,
 	CALL_READ,
@@ -232,17 +233,17 @@ struct settings {
 	__u8 calls[SETTINGS_CALLS_MAX]; /* enum call, by system call number */
 };
 
-/* The cookie of a TLS probe. */
+/* The cookie of a TLS probe: what the function does. Reads and then writes must come last. */
 enum tls_call {
 	TLS_NONE,
 	TLS_FREE,
 	TLS_HANDSHAKE,
 	TLS_HANDSHAKE_BEGIN, /* where its exits cannot be probed */
-	TLS_READ,
-	TLS_READ_EX,
+	TLS_READ,	     /* (session, buffer, size), and returns the count */
+	TLS_READ_EX,	     /* stores the count through its fourth argument */
 	TLS_WRITE,
 	TLS_WRITE_EX,
-	TLS_WRITE_EX2,
+	TLS_WRITE_EX2, /* stores the count through its fifth argument */
 	TLS_CALL_COUNT
 };
 

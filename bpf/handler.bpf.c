@@ -11,7 +11,7 @@ static __always_inline __u64 register_at(struct pt_regs *regs, __u8 offset)
 	return value;
 }
 
-/* Returns its length, or 0 where it cannot be read. */
+/* Returns the id's length, or 0 where it cannot be read. */
 static __always_inline __u32 read_id(struct pt_regs *regs, union probe_cookie cookie, char *id)
 {
 	__u64 address = register_at(regs, cookie.id_register);

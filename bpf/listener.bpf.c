@@ -15,7 +15,7 @@ static __always_inline __u64 listener_in(__u32 slot)
 	return sk ? *sk : 0;
 }
 
-/* Returns whether the socket was in that slot. */
+/* Frees the socket's slot if it no longer listens. Returns whether it was in that slot. */
 __noinline int listener_keep(__u32 slot, __u64 sk, bool is_listening)
 {
 	if (listener_in(slot) != sk)
@@ -79,9 +79,9 @@ __noinline int listener_queue(__u16 port, bool is_ipv4)
 }
 
 /*
- * For a listener older than the attach. It is attached to nothing: the attacher runs it, with an
- * O_PATH descriptor of the socket. The kernel's TCP iterator would do, but has had a
- * use-after-free.
+ * Records a listener that is older than the attach. This program is attached to nothing: the
+ * attacher runs it with an O_PATH descriptor of the socket. The kernel's TCP iterator could find
+ * listeners too, but has had a use-after-free.
  */
 SEC("raw_tp")
 int listener_shown(struct bpf_raw_tracepoint_args *context)

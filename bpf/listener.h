@@ -9,7 +9,7 @@ enum queue {
 	QUEUE_ALL_FULL
 };
 
-/* Returns whether it is kept. */
+/* Adds or removes a listener. Returns whether it is now in the table. */
 int listener_set(__u64 sk, bool is_listening);
 
 /* Returns an enum queue, over the listeners that a SYN to this port could reach. */

@@ -4,7 +4,7 @@
 #include "bpf/socket.h"
 
 #define REFUSALS_PER_SECOND 200
-/* A bridge shows a packet twice at once. A sender repeats a SYN after a second. */
+/* Tells a sender's repeat of a SYN, a second later, from a bridge showing one packet twice. */
 #define SYN_REPEAT_NS 200000000
 #define EXTENSIONS_MAX 8
 
@@ -143,7 +143,7 @@ static __always_inline enum parsed parse(struct sk_buff *skb, __u64 start, int o
 	return size >= headers ? IS_TCP : NOT_TCP;
 }
 
-/* Once for each connection. A flood is only counted. */
+/* Reports a refused connection once. Past REFUSALS_PER_SECOND, refusals are only counted. */
 static __always_inline void report(const struct segment *segment, struct syn *syn,
 				   const enum refusal refusal)
 {
@@ -184,7 +184,7 @@ static __always_inline void on_syn(const struct segment *segment, bool is_target
 		return;
 	enum queue queue = listener_queue(segment->port, segment->is_ipv4);
 
-	/* Unless every listener that it can reach is full, only a repeat shows that it met one. */
+	/* If only some listeners are full, only a repeat shows that the SYN was dropped. */
 	if ((queue == QUEUE_ALL_FULL && is_target) ||
 	    (syn->met_full_queue && first.mono_ns - syn->mono_ns > SYN_REPEAT_NS))
 		report(segment, syn, REFUSAL_BACKLOG);
@@ -263,7 +263,7 @@ int BPF_PROG(packet_dropped, struct sk_buff *skb, void *location, enum skb_drop_
 		  &segment) != IS_TCP ||
 	    !segment.is_syn)
 		return 0;
-	/* Only a SYN that was seen to arrive is there; one on its way out is not. */
+	/* The table holds only incoming SYNs, so the drop of an outgoing one is ignored. */
 	struct syn *syn = bpf_map_lookup_elem(&syns, &segment.key);
 
 	if (syn && is_traced_port(segment.port))

@@ -103,7 +103,7 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 	return 0;
 }
 
-/* Only a process that has state has its writes looked at, and a fork may answer for its parent. */
+/* A fork may answer its parent's request, and only a process with state has its writes traced. */
 SEC("tp_btf/sched_process_fork")
 int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *child)
 {
@@ -136,7 +136,7 @@ int attacher_shown(void *context)
 	return 0;
 }
 
-/* A guard that is killed takes its probes along, perhaps while all of hooklag is stopped. */
+/* A killed guard's probes vanish. The gap is counted here, as all of hooklag may be stopped. */
 static __always_inline void note_killed_guard(struct task_struct *task)
 {
 	struct kernel_shared *page = shared_page();

@@ -44,7 +44,7 @@
 /* The number of close in a 32-bit program, on both architectures. */
 #define CLOSE_32_BIT 6
 
-/* One of the above, where `r` is only an address and not a program's argument. */
+/* Reads one of the registers above through a helper, where `r` is not a program's argument. */
 #define SAVED(register)                                                                            \
 	({                                                                                         \
 		__u64 saved = 0;                                                                   \

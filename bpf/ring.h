@@ -5,7 +5,8 @@
 
 /*
  * After a loss the collector discards every open request. So once the ring has overflowed it
- * takes nothing until it is half empty: long whole runs yield records, and a sieve would not.
+ * takes nothing until it is half empty: a long run without loss yields records, whereas frequent
+ * small losses would yield none.
  */
 static __always_inline void *ring_reserve(struct kernel_shared *page, __u64 size)
 {
@@ -68,7 +69,7 @@ static __always_inline void ring_end(struct event_head *event)
 		bpf_ringbuf_discard(event, BPF_RB_NO_WAKEUP);
 }
 
-/* An event that is all head. */
+/* Sends an event that has no fields beyond its head. */
 static __always_inline void ring_note(enum event_type type, struct conn *conn, __u16 flags)
 {
 	struct event_head *event = ring_begin(type, conn, sizeof(*event));

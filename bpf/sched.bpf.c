@@ -7,7 +7,7 @@
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
-/* A socket pair is how a runtime wakes its own event loop. */
+/* Whether the socket leads to another server. A runtime wakes its own loop with a socket pair. */
 static __always_inline bool leads_elsewhere(__u64 sk)
 {
 	__u16 family = sk ? COMMON(sk, skc_family) : 0;
@@ -20,7 +20,7 @@ static __always_inline bool leads_elsewhere(__u64 sk)
 	return family == AF_INET || family == AF_INET6;
 }
 
-/* With no `sk`, the peer is the one that was last asked. */
+/* Sends a wait event. If `sk` is 0, the peer is the one that the thread last wrote to. */
 __noinline int sched_tell(struct thread *thread, __u64 tgid_and_tid, __u32 wait, __u64 sk)
 {
 	struct wait_event *event = thread ? ring_begin(EVENT_WAIT, NULL, sizeof(*event)) : NULL;
@@ -61,7 +61,7 @@ static __always_inline int sleeps_on(struct pt_regs *regs, enum call call)
 	return fd;
 }
 
-/* A request may be given up during this sleep. Its record can then still say what held it. */
+/* Tells of a sleep as it starts, so that a request abandoned during it still shows what held it. */
 static __always_inline void tell_of_sleep(struct thread *thread, struct pt_regs *regs)
 {
 	int fd = sleeps_on(regs, thread->sleep_call);
@@ -69,7 +69,7 @@ static __always_inline void tell_of_sleep(struct thread *thread, struct pt_regs 
 	bool on_socket = fd < 0 ? thread->sleep_call >= CALL_POLL && thread->asked_sk
 				: leads_elsewhere(sk) && !conn_of(sk);
 
-	/* What an event loop waits for shows only afterwards. */
+	/* A poll of several descriptors shows what it waited for only by the next read. */
 	if (fd < 0 && thread->sleep_call >= CALL_POLL && !on_socket)
 		return;
 	thread->told_of_sleep = true;
@@ -112,7 +112,7 @@ static __always_inline void leave_cpu(struct thread *thread, bool sleeps)
 	if (!sleeps)
 		return;
 	thread->sleep_call = call_of(SAVED(SYSCALL_NUMBER(regs)));
-	/* It is done with its request, and not followed until it reads another. */
+	/* A thread in accept is done with its request. It is followed again at its next read. */
 	if (thread->sleep_call == CALL_ACCEPT)
 		thread->serving = thread->owes_answer = false;
 	if (thread->owes_answer)
@@ -168,7 +168,7 @@ __noinline int sched_file_used(struct thread *thread, __u64 sk, __u32 call)
 		thread->blocked_ns += waited_ns;
 		return 0;
 	}
-	/* A poll before a write was for something else, unless that socket was already in use. */
+	/* A poll was a wait for this socket if a read follows, or a write to it came first. */
 	if (call == CALL_READ || thread->asked_sk == sk)
 		waited_ns += thread->poll_sleep_ns;
 	else
@@ -188,7 +188,7 @@ __noinline int sched_stamp(struct thread *thread, struct thread_times *times)
 {
 	if (!thread || !times || !thread->serving)
 		return 0;
-	/* It asked, polled, and gave up. */
+	/* A thread that wrote to a peer, polled and read no answer has timed out on that peer. */
 	if (thread->asked_sk)
 		waited_on(thread, 0, thread->poll_sleep_ns);
 	else

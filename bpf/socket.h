@@ -14,7 +14,7 @@ static __always_inline void map_ipv4(struct event_address *endpoint, __be32 ip)
 	__builtin_memcpy(endpoint->ip + 12, &ip, sizeof(ip));
 }
 
-/* Both take a zeroed endpoint. */
+/* This and local_endpoint need a zeroed endpoint. */
 static __always_inline void remote_endpoint(__u64 sk, struct event_address *endpoint)
 {
 	endpoint->port = bpf_ntohs(COMMON(sk, skc_dport));

@@ -62,10 +62,10 @@ struct copy {
 	__u64 next_iovec, next_message;
 	__u64 skip_until;
 	__u32 iovecs_left, messages_left;
-	__u32 message_left; /* bytes that the message in hand still has */
+	__u32 message_left; /* bytes left in the current message */
 	__u32 passed;	    /* leading bytes that were sent before */
 	__u32 left, budget;
-	/* The kernel has not read the buffer yet, so its pages may be absent. Stop there. */
+	/* The write has only begun, so a page may be absent. The copy then stops at that page. */
 	bool early;
 };
 
@@ -92,7 +92,7 @@ struct thread {
 	__u64 regs; /* where the kernel saves this thread's registers, which never moves */
 	__u64 write_sk, write_mono_ns; /* between a write's start and its end */
 	struct thread_times write_times;
-	__u32 open_fd; /* one more than that of the read or write that it is in; or 0 */
+	__u32 open_fd; /* the descriptor of its current read or write, plus 1; or 0 */
 
 	__u64 since_mono_ns;
 	__u64 runqueue_ns, downstream_ns, blocked_ns;
@@ -140,7 +140,7 @@ struct syn {
 		__type(value, value_type);                                                         \
 	} name __weak SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-/* A full one forgets its oldest entry. The loader adds room for what each CPU sets aside. */
+/* A full map forgets its oldest entry. The loader adds room for what each CPU sets aside. */
 #define LRU_MAP(name, ...) MAP(name, BPF_MAP_TYPE_LRU_HASH, __VA_ARGS__)
 
 LRU_MAP(conns, __u64, struct conn, 32768); /* by struct sock */
@@ -175,10 +175,11 @@ extern const volatile struct settings settings;
 extern __u64 last_conn_id;
 /* Some flow is on no traced port: it was redirected, or leads to an upstream on another host. */
 extern bool has_other_flows;
-/* Set by the attacher: every program is attached; some listener is not known to them. */
-extern bool is_attached, lacks_listener;
+/* The attacher sets these two. */
+extern bool is_attached;    /* every program is attached */
+extern bool lacks_listener; /* some listener of a traced port is not in `listeners` yet */
 
-/* Linux 5.10 has no atomic operation that gives a result, and a compiler may choose one. */
+/* In assembly, because a compiler may emit a fetch-and-add, which Linux 5.10 lacks. */
 #define ATOMIC_ADD(counter, amount)                                                                \
 	do {                                                                                       \
 		if (sizeof(counter) == 8)                                                          \
@@ -191,7 +192,7 @@ extern bool is_attached, lacks_listener;
 				     : "memory");                                                  \
 	} while (0)
 
-/* The address is evaluated first, or a field of ours in it would be looked for in the kernel. */
+/* `address` is evaluated apart, or CO-RE would look for its fields in the kernel's types too. */
 #define READ_AS(type, address, ...)                                                                \
 	({                                                                                         \
 		struct type *source = (struct type *)(address);                                    \

@@ -5,7 +5,7 @@
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
-/* The descriptor of the call in hand. */
+/* What the current system call's descriptor leads to. */
 struct use {
 	struct file *file;
 	__u64 sk;
@@ -67,7 +67,7 @@ static __always_inline long bytes_moved(struct pt_regs *regs, enum call call, lo
 	return result;
 }
 
-/* A TLS library cannot encrypt what it never holds, so on its connection the kernel does. */
+/* sendfile and splice bypass the TLS library, so on a TLS connection they imply kernel TLS. */
 static __always_inline bool is_kernel_plaintext(const struct conn *conn, enum call call)
 {
 	return conn->decrypted && (call == CALL_SENDFILE || call == CALL_SPLICE);
@@ -83,7 +83,7 @@ static __always_inline void tell_tls(struct thread *thread, struct pt_regs *regs
 		__u64 frame = 0;
 #endif
 		if (thread->tls.call == TLS_HANDSHAKE_BEGIN)
-			tls_check_return(&thread->tls, regs->sp, frame);
+			openssl_check_return(&thread->tls, regs->sp, frame);
 		if (thread->tls.call || thread->tls.last_read_sk || (conn && !conn->session))
 			tls_socket_used(&thread->tls, sk, conn, is_read, regs->sp);
 		return;
@@ -117,7 +117,7 @@ static __always_inline __u64 read_flags(struct pt_regs *regs, enum call call)
 {
 	__u64 third = SYSCALL_ARG2(regs), fourth = SYSCALL_ARG3(regs);
 
-	/* Or the compiler would choose between two addresses in `regs`, which is not allowed. */
+	/* The compiler would otherwise compute an address in `regs`, which the verifier refuses. */
 	barrier_var(third);
 	barrier_var(fourth);
 	if (call == CALL_RECVMSG)
@@ -214,7 +214,7 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 	struct transfer transfer = {.event.thread = thread_id(thread, regs)};
 
 	conn_touch(use.sk, conn, false);
-	/* The kernel does not run a program on every change of state. */
+	/* The kernel may have skipped the program that sees a connection become established. */
 	if (!conn->established && COMMON(use.sk, skc_state) == TCP_ESTABLISHED)
 		conn_established(use.sk, conn);
 	tell_tls(thread, regs, use.sk, conn, false);
@@ -295,7 +295,7 @@ static __always_inline void on_accept(struct pt_regs *regs, long fd)
 	struct use use = use_of(fd);
 	struct conn *conn = traced_conn(&use);
 
-	/* A unix socket, or one whose handshake was not seen. */
+	/* Not yet traced: a unix socket, or a TCP socket whose handshake was not seen. */
 	if (!conn && use.sk && conn_adopt_server(use.sk, FOUND_AT_ACCEPT, 0))
 		conn = traced_conn(&use);
 	struct thread *thread = conn ? thread_make() : NULL;
@@ -317,7 +317,7 @@ static __always_inline void on_listen(struct pt_regs *regs)
 		process_listens();
 }
 
-/* TCP has tracepoints for its end. A unix socket has only this. */
+/* A unix socket's end has no tracepoint, so it is taken from the close of its last descriptor. */
 static __always_inline void on_close(struct pt_regs *regs)
 {
 	if (!current_process())
@@ -329,8 +329,7 @@ static __always_inline void on_close(struct pt_regs *regs)
 		conn_forget(use.sk, conn, 0);
 }
 
-/* A 32-bit program has other numbers, registers and structures. Its connections are only counted.
- */
+/* A 32-bit program's system calls are laid out differently, so its connections are only counted. */
 static __always_inline void on_close_32_bit(struct pt_regs *regs)
 {
 	struct conn *conn = conn_of(use_of(SYSCALL_32_BIT_ARG0(regs)).sk);
@@ -340,8 +339,8 @@ static __always_inline void on_close_32_bit(struct pt_regs *regs)
 }
 
 /*
- * Each of the two programs notices where the kernel has skipped the other, so that the loss has its
- * place in the stream.
+ * The program at a system call's start and the one at its end each notice when the kernel has
+ * skipped the other. The loss is counted here, so that it is tied to its connection.
  */
 static __always_inline void on_skipped(struct thread *thread, __u32 fd)
 {
@@ -424,8 +423,8 @@ static __always_inline void on_end(struct pt_regs *regs, enum call call, long re
 #ifdef PLAIN_LOADS
 /*
  * From Linux 7.0 a raw tracepoint's program can be preempted, and the kernel then skips it for
- * every other task on that CPU. Through a perf event it costs more, and runs to its end. It must
- * return 1, or it would filter the events of other tools.
+ * every other task on that CPU. A program that is run through a perf event costs more, but is never
+ * preempted. It must return 1, or it would filter the events of other tools.
  */
 struct perf_call {
 	__u64 common;

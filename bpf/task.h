@@ -6,7 +6,7 @@
 
 #include "bpf/state.h"
 
-/* How many entries of the two tables fall on each slot. Most tasks need no lookup, then. */
+/* How many thread and process entries fall on each slot. A 0 spares most tasks a map lookup. */
 #define TASK_SLOTS 16384
 extern __u32 task_counts[TASK_SLOTS];
 

@@ -1,4 +1,6 @@
-/* The life of a TCP socket. These run in interrupts too, where the current process means nothing.
+/*
+ * A TCP socket's changes of state. These programs also run in interrupts, where the current process
+ * is unrelated to the socket.
  */
 #include "bpf/conn.h"
 #include "bpf/listener.h"
@@ -47,7 +49,7 @@ int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 	} else if (to == TCP_CLOSE_WAIT) {
 		ring_note(EVENT_PEER_FIN, conn, 0);
 	} else if (from == TCP_ESTABLISHED || from == TCP_CLOSE_WAIT || from == TCP_SYN_SENT) {
-		/* A reset has its own event. The socket may still be read, and written in vain. */
+		/* A reset has had its own event. The conn is kept, as the app may still use it. */
 		if (!conn->was_reset)
 			ring_note(EVENT_SHUTDOWN, conn, 0);
 	}

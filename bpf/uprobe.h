@@ -11,7 +11,7 @@ struct {
 	__type(value, __u32);
 } stub_targets __weak SEC(".maps");
 
-/* By thread, between a stub and its target. */
+/* The cookie that a stub has left for the program that it jumps to, by thread. */
 MAP(stub_cookies, BPF_MAP_TYPE_HASH, __u32, __u64, 2048);
 
 /* Returns the site's cookie, or 0 if the firing must be passed over. */
@@ -20,8 +20,8 @@ static __always_inline __u64 uprobe_begin(struct pt_regs *regs)
 	/*
 	 * From Linux 6.13 a large frame is put on a per-CPU stack, though a uprobe program can be
 	 * preempted by another run of itself. A program that has a tail call keeps the task's own
-	 * stack, even if the call is never reached. Should a kernel insist that it is, it is made,
-	 * and leads nowhere: its index is past the end.
+	 * stack, even if the call is never reached. On a kernel that ignores an unreachable tail
+	 * call, the call is made, and does nothing because its index is past the end.
 	 */
 	if (settings.makes_tail_call)
 		bpf_tail_call(regs, &stub_targets, UPROBE_PROGRAMS_MAX);

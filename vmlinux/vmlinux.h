@@ -95,7 +95,7 @@ struct file {
 	atomic64_t f_count;
 };
 
-/* From 6.13. It holds the number of references, less one. */
+/* struct file from Linux 6.13, whose f_ref holds the number of references, less one. */
 struct file___counted {
 	struct {
 		atomic64_t refcnt;
@@ -136,7 +136,7 @@ struct task_struct {
 	unsigned int __state;
 };
 
-/* Before 5.14. */
+/* struct task_struct before Linux 5.14. */
 struct task_struct___old {
 	long state;
 };

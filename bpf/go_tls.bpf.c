@@ -1,0 +1,69 @@
+/*
+ * Plaintext from Go's crypto/tls. A goroutine moves between threads, so its current call is kept in
+ * a map of goroutines.
+ */
+#include "bpf/tls.h"
+#include "bpf/uprobe.h"
+
+SEC("uprobe")
+int go_tls_enters(struct pt_regs *regs)
+{
+	enum tls_call call = uprobe_begin(regs);
+	struct process_key key = {current_tgid(), GOROUTINE(regs)};
+	struct tls_state tls = {.buffer = GO_ARG1(regs)};
+	struct transfer transfer = {};
+
+	if (!call)
+		return 0;
+	/* Go has no call that frees a session, and a new session may reuse an old one's address. */
+	if (call == TLS_HANDSHAKE)
+		tls_unbind(GO_ARG0(regs));
+	struct conn *conn = tls_enter(&tls, call, GO_ARG0(regs));
+
+	if (call != TLS_WRITE) {
+		bpf_map_update_elem(&goroutines, &key, &tls, BPF_ANY);
+		return 0;
+	}
+	struct thread *thread = conn ? thread_make() : NULL;
+
+	if (thread) {
+		tls_prepare(&transfer, thread, regs, GO_ARG1(regs), GO_ARG2(regs));
+		bytes_write_end(conn, &transfer, transfer.buffer.length);
+	}
+	return 0;
+}
+
+SEC("uprobe")
+int go_tls_read_returns(struct pt_regs *regs)
+{
+	if (!uprobe_begin(regs))
+		return 0;
+	struct process_key key = {current_tgid(), GOROUTINE(regs)};
+	struct tls_state *found = bpf_map_lookup_elem(&goroutines, &key);
+	struct transfer transfer = {};
+	long count = GO_ARG0(regs);
+
+	if (!found)
+		return 0;
+	struct tls_state tls = *found;
+
+	bpf_map_delete_elem(&goroutines, &key);
+	if (tls.call != TLS_READ) {
+		/* The call began before the attach, so its arguments are read off the stack. */
+		__u64 spilled[3] = {};
+
+		bpf_probe_read_user(spilled, sizeof(spilled), (__u64 *)regs->sp + 1);
+		if (tls.call || (__u64)count > spilled[2])
+			return 0;
+		tls.session = spilled[0];
+		tls.buffer = spilled[1];
+	}
+	struct conn *conn = tls_leave(&tls, true);
+	struct thread *thread = conn ? thread_make() : NULL;
+
+	if (conn && thread && count > 0) {
+		tls_prepare(&transfer, thread, regs, tls.buffer, count);
+		tls_send_plaintext(conn, &transfer);
+	}
+	return 0;
+}
