@@ -1,6 +1,6 @@
 """A probe never outlives the bytes that it was placed for, and never holds a deploy up.
 
-The development kernel refuses a stale breakpoint by itself; Debian's, in the guests, do not.
+Linux 7.3 refuses a stale breakpoint by itself. The older kernels in the guests do not.
 """
 import itertools
 import os

@@ -5,7 +5,10 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "elf/placement.h"
+#include "elf/builtin.h"
+#include "elf/libraries.h"
+#include "elf/named.h"
+#include "elf/placer.h"
 #include "elf/usdt.h"
 #include "tests/unit/sample_elf.h"
 
@@ -14,13 +17,13 @@ enum choice {
 	GO = 2,
 };
 
-static void check_sites(const struct inspection *found)
+static void check_sites(const struct sites *found)
 {
-	assert(found->site_count <= INSPECT_SITES_MAX);
-	for (size_t i = 0; i < found->site_count; i++) {
-		assert(found->sites[i].file_offset < sizeof(struct sample));
-		assert(found->sites[i].semaphore_file_offset < sizeof(struct sample));
-		assert(found->sites[i].argument.register_offset >= 0);
+	assert(found->count <= SITES_MAX);
+	for (size_t i = 0; i < found->count; i++) {
+		assert(found->list[i].file_offset < sizeof(struct sample));
+		assert(found->list[i].semaphore_file_offset < sizeof(struct sample));
+		assert(found->list[i].argument.register_offset >= 0);
 	}
 }
 
@@ -32,16 +35,18 @@ static void search(struct sample *sample, uint8_t choices)
 		{.name = "crypto/tls.(*Conn).Write", .id_argument = 1},
 		{.name = "absent", .id_argument = -1},
 	};
-	struct inspection found;
-	struct elf_image image;
+	struct sites found;
+	struct image image;
 
-	if (!elf_image_open(&image, sample, sizeof(*sample)))
+	if (!image_open(&image, sample, sizeof(*sample)))
 		return;
-	sites_find_builtin(&image, &found);
+	builtin_find(&image, &found);
 	check_sites(&found);
-	if (!sites_find_spec(&image, &specs[choices >> 6], &found))
+	for (size_t i = 0; i < found.count; i++)
+		assert(libraries_function_at(&found.list[i]));
+	if (!named_find(&image, &specs[choices >> 6], &found))
 		check_sites(&found);
-	elf_image_close(&image);
+	image_close(&image);
 }
 
 static void place_whole_input(const uint8_t *data, size_t size, uint8_t choices)

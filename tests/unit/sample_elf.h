@@ -3,10 +3,9 @@
 
 #include <elf.h>
 #include <stddef.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "elf/sites.h"
 
 #define SAMPLE_BASE 0x400000
 #define SAMPLE_SLOTS 6

@@ -6,8 +6,7 @@
 #include <cmocka.h>
 
 #include "base/array.h"
-#include "elf/placement.h"
-#include "record/record.h"
+#include "elf/placer.h"
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
 #define STEPPED(offset) (0x100 | (offset))
@@ -128,7 +127,7 @@ static void test_x86(void **state)
 		struct placement found;
 		int exits[3] = {0};
 
-		placer_x86.place(&code, cases[i].is_go, 3, &found);
+		x86_placer.place(&code, cases[i].is_go, 3, &found);
 		for (size_t e = 0; e < found.exit_count && e < ARRAY_SIZE(exits); e++)
 			exits[e] = flagged(found.exits[e]);
 		if (flagged(found.entry) != cases[i].entry ||
@@ -151,14 +150,14 @@ static void test_arm64(void **state)
 	struct placement found;
 
 	(void)state;
-	placer_arm64.place(&(struct code){.bytes = (void *)go, .size = sizeof(go)}, true, 3,
+	arm64_placer.place(&(struct code){.bytes = (void *)go, .size = sizeof(go)}, true, 3,
 			   &found);
 	assert_true(found.has_stack_check);
 	assert_int_equal(found.entry.offset, 12);
 	assert_int_equal(found.exit_count, 1);
 	assert_int_equal(found.exits[0].offset, 16);
 
-	placer_arm64.place(&(struct code){.bytes = (void *)c, .size = sizeof(c)}, false, 3, &found);
+	arm64_placer.place(&(struct code){.bytes = (void *)c, .size = sizeof(c)}, false, 3, &found);
 	assert_int_equal(found.entry.offset, 0);
 	assert_int_equal(found.exit_count, 0);
 }

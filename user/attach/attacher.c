@@ -14,10 +14,12 @@
 #include "attach/probes.h"
 #include "attach/requirements.h"
 #include "attach/tracepoints.h"
+#include "attach/unseen.h"
 #include "base/array.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "bpf/events.h"
+#include "discover/survey.h"
 #include "hooklag.skel.h"
 
 #define LINEAGES_KEPT 64
@@ -28,8 +30,8 @@ struct attacher {
 	struct kernel_shared *shared;
 	struct probes *probes;
 	/*
-	 * Those of this tick. Workers that exit after each request would otherwise be looked into
-	 * one by one.
+	 * The lineages that have been followed during this tick. Without this list, a server that
+	 * forks a worker for each request would have each worker's files looked into.
 	 */
 	struct process_notice followed[LINEAGES_KEPT];
 	size_t followed_count;
@@ -80,7 +82,7 @@ static void describe(struct attachment *attachment, const struct survey *survey,
 static bool load(struct attacher *attacher, const struct target *target,
 		 const struct survey *survey, char *error, size_t error_size)
 {
-	bool has[OPTION_COUNT];
+	bool has[LOAD_OPTION_COUNT];
 
 	attacher->bpf = load_programs(target, survey, has, error, error_size);
 	if (!attacher->bpf)
@@ -111,7 +113,7 @@ static int start(struct attacher *attacher, const struct target *target,
 		probes_attach(attacher->probes, attacher->bpf, attacher->shared, target, &survey);
 		report->attachment.has_id_probe = probes_have_id(attacher->probes);
 		report->attachment.unseen =
-			survey_unseen(&survey, report->attachment.unseen_process);
+			unseen_foresee(&survey, report->attachment.unseen_process);
 		describe(&report->attachment, &survey, probes_tls_file(attacher->probes));
 		status = tracepoints_attach(attacher->bpf, &survey, error, error_size);
 	}
@@ -151,12 +153,12 @@ static void follow(struct attacher *attacher, int peer_fd)
 {
 	int notices_fd = bpf_map__fd(attacher->bpf->maps.notices);
 	struct ring_buffer *notices = ring_buffer__new(notices_fd, on_notice, attacher, NULL);
-	struct pollfd fds[2 + PROBES_FILES_MAX] = {{.fd = peer_fd, .events = POLLIN},
+	struct pollfd fds[2 + PROBED_FILES_MAX] = {{.fd = peer_fd, .events = POLLIN},
 						   {.fd = notices_fd, .events = POLLIN}};
 	int64_t due_mono_ms = 0;
 
 	while (notices) {
-		int64_t now_mono_ms = time_now_ns(CLOCK_MONOTONIC) / 1000000;
+		int64_t now_mono_ms = time_now_us(CLOCK_MONOTONIC) / MS_US;
 
 		if (now_mono_ms >= due_mono_ms) {
 			due_mono_ms = now_mono_ms + TICK_MS;
@@ -176,7 +178,7 @@ static void follow(struct attacher *attacher, int peer_fd)
 
 _Noreturn void attacher_run(const struct target *target, int peer_fd)
 {
-	/* Signals to the whole group are the collector's: it empties the ring before this exits. */
+	/* The collector handles these, and empties the ring before it lets the attacher exit. */
 	static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 	struct attacher_report report = {0};
 	struct attacher attacher = {0};

@@ -1,9 +1,10 @@
-/* The attacher's own side of attach.h. */
+/* The attacher: the root process that attach_start forks. */
 #pragma once
 
-#include "attach/attach.h"
+#include "attach/attachment.h"
+#include "discover/target.h"
 
-/* Its one message. With a status of 0, the ring and the shared page come along as descriptors. */
+/* The attacher's only message. With a `status` of 0 come the ring and the shared page, as fds. */
 struct attacher_report {
 	int status;
 	struct attachment attachment;

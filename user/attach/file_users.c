@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "discover/process_files.h"
+
 static struct survey_process *named(struct file_users *users, const char *name)
 {
 	for (size_t i = 0; i < users->count; i++)
@@ -25,7 +27,7 @@ bool file_users_remain(struct file_users *users, const struct file_identity *ide
 	for (size_t i = 0; i < users->count; i++) {
 		struct survey_process *user = &users->processes[i];
 
-		if (user->pid && survey_uses_file(user->pid, identity, file_name))
+		if (user->pid && process_files_include(user->pid, identity, file_name))
 			return true;
 		user->pid = 0;
 	}
@@ -37,7 +39,7 @@ bool file_users_remain(struct file_users *users, const struct file_identity *ide
 		struct survey_process found = namesake ? *namesake : (struct survey_process){0};
 
 		if ((!namesake && !any_name) ||
-		    !survey_uses_file(process->pid, identity, file_name))
+		    !process_files_include(process->pid, identity, file_name))
 			continue;
 		found.pid = process->pid;
 		memcpy(found.name, process->name, sizeof(found.name));

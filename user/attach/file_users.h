@@ -1,8 +1,9 @@
 /* The processes for whose sake a file is probed. */
 #pragma once
 
+#include "discover/file.h"
 #include "discover/processes.h"
-#include "discover/survey.h"
+#include "discover/surveyed.h"
 
 #define FILE_USERS_MAX 8
 

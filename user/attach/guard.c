@@ -13,33 +13,37 @@
 #include <unistd.h>
 
 #include "base/time.h"
-#include "discover/file_identity.h"
+#include "discover/file.h"
 
 #define STALL_MS 1500 /* without a heartbeat, after which the kernel kills the guard */
 #define HEARTBEAT_MS 200
 #define HOLD_MS 1500 /* of the opens of a changed file, while the attacher probes it anew */
 #define HELD_MAX 64
 #define ALL_GROUPS (-1)
-/* An exiting process's files are released from the highest number down, so this one goes last. */
+/*
+ * The gate is the fanotify group that holds opens. An exiting process's files are released from the
+ * highest number down, so at 0 the gate opens only after every probe has gone.
+ */
 #define GATE_FD 0
 
+/* A guard's state, in its own process. */
 struct post {
 	int file_fd, attacher_fd;
 	pid_t attacher;
 	struct file_identity before;
 	const struct uprobe *uprobes;
 	size_t count;
-	int probe_fds[INSPECT_SITES_MAX]; /* GATE_FD where there is none */
-	pthread_t closers[INSPECT_SITES_MAX];
+	int probe_fds[GUARD_PROBES_MAX]; /* GATE_FD where there is none */
+	pthread_t closers[GUARD_PROBES_MAX];
 	size_t closer_count;
 	bool has_changed, has_told;
 	size_t held_count;
-	int64_t held_mono_ns; /* since when */
+	int64_t held_mono_ns; /* when the first open was held */
 };
 
 static int open_gate(void)
 {
-	/* A full queue would let opens through unseen. Only those that are waiting are in it. */
+	/* A full queue would let opens through unseen. Only waiting opens are in this one. */
 	int fd = fanotify_init(FAN_CLASS_CONTENT | FAN_CLOEXEC | FAN_NONBLOCK | FAN_UNLIMITED_QUEUE,
 			       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
@@ -78,7 +82,7 @@ static bool postpone_death(timer_t timer)
 	return !timer_settime(timer, 0, &stall, NULL);
 }
 
-/* It has a thread to itself, since the kernel can take long over placing or removing a probe. */
+/* The heartbeat has its own thread, since placing or removing a probe can take the kernel long. */
 static void *beat(void *timer)
 {
 	while (postpone_death(*(timer_t *)timer))
@@ -186,11 +190,11 @@ static void take_event(struct post *post, const struct fanotify_event_metadata *
 		post->has_changed = true;
 		remove_probes(post, ALL_GROUPS);
 	}
-	/* While it is only being written, there is nothing to probe yet. */
+	/* A file that is still being written cannot be probed, so the attacher is told later. */
 	if (post->has_changed && !post->has_told && (is_waiting || event->mask & FAN_CLOSE_WRITE))
 		post->has_told = send(post->attacher_fd, "", 1, MSG_NOSIGNAL) == 1;
 	if (is_waiting && post->has_changed && event->pid != post->attacher) {
-		/* It is let through when this process ends. */
+		/* The open gets no answer, and so goes through when the guard ends. */
 		if (!post->held_count++)
 			post->held_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 		return;
@@ -201,7 +205,7 @@ static void take_event(struct post *post, const struct fanotify_event_metadata *
 		close(event->fd);
 }
 
-/* One at a time: an event that cannot be given a descriptor is refused by the kernel. */
+/* Reads one event at a time: the kernel denies an open whose event it cannot give a descriptor. */
 static void take_events(struct post *post)
 {
 	struct fanotify_event_metadata event;
@@ -216,10 +220,10 @@ static void take_events(struct post *post)
 	}
 }
 
-/* The news of a change follows the results, which is the order that the attacher reads them in. */
+/* The attacher reads the results first, so news of a change is held back until they are sent. */
 static void place_probes(struct post *post)
 {
-	int results[GUARD_GROUPS_MAX] = {0};
+	int results[GUARD_PROBES_MAX] = {0};
 
 	post->has_told = true;
 	for (size_t i = 0; i < post->count; i++) {
@@ -279,7 +283,7 @@ static _Noreturn void run(struct post *post, int watch_fd)
 		_exit(errno);
 	place_probes(post);
 	keep_watch(post);
-	/* Opens of a sound file need not wait for its probes to go. */
+	/* While the file is unchanged, opens need not wait for its probes to go. */
 	for (begin_removal(post, ALL_GROUPS); !post->has_changed && is_removing(post);) {
 		poll(&(struct pollfd){GATE_FD, POLLIN, 0}, 1, 1);
 		take_events(post);
@@ -299,11 +303,11 @@ static int reap(struct guard *guard)
 }
 
 int guard_start(struct guard *guard, int watch_fd, int file_fd, const struct uprobe *uprobes,
-		size_t count, int results[GUARD_GROUPS_MAX])
+		size_t count, int results[GUARD_PROBES_MAX])
 {
 	struct post post = {
 		.file_fd = file_fd, .attacher = getpid(), .uprobes = uprobes, .count = count};
-	const ssize_t size = GUARD_GROUPS_MAX * sizeof(*results);
+	const ssize_t size = GUARD_PROBES_MAX * sizeof(*results);
 	int ends[2] = {-1, -1};
 	pid_t pid = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) ? -1 : fork();
 	int error = errno;

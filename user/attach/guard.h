@@ -5,8 +5,8 @@
  *
  * Whoever opens the file waits for its guard's answer, through fanotify. A lease would hold only
  * writers, but it fails those that open with O_NONBLOCK, as tar does. A guard that cannot answer,
- * because it is stopped or starved, is killed by a timer. That removes the probes, and then lets
- * everyone through.
+ * because it is stopped or starved, is killed by a timer. Its death removes the probes, and then
+ * lets the waiting opens through.
  */
 #pragma once
 
@@ -14,9 +14,8 @@
 #include <sys/types.h>
 
 #include "attach/uprobe.h"
-#include "elf/inspect.h"
 
-#define GUARD_GROUPS_MAX SITE_FUNCTION_COUNT
+#define GUARD_PROBES_MAX 128
 
 struct guard {
 	pid_t pid;
@@ -38,13 +37,13 @@ int guard_watch(int file_fd);
  * `results`. Returns -errno if there is no guard, and so no probe.
  */
 int guard_start(struct guard *guard, int watch_fd, int file_fd, const struct uprobe *uprobes,
-		size_t count, int results[GUARD_GROUPS_MAX]);
+		size_t count, int results[GUARD_PROBES_MAX]);
 
 /* Once `fd` is readable: whether that is because the file has changed. */
 bool guard_saw_change(const struct guard *guard);
 
-/* Tells the guard to end, so that several can do so at once. */
+/* Tells the guard to end, without waiting, so that several guards can end at once. */
 void guard_dismiss(const struct guard *guard);
 
-/* Returns when its probes are gone. */
+/* Ends the guard, and returns when its probes are gone. */
 void guard_stop(struct guard *guard);

@@ -15,6 +15,7 @@
 #include "attach/uprobe.h"
 #include "base/array.h"
 #include "bpf/events.h"
+#include "discover/roles.h"
 #include "hooklag.skel.h"
 
 /* Each CPU sets this many free entries of an LRU map aside, and may have as many pending. */
@@ -44,20 +45,19 @@ static const struct {
 #endif
 };
 
-const struct option_words option_words[OPTION_COUNT] = {
-	[OPTION_FIREWALL_DROPS] =
-		{"no_firewall_drops",
-		 "this kernel does not say why it drops a packet, so a connection that the firewall drops gets no record; that needs Linux 5.18"},
-	[OPTION_SKIP_COUNTS] =
-		{"no_skip_counts",
-		 "this kernel does not count the BPF programs that it skips, so no loss record shows them; that needs Linux 5.12"},
+const struct load_absence load_absences[] = {
+	{"no_firewall_drops",
+	 "this kernel does not say why it drops a packet, so a connection that the firewall drops gets no record; that needs Linux 5.18"},
+	{"no_skip_counts",
+	 "this kernel does not count the BPF programs that it skips, so no loss record shows them; that needs Linux 5.12"},
 };
+ARRAY_COVERS(load_absences, LOAD_OPTION_COUNT);
 
 /* The forms that the programs can be loaded in. */
 struct form {
-	bool through_perf;  /* for system calls; it takes plain loads too */
-	bool plain_loads;   /* of kernel memory, on the path of every read and write */
-	bool pass_pointers; /* to functions that the verifier checks only once */
+	bool through_perf;  /* system calls are traced through perf events; implies plain_loads */
+	bool plain_loads;   /* kernel memory is read without a helper */
+	bool pass_pointers; /* global functions may take pointers */
 	bool firewall_drops;
 };
 
@@ -75,7 +75,7 @@ static bool has_member(const struct btf *kernel, const char *type_name, int kind
 	return false;
 }
 
-/* The kernel shows its choice only in debugfs, so it may preempt unless it was told not to. */
+/* Only debugfs shows the kernel's mode, so it is taken to preempt unless it was booted not to. */
 static bool may_preempt(void)
 {
 	FILE *file = fopen("/proc/cmdline", "re");
@@ -92,7 +92,7 @@ static bool may_preempt(void)
 }
 
 /* Distributions backport features, so the kernel's own types are asked and never its version. */
-static struct form best_form(bool has[OPTION_COUNT])
+static struct form best_form(bool has[LOAD_OPTION_COUNT])
 {
 	struct btf *kernel = btf__load_vmlinux_btf();
 	struct form form = {0};
@@ -100,23 +100,23 @@ static struct form best_form(bool has[OPTION_COUNT])
 	if (kernel) {
 		form.plain_loads =
 			btf__find_by_name_kind(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC) > 0;
-		/* This type came shortly before tracepoints became preemptible. */
+		/* srcu_ctr was added shortly before tracepoints became preemptible. */
 		form.through_perf =
 			btf__find_by_name_kind(kernel, "srcu_ctr", BTF_KIND_STRUCT) > 0 &&
 			may_preempt() && perf_tracepoint_is_possible();
-		/* The verifier's change has no type of its own. This helper came just after it. */
+		/* No type shows that pointers are allowed, but this helper came just after. */
 		form.pass_pointers = has_member(kernel, "bpf_func_id", BTF_KIND_ENUM,
 						"BPF_FUNC_for_each_map_elem");
 		form.firewall_drops = has_member(kernel, "skb_drop_reason", BTF_KIND_ENUM,
 						 "SKB_DROP_REASON_NETFILTER_DROP");
 	}
-	has[OPTION_SKIP_COUNTS] =
+	has[LOAD_SKIP_COUNTS] =
 		kernel && has_member(kernel, "bpf_prog_info", BTF_KIND_STRUCT, "recursion_misses");
 	btf__free(kernel);
 	return form;
 }
 
-/* A static function is checked anew at each call, which is slower, and may take anything. */
+/* A static function may take pointers, at the cost of being verified anew at each call. */
 static void make_pointer_functions_static(struct btf *btf)
 {
 	for (uint32_t id = 1; id < btf__type_cnt(btf); id++) {
@@ -155,7 +155,7 @@ static int64_t time_namespace_offset_ns(void)
 
 static void add_proxy(struct settings *settings, const struct target *target, const char *name)
 {
-	if (survey_role(target, name) == ROLE_PROXY && settings->proxy_count < SETTINGS_PROXIES_MAX)
+	if (roles_of(target, name) == ROLE_PROXY && settings->proxy_count < SETTINGS_PROXIES_MAX)
 		memcpy(settings->proxy_names[settings->proxy_count++], name, strnlen(name, 15));
 }
 
@@ -169,7 +169,7 @@ static void configure(struct settings *settings, const struct target *target,
 		settings->calls[calls[i].number] = calls[i].call;
 	for (size_t i = 0; i < target->role_count; i++)
 		add_proxy(settings, target, target->roles[i].name);
-	for (const char *const *name = survey_proxy_names; *name; name++)
+	for (const char *const *name = roles_proxy_names; *name; name++)
 		add_proxy(settings, target, *name);
 	memcpy(settings->ports, survey->ports, survey->port_count * sizeof(survey->ports[0]));
 	settings->mono_offset_ns = time_namespace_offset_ns();
@@ -223,7 +223,7 @@ static struct hooklag_bpf *try_load(const struct target *target, const struct su
 }
 
 struct hooklag_bpf *load_programs(const struct target *target, const struct survey *survey,
-				  bool has[OPTION_COUNT], char *error, size_t error_size)
+				  bool has[LOAD_OPTION_COUNT], char *error, size_t error_size)
 {
 	refusal_listen();
 
@@ -233,7 +233,7 @@ struct hooklag_bpf *load_programs(const struct target *target, const struct surv
 				&form.firewall_drops};
 	struct hooklag_bpf *bpf = try_load(target, survey, form);
 
-	has[OPTION_FIREWALL_DROPS] = form.firewall_drops;
+	has[LOAD_FIREWALL_DROPS] = form.firewall_drops;
 	if (!bpf)
 		refusal_explain(-errno, error, error_size);
 	for (size_t i = 0; !bpf && i < ARRAY_SIZE(extras); i++) {
@@ -243,7 +243,7 @@ struct hooklag_bpf *load_programs(const struct target *target, const struct surv
 		bpf = try_load(target, survey, form);
 	}
 	if (bpf)
-		has[OPTION_FIREWALL_DROPS] = form.firewall_drops;
+		has[LOAD_FIREWALL_DROPS] = form.firewall_drops;
 	return bpf;
 }
 

@@ -10,7 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* A container seldom has it mounted. This mount is attached nowhere, and ends as it is closed. */
+/* A container seldom has tracefs mounted. This mount is in no tree, and ends when it is closed. */
 static int mount_tracefs(void)
 {
 	int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC), root = -1;
@@ -50,7 +50,7 @@ static unsigned long id_of(const char *name)
 
 bool perf_tracepoint_is_possible(void)
 {
-	/* Where the call is allowed, it gets as far as the missing description of the event. */
+	/* If perf_event_open is allowed at all, a NULL event fails with EFAULT. */
 	return syscall(SYS_perf_event_open, NULL, -1, 0, -1, 0) < 0 && errno == EFAULT &&
 	       id_of("raw_syscalls/sys_enter");
 }

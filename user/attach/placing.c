@@ -6,33 +6,25 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "bpf/events.h"
+#include "elf/elf.h"
+#include "elf/libraries.h"
 
-static const struct site_rule {
-	enum purpose purpose;
-	enum tls_call call;
-	const char *entry_program, *exit_program;
-} rules[SITE_FUNCTION_COUNT] = {
-	[SITE_SSL_HANDSHAKE] = {FOR_TLS, TLS_HANDSHAKE, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_HANDSHAKE_BEGIN] = {FOR_TLS, TLS_HANDSHAKE_BEGIN, "ssl_enters", NULL},
-	[SITE_SSL_READ] = {FOR_TLS, TLS_READ, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_READ_EX] = {FOR_TLS, TLS_READ_EX, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_WRITE] = {FOR_TLS, TLS_WRITE, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_WRITE_EX] = {FOR_TLS, TLS_WRITE_EX, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_WRITE_EX2] = {FOR_TLS, TLS_WRITE_EX2, "ssl_enters", "ssl_returns"},
-	[SITE_SSL_FREE] = {FOR_TLS, TLS_FREE, "ssl_enters", NULL},
-	[SITE_GO_TLS_HANDSHAKE] = {FOR_TLS, TLS_HANDSHAKE, "go_tls_enters", NULL},
-	[SITE_GO_TLS_READ] = {FOR_TLS, TLS_READ, "go_tls_enters", "go_tls_read_returns"},
-	[SITE_GO_TLS_WRITE] = {FOR_TLS, TLS_WRITE, "go_tls_enters", NULL},
-	[SITE_GO_SERVE_HTTP] = {FOR_ENTRY, TLS_NONE, "handler_fires", NULL},
-	[SITE_PHP_STARTUP] = {FOR_ENTRY, TLS_NONE, "handler_fires", NULL},
-	[SITE_USER_USDT] = {FOR_USER, TLS_NONE, "handler_fires", NULL},
-	[SITE_USER_UPROBE] = {FOR_USER, TLS_NONE, "handler_fires", NULL},
-};
+_Static_assert(SITES_MAX <= GUARD_PROBES_MAX, "a guard must hold a probe for every site");
+_Static_assert((int)TARGET_ENTRY == PROBE_ENTRY && (int)TARGET_DONE == PROBE_DONE &&
+		       (int)TARGET_VISIBLE == PROBE_VISIBLE &&
+		       (int)TARGET_PROBE_COUNT == PROBE_COUNT,
+	       "an enum target_probe reaches the kernel as an enum probe_kind");
 
-static const char *const stamps[TARGET_PROBE_COUNT] = {"the entry stamp", "handled_at",
-						       "visible_at"};
+/* Stands for whichever function or USDT probe the user has named. */
+static const struct library_function users_function = {.name = "the probe",
+						       .entry_program = "handler_fires"};
+
+/* What is lost without each of the user's probes, by enum target_probe. */
+static const char *const stamps[] = {"the entry stamp", "handled_at", "visible_at"};
+ARRAY_COVERS(stamps, TARGET_PROBE_COUNT);
 
 static bool is_users(const struct placing *placing)
 {
@@ -44,17 +36,42 @@ static enum target_probe kind_of(const struct placing *placing)
 	return is_users(placing) ? ffs((int)placing->purposes / FOR_USER) - 1 : TARGET_ENTRY;
 }
 
-static uint64_t cookie_of(const struct site *site, enum target_probe kind)
+static const struct library_function *function_of(const struct placing *placing,
+						  const struct site *site)
+{
+	return is_users(placing) ? &users_function : libraries_function_at(site);
+}
+
+static bool is_wanted(const struct placing *placing, const struct library_function *function)
+{
+	return is_users(placing) || placing->purposes & (function->call ? FOR_TLS : FOR_ENTRY);
+}
+
+/* The index of the first site that this one must be placed together with. */
+static int group_of(const struct placing *placing, const struct sites *sites,
+		    const struct site *site)
+{
+	const struct site *first = sites->list;
+
+	while (first->library != site->library ||
+	       function_of(placing, first)->call != function_of(placing, site)->call)
+		first++;
+	return first - sites->list;
+}
+
+static uint64_t cookie_of(const struct placing *placing, const struct site *site)
 {
 	const struct site_argument *id = &site->argument;
+	enum tls_call call = function_of(placing, site)->call;
 	union probe_cookie cookie = {0};
 
-	if (rules[site->function].purpose == FOR_TLS)
-		return rules[site->function].call;
+	if (call)
+		return call;
 	cookie.is_set = true;
-	cookie.kind = kind;
-	cookie.usdt = site->function == SITE_USER_USDT || site->function == SITE_PHP_STARTUP;
-	cookie.built_in = rules[site->function].purpose != FOR_USER;
+	cookie.kind = kind_of(placing);
+	cookie.built_in = !is_users(placing);
+	cookie.usdt = is_users(placing) ? placing->specs[kind_of(placing)].is_usdt
+					: libraries[site->library]->lookup == LIBRARY_BY_USDT;
 	if (id->present) {
 		cookie.has_id = true;
 		cookie.indirect = id->indirect;
@@ -74,92 +91,97 @@ static void warn_missing(const struct placing *placing, const char *reason)
 					    : stamps[kind_of(placing)]);
 }
 
-static void warn_of_function(const struct placing *placing, enum site_function function, int status)
+static void warn_of_function(const struct placing *placing, const struct library_function *function,
+			     int status)
 {
-	const char *missing = site_moves_plaintext(function)	   ? "requests that pass through it"
-			      : rules[function].purpose == FOR_TLS ? "a hint about TLS sessions"
-								   : stamps[kind_of(placing)];
+	const char *missing = library_function_moves_plaintext(function)
+				      ? "requests that pass through it"
+			      : function->call ? "a hint about TLS sessions"
+					       : stamps[kind_of(placing)];
 
 	fprintf(stderr, "hooklag: cannot attach to %s in %s (%s); %s will be missing\n",
-		site_function_name(function), TEXT_SAFE(placing->path), uprobe_failure(status),
-		missing);
+		function->name, TEXT_SAFE(placing->path), uprobe_failure(status), missing);
 }
 
-static void find_sites(const struct placing *placing, struct inspection *inspection)
+static void find_sites(const struct placing *placing, struct sites *sites)
 {
 	char error[1024];
 
 	if (is_users(placing)) {
-		if (inspect_spec(placing->fd, &placing->specs[kind_of(placing)], inspection, error,
-				 sizeof(error)))
+		if (elf_find_named(placing->fd, &placing->specs[kind_of(placing)], sites, error,
+				   sizeof(error)))
 			warn_missing(placing, error);
 		return;
 	}
 
-	int status = inspect_builtin(placing->fd, inspection);
+	int status = elf_find_builtin(placing->fd, sites);
 
 	if (status)
-		warn_missing(placing, inspect_failure(status));
-	else if (inspection->warning[0])
+		warn_missing(placing, elf_failure(status));
+	else if (sites->warning[0])
 		fprintf(stderr, "hooklag: %s: %s\n", TEXT_SAFE(placing->path),
-			TEXT_SAFE(inspection->warning));
+			TEXT_SAFE(sites->warning));
 }
 
 /* The exits come first, so that no call is seen to start and never end. */
-static size_t choose_probes(const struct placing *placing, const struct inspection *inspection,
-			    struct uprobe uprobes[INSPECT_SITES_MAX])
+static size_t choose_probes(const struct placing *placing, const struct sites *sites,
+			    struct uprobe uprobes[SITES_MAX])
 {
-	unsigned purposes = is_users(placing) ? FOR_USER : placing->purposes;
 	size_t count = 0;
 
 	for (int entries = 0; entries < 2; entries++) {
-		for (size_t i = 0; i < inspection->site_count; i++) {
-			const struct site *site = &inspection->sites[i];
-			const struct site_rule *rule = &rules[site->function];
-			const char *program = entries ? rule->entry_program : rule->exit_program;
-			uint64_t cookie = cookie_of(site, kind_of(placing));
+		for (size_t i = 0; i < sites->count; i++) {
+			const struct site *site = &sites->list[i];
+			const struct library_function *function = function_of(placing, site);
+			const char *program =
+				entries ? function->entry_program : function->exit_program;
+			uint64_t cookie = cookie_of(placing, site);
 
-			if (!(rule->purpose & purposes) || (site->kind == SITE_ENTRY) != entries ||
-			    !program)
+			if (!is_wanted(placing, function) ||
+			    (site->kind == SITE_ENTRY) != entries || !program)
 				continue;
 			uprobes[count++] = (struct uprobe){
 				.file_offset = site->file_offset,
 				.semaphore_file_offset = site->semaphore_file_offset,
 				.cookie = cookie,
 				.program_fd = uprobe_program(placing->bpf, program, cookie),
-				.group = site->function,
+				.group = group_of(placing, sites, site),
 			};
 		}
 	}
 	return count;
 }
 
-static void take_results(struct placing *placing, const struct inspection *inspection,
-			 const int results[GUARD_GROUPS_MAX])
+static void take_results(struct placing *placing, const struct sites *sites,
+			 const int results[GUARD_PROBES_MAX])
 {
 	bool wants_tls = placing->purposes & FOR_TLS;
 
-	placing->tls_is_partial = wants_tls && inspection->tls_is_partial;
-	for (enum site_function function = 0; function < SITE_FUNCTION_COUNT; function++) {
-		if (results[function])
-			warn_of_function(placing, function, results[function]);
-		if (!wants_tls || !site_moves_plaintext(function))
+	placing->tls_is_partial = wants_tls && sites->tls_is_partial;
+	for (size_t i = 0; i < sites->count; i++) {
+		const struct library_function *function = function_of(placing, &sites->list[i]);
+
+		if (group_of(placing, sites, &sites->list[i]) != (int)i)
 			continue;
-		placing->tls_is_partial |= results[function] != 0;
-		placing->reads_tls |= !results[function] && inspection_has(inspection, function);
+		if (results[i])
+			warn_of_function(placing, function, results[i]);
+		if (!wants_tls || !library_function_moves_plaintext(function))
+			continue;
+		placing->tls_is_partial |= results[i] != 0;
+		placing->reads_tls |= !results[i];
 	}
 }
 
 bool placing_run(struct placing *placing)
 {
-	int watch_fd = guard_watch(placing->fd), status = watch_fd, results[GUARD_GROUPS_MAX];
-	struct uprobe uprobes[INSPECT_SITES_MAX];
-	struct inspection inspection;
+	int watch_fd = guard_watch(placing->fd), status = watch_fd, results[GUARD_PROBES_MAX];
+	struct uprobe uprobes[SITES_MAX];
+	struct sites sites;
 	char reason[256];
 
-	find_sites(placing, &inspection);
+	find_sites(placing, &sites);
 
-	size_t count = choose_probes(placing, &inspection, uprobes);
+	size_t count = choose_probes(placing, &sites, uprobes);
 	bool needs_guard = count || placing->always_guard;
 
 	placing->guard = (struct guard){.fd = -1};
@@ -173,7 +195,7 @@ bool placing_run(struct placing *placing)
 			close(uprobes[i].program_fd);
 
 	if (placing->guard.pid)
-		take_results(placing, &inspection, results);
+		take_results(placing, &sites, results);
 	if (placing->guard.pid || !needs_guard)
 		return true;
 	snprintf(reason, sizeof(reason), "it cannot be guarded against being overwritten: %s%s",

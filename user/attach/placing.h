@@ -3,10 +3,11 @@
 
 #include "attach/guard.h"
 #include "discover/target.h"
+#include "elf/probe_spec.h"
 
 struct hooklag_bpf;
 
-/* What a file is probed for: some built-in purposes, or one of the user's probes. */
+/* What a file is probed for: one or both of the built-in purposes, or one of the user's probes. */
 enum purpose {
 	FOR_TLS = 1 << 0,
 	FOR_ENTRY = 1 << 1,
@@ -21,12 +22,13 @@ struct placing {
 	unsigned purposes;
 	bool always_guard; /* even with no site, as the file may be only half written */
 
+	/* The results. */
 	struct guard guard;
 	bool reads_tls, tls_is_partial;
 };
 
 /*
- * Fills in the last fields. There is no guard if nothing was placed, and a failure is a warning.
- * Returns false if the cause may pass, such as a limit on processes.
+ * Fills in the results. There is no guard if nothing was placed, and a failure is a warning.
+ * Returns false if a later try may succeed, as when a limit on processes was reached.
  */
 bool placing_run(struct placing *placing);

@@ -1,27 +1,19 @@
-/*
- * Decides which files are probed, and for how long. Probes follow a file, not a process, so forks
- * and restarts leave no gap.
- */
+/* Decides which files are probed, and for what: the receiver's, and those that the user names. */
 #pragma once
 
-#include <poll.h>
+#include "attach/probed.h"
+#include "discover/surveyed.h"
 
-#include "discover/survey.h"
-
-#define PROBES_FILES_MAX 96 /* each takes a fanotify group, of which a user has 128 */
-
-struct hooklag_bpf;
-struct kernel_shared;
 struct probes;
 
 /*
- * Finds the target's --entry, --done and --visible, and attaches nothing. NULL after one line of
- * cause and remedy in `error`.
+ * Finds the target's --entry, --done and --visible, and attaches nothing. Returns NULL with one
+ * line of cause and remedy in `error`.
  */
 struct probes *probes_find(const struct target *target, const struct survey *survey, char *error,
 			   size_t error_size);
 
-/* Attaches them, and the built-in probes of the surveyed processes. A failure is a warning. */
+/* Places those probes, and the built-in ones of the surveyed processes. A failure is a warning. */
 void probes_attach(struct probes *probes, struct hooklag_bpf *bpf, struct kernel_shared *shared,
 		   const struct target *target, const struct survey *survey);
 
@@ -29,7 +21,7 @@ void probes_attach(struct probes *probes, struct hooklag_bpf *bpf, struct kernel
 bool probes_follow(struct probes *probes, const struct survey_process *process);
 
 /* Fills in what to poll. When any of them is readable, call probes_renew. */
-void probes_watch(const struct probes *probes, struct pollfd fds[PROBES_FILES_MAX]);
+void probes_watch(const struct probes *probes, struct pollfd fds[PROBED_FILES_MAX]);
 
 /* Probes anew each file that has been overwritten, or whose guard has died. */
 void probes_renew(struct probes *probes);

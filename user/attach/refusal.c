@@ -71,8 +71,7 @@ static bool is_locked_down(void)
 	return is_locked;
 }
 
-/* Before Linux 5.11 maps count as locked memory, and a small one may fit where the ring does not.
- */
+/* Before Linux 5.11, maps count as locked memory, so the limit can refuse the larger ones. */
 static bool lacks_locked_memory(void)
 {
 	struct rlimit limit;

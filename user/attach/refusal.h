@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* From now on, keeps the cause of libbpf's first failure. With HOOKLAG_DEBUG it prints them all. */
+/* From now on, keeps the cause of libbpf's first failure. HOOKLAG_DEBUG prints every warning. */
 void refusal_listen(void);
 
 /* `status` is the load's -errno. */

@@ -1,4 +1,5 @@
-/* What the kernel and this user's privileges allow. */
+#include "attach/requirements.h"
+
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
@@ -6,9 +7,7 @@
 #include <unistd.h>
 
 #include "attach/guard.h"
-#include "attach/requirements.h"
 #include "attach/uprobe.h"
-#include "discover/survey.h"
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
@@ -22,13 +21,13 @@ static bool has_capability(cap_value_t capability)
 	return value == CAP_SET;
 }
 
-/* The first opens mapped files and namespaces, and stands for CAP_BPF and CAP_PERFMON as well. */
+/* CAP_SYS_ADMIN opens mapped files and namespaces, and implies CAP_BPF and CAP_PERFMON. */
 static bool is_privileged(void)
 {
 	return has_capability(CAP_SYS_ADMIN) && has_capability(CAP_SYS_PTRACE);
 }
 
-/* Any other refusal is not about the kernel's age, and the load will give its reason. */
+/* Only EINVAL and ENOSYS show an old kernel. The load explains any other refusal. */
 static bool has_ring_buffers(void)
 {
 	int fd = bpf_map_create(BPF_MAP_TYPE_RINGBUF, NULL, 0, 0, getpagesize(), NULL);

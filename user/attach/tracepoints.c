@@ -12,12 +12,12 @@
 #include "discover/processes.h"
 #include "hooklag.skel.h"
 
-/* In the order of attaching: whatever ends a thing comes before what starts it. */
+/* In the order of attaching: ends before starts, so that nothing is seen to start and never end. */
 /* clang-format off */
 static const char *const programs[] = {
 	"thread_exits", "process_execs", "process_forks", "thread_wakes", "cpu_switches",
 	"packet_arrives", "packet_dropped", "socket_ends", "reset_arrives", "state_changes",
-	/* One of each three is loaded. */
+	/* Of each of these rows, only one program is loaded. */
 	"syscall_ends", "fast_call_ends", "perf_call_ends",
 	"syscall_begins", "fast_call_begins", "perf_call_begins",
 };
@@ -40,7 +40,7 @@ static uint32_t run_here(const struct bpf_program *program, uint64_t argument)
 	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ? 0 : options.retval;
 }
 
-/* One that cannot be shown to the programs is learnt at its next accept. */
+/* Tells the programs of the edge's listeners. Any that is missed is learnt at its next accept. */
 static void show_listeners(struct hooklag_bpf *bpf, const struct survey *survey)
 {
 	for (size_t i = 0; i < survey->listener_count; i++) {

@@ -1,11 +1,11 @@
 /* Attaches the loaded programs that run on tracepoints. They stay until the process exits. */
 #pragma once
 
-#include "discover/survey.h"
+#include "discover/surveyed.h"
 
 struct hooklag_bpf;
 
-/* Returns 0, or -errno with one line. An optional one that fails is a warning on stderr. */
+/* Returns 0, or -errno with one line. If an optional program fails, it only warns on stderr. */
 int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, char *error,
 		       size_t error_size);
 

@@ -63,7 +63,7 @@ static int attach_link(const struct uprobe *uprobe, const char *path)
 	return fd < 0 ? -errno : fd;
 }
 
-/* A kernel that has such links gets as far as finding that a folder is not a file. */
+/* A kernel that has links for uprobes refuses a folder as their file with EBADF. */
 static bool has_links(void)
 {
 	static const struct bpf_insn nothing[] = {RETURN_0};
@@ -85,8 +85,8 @@ static bool has_links(void)
 }
 
 /*
- * Whether a program gets a per-CPU stack in spite of a tail call that is never reached. Only with
- * such a stack do these seven large frames fit.
+ * Whether a program gets a per-CPU stack in spite of a tail call that is never reached; see
+ * uprobe_begin. The trial's seven large frames fit only on such a stack, so its load is the answer.
  */
 static bool needs_live_tail_call(void)
 {
@@ -110,7 +110,7 @@ void uprobe_prepare(struct hooklag_bpf *bpf)
 
 	settings->uses_stubs = !has_links();
 	settings->makes_tail_call = needs_live_tail_call();
-	/* The kernel leaks an array of programs that is listed while it is being freed. */
+	/* Made only if needed: the kernel leaks a program array that is listed as it is freed. */
 	bpf_map__set_autocreate(bpf->maps.stub_targets,
 				settings->uses_stubs || settings->makes_tail_call);
 	bpf_map__set_autocreate(bpf->maps.stub_cookies, settings->uses_stubs);

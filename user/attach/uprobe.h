@@ -14,7 +14,7 @@ struct hooklag_bpf;
 struct uprobe {
 	uint64_t file_offset, semaphore_file_offset, cookie;
 	int program_fd;
-	int group; /* the probes of one group are placed all together, or not at all */
+	int group; /* below GUARD_PROBES_MAX; a group is placed whole, or not at all */
 };
 
 /* Call it before the programs are loaded. */
@@ -26,5 +26,5 @@ int uprobe_program(struct hooklag_bpf *bpf, const char *name, uint64_t cookie);
 /* Returns the probe's descriptor, or -errno. */
 int uprobe_attach(const struct uprobe *uprobe, int file_fd);
 
-/* The words for one of those errors. */
+/* The words for an error of uprobe_program or uprobe_attach. */
 const char *uprobe_failure(int status);

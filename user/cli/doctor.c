@@ -1,6 +1,7 @@
 #include "view/terminal/doctor.h"
 #include "cli/cli.h"
 #include "cli/target_flags.h"
+#include "view/json/doctor.h"
 
 struct options {
 	struct target target;
@@ -18,8 +19,8 @@ static int run(int argc, char **argv)
 	struct options options = {0};
 	int operand = cli_parse(&cli_doctor, argc, argv, &options);
 	const char *problem = target_flags_problem(&options.target);
-	char error[CHECKUP_TEXT_SIZE];
-	struct checkup checkup;
+	char error[DOCTOR_TEXT_SIZE];
+	struct doctor doctor;
 	int status;
 
 	if (operand < argc)
@@ -27,13 +28,14 @@ static int run(int argc, char **argv)
 				argv[operand]);
 	if (problem)
 		return cli_fail("%s", problem);
-	if (checkup_run(&options.target, &checkup, error, sizeof(error))) {
+	if (doctor_run(&options.target, &doctor, error, sizeof(error))) {
 		status = cli_fail("%s", error);
 	} else {
-		(options.json ? checkup_print_json : checkup_print_text)(stdout, &checkup);
-		status = checkup_has_problem(&checkup) ? CLI_FOUND_PROBLEM : CLI_DONE;
+		(options.json ? doctor_print_json : doctor_print_text)(stdout, &doctor);
+		status = doctor_findings_have_problem(&doctor.findings) ? CLI_FOUND_PROBLEM
+									: CLI_DONE;
 	}
-	checkup_free(&checkup);
+	doctor_free(&doctor);
 	return status;
 }
 

@@ -1,3 +1,5 @@
+#include "discover/nearby.h"
+
 #include <string.h>
 
 #include "discover/survey.h"
@@ -10,17 +12,8 @@ static bool is_surveyed(const struct survey *survey, pid_t pid)
 	return false;
 }
 
-bool survey_lacks_app(const struct survey *survey)
-{
-	for (size_t i = 0; i < survey->process_count; i++)
-		if (survey->processes[i].role == ROLE_APP)
-			return false;
-	return survey->process_count;
-}
-
-void survey_nearby(const struct target *target, const struct survey *survey,
-		   void (*visit)(void *context, const struct survey_process *process),
-		   void *context)
+void nearby_each(const struct target *target, const struct survey *survey,
+		 void (*visit)(void *context, const struct survey_process *process), void *context)
 {
 	struct target others = {
 		.port_count = survey->other_port_count,

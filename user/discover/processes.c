@@ -108,8 +108,7 @@ static void read_fd(struct process *process, int folder, const char *name)
 
 void process_read_fds(struct process *process, size_t fds)
 {
-	/* Small, because the kernel does the work for every entry that fits, and readdir asks for
-	 * 32 KB. */
+	/* Not readdir: it asks for 32 KB, and the kernel works for every entry that fits. */
 	_Alignas(struct dirent64) char entries[2048];
 	size_t seen = 0;
 	ssize_t size = 0;

@@ -240,25 +240,3 @@ bool sockets_has_peer_of(int diag, const struct tcp_socket *client)
 	    &(struct visitor){.tcp = note_connected, .context = &found});
 	return found;
 }
-
-bool endpoint_accepts(const struct endpoint *listener, const struct endpoint *destination)
-{
-	const struct in6_addr *address = &listener->address;
-	bool any_v4 = IN6_IS_ADDR_V4MAPPED(address) && !address->s6_addr32[3];
-
-	return listener->port == destination->port &&
-	       (IN6_IS_ADDR_UNSPECIFIED(address) ||
-		IN6_ARE_ADDR_EQUAL(address, &destination->address) ||
-		(any_v4 && IN6_IS_ADDR_V4MAPPED(&destination->address)));
-}
-
-char *endpoint_text(char out[RECORD_ADDRESS_SIZE], const struct endpoint *endpoint)
-{
-	bool is_v4 = IN6_IS_ADDR_V4MAPPED(&endpoint->address);
-	char address[INET6_ADDRSTRLEN];
-
-	inet_ntop(is_v4 ? AF_INET : AF_INET6, endpoint->address.s6_addr + (is_v4 ? 12 : 0), address,
-		  sizeof(address));
-	snprintf(out, RECORD_ADDRESS_SIZE, is_v4 ? "%s:%u" : "[%s]:%u", address, endpoint->port);
-	return out;
-}

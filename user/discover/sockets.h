@@ -1,21 +1,15 @@
 /* The sockets of one network namespace, from sock_diag. */
 #pragma once
 
-#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+#include "discover/endpoint.h"
 #include "discover/target.h"
 
 #define SOCKETS_OPEN_STATES (1 << TCP_ESTABLISHED | 1 << TCP_CLOSE_WAIT)
-
-/* An IPv4 address is held in its IPv4-mapped form. */
-struct endpoint {
-	struct in6_addr address;
-	uint16_t port;
-};
 
 struct tcp_socket {
 	struct endpoint local, remote;
@@ -23,14 +17,14 @@ struct tcp_socket {
 	uint32_t inode;	  /* 0 until it is accepted */
 	uint32_t queued;  /* bytes unread; for a listener, connections not accepted */
 	uint32_t backlog; /* a listener's limit */
-	uint32_t since_sent_ms, since_received_ms; /* since it was established, if none was */
+	uint32_t since_sent_ms, since_received_ms; /* or, with no data yet, since the handshake */
 };
 
 struct unix_socket {
 	bool listens;
 	uint32_t inode, peer_inode;
 	uint32_t queued, backlog;
-	char path[RECORD_ADDRESS_SIZE]; /* also set on what a listener accepted; or "" */
+	char path[RECORD_ADDRESS_SIZE]; /* a listener's, or its accepted sockets'; else "" */
 	uint64_t file;			/* the device and inode behind the path */
 	const uint32_t *waiting;	/* the inodes of the clients that a listener has queued */
 	size_t waiting_count;
@@ -48,6 +42,3 @@ int sockets_each_unix(int diag, void (*visit)(void *context, const struct unix_s
 
 /* Whether the other end of this connection is in the namespace. */
 bool sockets_has_peer_of(int diag, const struct tcp_socket *client);
-
-bool endpoint_accepts(const struct endpoint *listener, const struct endpoint *destination);
-char *endpoint_text(char out[RECORD_ADDRESS_SIZE], const struct endpoint *endpoint);

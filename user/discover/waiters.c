@@ -1,15 +1,16 @@
-/* The connections that wait at the surveyed listeners. */
+#include "discover/waiters.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/array.h"
-#include "discover/processes.h"
-#include "discover/survey.h"
+#include "base/time.h"
+#include "discover/sockets.h"
 
 struct queue {
 	const struct survey *survey;
 	uint32_t netns_inode;
-	struct survey_waiter *waiters;
+	struct waiter *waiters;
 	size_t count;
 };
 
@@ -28,12 +29,12 @@ static void keep_waiter(void *context, const struct tcp_socket *socket)
 		    !endpoint_accepts(&listener->endpoint, &socket->local))
 			continue;
 
-		struct survey_waiter *waiter = ARRAY_PUSH(queue->waiters, queue->count);
+		struct waiter *waiter = ARRAY_PUSH(queue->waiters, queue->count);
 
 		waiter->listener = i;
 		waiter->accepted = socket->inode;
-		waiter->age_us = 1000LL * (socket->inode ? socket->since_received_ms
-							 : socket->since_sent_ms);
+		waiter->age_us =
+			MS_US * (socket->inode ? socket->since_received_ms : socket->since_sent_ms);
 		waiter->unread_bytes = unread;
 		endpoint_text(waiter->peer, &socket->remote);
 		return;
@@ -42,7 +43,7 @@ static void keep_waiter(void *context, const struct tcp_socket *socket)
 
 static int oldest_first(const void *left, const void *right)
 {
-	const struct survey_waiter *a = left, *b = right;
+	const struct waiter *a = left, *b = right;
 
 	return (a->age_us < b->age_us) - (a->age_us > b->age_us);
 }
@@ -55,8 +56,7 @@ static bool is_first_in_namespace(const struct survey *survey, size_t index)
 	return true;
 }
 
-struct survey_waiter *survey_waiters(const struct target *target, const struct survey *survey,
-				     size_t *count)
+struct waiter *waiters_list(const struct target *target, const struct survey *survey, size_t *count)
 {
 	struct queue queue = {.survey = survey};
 

@@ -1,8 +1,7 @@
-/* Placement on arm64: a function's first instruction, and its RETs. */
+#include "elf/arm64.h"
+
 #include <stdlib.h>
 #include <string.h>
-
-#include "elf/placement.h"
 
 #define INSTRUCTION_SIZE 4
 #define NOP 0xd503201f
@@ -112,7 +111,7 @@ static int16_t argument_offset(bool is_go, int index)
 	return index < (is_go ? 16 : 8) ? index * (int)sizeof(uint64_t) : -1;
 }
 
-const struct placer placer_arm64 = {
+const struct placer arm64_placer = {
 	.place = place,
 	.is_nop = is_nop,
 	.register_offset = register_offset,

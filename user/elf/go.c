@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/array.h"
+
 #define MAGIC_GO_1_18 0xfffffff0
 #define MAGIC_GO_1_20 0xfffffff1
 
@@ -32,26 +34,25 @@ enum {
 	MODULE_TEXT = 22,
 };
 
-bool go_is_program(const struct elf_image *image)
+bool go_is_program(const struct image *image)
 {
 	GElf_Shdr header;
 
-	return elf_section(image, ".go.buildinfo", &header) ||
-	       elf_section(image, ".note.go.buildid", &header) ||
-	       elf_section(image, ".gopclntab", &header);
+	return image_section(image, ".go.buildinfo", &header) ||
+	       image_section(image, ".note.go.buildid", &header) ||
+	       image_section(image, ".gopclntab", &header);
 }
 
-static bool read_at(const struct elf_image *image, uint64_t address, void *out, size_t size)
+static bool read_at(const struct image *image, uint64_t address, void *out, size_t size)
 {
-	const uint8_t *bytes = elf_bytes_at(image, address, size, 0);
+	const uint8_t *bytes = image_bytes_at(image, address, size, 0);
 
 	if (bytes)
 		memcpy(out, bytes, size);
 	return bytes;
 }
 
-static bool read_header(const struct elf_image *image, uint64_t address,
-			struct table_header *header)
+static bool read_header(const struct image *image, uint64_t address, struct table_header *header)
 {
 	return read_at(image, address, header, sizeof(*header)) &&
 	       (header->magic == MAGIC_GO_1_18 || header->magic == MAGIC_GO_1_20) &&
@@ -62,15 +63,15 @@ static bool read_header(const struct elf_image *image, uint64_t address,
 }
 
 /* Returns the table's address, or 0. */
-static uint64_t find_table(const struct elf_image *image, struct table_header *header)
+static uint64_t find_table(const struct image *image, struct table_header *header)
 {
 	/* A system linker folds a position-independent program's table into .data.rel.ro. */
 	static const char *const homes[] = {".gopclntab", ".data.rel.ro.gopclntab", ".data.rel.ro"};
 	GElf_Shdr section;
 
-	for (size_t i = 0; i < sizeof(homes) / sizeof(*homes); i++) {
-		if (!elf_section(image, homes[i], &section) ||
-		    !elf_bytes_at(image, section.sh_addr, section.sh_size, 0))
+	for (size_t i = 0; i < ARRAY_SIZE(homes); i++) {
+		if (!image_section(image, homes[i], &section) ||
+		    !image_bytes_at(image, section.sh_addr, section.sh_size, 0))
 			continue;
 		for (uint64_t into = 0; into < section.sh_size; into += sizeof(uint64_t))
 			if (read_header(image, section.sh_addr + into, header))
@@ -80,22 +81,22 @@ static uint64_t find_table(const struct elf_image *image, struct table_header *h
 }
 
 /* Where Go's own code starts, which is past the start of .text in a program that holds C. */
-static uint64_t find_text(const struct elf_image *image, uint64_t table,
+static uint64_t find_text(const struct image *image, uint64_t table,
 			  const struct table_header *header)
 {
-	uint64_t text = elf_pointer_at(image, table + offsetof(struct table_header, text_start));
+	uint64_t text = image_pointer_at(image, table + offsetof(struct table_header, text_start));
 	GElf_Shdr section;
 
 	/* From Go 1.26 the header leaves it out, and the module's data has a section to itself. */
-	if (!text && elf_section(image, ".go.module", &section) &&
-	    elf_pointer_at(image, section.sh_addr + 8 * MODULE_TABLE) == table &&
-	    elf_pointer_at(image, section.sh_addr + 8 * MODULE_NAMES) ==
+	if (!text && image_section(image, ".go.module", &section) &&
+	    image_pointer_at(image, section.sh_addr + 8 * MODULE_TABLE) == table &&
+	    image_pointer_at(image, section.sh_addr + 8 * MODULE_NAMES) ==
 		    table + header->names_offset)
-		text = elf_pointer_at(image, section.sh_addr + 8 * MODULE_TEXT);
+		text = image_pointer_at(image, section.sh_addr + 8 * MODULE_TEXT);
 	return text;
 }
 
-bool go_each_function(const struct elf_image *image, function_visitor *visit, void *context)
+bool go_each_function(const struct image *image, image_visitor *visit, void *context)
 {
 	struct table_header header;
 	uint64_t table = find_table(image, &header);
@@ -107,7 +108,7 @@ bool go_each_function(const struct elf_image *image, function_visitor *visit, vo
 	uint64_t functions = table + header.functions_offset;
 	uint64_t names_size = header.units_offset - header.names_offset;
 	const char *names =
-		(const char *)elf_bytes_at(image, table + header.names_offset, names_size, 0);
+		(const char *)image_bytes_at(image, table + header.names_offset, names_size, 0);
 	const char *names_end = names ? memrchr(names, '\0', names_size) : NULL;
 
 	if (!text || !names_end)

@@ -3,7 +3,7 @@
 
 #include "elf/image.h"
 
-bool go_is_program(const struct elf_image *image);
+bool go_is_program(const struct image *image);
 
 /* Returns false if there is no table in the format of Go 1.18 or later. */
-bool go_each_function(const struct elf_image *image, function_visitor *visit, void *context);
+bool go_each_function(const struct image *image, image_visitor *visit, void *context);

@@ -2,28 +2,30 @@
 
 #include <string.h>
 
-static void find_segments(struct elf_image *image)
+#include "base/array.h"
+
+static void find_segments(struct image *image)
 {
 	GElf_Phdr segment;
 
 	for (int i = 0; gelf_getphdr(image->elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && segment.p_offset <= image->size &&
 		    segment.p_filesz <= image->size - segment.p_offset &&
-		    image->segment_count < ELF_SEGMENTS_MAX)
+		    image->segment_count < IMAGE_SEGMENTS_MAX)
 			image->segments[image->segment_count++] = segment;
 }
 
-bool elf_image_open(struct elf_image *image, void *bytes, size_t size)
+bool image_open(struct image *image, void *bytes, size_t size)
 {
 	GElf_Ehdr header;
 
 	elf_version(EV_CURRENT);
-	*image = (struct elf_image){.elf = elf_memory(bytes, size), .bytes = bytes, .size = size};
+	*image = (struct image){.elf = elf_memory(bytes, size), .bytes = bytes, .size = size};
 	if (!gelf_getehdr(image->elf, &header) || header.e_ident[EI_CLASS] != ELFCLASS64 ||
 	    header.e_ident[EI_DATA] != ELFDATA2LSB ||
 	    (header.e_type != ET_EXEC && header.e_type != ET_DYN) ||
 	    (header.e_machine != EM_X86_64 && header.e_machine != EM_AARCH64)) {
-		elf_image_close(image);
+		image_close(image);
 		return false;
 	}
 	image->machine = header.e_machine;
@@ -31,14 +33,14 @@ bool elf_image_open(struct elf_image *image, void *bytes, size_t size)
 	return true;
 }
 
-void elf_image_close(struct elf_image *image)
+void image_close(struct image *image)
 {
 	elf_end(image->elf);
 	image->elf = NULL;
 }
 
-const uint8_t *elf_bytes_at(const struct elf_image *image, uint64_t address, uint64_t size,
-			    uint32_t flags)
+const uint8_t *image_bytes_at(const struct image *image, uint64_t address, uint64_t size,
+			      uint32_t flags)
 {
 	for (size_t i = 0; i < image->segment_count; i++) {
 		const GElf_Phdr *segment = &image->segments[i];
@@ -51,9 +53,9 @@ const uint8_t *elf_bytes_at(const struct elf_image *image, uint64_t address, uin
 	return NULL;
 }
 
-bool elf_code_at(const struct elf_image *image, uint64_t address, uint64_t size, struct code *code)
+bool image_code_at(const struct image *image, uint64_t address, uint64_t size, struct code *code)
 {
-	const uint8_t *bytes = elf_bytes_at(image, address, size, PF_X);
+	const uint8_t *bytes = image_bytes_at(image, address, size, PF_X);
 
 	if (!bytes)
 		return false;
@@ -61,7 +63,7 @@ bool elf_code_at(const struct elf_image *image, uint64_t address, uint64_t size,
 	return true;
 }
 
-Elf_Scn *elf_section(const struct elf_image *image, const char *name, GElf_Shdr *header)
+Elf_Scn *image_section(const struct image *image, const char *name, GElf_Shdr *header)
 {
 	Elf_Scn *section = NULL;
 	size_t names;
@@ -77,9 +79,9 @@ Elf_Scn *elf_section(const struct elf_image *image, const char *name, GElf_Shdr 
 	return NULL;
 }
 
-uint64_t elf_pointer_at(const struct elf_image *image, uint64_t address)
+uint64_t image_pointer_at(const struct image *image, uint64_t address)
 {
-	const uint8_t *bytes = elf_bytes_at(image, address, sizeof(uint64_t), 0);
+	const uint8_t *bytes = image_bytes_at(image, address, sizeof(uint64_t), 0);
 	uint64_t pointer = 0;
 	GElf_Shdr header;
 	GElf_Rela relocation;
@@ -90,7 +92,7 @@ uint64_t elf_pointer_at(const struct elf_image *image, uint64_t address)
 		return pointer;
 
 	/* Some linkers leave a relocated word at zero, with its value in the relocation alone. */
-	Elf_Data *data = elf_getdata(elf_section(image, ".rela.dyn", &header), NULL);
+	Elf_Data *data = elf_getdata(image_section(image, ".rela.dyn", &header), NULL);
 
 	for (int i = 0; gelf_getrela(data, i, &relocation); i++)
 		if (relocation.r_offset == address && !GELF_R_SYM(relocation.r_info))
@@ -98,13 +100,13 @@ uint64_t elf_pointer_at(const struct elf_image *image, uint64_t address)
 	return 0;
 }
 
-void elf_each_function(const struct elf_image *image, function_visitor *visit, void *context)
+void image_each_function(const struct image *image, image_visitor *visit, void *context)
 {
 	static const char *const tables[] = {".dynsym", ".symtab"};
 
-	for (size_t table = 0; table < sizeof(tables) / sizeof(*tables); table++) {
+	for (size_t table = 0; table < ARRAY_SIZE(tables); table++) {
 		GElf_Shdr header = {0};
-		Elf_Data *data = elf_getdata(elf_section(image, tables[table], &header), NULL);
+		Elf_Data *data = elf_getdata(image_section(image, tables[table], &header), NULL);
 		GElf_Sym symbol;
 
 		for (int i = 0; gelf_getsym(data, i, &symbol); i++) {
@@ -120,7 +122,7 @@ void elf_each_function(const struct elf_image *image, function_visitor *visit, v
 	}
 }
 
-void elf_each_unwindable(const struct elf_image *image, function_visitor *visit, void *context)
+void image_each_unwindable(const struct image *image, image_visitor *visit, void *context)
 {
 	/* Version 1, and the encodings that every linker uses: 4 bytes for each number. */
 	static const uint8_t usual[] = {1, 0x1b, 0x03, 0x3b};
@@ -129,13 +131,13 @@ void elf_each_unwindable(const struct elf_image *image, function_visitor *visit,
 	} entries[2];
 	const size_t header_size = 12;
 	GElf_Shdr section;
-	const uint8_t *bytes = elf_section(image, ".eh_frame_hdr", &section)
-				       ? elf_bytes_at(image, section.sh_addr, section.sh_size, 0)
+	const uint8_t *bytes = image_section(image, ".eh_frame_hdr", &section)
+				       ? image_bytes_at(image, section.sh_addr, section.sh_size, 0)
 				       : NULL;
 
 	if (!bytes || section.sh_size < header_size || memcmp(bytes, usual, sizeof(usual)) != 0)
 		return;
-	/* They are sorted, so each function ends by the start of the next. */
+	/* The entries are sorted, so each function ends by the start of the next. */
 	for (size_t at = header_size; at + sizeof(entries) <= section.sh_size;
 	     at += sizeof(*entries)) {
 		memcpy(entries, bytes + at, sizeof(entries));

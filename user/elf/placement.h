@@ -15,7 +15,7 @@ struct spot {
 
 struct placement {
 	struct spot entry;
-	struct spot start;    /* an entry at which the return address is where the call left it */
+	struct spot start; /* an entry at which the return address is still on top of the stack */
 	bool has_stack_check; /* it begins as a compiled Go function does */
 	size_t exit_count;    /* 0 if some way out of the function could not be shown */
 	struct spot exits[PLACEMENT_EXITS_MAX];
@@ -23,7 +23,7 @@ struct placement {
 
 /* What differs between instruction sets. */
 struct placer {
-	/* The first `arguments` registers are intact at the entry. It can always be the start. */
+	/* Chooses an entry at which the first `arguments` registers are intact, and the exits. */
 	void (*place)(const struct code *code, bool is_go, int arguments,
 		      struct placement *placement);
 	/* The next two are NULL where no instruction is cheaper to probe than another. */
@@ -33,14 +33,7 @@ struct placer {
 	void (*place_after_calls)(const struct code *code, uint64_t callee,
 				  struct placement *placement);
 	bool (*is_nop)(const struct code *code);
-	/* These give an offset in struct pt_regs, or -1. */
+	/* The next two give an offset in struct pt_regs, or -1. */
 	int16_t (*register_offset)(const char *name);
 	int16_t (*argument_offset)(bool is_go, int index);
 };
-
-extern const struct placer placer_x86, placer_arm64;
-
-static inline const struct placer *placer_for(uint16_t machine)
-{
-	return machine == EM_X86_64 ? &placer_x86 : &placer_arm64;
-}

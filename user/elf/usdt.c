@@ -4,7 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "elf/placement.h"
+#include "base/array.h"
+#include "elf/placer.h"
 
 #define NOTE_TYPE 3
 #define NOTE_OWNER "stapsdt"
@@ -23,7 +24,7 @@ static bool parse_note(const char *bytes, size_t size, uint64_t base, struct usd
 	if (size < used)
 		return false;
 	memcpy(&addresses, bytes, used);
-	for (size_t i = 0; i < sizeof(texts) / sizeof(*texts); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(texts); i++) {
 		*texts[i] = bytes + used;
 		used += strnlen(bytes + used, size - used) + 1;
 		if (used > size)
@@ -38,12 +39,12 @@ static bool parse_note(const char *bytes, size_t size, uint64_t base, struct usd
 	return true;
 }
 
-void usdt_each_note(const struct elf_image *image,
+void usdt_each_note(const struct image *image,
 		    void (*visit)(void *context, const struct usdt_note *note), void *context)
 {
 	GElf_Shdr section;
-	uint64_t base = elf_section(image, ".stapsdt.base", &section) ? section.sh_addr : 0;
-	Elf_Data *data = elf_getdata(elf_section(image, ".note.stapsdt", &section), NULL);
+	uint64_t base = image_section(image, ".stapsdt.base", &section) ? section.sh_addr : 0;
+	Elf_Data *data = elf_getdata(image_section(image, ".note.stapsdt", &section), NULL);
 	size_t next = 0, owner, body;
 	struct usdt_note note;
 	GElf_Nhdr header;

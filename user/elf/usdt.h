@@ -2,7 +2,7 @@
 #pragma once
 
 #include "elf/image.h"
-#include "elf/inspect.h"
+#include "elf/sites.h"
 
 struct usdt_note {
 	const char *provider, *name;
@@ -10,7 +10,7 @@ struct usdt_note {
 	uint64_t address, semaphore_address;
 };
 
-void usdt_each_note(const struct elf_image *image,
+void usdt_each_note(const struct image *image,
 		    void (*visit)(void *context, const struct usdt_note *note), void *context);
 
 /* Finds where argument `index` (from 0) is. Returns NULL, or why it cannot serve as an id. */

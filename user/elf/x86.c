@@ -1,10 +1,10 @@
-/* Placement on x86-64, by decoding the whole function. */
+#include "elf/x86.h"
+
 #include <Zydis/Zydis.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "elf/placement.h"
 
 #define FUNCTION_SIZE_MAX (64 * 1024)
 #define STACK_CHECK_MAX 8   /* instructions */
@@ -286,8 +286,9 @@ static bool add_exit(struct placement *placement, struct spot spot)
 }
 
 /*
- * Walks back from a ret until each path to it has crossed one emulated instruction. It fails at
- * whatever may still change the result (in rax, or behind a pointer) or lead somewhere else.
+ * Walks back from a ret until each path to it has crossed one emulated instruction. It fails if it
+ * meets an instruction that may change the result (in rax, or behind a pointer), or a branch that
+ * may lead elsewhere.
  */
 static bool add_exits_before(const struct function *function, int entry, int ret,
 			     struct placement *placement)
@@ -380,7 +381,7 @@ static uint64_t first_callee(const struct code *code, int arguments)
 	return 0;
 }
 
-/* A quick test, since most of a library's functions need not be decoded. */
+/* Looks for the bytes of a call of `callee`, which spares decoding most of a library. */
 static bool may_call(const struct code *code, uint64_t callee)
 {
 	const uint8_t *at = code->bytes, *end = at + code->size;
@@ -418,8 +419,7 @@ static bool is_nop(const struct code *code)
 
 static int16_t register_offset(const char *name)
 {
-	/* In the order of struct pt_regs. A note's rip is relative to a symbol, so it is left out.
-	 */
+	/* As in struct pt_regs. rip is left out, since a note uses it with a symbol's name. */
 	static const char *const names[] = {
 		"r15", "r14", "r13", "r12", "rbp", "rbx", "r11", "r10", "r9", "r8",
 		"rax", "rcx", "rdx", "rsi", "rdi", NULL,  NULL,	 NULL,	NULL, "rsp",
@@ -438,5 +438,5 @@ static int16_t argument_offset(bool is_go, int index)
 	return which == ZYDIS_REGISTER_NONE ? -1 : register_offset(ZydisRegisterGetString(which));
 }
 
-const struct placer placer_x86 = {place,  first_callee,	   place_after_calls,
+const struct placer x86_placer = {place,  first_callee,	   place_after_calls,
 				  is_nop, register_offset, argument_offset};

@@ -1,16 +1,14 @@
-#include "discover/file_identity.h"
+#include "discover/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <linux/magic.h>
 #include <stdio.h>
-#include <sys/syscall.h>
+#include <string.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#define LINK_SIZE 32
-#define CLONE_MOUNT 1 /* OPEN_TREE_CLONE, which older C libraries lack */
+#define DELETED " (deleted)"
 
 bool file_identify(int fd, struct file_identity *identity)
 {
@@ -48,50 +46,38 @@ bool file_is_untouched(const struct file_identity *a, const struct file_identity
 	return file_is_same(a, b) && has_same_stamps(&a->status, &b->status);
 }
 
-static const char *link_of(int fd, char link[LINK_SIZE])
+const char *file_link(int fd, char link[FILE_LINK_SIZE])
 {
-	snprintf(link, LINK_SIZE, "/proc/self/fd/%d", fd);
+	snprintf(link, FILE_LINK_SIZE, "/proc/self/fd/%d", fd);
 	return link;
 }
 
-/* To open a device or a FIFO for reading could act or block. */
+/* Only a regular file is opened, since opening a device can act on it, and a FIFO can block. */
 int file_reopen(int handle)
 {
-	char link[LINK_SIZE];
+	char link[FILE_LINK_SIZE];
 	struct stat file;
 	int fd = -ENOEXEC;
 
 	if (handle < 0)
 		return -errno;
 	if (!fstat(handle, &file) && S_ISREG(file.st_mode)) {
-		fd = open(link_of(handle, link), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+		fd = open(file_link(handle, link), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 		fd = fd < 0 ? -errno : fd;
 	}
 	close(handle);
 	return fd;
 }
 
-/* Only a mount of hooklag's own namespace can be copied, so the file is looked for there. */
-static int copy_mount(int fd)
+int file_open(const char *path)
 {
-	char link[LINK_SIZE], path[PATH_MAX] = "";
-	struct stat wanted, found;
-	int handle = readlink(link_of(fd, link), path, sizeof(path) - 1) < 0
-			     ? -1
-			     : (int)syscall(SYS_open_tree, AT_FDCWD, path, CLONE_MOUNT | O_CLOEXEC);
-
-	if (handle >= 0 && (fstat(fd, &wanted) || fstat(handle, &found) ||
-			    wanted.st_dev != found.st_dev || wanted.st_ino != found.st_ino)) {
-		close(handle);
-		return -1;
-	}
-	return handle;
+	return file_reopen(open(path, O_PATH | O_CLOEXEC));
 }
 
-int file_open_to_keep(int fd)
+void file_cut_deleted(char *path)
 {
-	char link[LINK_SIZE];
-	int handle = copy_mount(fd);
+	size_t length = strlen(path);
 
-	return file_reopen(handle >= 0 ? handle : open(link_of(fd, link), O_PATH | O_CLOEXEC));
+	if (length > strlen(DELETED) && !strcmp(path + length - strlen(DELETED), DELETED))
+		path[length - strlen(DELETED)] = '\0';
 }

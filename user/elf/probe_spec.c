@@ -1,9 +1,8 @@
-/* A probe as the user names it, in bpftrace's words. */
+#include "elf/probe_spec.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
-
-#include "elf/inspect.h"
 
 /* Copies one part, without the quotes that bpftrace wants around a Go name. */
 static bool copy_part(char *field, size_t size, const char *start, const char *end)

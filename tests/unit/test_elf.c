@@ -11,8 +11,11 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "elf/builtin.h"
+#include "elf/elf.h"
+#include "elf/libraries.h"
+#include "elf/named.h"
 #include "elf/usdt.h"
-#include "record/record.h"
 #include "sample_elf.h"
 
 #define CODE(bytes) bytes, sizeof(bytes) - 1
@@ -20,39 +23,40 @@
 #define GO_FUNCTION "\x49\x3b\x66\x10\x76\x03\x55\x5d\xc3\xe8\x00\x10\x00\x00\xeb\xf0"
 
 static struct sample sample;
-static struct inspection found;
+static struct sites found;
 static char error[1024];
 
 static void find_builtin(void)
 {
-	struct elf_image image;
+	struct image image;
 
-	assert_true(elf_image_open(&image, &sample, sizeof(sample)));
-	sites_find_builtin(&image, &found);
-	elf_image_close(&image);
+	assert_true(image_open(&image, &sample, sizeof(sample)));
+	builtin_find(&image, &found);
+	image_close(&image);
 }
 
 static int find_spec(const char *text)
 {
 	struct probe_spec spec;
-	struct elf_image image;
+	struct image image;
 
 	assert_int_equal(probe_spec_parse(text, &spec, error, sizeof(error)), 0);
-	assert_true(elf_image_open(&image, &sample, sizeof(sample)));
+	assert_true(image_open(&image, &sample, sizeof(sample)));
 
-	int status = sites_find_spec(&image, &spec, &found);
+	int status = named_find(&image, &spec, &found);
 
-	elf_image_close(&image);
+	image_close(&image);
 	return status;
 }
 
-static void assert_site(size_t index, enum site_function function, enum site_kind kind,
+static void assert_site(size_t index, const char *name, enum tls_call call, enum site_kind kind,
 			size_t offset)
 {
-	assert_true(index < found.site_count);
-	assert_int_equal(found.sites[index].function, function);
-	assert_int_equal(found.sites[index].kind, kind);
-	assert_int_equal(found.sites[index].file_offset, offset);
+	assert_true(index < found.count);
+	assert_string_equal(libraries_function_at(&found.list[index])->name, name);
+	assert_int_equal(libraries_function_at(&found.list[index])->call, call);
+	assert_int_equal(found.list[index].kind, kind);
+	assert_int_equal(found.list[index].file_offset, offset);
 }
 
 static void assert_says(const char *text, const char *words)
@@ -76,19 +80,19 @@ static void test_the_shared_callee_stands_for_both_forms(void **state)
 	(void)state;
 	make_wrappers("\x31\xc0");
 	find_builtin();
-	assert_int_equal(found.site_count, 3);
-	assert_site(0, SITE_SSL_WRITE_EX, SITE_ENTRY, SLOT(2) + 4);
-	assert_site(1, SITE_SSL_WRITE_EX, SITE_EXIT, SLOT(0) + 8);
-	assert_site(2, SITE_SSL_WRITE_EX, SITE_EXIT, SLOT(1) + 7);
+	assert_int_equal(found.count, 3);
+	assert_site(0, "SSL_write_ex", TLS_WRITE_EX, SITE_ENTRY, SLOT(2) + 4);
+	assert_site(1, "SSL_write_ex", TLS_WRITE_EX, SITE_EXIT, SLOT(0) + 8);
+	assert_site(2, "SSL_write_ex", TLS_WRITE_EX, SITE_EXIT, SLOT(1) + 7);
 }
 
 static void assert_probed_apart(void)
 {
-	assert_int_equal(found.site_count, 4);
-	assert_site(0, SITE_SSL_WRITE, SITE_ENTRY, SLOT(0));
-	assert_site(1, SITE_SSL_WRITE, SITE_EXIT, SLOT(0) + 8);
-	assert_site(2, SITE_SSL_WRITE_EX, SITE_ENTRY, SLOT(1));
-	assert_site(3, SITE_SSL_WRITE_EX, SITE_EXIT, SLOT(1) + 7);
+	assert_int_equal(found.count, 4);
+	assert_site(0, "SSL_write", TLS_WRITE, SITE_ENTRY, SLOT(0));
+	assert_site(1, "SSL_write", TLS_WRITE, SITE_EXIT, SLOT(0) + 8);
+	assert_site(2, "SSL_write_ex", TLS_WRITE_EX, SITE_ENTRY, SLOT(1));
+	assert_site(3, "SSL_write_ex", TLS_WRITE_EX, SITE_EXIT, SLOT(1) + 7);
 }
 
 /* As from OpenSSL 3.3, where the fourth argument becomes a set of flags. */
@@ -117,10 +121,25 @@ static void test_the_newest_form_gives_the_callee_its_signature(void **state)
 	sample_function(&sample, 1, "SSL_write_ex2", CODE("\x31\xc0\xe8\x59\x00\x00\x00\xc3"));
 	sample_function(&sample, 3, "SSL_write_ex", CODE("\x31\xc9\xe9\x39\xff\xff\xff"));
 	find_builtin();
-	assert_int_equal(found.site_count, 3);
-	assert_site(0, SITE_SSL_WRITE_EX2, SITE_ENTRY, SLOT(2) + 4);
+	assert_int_equal(found.count, 3);
+	assert_site(0, "SSL_write_ex2", TLS_WRITE_EX2, SITE_ENTRY, SLOT(2) + 4);
 	assert_false(found.tls_is_partial);
 	assert_string_equal(found.warning, "");
+}
+
+static void test_a_form_that_jumps_to_the_newest_is_covered_by_it(void **state)
+{
+	(void)state;
+	sample_init(&sample, EM_X86_64);
+	sample_function(&sample, 1, "SSL_write_ex", CODE("\x31\xc9\xe9\x99\xff\xff\xff"));
+	find_builtin();
+	assert_true(found.tls_is_partial);
+
+	sample_function(&sample, 0, "SSL_write_ex2", CODE("\x55\x5d\xc3"));
+	find_builtin();
+	assert_int_equal(found.count, 2);
+	assert_site(0, "SSL_write_ex2", TLS_WRITE_EX2, SITE_ENTRY, SLOT(0));
+	assert_false(found.tls_is_partial);
 }
 
 static void test_a_tail_call_hides_an_exit(void **state)
@@ -130,8 +149,8 @@ static void test_a_tail_call_hides_an_exit(void **state)
 	sample_function(&sample, 0, "SSL_do_handshake", CODE("\xf3\x0f\x1e\xfa\x55\x5d\xff\xe0"));
 	sample_function(&sample, 1, "SSL_read", CODE("\x55\x5d\xff\xe0"));
 	find_builtin();
-	assert_int_equal(found.site_count, 1);
-	assert_site(0, SITE_SSL_HANDSHAKE_BEGIN, SITE_ENTRY, SLOT(0) + 4);
+	assert_int_equal(found.count, 1);
+	assert_site(0, "SSL_do_handshake", TLS_HANDSHAKE_BEGIN, SITE_ENTRY, SLOT(0) + 4);
 	assert_true(found.tls_is_partial);
 	assert_says(found.warning, "SSL_read does not show where it returns");
 }
@@ -151,14 +170,14 @@ static void test_go_tables(void **state)
 	for (int text_in_header = 1; text_in_header >= 0; text_in_header--) {
 		sample.go.text *= text_in_header;
 		find_builtin();
-		assert_true(found.is_go);
-		assert_int_equal(found.site_count, 2);
-		assert_site(0, SITE_GO_TLS_READ, SITE_ENTRY, SLOT(1) + 6);
-		assert_site(1, SITE_GO_TLS_READ, SITE_EXIT, SLOT(1) + 8);
+		assert_string_equal(libraries_readable_in(&found)->name, "Go");
+		assert_int_equal(found.count, 2);
+		assert_site(0, "crypto/tls.(*Conn).Read", TLS_READ, SITE_ENTRY, SLOT(1) + 6);
+		assert_site(1, "crypto/tls.(*Conn).Read", TLS_READ, SITE_EXIT, SLOT(1) + 8);
 	}
 	assert_int_equal(find_spec("uprobe:/shop:\"main.pay\",id=arg1"), 0);
-	assert_int_equal(found.sites[0].argument.register_offset, 40);	/* rbx */
-	assert_int_equal(found.sites[0].argument.go_length_offset, 88); /* rcx */
+	assert_int_equal(found.list[0].argument.register_offset, 40);  /* rbx */
+	assert_int_equal(found.list[0].argument.go_length_offset, 88); /* rcx */
 	assert_int_equal(find_spec("uprobe:/shop:main.pay,id=arg8"), -EINVAL);
 }
 
@@ -168,13 +187,13 @@ static void test_go_that_cannot_be_shown_safe_is_left_alone(void **state)
 	make_go();
 	sample.go.text += 4;
 	find_builtin();
-	assert_int_equal(found.site_count, 0);
+	assert_int_equal(found.count, 0);
 	assert_says(found.warning, "crypto/tls.(*Conn).Read");
 
 	make_go();
 	sample.go.magic = 0xfffffffa;
 	find_builtin();
-	assert_int_equal(found.site_count, 0);
+	assert_int_equal(found.count, 0);
 	assert_says(found.warning, "Go 1.18");
 }
 
@@ -184,12 +203,12 @@ static void test_usdt(void **state)
 	sample_init(&sample, EM_X86_64);
 	sample_usdt(&sample, "php", "request__startup", "-4@%eax 8@-16(%rbp)");
 	find_builtin();
-	assert_site(0, SITE_PHP_STARTUP, SITE_ENTRY, SLOT(SAMPLE_SLOTS - 1));
-	assert_int_equal(found.sites[0].semaphore_file_offset, offsetof(struct sample, semaphore));
+	assert_site(0, "php:request__startup", TLS_NONE, SITE_ENTRY, SLOT(SAMPLE_SLOTS - 1));
+	assert_int_equal(found.list[0].semaphore_file_offset, offsetof(struct sample, semaphore));
 	assert_string_equal(found.usdt_probes, "php:request__startup");
 
 	assert_int_equal(find_spec("usdt:/php:request__startup,id=arg1"), 0);
-	assert_true(found.sites[0].argument.indirect);
+	assert_true(found.list[0].argument.indirect);
 	assert_int_equal(find_spec("usdt:/php:php:request__startup,id=arg0"), -EINVAL);
 	assert_int_equal(find_spec("usdt:/php:php:startup"), -ENOENT);
 	assert_says(found.warning, "php:request__startup");
@@ -206,7 +225,7 @@ static void test_a_note_that_would_corrupt_the_process_is_refused(void **state)
 	sample_usdt(&sample, "shop", "entry", "");
 	sample.note.body.semaphore = SAMPLE_ADDRESS(text);
 	assert_int_equal(find_spec("usdt:/shop:shop:entry"), -EINVAL);
-	assert_int_equal(found.site_count, 0);
+	assert_int_equal(found.count, 0);
 }
 
 static void test_usdt_arguments(void **state)
@@ -283,10 +302,16 @@ static void test_rustls_is_named(void **state)
 	(void)state;
 	sample_init(&sample, EM_X86_64);
 	find_builtin();
-	assert_false(found.has_rustls);
+	assert_null(libraries_unreadable_in(&found));
 	snprintf(sample.constants, sizeof(sample.constants), "registry/rustls-0.23.1/src/conn.rs");
 	find_builtin();
-	assert_true(found.has_rustls);
+	assert_string_equal(libraries_unreadable_in(&found)->name, "rustls");
+
+	/* TLS that can be read takes precedence. */
+	sample_function(&sample, 0, "SSL_read", CODE("\x55\x5d\xc3"));
+	find_builtin();
+	assert_string_equal(libraries_readable_in(&found)->name, "OpenSSL");
+	assert_null(libraries_unreadable_in(&found));
 }
 
 static void test_the_child_reads_a_real_file(void **state)
@@ -297,13 +322,13 @@ static void test_the_child_reads_a_real_file(void **state)
 	DTRACE_PROBE1(unit, real, state);
 	assert_int_equal(
 		probe_spec_parse("usdt:self:unit:real,id=arg0", &spec, error, sizeof(error)), 0);
-	assert_int_equal(inspect_spec(fd, &spec, &found, error, sizeof(error)), 0);
-	assert_int_equal(found.site_count, 1);
-	assert_true(found.sites[0].argument.present);
+	assert_int_equal(elf_find_named(fd, &spec, &found, error, sizeof(error)), 0);
+	assert_int_equal(found.count, 1);
+	assert_true(found.list[0].argument.present);
 
 	assert_int_equal(
 		probe_spec_parse("uprobe:self:test_the_child", &spec, error, sizeof(error)), 0);
-	assert_int_equal(inspect_spec(fd, &spec, &found, error, sizeof(error)), -ENOENT);
+	assert_int_equal(elf_find_named(fd, &spec, &found, error, sizeof(error)), -ENOENT);
 	assert_says(error, __func__);
 	close(fd);
 }
@@ -314,15 +339,15 @@ static void test_the_child_answers_in_plain_text_and_refuses_other_files(void **
 	Elf64_Ehdr header;
 
 	(void)state;
-	assert_int_equal(inspect_builtin(fd, &found), -ENOEXEC);
+	assert_int_equal(elf_find_builtin(fd, &found), -ENOEXEC);
 	assert_int_equal(read(own, &header, sizeof(header)), sizeof(header));
 	sample_init(&sample, header.e_machine);
 	sample_usdt(&sample, "a\x1b[2J", "b\n", "");
 	assert_int_equal(pwrite(fd, &sample, sizeof(sample), 0), sizeof(sample));
-	assert_int_equal(inspect_builtin(fd, &found), 0);
+	assert_int_equal(elf_find_builtin(fd, &found), 0);
 	assert_string_equal(found.usdt_probes, "a?[2J:b?");
 	assert_int_equal(pwrite(fd, "#!/bin/sh", 9, 0), 9);
-	assert_int_equal(inspect_builtin(fd, &found), -ENOEXEC);
+	assert_int_equal(elf_find_builtin(fd, &found), -ENOEXEC);
 	close(fd);
 	close(own);
 }
@@ -334,6 +359,7 @@ int main(void)
 		cmocka_unit_test(test_a_callee_with_another_signature_is_not_used),
 		cmocka_unit_test(test_a_long_function_is_no_wrapper),
 		cmocka_unit_test(test_the_newest_form_gives_the_callee_its_signature),
+		cmocka_unit_test(test_a_form_that_jumps_to_the_newest_is_covered_by_it),
 		cmocka_unit_test(test_a_tail_call_hides_an_exit),
 		cmocka_unit_test(test_go_tables),
 		cmocka_unit_test(test_go_that_cannot_be_shown_safe_is_left_alone),

@@ -1,5 +1,5 @@
 /* Runs the search for sites in a child that can do nothing but read one file and answer. */
-#include "elf/inspect.h"
+#include "elf/elf.h"
 
 #include <errno.h>
 #include <grp.h>
@@ -17,7 +17,9 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "elf/sites.h"
+#include "elf/builtin.h"
+#include "elf/libraries.h"
+#include "elf/named.h"
 
 #define NOBODY 65534
 #define TIME_LIMIT_S 20
@@ -33,7 +35,7 @@
 
 struct answer {
 	int status;
-	struct inspection inspection;
+	struct sites sites;
 };
 
 static bool limit_resources(void)
@@ -83,23 +85,22 @@ static bool forbid_system_calls(void)
 	return good && !seccomp_load(filter);
 }
 
-static int search_confined(int fd, size_t size, const struct probe_spec *spec,
-			   struct inspection *inspection)
+static int search_confined(int fd, size_t size, const struct probe_spec *spec, struct sites *sites)
 {
-	/* The kernel writes the breakpoints of any other tracer into a private mapping. */
+	/* Shared, as the kernel would write any tracer's breakpoints into a private mapping. */
 	void *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0);
-	struct elf_image image;
+	struct image image;
 
 	if (bytes == MAP_FAILED)
 		return -ENOEXEC;
 	closefrom(0);
 	if (!limit_resources() || !drop_privilege() || !forbid_system_calls())
 		return -EPERM;
-	if (!elf_image_open(&image, bytes, size) || image.machine != HOST_MACHINE)
+	if (!image_open(&image, bytes, size) || image.machine != HOST_MACHINE)
 		return -ENOEXEC;
 	if (spec)
-		return sites_find_spec(&image, spec, inspection);
-	sites_find_builtin(&image, inspection);
+		return named_find(&image, spec, sites);
+	builtin_find(&image, sites);
 	return 0;
 }
 
@@ -111,17 +112,17 @@ static void keep_printable(char *text, size_t size)
 			*text = '?';
 }
 
-/* The file may have taken the child over, so its answer is no more trusted than the file. */
-static bool accept_answer(struct inspection *inspection, size_t file_size)
+/* A hostile file may have taken control of the child, so the child's answer is checked too. */
+static bool accept_answer(struct sites *sites, bool is_builtin, size_t file_size)
 {
-	keep_printable(inspection->warning, sizeof(inspection->warning));
-	keep_printable(inspection->usdt_probes, sizeof(inspection->usdt_probes));
-	if (inspection->site_count > INSPECT_SITES_MAX)
+	keep_printable(sites->warning, sizeof(sites->warning));
+	keep_printable(sites->usdt_probes, sizeof(sites->usdt_probes));
+	if (sites->count > SITES_MAX || sites->marked_library >= libraries_count)
 		return false;
-	for (size_t i = 0; i < inspection->site_count; i++) {
-		const struct site *site = &inspection->sites[i];
+	for (size_t i = 0; i < sites->count; i++) {
+		const struct site *site = &sites->list[i];
 
-		if (site->function >= SITE_FUNCTION_COUNT || site->kind > SITE_EXIT ||
+		if ((is_builtin && !libraries_function_at(site)) || site->kind > SITE_EXIT ||
 		    site->file_offset >= file_size || site->semaphore_file_offset >= file_size ||
 		    site->argument.register_offset < 0 ||
 		    site->argument.register_offset > PT_REGS_SIZE_MAX ||
@@ -131,11 +132,11 @@ static bool accept_answer(struct inspection *inspection, size_t file_size)
 	return true;
 }
 
-static int inspect(int fd, const struct probe_spec *spec, struct inspection *inspection)
+static int search_in_child(int fd, const struct probe_spec *spec, struct sites *sites)
 {
 	struct stat file;
 
-	*inspection = (struct inspection){0};
+	*sites = (struct sites){0};
 	if (fstat(fd, &file) || !S_ISREG(file.st_mode))
 		return -ENOEXEC;
 
@@ -149,7 +150,7 @@ static int inspect(int fd, const struct probe_spec *spec, struct inspection *ins
 	pid_t child = fork();
 
 	if (!child) {
-		answer->status = search_confined(fd, file.st_size, spec, &answer->inspection);
+		answer->status = search_confined(fd, file.st_size, spec, &answer->sites);
 		_exit(0);
 	}
 
@@ -157,23 +158,23 @@ static int inspect(int fd, const struct probe_spec *spec, struct inspection *ins
 
 	if (child > 0) {
 		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
-		*inspection = answer->inspection;
+		*sites = answer->sites;
 		status = answer->status;
 	}
 	munmap(answer, sizeof(*answer));
-	if (status > 0 || status == -EBADMSG || !accept_answer(inspection, file.st_size)) {
-		*inspection = (struct inspection){0};
+	if (status > 0 || status == -EBADMSG || !accept_answer(sites, !spec, file.st_size)) {
+		*sites = (struct sites){0};
 		return -EBADMSG;
 	}
 	return status;
 }
 
-int inspect_builtin(int fd, struct inspection *inspection)
+int elf_find_builtin(int fd, struct sites *sites)
 {
-	return inspect(fd, NULL, inspection);
+	return search_in_child(fd, NULL, sites);
 }
 
-const char *inspect_failure(int status)
+const char *elf_failure(int status)
 {
 	switch (status) {
 	case -ENOEXEC:
@@ -187,17 +188,17 @@ const char *inspect_failure(int status)
 	}
 }
 
-int inspect_spec(int fd, const struct probe_spec *spec, struct inspection *inspection, char *error,
-		 size_t error_size)
+int elf_find_named(int fd, const struct probe_spec *spec, struct sites *sites, char *error,
+		   size_t error_size)
 {
-	int status = inspect(fd, spec, inspection);
+	int status = search_in_child(fd, spec, sites);
 
-	if (status && *inspection->warning)
+	if (status && *sites->warning)
 		snprintf(error, error_size, "cannot probe %s%s%s in %s: %s", spec->provider,
-			 *spec->provider ? ":" : "", spec->name, spec->file, inspection->warning);
+			 *spec->provider ? ":" : "", spec->name, spec->file, sites->warning);
 	else if (status)
 		snprintf(error, error_size,
 			 "cannot probe %s: %s; name the executable or library that holds the probe",
-			 spec->file, inspect_failure(status));
+			 spec->file, elf_failure(status));
 	return status;
 }

@@ -1,0 +1,7 @@
+/* Follows the connections of proxies to the processes behind them. */
+#pragma once
+
+#include "discover/walk.h"
+
+/* Adds the workers of the processes found so far, and whatever lies behind their proxies. */
+void behind_add(struct walk *walk);

@@ -1,0 +1,8 @@
+/* The servers that listen beside the target's ports. An idle proxy's app is likely among them. */
+#pragma once
+
+#include "discover/surveyed.h"
+
+/* Visits the processes that hold the survey's `other_ports`, and are not in the survey. */
+void nearby_each(const struct target *target, const struct survey *survey,
+		 void (*visit)(void *context, const struct survey_process *process), void *context);

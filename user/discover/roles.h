@@ -1,0 +1,11 @@
+/* Whether a process is a proxy or an app, by its name. */
+#pragma once
+
+#include "discover/target.h"
+
+/* The process names that are proxies unless --role says otherwise. Ends with NULL. */
+extern const char *const roles_proxy_names[];
+
+/* What --role says of this name, or NULL. */
+const struct target_role *roles_given(const struct target *target, const char *name);
+enum role roles_of(const struct target *target, const char *process_name);

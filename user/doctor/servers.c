@@ -1,0 +1,163 @@
+#include "doctor/servers.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "discover/nearby.h"
+#include "discover/process_files.h"
+#include "discover/survey.h"
+#include "elf/elf.h"
+#include "elf/libraries.h"
+
+const char *const doctor_place_names[] = {"edge", "behind", "nearby"};
+ARRAY_COVERS(doctor_place_names, PLACE_COUNT);
+
+struct gathering {
+	struct doctor_servers *servers;
+	struct doctor_findings *findings;
+};
+
+struct file_visit {
+	const struct gathering *gathering;
+	struct doctor_server *server;
+};
+
+static size_t search_once(const struct file_visit *visit, int fd, const char *path)
+{
+	struct doctor_servers *servers = visit->gathering->servers;
+	struct stat identity = {0};
+
+	fstat(fd, &identity);
+	for (size_t i = 0; i < servers->file_count; i++)
+		if (servers->files[i].device == identity.st_dev &&
+		    servers->files[i].inode == identity.st_ino)
+			return i;
+
+	struct doctor_file *file = ARRAY_PUSH(servers->files, servers->file_count);
+	int status = elf_find_builtin(fd, &file->sites);
+
+	snprintf(file->path, sizeof(file->path), "%s", path);
+	file->device = identity.st_dev;
+	file->inode = identity.st_ino;
+	if (visit->server->place != PLACE_NEARBY && (status || *file->sites.warning))
+		doctor_findings_add(visit->gathering->findings, DOCTOR_NOTE, "file_not_probed",
+				    "%s: %s", path,
+				    status ? elf_failure(status) : file->sites.warning);
+	return servers->file_count - 1;
+}
+
+static void add_file(void *context, int fd, const char *path)
+{
+	struct doctor_server *server = ((struct file_visit *)context)->server;
+	size_t index = search_once(context, fd, path);
+
+	for (size_t i = 0; i < server->file_count; i++)
+		if (server->files[i] == index)
+			return;
+	if (server->file_count < DOCTOR_SERVER_FILES_MAX)
+		server->files[server->file_count++] = index;
+}
+
+static void add_process(const struct gathering *gathering, const struct survey_process *process,
+			enum doctor_place place)
+{
+	struct doctor_servers *servers = gathering->servers;
+	struct doctor_server *server = NULL;
+
+	for (size_t i = 0; i < servers->count && !server; i++)
+		if (servers->list[i].place == place &&
+		    !strcmp(servers->list[i].name, process->name))
+			server = &servers->list[i];
+	if (!server) {
+		server = ARRAY_PUSH(servers->list, servers->count);
+		memcpy(server->name, process->name, sizeof(server->name));
+		server->role = process->role;
+		server->place = place;
+	}
+	*ARRAY_PUSH(server->pids, server->pid_count) = process->pid;
+	server->uses_io_uring |= process->uses_io_uring;
+	server->is_32_bit |= process->is_32_bit;
+	server->has_io_uring |= process->has_io_uring;
+	process_files_each(process->pid, add_file, &(struct file_visit){gathering, server});
+}
+
+/* An idle proxy does not show which is its app, so the probes of every neighbour are listed. */
+static void add_nearby(void *gathering, const struct survey_process *process)
+{
+	add_process(gathering, process, PLACE_NEARBY);
+}
+
+static void find_tls(const struct doctor_servers *servers, struct doctor_server *server)
+{
+	const struct library *unreadable = NULL;
+
+	for (size_t i = 0; i < server->file_count; i++) {
+		const struct doctor_file *file = &servers->files[server->files[i]];
+
+		if (libraries_readable_in(&file->sites))
+			server->tls_file = file;
+		if (!unreadable)
+			unreadable = libraries_unreadable_in(&file->sites);
+	}
+	if (server->tls_file)
+		return;
+	if (!unreadable)
+		unreadable = process_files_unreadable_tls(server->pids[0]);
+	server->unreadable_tls = unreadable ? unreadable->name : NULL;
+}
+
+void doctor_servers_find(struct doctor_servers *servers, const struct target *target,
+			 const struct survey *survey, struct doctor_findings *findings)
+{
+	struct gathering gathering = {servers, findings};
+
+	for (size_t i = 0; i < survey->process_count; i++)
+		add_process(&gathering, &survey->processes[i],
+			    survey->processes[i].is_edge ? PLACE_EDGE : PLACE_BEHIND);
+	if (!survey->process_count) {
+		doctor_findings_add(
+			findings, DOCTOR_NOTE, "holder_unknown",
+			"no server that hooklag can see holds the port, so its TLS library is unknown; run hooklag in the host's pid namespace, once the server has started");
+	} else if (survey_lacks_app(survey)) {
+		doctor_findings_add(
+			findings, DOCTOR_NOTE, "app_not_connected",
+			"the proxy is connected to no app on this host at this moment; trace follows it to the app with the first request");
+		nearby_each(target, survey, add_nearby, &gathering);
+	}
+	/* Last, because `tls_file` points into an array that has been growing. */
+	for (size_t i = 0; i < servers->count; i++)
+		find_tls(servers, &servers->list[i]);
+}
+
+void doctor_servers_free(struct doctor_servers *servers)
+{
+	for (size_t i = 0; i < servers->count; i++)
+		free(servers->list[i].pids);
+	free(servers->list);
+	free(servers->files);
+}
+
+bool doctor_server_has(const struct doctor_servers *servers, const struct doctor_server *server,
+		       const struct library_function *function)
+{
+	for (size_t i = 0; i < server->file_count; i++) {
+		const struct sites *sites = &servers->files[server->files[i]].sites;
+
+		for (size_t s = 0; s < sites->count; s++)
+			if (libraries_function_at(&sites->list[s]) == function)
+				return true;
+	}
+	return false;
+}
+
+bool doctor_file_next_probe(const struct doctor_file *file, const char **rest,
+			    char spec[DOCTOR_SPEC_SIZE])
+{
+	int length = (int)strcspn(*rest, " ");
+
+	snprintf(spec, DOCTOR_SPEC_SIZE, "usdt:%s:%.*s", file->path, length, *rest);
+	*rest += length + ((*rest)[length] == ' ');
+	return length;
+}
