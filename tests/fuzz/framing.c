@@ -46,8 +46,8 @@ static void *on_begin(void *context, uint32_t stream, uint64_t first_offset)
 	return exchange;
 }
 
-static void on_header(void *handle, const char *name, size_t name_length, const char *value,
-		      size_t value_length)
+static void on_header(void *context, void *handle, const char *name, size_t name_length,
+		      const char *value, size_t value_length)
 {
 	assert(!((struct exchange *)handle)->has_head);
 	assert(name_length && name_length <= PROTOCOL_NAME_MAX);
@@ -56,7 +56,7 @@ static void on_header(void *handle, const char *name, size_t name_length, const 
 	touch(value, value_length);
 }
 
-static void on_head(void *handle, const struct protocol_head *head)
+static void on_head(void *context, void *handle, const struct protocol_head *head)
 {
 	struct exchange *exchange = handle;
 
@@ -66,7 +66,7 @@ static void on_head(void *handle, const struct protocol_head *head)
 	exchange->has_head = true;
 }
 
-static void on_request_body(void *handle, const uint8_t *data, size_t length)
+static void on_request_body(void *context, void *handle, const uint8_t *data, size_t length)
 {
 	struct exchange *exchange = handle;
 
@@ -74,7 +74,7 @@ static void on_request_body(void *handle, const uint8_t *data, size_t length)
 	touch(data, length);
 }
 
-static void on_request_end(void *handle, uint64_t last_offset)
+static void on_request_end(void *context, void *handle, uint64_t last_offset)
 {
 	struct exchange *exchange = handle;
 
@@ -85,7 +85,7 @@ static void on_request_end(void *handle, uint64_t last_offset)
 		release(exchange);
 }
 
-static void on_status(void *handle, int status, bool compressed)
+static void on_status(void *context, void *handle, int status, bool compressed)
 {
 	struct exchange *exchange = handle;
 
@@ -94,7 +94,7 @@ static void on_status(void *handle, int status, bool compressed)
 	exchange->has_status = status / 100 != 1 || status == 101;
 }
 
-static void on_response_body(void *handle, const uint8_t *data, size_t length)
+static void on_response_body(void *context, void *handle, const uint8_t *data, size_t length)
 {
 	struct exchange *exchange = handle;
 
@@ -102,7 +102,7 @@ static void on_response_body(void *handle, const uint8_t *data, size_t length)
 	touch(data, length);
 }
 
-static void on_response_end(void *handle)
+static void on_response_end(void *context, void *handle)
 {
 	struct exchange *exchange = handle;
 
@@ -110,7 +110,7 @@ static void on_response_end(void *handle)
 	release(exchange);
 }
 
-static void on_response_early(void *handle)
+static void on_response_early(void *context, void *handle)
 {
 	struct exchange *exchange = handle;
 
@@ -118,7 +118,7 @@ static void on_response_early(void *handle)
 	exchange->is_answered = true;
 }
 
-static void on_aborted(void *handle, enum protocol_abort why)
+static void on_aborted(void *context, void *handle, enum protocol_abort why)
 {
 	(void)why;
 	release(handle);
@@ -137,7 +137,7 @@ static void feed(struct protocol *protocol, int direction, const void *data, siz
 		uint8_t *piece = data ? memcpy(malloc(size), (const char *)data + at, size) : NULL;
 
 		request_bytes += direction == PROTOCOL_REQUESTS ? size : 0;
-		protocol_feed(protocol, direction, piece, size);
+		protocol_feed(protocol, NULL, direction, piece, size);
 		free(piece);
 	}
 }
@@ -176,7 +176,7 @@ void fuzz_framing(const struct phrase *phrases, size_t count, const uint8_t *dat
 	if (!size)
 		return;
 
-	struct protocol *protocol = protocol_new(&sink, NULL, data[0] & 1);
+	struct protocol *protocol = protocol_new(&sink, data[0] & 1);
 
 	request_bytes = begun = 0;
 	if (!(data[0] & 2))
@@ -204,13 +204,13 @@ void fuzz_framing(const struct phrase *phrases, size_t count, const uint8_t *dat
 		} else if (action == SKIP) {
 			skip(protocol, direction, number << 14);
 		} else if (direction) {
-			protocol_close(protocol);
+			protocol_close(protocol, NULL);
 		} else {
-			protocol_lose(protocol);
+			protocol_lose(protocol, NULL);
 		}
 		assert(protocol_memory(protocol) < 1 << 20);
 	}
-	protocol_lose(protocol);
+	protocol_lose(protocol, NULL);
 	assert(!open_exchanges);
 	protocol_free(protocol);
 }

@@ -126,13 +126,13 @@ static void ends_a_response_at_the_close_only_if_nothing_else_delimits_it(void *
 	ask(GET);
 	answer("HTTP/1.0 200 OK\r\n\r\nok");
 	transcript_feed(PROTOCOL_RESPONSES, NULL, 5000);
-	protocol_close(transcript.protocol);
+	protocol_close(transcript.protocol, NULL);
 	assert_heard("a:begin@0 a:GET(/) a:end@18 a:200 a:<ok a:done");
 
 	start(0);
 	ask(GET);
 	answer("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nok");
-	protocol_close(transcript.protocol);
+	protocol_close(transcript.protocol, NULL);
 	assert_heard("a:begin@0 a:GET(/) a:end@18 a:200 a:<ok");
 }
 
@@ -212,7 +212,7 @@ static void recovers_from_a_gap_without_taking_the_old_answer(void **state)
 	(void)state;
 	start(0);
 	ask(POST);
-	protocol_lose(transcript.protocol);
+	protocol_lose(transcript.protocol, NULL);
 	answer(OK);
 	ask("POST / HT");
 	transcript_feed(PROTOCOL_REQUESTS, NULL, 50);
@@ -269,7 +269,7 @@ static void ends_an_answer_that_was_not_captured_at_the_next_request_or_the_clos
 	assert_heard("a:begin@0 a:GET(/) a:end@18 a:0 a:done b:begin@18 b:GET(/) b:end@36");
 	answer("HTTP/1.1 403 Forbidden\r\nContent-");
 	transcript_feed(PROTOCOL_RESPONSES, NULL, 100);
-	protocol_close(transcript.protocol);
+	protocol_close(transcript.protocol, NULL);
 	assert_heard("b:403 b:done");
 }
 

@@ -8,7 +8,7 @@
 #include <cmocka.h>
 
 #include "tests/unit/scene.h"
-#include "timeline/limits.h"
+#include "timeline/model/limits.h"
 
 #define APP 200
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"

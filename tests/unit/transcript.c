@@ -42,22 +42,22 @@ static void *on_begin(void *context, uint32_t stream, uint64_t first_offset)
 	return handle;
 }
 
-static void on_header(void *handle, const char *name, size_t name_length, const char *value,
-		      size_t value_length)
+static void on_header(void *context, void *handle, const char *name, size_t name_length,
+		      const char *value, size_t value_length)
 {
 	start_word(handle);
 	append("[%.*s=%.*s]", (int)name_length, name, (int)value_length, value);
 }
 
-static void ignore_header(void *handle, const char *name, size_t name_length, const char *value,
-			  size_t value_length)
+static void ignore_header(void *context, void *handle, const char *name, size_t name_length,
+			  const char *value, size_t value_length)
 {
 	assert_true(handle && name && value);
 	assert_in_range(name_length, 1, PROTOCOL_NAME_MAX);
 	assert_in_range(value_length, 0, PROTOCOL_VALUE_MAX);
 }
 
-static void on_head(void *handle, const struct protocol_head *head)
+static void on_head(void *context, void *handle, const struct protocol_head *head)
 {
 	transcript.head = *head;
 	start_word(handle);
@@ -79,42 +79,42 @@ static void on_body(void *handle, char mark, const uint8_t *data, size_t length)
 	append("%.*s", (int)length, data);
 }
 
-static void on_request_body(void *handle, const uint8_t *data, size_t length)
+static void on_request_body(void *context, void *handle, const uint8_t *data, size_t length)
 {
 	on_body(handle, '>', data, length);
 }
 
-static void on_response_body(void *handle, const uint8_t *data, size_t length)
+static void on_response_body(void *context, void *handle, const uint8_t *data, size_t length)
 {
 	on_body(handle, '<', data, length);
 }
 
-static void on_request_end(void *handle, uint64_t last_offset)
+static void on_request_end(void *context, void *handle, uint64_t last_offset)
 {
 	start_word(handle);
 	append("end@%lu", last_offset);
 }
 
-static void on_status(void *handle, int status, bool compressed)
+static void on_status(void *context, void *handle, int status, bool compressed)
 {
 	start_word(handle);
 	append("%d%s", status, compressed ? "z" : "");
 }
 
-static void on_response_end(void *handle)
+static void on_response_end(void *context, void *handle)
 {
 	transcript.ended++;
 	start_word(handle);
 	append("done");
 }
 
-static void on_response_early(void *handle)
+static void on_response_early(void *context, void *handle)
 {
 	start_word(handle);
 	append("early");
 }
 
-static void on_aborted(void *handle, enum protocol_abort why)
+static void on_aborted(void *context, void *handle, enum protocol_abort why)
 {
 	static const char *const names[] = {"client-reset", "server-reset", "lost"};
 
@@ -138,7 +138,7 @@ void transcript_start(struct transcript_options options)
 		.aborted = on_aborted,
 		.response_early = options.early ? on_response_early : NULL,
 	};
-	transcript = (struct transcript){.protocol = protocol_new(&sink, NULL, options.midway)};
+	transcript = (struct transcript){.protocol = protocol_new(&sink, options.midway)};
 	piece_max = options.piece ? options.piece : SIZE_MAX;
 	transcript_take();
 }
@@ -146,7 +146,7 @@ void transcript_start(struct transcript_options options)
 void transcript_feed(enum protocol_direction direction, const void *data, size_t length)
 {
 	for (size_t at = 0; at < length; at += piece_max)
-		protocol_feed(transcript.protocol, direction,
+		protocol_feed(transcript.protocol, NULL, direction,
 			      data ? (const uint8_t *)data + at : NULL,
 			      length - at < piece_max ? length - at : piece_max);
 }

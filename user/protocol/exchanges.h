@@ -1,7 +1,7 @@
 /* The exchanges that are open on one connection, oldest first. */
 #pragma once
 
-#include "protocol/protocol.h"
+#include "protocol/sink.h"
 
 struct open_exchange {
 	void *handle; /* the caller's; NULL where it wants to hear no more */

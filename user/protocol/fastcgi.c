@@ -75,7 +75,7 @@ static bool name_as_header(struct head *head)
 	if (head->name_length > 5 && memcmp(head->name, "http_", 5) == 0) {
 		head->name_length -= 5;
 		memmove(head->name, head->name + 5, head->name_length);
-		/* nginx sends these two twice. */
+		/* nginx also sends these two without the HTTP_ prefix. */
 		if (head_name_is(head, "content_type") || head_name_is(head, "content_length"))
 			return false;
 	} else if (!head->value_length ||
@@ -102,7 +102,7 @@ static void end_pair(struct protocol *protocol, struct head *head, void *handle)
 
 		head->remote_port = port > 0 && port <= UINT16_MAX ? port : 0;
 	} else if (name_as_header(head)) {
-		head_send_field(head, protocol->sink, handle);
+		parser_field(protocol, head, handle);
 	}
 	head_forget_field(head);
 }
@@ -166,7 +166,7 @@ static void end_params(struct protocol *protocol, struct open_exchange *exchange
 	struct fastcgi *fastcgi = state_of(protocol);
 	struct head **head = &fastcgi->sides[PROTOCOL_REQUESTS].head;
 
-	head_send(*head, "FastCGI", protocol->sink, exchange->handle);
+	parser_head(protocol, *head, "FastCGI", exchange->handle);
 	fastcgi->body_left = (*head)->content_length;
 	if (fastcgi->body_left < 0 && (*head)->method_length == 3 &&
 	    memcmp((*head)->method, "GET", 3) == 0)
@@ -367,4 +367,11 @@ static size_t memory(const struct protocol *protocol)
 	return (!!sides[0].head + !!sides[1].head) * sizeof(struct head);
 }
 
-const struct framing fastcgi_framing = {opens, start, step, skippable, forget, memory, NULL, NULL};
+const struct framing fastcgi_framing = {
+	.opens = opens,
+	.start = start,
+	.step = step,
+	.skippable = skippable,
+	.forget = forget,
+	.memory = memory,
+};

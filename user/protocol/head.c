@@ -117,7 +117,8 @@ void head_forget_field(struct head *head)
 	head->name_is_cut = false;
 }
 
-void head_send_field(struct head *head, const struct protocol_sink *sink, void *handle)
+void head_send_field(struct head *head, const struct protocol_sink *sink, void *context,
+		     void *handle)
 {
 	if (head_name_is(head, "content-length"))
 		head->content_length = head_value_number(head);
@@ -128,7 +129,7 @@ void head_send_field(struct head *head, const struct protocol_sink *sink, void *
 		size_t length;
 		const char *value = trimmed_value(head, &length);
 
-		sink->request_header(handle, head->name, head->name_length, value, length);
+		sink->request_header(context, handle, head->name, head->name_length, value, length);
 	}
 	head_forget_field(head);
 }
@@ -153,7 +154,7 @@ static const char *skip_authority(const char *start, const char *end)
 }
 
 void head_send(struct head *head, const char *protocol, const struct protocol_sink *sink,
-	       void *handle)
+	       void *context, void *handle)
 {
 	if (!handle)
 		return;
@@ -162,14 +163,15 @@ void head_send(struct head *head, const char *protocol, const struct protocol_si
 	const char *path = skip_authority(head->target, end);
 
 	head->method[head->method_length] = '\0';
-	sink->request_head(handle, &(struct protocol_head){
-					   .protocol = protocol,
-					   .method = head->method,
-					   .path = path,
-					   .path_length = find_or_end(path, end, '?') - path,
-					   .target_hash = XXH3_64bits(path, end - path),
-					   .content_length = head->content_length,
-					   .expects_continue = head->expects_continue,
-					   .remote_port = head->remote_port,
-				   });
+	sink->request_head(context, handle,
+			   &(struct protocol_head){
+				   .protocol = protocol,
+				   .method = head->method,
+				   .path = path,
+				   .path_length = find_or_end(path, end, '?') - path,
+				   .target_hash = XXH3_64bits(path, end - path),
+				   .content_length = head->content_length,
+				   .expects_continue = head->expects_continue,
+				   .remote_port = head->remote_port,
+			   });
 }

@@ -1,7 +1,7 @@
-/* Collects a message's head from pieces of any size, for all three protocols. */
+/* Collects a message's head from pieces of any size, for every protocol. */
 #pragma once
 
-#include "protocol/protocol.h"
+#include "protocol/sink.h"
 
 #define HEAD_METHOD_MAX 23
 
@@ -40,6 +40,7 @@ bool head_field_compresses(const struct head *head);
 
 void head_forget_field(struct head *head);
 /* Passes the current field on as a request header, and forgets it. `handle` may be NULL. */
-void head_send_field(struct head *head, const struct protocol_sink *sink, void *handle);
+void head_send_field(struct head *head, const struct protocol_sink *sink, void *context,
+		     void *handle);
 void head_send(struct head *head, const char *protocol, const struct protocol_sink *sink,
-	       void *handle);
+	       void *context, void *handle);

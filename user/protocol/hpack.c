@@ -4,7 +4,7 @@
 #include <nghttp2/nghttp2.h>
 #include <stdlib.h>
 
-#include "protocol/protocol.h"
+#include "protocol/sink.h"
 
 struct hpack {
 	nghttp2_hd_inflater *inflater;

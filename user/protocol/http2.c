@@ -90,7 +90,7 @@ static bool is_known(const struct frame *frame)
 	return frame->type <= NGHTTP2_CONTINUATION;
 }
 
-/* Stricter than the RFC, which lets a receiver ignore much: this has to tell frames from noise. */
+/* Stricter than the RFC, since a connection joined midway must be told from other bytes. */
 static bool is_plausible(const struct frame *frame)
 {
 	if (!is_known(frame) || frame->stream > STREAM_MASK)
@@ -165,7 +165,7 @@ static void take_request_field(void *context, const struct hpack_field *field)
 		head_add_target(head, field->value, field->value_length);
 	} else if (field->name_length && field->name[0] != ':') {
 		head_add_value(head, field->value, field->value_length);
-		head_send_field(head, protocol->sink, handle_of(protocol, side->block_stream));
+		parser_field(protocol, head, handle_of(protocol, side->block_stream));
 	}
 	head_forget_field(head);
 }
@@ -251,7 +251,7 @@ static void end_block(struct protocol *protocol, enum protocol_direction directi
 	if (side->block_is_head && direction == PROTOCOL_REQUESTS) {
 		if (side->blind)
 			side->head->method_length = side->head->target_length = 0;
-		head_send(side->head, "HTTP/2", protocol->sink, handle_of(protocol, stream));
+		parser_head(protocol, side->head, "HTTP/2", handle_of(protocol, stream));
 	} else if (side->block_is_head) {
 		/* A field that could not be decoded may have been Content-Encoding. */
 		parser_status(protocol, exchanges_find(&protocol->open, stream), side->status,
@@ -445,4 +445,11 @@ static size_t memory(const struct protocol *protocol)
 	       (!!sides[0].head + !!sides[1].head) * sizeof(struct head);
 }
 
-const struct framing http2_framing = {opens, start, step, skippable, forget, memory, NULL, NULL};
+const struct framing http2_framing = {
+	.opens = opens,
+	.start = start,
+	.step = step,
+	.skippable = skippable,
+	.forget = forget,
+	.memory = memory,
+};

@@ -1,11 +1,12 @@
-/* What protocol.c shares with the file of each protocol. Nothing outside protocol/ includes it. */
+/* What each protocol's file has to supply, and what it can use. Private to protocol/. */
 #pragma once
 
 #include <string.h>
 
+#include "bpf/protocols.h"
 #include "protocol/exchanges.h"
 #include "protocol/head.h"
-#include "protocol/protocol.h"
+#include "protocol/sink.h"
 
 /* Every protocol is recognised, or ruled out, by this many bytes. */
 #define OPENING_MAX 32
@@ -25,6 +26,9 @@ struct input {
 	uint64_t offset; /* of the first of them */
 };
 
+struct protocol;
+
+/* One protocol. */
 struct framing {
 	/* Whether a request starts with these bytes. `first`: they are the connection's first. */
 	enum opening (*opens)(const uint8_t *data, size_t length, bool first);
@@ -42,11 +46,12 @@ struct framing {
 	bool (*answer_is_adrift)(const struct protocol *protocol); /* may be NULL */
 };
 
-extern const struct framing http1_framing, http2_framing, fastcgi_framing;
+#define DECLARE_FRAMING(name, starts) extern const struct framing name##_framing;
+PROTOCOLS(DECLARE_FRAMING)
 
 struct protocol {
 	const struct protocol_sink *sink;
-	void *context;
+	void *context;		       /* of the call in progress */
 	const struct framing *framing; /* the last one recognised */
 	uint64_t fed[2];
 	struct exchanges open;
@@ -61,6 +66,18 @@ struct protocol {
 struct open_exchange *parser_begin(struct protocol *protocol, uint32_t stream, uint64_t offset);
 /* Tells the sink of a request that cannot be followed. */
 void parser_refuse(struct protocol *protocol, uint32_t stream, uint64_t offset);
+
+/* Pass on the current field, and the whole head. `handle` may be NULL. */
+static inline void parser_field(struct protocol *protocol, struct head *head, void *handle)
+{
+	head_send_field(head, protocol->sink, protocol->context, handle);
+}
+
+static inline void parser_head(struct protocol *protocol, struct head *head, const char *name,
+			       void *handle)
+{
+	head_send(head, name, protocol->sink, protocol->context, handle);
+}
 
 /* These take a NULL exchange, and do nothing then. */
 void parser_body(struct protocol *protocol, struct open_exchange *exchange,

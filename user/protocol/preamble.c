@@ -23,7 +23,7 @@ enum {
 	TLS_ENCRYPTED = 23
 };
 
-/* TLS 1.3 hides a record's type. With the type byte and a 16-byte tag, its size gives it away. */
+/* TLS 1.3 hides a record's type, but its size shows it: content, a type byte, a 16-byte tag. */
 #define TLS13_ALERT_SIZE (2 + 17)
 #define TLS13_FINISHED_SHA256_SIZE (4 + 32 + 17)
 #define TLS13_FINISHED_SHA384_SIZE (4 + 48 + 17)

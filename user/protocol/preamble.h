@@ -23,8 +23,7 @@ struct preamble {
 	enum preamble_state state;
 	uint64_t payload_offset;
 	uint64_t finished_offset;
-	/* After FINISHED: the client has sent a whole record header that is no alert by its size.
-	 */
+	/* After FINISHED, the client has begun a record that is too large for an alert. */
 	bool has_application_data;
 
 	bool has_source;	    /* from the PROXY header */

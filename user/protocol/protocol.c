@@ -2,19 +2,19 @@
 
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "protocol/parser.h"
 
-/* HTTP/2 comes first: its preface also reads as an HTTP/1 request line. */
-static const struct framing *const framings[] = {&http2_framing, &http1_framing, &fastcgi_framing};
+#define FRAMING_OF(name, starts) &name##_framing,
+static const struct framing *const framings[] = {PROTOCOLS(FRAMING_OF)};
 
-struct protocol *protocol_new(const struct protocol_sink *sink, void *context, bool midway)
+struct protocol *protocol_new(const struct protocol_sink *sink, bool midway)
 {
 	/* glibc's calloc bypasses the per-thread cache, and a proxy connects for each request. */
 	struct protocol *protocol = malloc(sizeof(*protocol));
 
 	if (protocol)
-		*protocol = (struct protocol){
-			.sink = sink, .context = context, .at_first_byte = !midway};
+		*protocol = (struct protocol){.sink = sink, .at_first_byte = !midway};
 	return protocol;
 }
 
@@ -28,109 +28,12 @@ void protocol_free(struct protocol *protocol)
 	free(protocol);
 }
 
-void parser_refuse(struct protocol *protocol, uint32_t stream, uint64_t offset)
-{
-	void *handle = protocol->sink->request_begin(protocol->context, stream, offset);
-
-	if (handle)
-		protocol->sink->aborted(handle, PROTOCOL_FRAMING_LOST);
-}
-
-struct open_exchange *parser_begin(struct protocol *protocol, uint32_t stream, uint64_t offset)
-{
-	struct open_exchange *exchange = exchanges_add(&protocol->open);
-
-	if (!exchange) {
-		parser_refuse(protocol, stream, offset);
-		return NULL;
-	}
-	exchange->stream = stream;
-	exchange->handle = protocol->sink->request_begin(protocol->context, stream, offset);
-	return exchange;
-}
-
-void parser_body(struct protocol *protocol, struct open_exchange *exchange,
-		 enum protocol_direction direction, const uint8_t *data, size_t length)
-{
-	if (!exchange || !exchange->handle || !length)
-		return;
-	if (direction == PROTOCOL_REQUESTS && !exchange->request_ended)
-		protocol->sink->request_body(exchange->handle, data, length);
-	else if (direction == PROTOCOL_RESPONSES && exchange->has_final_status &&
-		 !exchange->answered_early)
-		protocol->sink->response_body(exchange->handle, data, length);
-}
-
-void parser_end_request(struct protocol *protocol, struct open_exchange *exchange, uint64_t offset)
-{
-	if (!exchange || exchange->request_ended)
-		return;
-	exchange->request_ended = true;
-	if (exchange->handle)
-		protocol->sink->request_end(exchange->handle, offset);
-	if (exchange->answered_early)
-		exchanges_remove(&protocol->open, exchange);
-}
-
-void parser_status(struct protocol *protocol, struct open_exchange *exchange, int status,
-		   bool compressed)
-{
-	if (!exchange || exchange->has_final_status)
-		return;
-	if (status < 100 || status > 999)
-		status = 0;
-	exchange->has_final_status = status / 100 != 1 || status == 101;
-	if (exchange->handle)
-		protocol->sink->response_head(exchange->handle, status, compressed);
-}
-
-void parser_end_response(struct protocol *protocol, struct open_exchange *exchange)
-{
-	if (!exchange || exchange->answered_early)
-		return;
-	parser_status(protocol, exchange, 0, false);
-
-	void *handle = exchanges_remove(&protocol->open, exchange);
-
-	if (handle)
-		protocol->sink->response_end(handle);
-}
-
-void parser_end_response_early(struct protocol *protocol, struct open_exchange *exchange)
-{
-	if (!exchange || exchange->answered_early || !exchange->handle ||
-	    !protocol->sink->response_early) {
-		parser_end_response(protocol, exchange);
-		return;
-	}
-	parser_status(protocol, exchange, 0, false);
-	exchange->answered_early = true;
-	protocol->sink->response_early(exchange->handle);
-
-	size_t early = 0;
-
-	for (size_t i = protocol->open.count; i-- > 0;) {
-		exchange = exchanges_at(&protocol->open, i);
-		if (exchange->answered_early && ++early > PROTOCOL_EARLY_MAX)
-			parser_abort(protocol, exchange, PROTOCOL_FRAMING_LOST);
-	}
-}
-
-void parser_abort(struct protocol *protocol, struct open_exchange *exchange,
-		  enum protocol_abort why)
-{
-	void *handle = exchange ? exchanges_remove(&protocol->open, exchange) : NULL;
-
-	if (handle)
-		protocol->sink->aborted(handle, why);
-}
-
 static bool is_ignored(const struct protocol *protocol)
 {
 	return protocol->state == PROTOCOL_UPGRADED || protocol->state == PROTOCOL_FOREIGN;
 }
 
-void protocol_lose(struct protocol *protocol)
+static void lose_framing(struct protocol *protocol)
 {
 	while (protocol->open.count)
 		parser_abort(protocol, exchanges_at(&protocol->open, 0), PROTOCOL_FRAMING_LOST);
@@ -142,19 +45,25 @@ void protocol_lose(struct protocol *protocol)
 	protocol->held_length = 0;
 }
 
+void protocol_lose(struct protocol *protocol, void *context)
+{
+	protocol->context = context;
+	lose_framing(protocol);
+}
+
 static void follow(struct protocol *protocol, enum protocol_direction direction, struct input input)
 {
 	/* While requests are being searched for, the open ones can still be answered. */
 	while (input.length && (protocol->state == PROTOCOL_FOLLOWING ||
 				(direction == PROTOCOL_RESPONSES && protocol->open.count)))
 		if (!protocol->framing->step(protocol, direction, &input))
-			protocol_lose(protocol);
+			lose_framing(protocol);
 }
 
 static enum opening recognise(const uint8_t *data, size_t length, bool first,
 			      const struct framing **framing)
 {
-	for (size_t i = 0; i < sizeof(framings) / sizeof(framings[0]); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(framings); i++) {
 		enum opening opening = framings[i]->opens(data, length, first);
 
 		if (opening == OPENING_YES || (opening == OPENING_MAYBE && length < OPENING_MAX)) {
@@ -170,7 +79,7 @@ static void start(struct protocol *protocol, const struct framing *framing)
 	bool first = protocol->at_first_byte;
 
 	if (protocol->framing && protocol->framing != framing) {
-		protocol_lose(protocol);
+		lose_framing(protocol);
 		memset(protocol->framing_state, 0, sizeof(protocol->framing_state));
 	}
 	protocol->framing = framing;
@@ -217,11 +126,12 @@ static void search(struct protocol *protocol, struct input input)
 	}
 }
 
-void protocol_feed(struct protocol *protocol, enum protocol_direction direction,
+void protocol_feed(struct protocol *protocol, void *context, enum protocol_direction direction,
 		   const uint8_t *data, size_t length)
 {
 	struct input input = {data, length, protocol->fed[direction]};
 
+	protocol->context = context;
 	protocol->fed[direction] += length;
 	if (!length || is_ignored(protocol))
 		return;
@@ -231,8 +141,9 @@ void protocol_feed(struct protocol *protocol, enum protocol_direction direction,
 		follow(protocol, direction, input);
 }
 
-void protocol_close(struct protocol *protocol)
+void protocol_close(struct protocol *protocol, void *context)
 {
+	protocol->context = context;
 	if (protocol->open.count && protocol->framing->ends_at_close &&
 	    protocol->framing->ends_at_close(protocol)) {
 		parser_end_response(protocol, exchanges_at(&protocol->open, 0));

@@ -1,63 +1,127 @@
 #include "timeline/timeline.h"
 
-#include "base/utf8.h"
-#include "timeline/attempts.h"
-#include "timeline/conn.h"
-#include "timeline/dials.h"
-#include "timeline/ending.h"
-#include "timeline/notes.h"
-#include "timeline/opening.h"
-#include "timeline/stream.h"
-#include "timeline/threads.h"
-#include "timeline/unread.h"
-#include "timeline/workers.h"
+#include "timeline/conn/sockets.h"
+#include "timeline/conn/stream.h"
+#include "timeline/emit/counts.h"
+#include "timeline/emit/workers.h"
+#include "timeline/join/attempts.h"
+#include "timeline/join/dials.h"
+#include "timeline/join/ending.h"
+#include "timeline/join/expiry.h"
+#include "timeline/join/firings.h"
+#include "timeline/join/threads.h"
+#include "timeline/join/unread.h"
+#include "timeline/model/lifetime.h"
 
 #define SWEEP_NS (10 * SECOND_NS)
 #define IDLE_PROCESSES_MAX 4096
 
-static const size_t event_sizes[EVENT_TYPE_COUNT] = {
-	[EVENT_OPEN] = sizeof(struct open_event),
-	[EVENT_OWNER] = sizeof(struct owner_event),
-	[EVENT_READ] = sizeof(struct io_event),
-	[EVENT_WRITE] = sizeof(struct io_event),
-	[EVENT_PACKET] = sizeof(struct packet_event),
-	[EVENT_REFUSAL] = sizeof(struct refusal_event),
-	[EVENT_PROBE] = sizeof(struct probe_event),
-	[EVENT_WAIT] = sizeof(struct wait_event),
+struct timeline {
+	struct model model;
+	struct follower follower;
+	struct joiner joiner;
+	struct emitter emitter;
+	uint64_t swept_mono_ns;
+	uint32_t kernel_lost;
 };
 
 struct timeline *timeline_new(const struct timeline_options *options)
 {
-	struct timeline *timeline = timeline_alloc(sizeof(*timeline));
+	struct timeline *timeline = memory_checked(calloc(1, sizeof(*timeline)));
 
-	timeline->options = *options;
-	utf8_copy(timeline->host, sizeof(timeline->host), options->host, strlen(options->host));
-	timeline->nobody.is_proxy = options->edge_is_proxy;
-	timeline->attempts = attempts_new();
-	timeline->workers = workers_new();
-	timeline->notes = notes_new();
+	timeline->model.options = *options;
+	timeline->model.nobody.is_proxy = options->edge_is_proxy;
+
+	timeline->emitter.model = &timeline->model;
+	COPY_TEXT(timeline->emitter.host, options->host);
+	timeline->emitter.counts = counts_new();
+	timeline->emitter.workers = workers_new();
+
+	timeline->joiner.model = &timeline->model;
+	timeline->joiner.emitter = &timeline->emitter;
+	timeline->joiner.attempts = attempts_new();
+
+	timeline->follower.model = &timeline->model;
+	timeline->follower.joiner = &timeline->joiner;
+	timeline->follower.emitter = &timeline->emitter;
 	return timeline;
 }
 
 void timeline_free(struct timeline *timeline)
 {
-	struct process *process, *next;
-
 	if (!timeline)
 		return;
-	ending_discard_all(timeline);
-	while (timeline->conns_by_use)
-		conn_retire(timeline, timeline->conns_by_use);
-	HASH_ITER(hh, timeline->processes, process, next)
-		while (process->dials)
-			dials_remove(timeline, process->dials);
-	conn_sweep_processes(timeline);
-	for (size_t i = 0; i < EARLY_FLOWS; i++)
-		arrivals_clear(&timeline->early_flows[i].arrivals);
-	attempts_free(timeline->attempts);
-	workers_free(timeline->workers);
-	notes_free(timeline->notes);
+	expiry_discard_all(&timeline->joiner);
+	sockets_clear(&timeline->follower);
+	dials_expire(&timeline->joiner, 0);
+	lifetime_collect(&timeline->model);
+	lifetime_sweep_processes(&timeline->model);
+	attempts_free(timeline->joiner.attempts);
+	workers_free(timeline->emitter.workers);
+	counts_free(timeline->emitter.counts);
 	free(timeline);
+}
+
+static void take_io(struct timeline *timeline, const struct io_event *event, size_t size)
+{
+	if (!(event->head.flags & EVENT_CAPTURED))
+		sockets_io(&timeline->follower, event, NULL);
+	else if (event->length <= size - sizeof(*event))
+		sockets_io(&timeline->follower, event, (const uint8_t *)(event + 1));
+}
+
+static void take_probe(struct timeline *timeline, const struct probe_event *event, size_t size)
+{
+	bool has_id = event->head.flags & EVENT_HAS_ID;
+
+	if (event->kind < PROBE_COUNT && (!has_id || event->id_length <= size - sizeof(*event)))
+		firings_take(&timeline->joiner, event, has_id ? (const char *)(event + 1) : NULL);
+}
+
+/* The switch has no default, so that the compiler reports a type of event that it lacks. */
+static void dispatch(struct timeline *timeline, const void *event, size_t size)
+{
+	switch ((enum event_type)((const struct event_head *)event)->type) {
+	case EVENT_OPEN:
+		if (size >= sizeof(struct open_event))
+			sockets_open(&timeline->follower, event);
+		break;
+	case EVENT_OWNER:
+		if (size >= sizeof(struct owner_event))
+			sockets_change(&timeline->follower, event);
+		break;
+	case EVENT_ESTABLISHED:
+	case EVENT_HANDSHAKE:
+	case EVENT_PEER_FIN:
+	case EVENT_PEER_RESET:
+	case EVENT_SHUTDOWN:
+	case EVENT_GONE:
+		sockets_change(&timeline->follower, event);
+		break;
+	case EVENT_READ:
+	case EVENT_WRITE:
+		if (size >= sizeof(struct io_event))
+			take_io(timeline, event, size);
+		break;
+	case EVENT_PACKET:
+		if (size >= sizeof(struct packet_event))
+			sockets_packet(&timeline->follower, event);
+		break;
+	case EVENT_REFUSAL:
+		if (size >= sizeof(struct refusal_event))
+			counts_refusal(&timeline->emitter, event);
+		break;
+	case EVENT_PROBE:
+		if (size >= sizeof(struct probe_event))
+			take_probe(timeline, event, size);
+		break;
+	case EVENT_WAIT:
+		if (size >= sizeof(struct wait_event))
+			threads_wait(&timeline->joiner, event);
+		break;
+	case EVENT_TYPE_COUNT:
+		break;
+	}
 }
 
 /* Any open request may have lost a stamp, and would blame the wrong segment. */
@@ -66,89 +130,31 @@ static void note_kernel_loss(struct timeline *timeline, uint32_t lost)
 	if ((int32_t)(lost - timeline->kernel_lost) <= 0)
 		return;
 	timeline->kernel_lost = lost;
-	timeline->doubt_until_mono_ns = timeline->now_mono_ns + DOUBT_NS;
-	ending_discard_all(timeline);
-}
-
-static void take_io(struct timeline *timeline, struct conn *conn, const struct io_event *event,
-		    size_t size)
-{
-	bool is_captured = event->head.flags & EVENT_CAPTURED;
-
-	if (is_captured && event->length > size - sizeof(*event))
-		return;
-	conn->used_mono_ns = timeline->now_mono_ns;
-	DL_DELETE(timeline->conns_by_use, conn);
-	DL_APPEND(timeline->conns_by_use, conn);
-	stream_take(timeline, conn, event, is_captured ? (const uint8_t *)(event + 1) : NULL);
-}
-
-static void take_gone(struct timeline *timeline, struct conn *conn, const struct event_head *event)
-{
-	if (conn->side == SIDE_EDGE && event->flags & EVENT_BYPASSED) {
-		notes_unseen(timeline, conn,
-			     event->flags & EVENT_32_BIT ? UNSEEN_32_BIT : UNSEEN_IO_URING);
-		timeline->options.reads_are_unseen = true;
-	}
-	conn_closed(timeline, conn, event->mono_ns);
-	conn_retire(timeline, conn);
-}
-
-static void take_conn_event(struct timeline *timeline, const struct event_head *event, size_t size)
-{
-	struct conn *conn = conn_find(timeline, event->conn);
-	bool is_io = event->type == EVENT_READ || event->type == EVENT_WRITE;
-
-	if (!conn || conn->is_gone || (is_io && !conn->process)) {
-		if (is_io) {
-			notes_lost(timeline, 1);
-			stream_ask_about(timeline, event->conn);
-		}
-		return;
-	}
-	if (is_io)
-		take_io(timeline, conn, (const struct io_event *)event, size);
-	else if (event->type == EVENT_OWNER)
-		conn_owned(timeline, conn, (const struct owner_event *)event);
-	else if (event->type == EVENT_ESTABLISHED)
-		conn->established_mono_ns = event->mono_ns;
-	else if (event->type == EVENT_HANDSHAKE)
-		opening_handshake(conn, event);
-	else if (event->type == EVENT_PEER_FIN || event->type == EVENT_PEER_RESET)
-		conn_peer_left(conn, event->mono_ns, event->type == EVENT_PEER_RESET);
-	else if (event->type == EVENT_SHUTDOWN)
-		conn_closed(timeline, conn, event->mono_ns);
-	else if (event->type == EVENT_GONE)
-		take_gone(timeline, conn, event);
-}
-
-static void take_probe(struct timeline *timeline, const struct probe_event *event, size_t size)
-{
-	bool has_id = event->head.flags & EVENT_HAS_ID;
-
-	if (event->kind < PROBE_COUNT && (!has_id || event->id_length <= size - sizeof(*event)))
-		threads_probe(timeline, event, has_id ? (const char *)(event + 1) : NULL);
+	timeline->model.doubt_until_mono_ns = timeline->model.now_mono_ns + DOUBT_NS;
+	expiry_discard_all(&timeline->joiner);
+	lifetime_collect(&timeline->model);
 }
 
 /* The oldest go first: whatever floods a table, later callbacks are still traced. */
 static void enforce_limits(struct timeline *timeline)
 {
-	while (timeline->conns_by_use &&
-	       (timeline->conn_count > CONNS_MAX || timeline->parser_bytes > PARSERS_BYTES_MAX))
-		conn_retire(timeline, timeline->conns_by_use);
+	struct model *model = &timeline->model;
 
-	for (size_t left = timeline->exchange_count;
-	     left && timeline->exchange_count > EXCHANGES_MAX; left--) {
-		struct exchange *oldest = timeline->exchanges;
-		struct conn *conn = oldest->conn;
-		bool is_in_parser = oldest->holders & HELD_BY_PARSER;
+	while (model->conns_by_use && (model->conn_count > CONNS_MAX ||
+				       timeline->follower.parser_bytes > PARSERS_BYTES_MAX))
+		sockets_retire(&timeline->follower, model->conns_by_use);
+	lifetime_collect(model);
 
-		DL_DELETE(timeline->exchanges, oldest);
-		DL_APPEND(timeline->exchanges, oldest);
-		oldest->born_mono_ns = timeline->now_mono_ns;
-		ending_discard(oldest);
-		if (is_in_parser)
-			stream_stop(timeline, conn);
+	for (size_t left = model->exchange_count; left && model->exchange_count > EXCHANGES_MAX;
+	     left--) {
+		struct exchange *oldest = model->exchanges;
+
+		/* It outlives this if its caller still needs it, and must not be taken again. */
+		lifetime_renew(model, oldest);
+		ending_lost(&timeline->joiner, oldest);
+		if (oldest->is_in_parser)
+			stream_stop(&timeline->follower, oldest->conn);
+		lifetime_collect(model);
 	}
 }
 
@@ -156,76 +162,71 @@ void timeline_event(struct timeline *timeline, const void *bytes, size_t size)
 {
 	const struct event_head *event = bytes;
 
-	if (size < sizeof(*event) || event->type >= EVENT_TYPE_COUNT ||
-	    size < event_sizes[event->type] || !event->mono_ns || event->mono_ns >> 60)
+	if (size < sizeof(*event) || !event->mono_ns || event->mono_ns >> 60)
 		return;
-	if (event->mono_ns > timeline->now_mono_ns)
-		timeline->now_mono_ns = event->mono_ns;
+	if (event->mono_ns > timeline->model.now_mono_ns)
+		timeline->model.now_mono_ns = event->mono_ns;
 	note_kernel_loss(timeline, event->lost);
-
-	if (event->type == EVENT_OPEN)
-		conn_open(timeline, bytes);
-	else if (event->type == EVENT_PACKET)
-		conn_packet(timeline, bytes);
-	else if (event->type == EVENT_PROBE)
-		take_probe(timeline, bytes, size);
-	else if (event->type == EVENT_WAIT)
-		threads_wait(timeline, bytes);
-	else if (event->type == EVENT_REFUSAL)
-		notes_connection(timeline,
-				 notes_outcome(((const struct refusal_event *)bytes)->refusal),
-				 &((const struct refusal_event *)bytes)->client, 1);
-	else
-		take_conn_event(timeline, event, size);
+	dispatch(timeline, bytes, size);
 	enforce_limits(timeline);
 }
 
 static void advance(struct timeline *timeline, uint64_t now_mono_ns)
 {
-	const struct kernel_shared *shared = timeline->options.shared;
+	const struct kernel_shared *shared = timeline->model.options.shared;
 
+	if (now_mono_ns <= timeline->model.now_mono_ns)
+		return;
+	timeline->model.now_mono_ns = now_mono_ns;
 	/* With no event after a loss, only the shared page tells of it. */
-	if (now_mono_ns > timeline->now_mono_ns) {
-		timeline->now_mono_ns = now_mono_ns;
-		if (shared)
-			note_kernel_loss(timeline, shared->lost_events);
-	}
+	if (shared)
+		note_kernel_loss(timeline, shared->lost_events);
 }
 
 /* A connection that has been silent since a loss has most likely had its close lost. */
 static void expire_conns(struct timeline *timeline)
 {
+	const struct model *model = &timeline->model;
 	struct conn *oldest;
 
-	while ((oldest = timeline->conns_by_use) &&
-	       oldest->used_mono_ns + DOUBT_NS <= timeline->doubt_until_mono_ns &&
-	       oldest->used_mono_ns + 2 * OPEN_MAX_NS <= timeline->now_mono_ns)
-		conn_retire(timeline, oldest);
+	while ((oldest = model->conns_by_use) &&
+	       oldest->used_mono_ns + DOUBT_NS <= model->doubt_until_mono_ns &&
+	       oldest->used_mono_ns + 2 * OPEN_MAX_NS <= model->now_mono_ns)
+		sockets_retire(&timeline->follower, oldest);
+}
+
+static void sweep(struct timeline *timeline)
+{
+	timeline->swept_mono_ns = timeline->model.now_mono_ns;
+	unread_write_all(&timeline->joiner, OPEN_MAX_NS);
+	expire_conns(timeline);
+	dials_expire(&timeline->joiner, OPEN_MAX_NS);
+	lifetime_collect(&timeline->model);
+	lifetime_sweep_processes(&timeline->model);
 }
 
 void timeline_tick(struct timeline *timeline, uint64_t now_mono_ns)
 {
+	struct model *model = &timeline->model;
+
 	advance(timeline, now_mono_ns);
-	ending_tick(timeline);
-	notes_write(timeline, false);
-	if (timeline->now_mono_ns - timeline->swept_mono_ns >= SWEEP_NS ||
-	    HASH_COUNT(timeline->processes) > timeline->conn_count + IDLE_PROCESSES_MAX) {
-		timeline->swept_mono_ns = timeline->now_mono_ns;
-		unread_write_all(timeline, OPEN_MAX_NS);
-		expire_conns(timeline);
-		conn_sweep_processes(timeline);
-	}
+	expiry_tick(&timeline->joiner);
+	lifetime_collect(model);
+	counts_write(&timeline->emitter, false);
+	if (model->now_mono_ns - timeline->swept_mono_ns >= SWEEP_NS ||
+	    HASH_COUNT(model->processes) > model->conn_count + IDLE_PROCESSES_MAX)
+		sweep(timeline);
 }
 
 void timeline_finish(struct timeline *timeline, uint64_t now_mono_ns)
 {
 	advance(timeline, now_mono_ns);
-	unread_write_all(timeline, 0);
-	ending_finish(timeline);
-	notes_write(timeline, true);
+	unread_write_all(&timeline->joiner, 0);
+	expiry_write_all(&timeline->joiner);
+	counts_write(&timeline->emitter, true);
 }
 
 uint64_t timeline_unbound_probes(const struct timeline *timeline)
 {
-	return timeline->unbound_probes;
+	return timeline->joiner.unbound_probes;
 }

@@ -1,0 +1,17 @@
+/* The first stage's state. */
+#pragma once
+
+#include "timeline/join/joiner.h"
+
+struct follower {
+	struct model *model;
+	struct joiner *joiner;
+	struct emitter *emitter;
+
+	size_t parser_bytes; /* of all connections together */
+	/* Packets whose socket is not known yet. */
+	struct early_flow {
+		uint64_t flow;
+		struct arrivals arrivals;
+	} early_flows[EARLY_FLOWS];
+};

@@ -1,0 +1,203 @@
+#include "timeline/conn/sockets.h"
+
+#include "timeline/conn/hints.h"
+#include "timeline/conn/opening.h"
+#include "timeline/conn/stream.h"
+#include "timeline/emit/counts.h"
+#include "timeline/join/dials.h"
+#include "timeline/join/ending.h"
+#include "timeline/join/unread.h"
+#include "timeline/model/lifetime.h"
+
+static struct conn *find_followed(const struct follower *follower, uint64_t id)
+{
+	struct conn *conn = model_find_conn(follower->model, id);
+
+	return conn && !conn->is_retired ? conn : NULL;
+}
+
+static struct early_flow *early_flow(struct follower *follower, uint64_t flow)
+{
+	return &follower->early_flows[flow % EARLY_FLOWS];
+}
+
+static void start_reading(struct follower *follower, struct stream *stream,
+			  const struct open_event *event)
+{
+	struct early_flow *early = early_flow(follower, event->flow);
+
+	stream->read_seq = stream->plain_seq = event->read_seq;
+	arrivals_consume(&stream->arrivals, event->read_seq);
+	if (early->flow == event->flow)
+		arrivals_move(&stream->arrivals, &early->arrivals);
+}
+
+/* An age is in whole jiffies, and must not put the handshake's end before its start. */
+static uint64_t established_at(const struct open_event *event)
+{
+	uint64_t now_mono_ns = event->head.mono_ns;
+	uint64_t mono_ns = now_mono_ns - earlier(event->age_ns, now_mono_ns - 1);
+
+	return mono_ns > event->syn_mono_ns ? mono_ns : earlier(event->syn_mono_ns, now_mono_ns);
+}
+
+static void pair_ends(struct conn *inner, struct conn *upstream)
+{
+	if (!upstream || upstream->side != SIDE_UPSTREAM)
+		return;
+	upstream->peer_id = inner->id;
+	inner->peer_id = upstream->id;
+}
+
+void sockets_open(struct follower *follower, const struct open_event *event)
+{
+	if (event->side >= SIDE_COUNT || find_followed(follower, event->head.conn))
+		return;
+	struct conn *conn = lifetime_new_conn(follower->model, event->head.conn,
+					      event->server.is_unix ? event->path : NULL);
+
+	conn->side = event->side;
+	conn->stream.losses = event->head.conn_losses;
+	conn->is_old = conn->stream.is_midway = event->head.flags & EVENT_OLD;
+	conn->client = event->client;
+	conn->server = event->server;
+	conn->syn_mono_ns = event->syn_mono_ns;
+	if (!conn->is_old && conn->side == SIDE_UPSTREAM)
+		conn->dialed_mono_ns = event->head.mono_ns;
+	else if (!conn->is_old)
+		conn->established_mono_ns = established_at(event);
+	if (conn->side == SIDE_EDGE)
+		start_reading(follower, &conn->stream, event);
+	if (conn->side == SIDE_INNER)
+		pair_ends(conn, model_find_conn(follower->model, event->upstream));
+}
+
+void sockets_packet(struct follower *follower, const struct packet_event *event)
+{
+	struct conn *conn = event->head.conn ? find_followed(follower, event->head.conn) : NULL;
+	struct early_flow *early = early_flow(follower, event->flow);
+
+	if (conn) {
+		arrivals_add(&conn->stream.arrivals, event->seq, event->length,
+			     event->head.mono_ns);
+		return;
+	}
+	/* Its socket is older than the attach, or this packet is the one that establishes it. */
+	if (early->flow != event->flow)
+		arrivals_clear(&early->arrivals);
+	early->flow = event->flow;
+	arrivals_add(&early->arrivals, event->seq, event->length, event->head.mono_ns);
+}
+
+void sockets_io(struct follower *follower, const struct io_event *event, const uint8_t *bytes)
+{
+	struct conn *conn = find_followed(follower, event->head.conn);
+
+	if (!conn || !conn->process) {
+		counts_lost(follower->emitter, 1);
+		hints_describe(follower->model, event->head.conn);
+		return;
+	}
+	lifetime_use_conn(follower->model, conn);
+	stream_take(follower, conn, event, bytes);
+}
+
+static void take_owner(struct follower *follower, struct conn *conn,
+		       const struct owner_event *event)
+{
+	struct process *process = lifetime_process(follower->model, event->tgid);
+	bool is_first = !conn->process;
+
+	/* Open exchanges have their role from the process, so that cannot change under them. */
+	if (process->users && process->is_proxy != (event->is_proxy != 0))
+		return;
+	process->pid = event->pid;
+	process->is_proxy = event->is_proxy;
+	process->is_go = event->head.flags & EVENT_GO;
+	memcpy(process->name, event->name, sizeof(process->name) - 1);
+	/* A dial is on the list of the process that made it, and stays with that one. */
+	if (conn->is_dial)
+		return;
+	lifetime_give_conn(conn, process);
+	if (event->head.flags & EVENT_ACCEPTED)
+		conn->accepted_mono_ns = event->head.mono_ns;
+	if (is_first && conn->dialed_mono_ns)
+		dials_add(follower->joiner, conn);
+}
+
+static void take_departure(struct follower *follower, struct conn *conn,
+			   const struct event_head *event)
+{
+	struct exchange *exchange;
+
+	if (!conn->left_mono_ns)
+		conn->left_mono_ns = event->mono_ns;
+	conn->was_reset = conn->was_reset || event->type == EVENT_PEER_RESET;
+	DL_FOREACH2(conn->exchanges, exchange, conn_next)
+		ending_sender_left(follower->joiner, exchange);
+}
+
+static void take_close(struct follower *follower, struct conn *conn, uint64_t mono_ns)
+{
+	struct exchange *exchange;
+
+	if (conn->closed_mono_ns)
+		return;
+	conn->closed_mono_ns = mono_ns;
+	/* On an upstream connection this side is the client, and the server's close is its FIN. */
+	if (conn->side != SIDE_UPSTREAM || conn->left_mono_ns)
+		stream_close(follower, conn);
+	DL_FOREACH2(conn->exchanges, exchange, conn_next)
+		ending_conn_closed(follower->joiner, exchange);
+	if (conn->side == SIDE_EDGE) {
+		unread_write(follower->joiner, conn);
+		opening_judge(follower->emitter, conn);
+	}
+	dials_closed(follower->joiner, conn);
+}
+
+static void take_gone(struct follower *follower, struct conn *conn, const struct event_head *event)
+{
+	if (conn->side == SIDE_EDGE && event->flags & EVENT_BYPASSED) {
+		counts_unseen(follower->emitter, conn,
+			      event->flags & EVENT_32_BIT ? UNSEEN_32_BIT : UNSEEN_IO_URING);
+		follower->model->options.reads_are_unseen = true;
+	}
+	take_close(follower, conn, event->mono_ns);
+	sockets_retire(follower, conn);
+}
+
+void sockets_change(struct follower *follower, const struct event_head *event)
+{
+	struct conn *conn = find_followed(follower, event->conn);
+
+	if (!conn)
+		return;
+	if (event->type == EVENT_OWNER)
+		take_owner(follower, conn, (const struct owner_event *)event);
+	else if (event->type == EVENT_ESTABLISHED)
+		conn->established_mono_ns = event->mono_ns;
+	else if (event->type == EVENT_HANDSHAKE)
+		opening_handshake(conn, event);
+	else if (event->type == EVENT_PEER_FIN || event->type == EVENT_PEER_RESET)
+		take_departure(follower, conn, event);
+	else if (event->type == EVENT_SHUTDOWN)
+		take_close(follower, conn, event->mono_ns);
+	else if (event->type == EVENT_GONE)
+		take_gone(follower, conn, event);
+}
+
+void sockets_retire(struct follower *follower, struct conn *conn)
+{
+	stream_stop(follower, conn);
+	arrivals_clear(&conn->stream.arrivals);
+	lifetime_retire_conn(follower->model, conn);
+}
+
+void sockets_clear(struct follower *follower)
+{
+	while (follower->model->conns_by_use)
+		sockets_retire(follower, follower->model->conns_by_use);
+	for (size_t i = 0; i < EARLY_FLOWS; i++)
+		arrivals_clear(&follower->early_flows[i].arrivals);
+}

@@ -1,0 +1,8 @@
+/* Makes a callback's record from its chain of exchanges. */
+#pragma once
+
+#include "timeline/emit/emitter.h"
+
+/* Writes the record, and returns the receipt for the marks that may follow it. */
+struct receipt callback_write(const struct emitter *emitter, const struct edge *edge,
+			      enum outcome outcome, uint64_t end_mono_ns);

@@ -1,0 +1,176 @@
+#include "timeline/emit/counts.h"
+
+#include "base/array.h"
+#include "timeline/emit/address.h"
+
+#define PEERS_MAX 8 /* for each outcome, in one period; further ones share a record */
+#define CONNECTION_OUTCOME_COUNT (CONNECTION_BACKLOG_OVERFLOW + 1)
+
+struct counter {
+	uint64_t count, first_mono_ns;
+};
+
+struct counts {
+	struct peer_counter {
+		struct counter counter;
+		struct event_address client;
+	} connections[CONNECTION_OUTCOME_COUNT][PEERS_MAX + 1];
+	struct {
+		struct counter counter;
+		char process[16];
+	} unseen[UNSEEN_REASON_COUNT];
+	struct counter lost;
+	uint64_t written_mono_ns;
+	/* How far each running total has been reported. */
+	uint64_t kernel_lost, bodies_cut, refusals[REFUSAL_COUNT], misses[MISS_COUNT];
+};
+
+/* The `where` of each loss record that comes from a miss. */
+static const char *const miss_places[] = {[MISS_SKIPPED] = "skipped", [MISS_PACKET] = "packet"};
+ARRAY_COVERS(miss_places, MISS_COUNT);
+
+static const enum connection_outcome refusal_outcomes[] = {
+	[REFUSAL_FIREWALL] = CONNECTION_FIREWALL_DROP,
+	[REFUSAL_BACKLOG] = CONNECTION_BACKLOG_OVERFLOW,
+};
+ARRAY_COVERS(refusal_outcomes, REFUSAL_COUNT);
+
+struct counts *counts_new(void)
+{
+	return memory_checked(calloc(1, sizeof(struct counts)));
+}
+
+void counts_free(struct counts *counts)
+{
+	free(counts);
+}
+
+static void add(const struct emitter *emitter, struct counter *counter, uint64_t count)
+{
+	if (!counter->count)
+		counter->first_mono_ns = emitter->model->now_mono_ns;
+	counter->count += count;
+}
+
+void counts_connection(struct emitter *emitter, enum connection_outcome outcome,
+		       const struct event_address *client, uint64_t count)
+{
+	struct peer_counter *peer = emitter->counts->connections[outcome], *rest = peer + PEERS_MAX;
+
+	if (!client)
+		peer = rest;
+	while (peer < rest && peer->counter.count &&
+	       memcmp(peer->client.ip, client->ip, sizeof(client->ip)) != 0)
+		peer++;
+	if (peer < rest && !peer->counter.count)
+		peer->client = *client;
+	add(emitter, &peer->counter, count);
+}
+
+void counts_refusal(struct emitter *emitter, const struct refusal_event *event)
+{
+	if (event->refusal < REFUSAL_COUNT)
+		counts_connection(emitter, refusal_outcomes[event->refusal], &event->client, 1);
+}
+
+void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason)
+{
+	struct counts *counts = emitter->counts;
+
+	add(emitter, &counts->unseen[reason].counter, 1);
+	if (conn->process)
+		COPY_TEXT(counts->unseen[reason].process, conn->process->name);
+}
+
+void counts_lost(struct emitter *emitter, uint64_t count)
+{
+	add(emitter, &emitter->counts->lost, count);
+}
+
+/* Fills in two of the record's fields, writes it, and starts the counter again. */
+static void write_counter(struct emitter *emitter, struct record *record, struct counter *counter,
+			  int64_t *at, int64_t *count)
+{
+	if (!counter->count)
+		return;
+	*at = wall_us(counter->first_mono_ns,
+		      emitter_wall_offset_ns(emitter, counter->first_mono_ns));
+	*count = (int64_t)counter->count;
+	counter->count = 0;
+	emitter_send(emitter, record);
+}
+
+static void write_loss(struct emitter *emitter, struct counter *counter, const char *where)
+{
+	struct record record;
+
+	emitter_start_record(emitter, &record, RECORD_LOSS);
+	COPY_TEXT(record.loss.where, where);
+	write_counter(emitter, &record, counter, &record.loss.at, &record.loss.events);
+}
+
+static uint64_t growth(uint64_t *reported, uint64_t total)
+{
+	uint64_t count = total - *reported;
+
+	*reported = total;
+	return count;
+}
+
+static void take_kernel_counts(struct emitter *emitter, const struct kernel_shared *shared)
+{
+	struct counts *counts = emitter->counts;
+	struct counter lost = {growth(&counts->kernel_lost, shared->lost_events),
+			       emitter->model->now_mono_ns};
+
+	write_loss(emitter, &lost, "kernel");
+	for (int miss = 0; miss < MISS_COUNT; miss++) {
+		lost.count = growth(&counts->misses[miss], shared->misses[miss]);
+		write_loss(emitter, &lost, miss_places[miss]);
+	}
+	for (int refusal = 0; refusal < REFUSAL_COUNT; refusal++)
+		counts_connection(
+			emitter, refusal_outcomes[refusal], NULL,
+			growth(&counts->refusals[refusal], shared->refusals_unsent[refusal]));
+}
+
+static void write_connections(struct emitter *emitter, enum connection_outcome outcome)
+{
+	struct record record;
+	struct connection_record *connection = &record.connection;
+
+	emitter_start_record(emitter, &record, RECORD_CONNECTION);
+	connection->outcome = outcome;
+	for (size_t i = 0; i <= PEERS_MAX; i++) {
+		struct peer_counter *peer = &emitter->counts->connections[outcome][i];
+
+		address_format(connection->peer, &peer->client, NULL);
+		write_counter(emitter, &record, &peer->counter, &connection->at,
+			      &connection->count);
+	}
+}
+
+void counts_write(struct emitter *emitter, bool now)
+{
+	struct counts *counts = emitter->counts;
+	struct record record;
+
+	if (!now && emitter->model->now_mono_ns - counts->written_mono_ns < COALESCE_NS)
+		return;
+	counts->written_mono_ns = emitter->model->now_mono_ns;
+	if (emitter->model->options.shared)
+		take_kernel_counts(emitter, emitter->model->options.shared);
+	counts_lost(emitter, growth(&counts->bodies_cut,
+				    provider_set_dropped(emitter->model->options.providers)));
+	write_loss(emitter, &counts->lost, "table");
+	for (int outcome = CONNECTION_NULL + 1; outcome < CONNECTION_OUTCOME_COUNT; outcome++)
+		write_connections(emitter, outcome);
+	emitter_start_record(emitter, &record, RECORD_UNSEEN);
+	for (int reason = UNSEEN_NULL + 1; reason < UNSEEN_REASON_COUNT; reason++) {
+		record.unseen.reason = reason;
+		memcpy(record.unseen.process, counts->unseen[reason].process,
+		       sizeof(record.unseen.process));
+		write_counter(emitter, &record, &counts->unseen[reason].counter, &record.unseen.at,
+			      &record.unseen.count);
+	}
+}

@@ -1,0 +1,19 @@
+/* The records that are counts: `connection`, `unseen` and `loss`. A flood gives a few a second. */
+#pragma once
+
+#include "timeline/emit/emitter.h"
+
+struct counts *counts_new(void);
+void counts_free(struct counts *counts);
+
+/* `client` may be NULL. */
+void counts_connection(struct emitter *emitter, enum connection_outcome outcome,
+		       const struct event_address *client, uint64_t count);
+void counts_refusal(struct emitter *emitter, const struct refusal_event *event);
+void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason);
+
+/* Requests or events that the timeline had to give up. */
+void counts_lost(struct emitter *emitter, uint64_t count);
+
+/* Writes what has gathered, with the kernel side's own counts, if it is time or `now` is set. */
+void counts_write(struct emitter *emitter, bool now);

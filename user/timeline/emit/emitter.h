@@ -1,0 +1,26 @@
+/* The last stage's state, and what all its records have in common. */
+#pragma once
+
+#include "base/utf8.h"
+#include "timeline/model/model.h"
+
+struct emitter {
+	const struct model *model;
+	char host[RECORD_HOST_SIZE];
+	struct counts *counts;
+	struct workers *workers;
+};
+
+/* Sets the type and the host, and every other field to null. */
+void emitter_start_record(const struct emitter *emitter, struct record *record,
+			  enum record_type type);
+
+void emitter_send(const struct emitter *emitter, const struct record *record);
+
+/* Wall clock minus monotonic clock, as it stood at that time. */
+int64_t emitter_wall_offset_ns(const struct emitter *emitter, uint64_t mono_ns);
+
+/* The `id` of the callback with this serial. */
+void emitter_callback_id(const struct emitter *emitter, uint64_t serial, char id[RECORD_ID_SIZE]);
+
+#define COPY_TEXT(field, text) utf8_copy(field, sizeof(field), text, strlen(text))

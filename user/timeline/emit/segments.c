@@ -1,0 +1,262 @@
+#include "timeline/emit/segments.h"
+
+#include "timeline/model/chain.h"
+
+#define FULL_WINDOW_BYTES 16384 /* with this much unread, the sender may be waiting for room */
+#define TLS_SLACK_BYTES 64	/* by which a place in the ciphertext may be out */
+
+/* Walks forward in time, giving each stretch to one segment, until it meets the limit. */
+struct walk {
+	const struct draft *draft;
+	struct course *course;
+	uint64_t at_mono_ns, limit_mono_ns;
+	bool is_stopped;
+};
+
+/* A boundary of 0 was not observed, and its stretch falls to the next segment. */
+static void run(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
+{
+	int64_t *total_us = &walk->draft->callback->segment_us[segment];
+
+	if (walk->is_stopped || !to_mono_ns)
+		return;
+	walk->is_stopped = to_mono_ns > walk->limit_mono_ns;
+	to_mono_ns = earlier(to_mono_ns, walk->limit_mono_ns);
+	if (to_mono_ns < walk->at_mono_ns)
+		to_mono_ns = walk->at_mono_ns;
+	if (*total_us == NUMBER_NULL)
+		*total_us = 0;
+	*total_us += draft_between_us(walk->draft, walk->at_mono_ns, to_mono_ns);
+	walk->at_mono_ns = to_mono_ns;
+}
+
+/* A wait for a proxy, or for an app's worker. The longest for a worker is kept for `held_by`. */
+static void run_queue(struct walk *walk, const struct conn *conn, enum segment segment,
+		      uint64_t to_mono_ns)
+{
+	struct course *course = walk->course;
+	uint64_t from_mono_ns = walk->at_mono_ns;
+
+	run(walk, segment, to_mono_ns);
+	if ((segment == SEGMENT_APP_BACKLOG || segment == SEGMENT_APP_WAIT) &&
+	    walk->at_mono_ns - from_mono_ns >
+		    course->queued_to_mono_ns - course->queued_from_mono_ns) {
+		course->queued_on = conn;
+		course->queued_from_mono_ns = from_mono_ns;
+		course->queued_to_mono_ns = walk->at_mono_ns;
+	}
+}
+
+static uint64_t answered_or_never(const struct exchange *exchange)
+{
+	return exchange->result == HOP_ANSWERED ? exchange->answer.latest.mono_ns : NEVER;
+}
+
+static bool is_silence(uint64_t from_mono_ns, uint64_t to_mono_ns)
+{
+	return from_mono_ns && to_mono_ns > from_mono_ns + SILENCE_NS;
+}
+
+uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns)
+{
+	const struct request *request = &edge->request;
+	const struct conn *conn = edge->conn;
+	bool is_decrypted = conn->stream.is_decrypted;
+	uint64_t first_mono_ns =
+		request->first_byte_mono_ns ? request->first_byte_mono_ns : request->began.mono_ns;
+	uint64_t ready_mono_ns = is_decrypted ? conn->tls_mono_ns : conn->established_mono_ns;
+
+	*idle_ns = 0;
+	if (!edge->is_first || conn->stream.is_midway)
+		return first_mono_ns;
+	if (is_silence(ready_mono_ns, request->first_byte_mono_ns)) {
+		*idle_ns = first_mono_ns - ready_mono_ns;
+		return first_mono_ns;
+	}
+	if (is_decrypted && is_silence(conn->established_mono_ns, conn->hello_mono_ns)) {
+		*idle_ns = conn->hello_mono_ns - conn->established_mono_ns;
+		return conn->hello_mono_ns;
+	}
+	first_mono_ns = earlier(first_mono_ns, or_never(conn->hello_mono_ns));
+	first_mono_ns = earlier(first_mono_ns, or_never(conn->established_mono_ns));
+	first_mono_ns = earlier(first_mono_ns, or_never(conn->accepted_mono_ns));
+	return earlier(first_mono_ns, or_never(conn->syn_mono_ns));
+}
+
+/* A connection's first request has these too. One that ended before the arrival stays null. */
+static void walk_opening(struct walk *walk, const struct exchange *edge, enum segment backlog,
+			 enum segment wait)
+{
+	const struct conn *conn = edge->conn;
+	uint64_t arrived_mono_ns = walk->at_mono_ns;
+
+	if (conn->syn_mono_ns == arrived_mono_ns)
+		run(walk, SEGMENT_TCP, conn->established_mono_ns);
+	if (!conn->process)
+		run_queue(walk, conn, backlog, NEVER);
+	else if (conn->accepted_mono_ns > arrived_mono_ns)
+		run_queue(walk, conn, backlog, conn->accepted_mono_ns);
+	if (conn->stream.is_decrypted && conn->tls_mono_ns > arrived_mono_ns) {
+		/* The unread stretches lie inside the handshake; only their sum is known. */
+		uint64_t length_ns =
+			conn->tls_mono_ns - earlier(walk->at_mono_ns, conn->tls_mono_ns);
+
+		run_queue(walk, conn, wait,
+			  walk->at_mono_ns + earlier(conn->tls_unread_ns, length_ns));
+		run(walk, SEGMENT_TLS, conn->tls_mono_ns);
+	}
+	if (edge->request.first_byte_mono_ns > arrived_mono_ns)
+		run(walk, SEGMENT_SENDER, edge->request.first_byte_mono_ns);
+}
+
+/* For a request that was not read to its end: when the sender had sent all that it could. */
+static uint64_t unread_upload_end(const struct exchange *edge)
+{
+	const struct request *request = &edge->request;
+	const struct stream *stream = &edge->conn->stream;
+	int64_t unread = arrivals_from(&stream->arrivals, stream->plain_seq);
+	int64_t owed = request->print.declared_length - (int64_t)request->print.body.length;
+	const int64_t slack = stream->is_decrypted ? TLS_SLACK_BYTES : 0;
+
+	if (request->expects_continue && !request->continued_mono_ns)
+		return request->began.mono_ns;
+	if (request->has_head && unread &&
+	    (unread >= FULL_WINDOW_BYTES || (owed > 0 ? unread + slack >= owed : unread > slack)))
+		return stream->arrivals.latest_mono_ns;
+	return NEVER;
+}
+
+static void walk_edge(struct walk *walk, const struct exchange *edge)
+{
+	const struct request *request = &edge->request;
+	bool is_proxy = edge->role == EXCHANGE_AT_PROXY;
+	enum segment wait = is_proxy ? SEGMENT_EDGE_WAIT : SEGMENT_APP_WAIT;
+
+	if (edge->is_first && !edge->conn->stream.is_midway)
+		walk_opening(walk, edge, is_proxy ? SEGMENT_EDGE_BACKLOG : SEGMENT_APP_BACKLOG,
+			     wait);
+	if (request->first_byte_mono_ns || walk->at_mono_ns < request->began.mono_ns)
+		run_queue(walk, edge->conn, wait, or_never(request->began.mono_ns));
+	if (request->expects_continue && request->continued_mono_ns)
+		run(walk, is_proxy ? SEGMENT_PROXY : SEGMENT_DISPATCH,
+		    earlier(request->continued_mono_ns, or_never(request->last_byte_mono_ns)));
+	run(walk, SEGMENT_UPLOAD,
+	    request->last_byte_mono_ns ? request->last_byte_mono_ns : unread_upload_end(edge));
+}
+
+static void walk_app(struct walk *walk, const struct app_request *app)
+{
+	const struct exchange *exchange = &app->exchange;
+	struct course *course = walk->course;
+	/* The end of a large write is reported late, but a proxy that has it all proves it. */
+	bool is_answered = exchange->result == HOP_ANSWERED ||
+			   (exchange->answer.status && exchange->caller &&
+			    exchange->caller->exchange.result == HOP_ANSWERED);
+
+	course->app = app;
+	course->limit_mono_ns = walk->limit_mono_ns;
+	if (app->entry.mono_ns)
+		run(walk, SEGMENT_DISPATCH, app->entry.mono_ns);
+	else if (walk->draft->model->options.has_entry_probe && !exchange->answer.status &&
+		 !exchange->result)
+		run(walk, SEGMENT_DISPATCH, NEVER);
+	if (walk->is_stopped)
+		return;
+	course->handler.from_mono_ns = walk->at_mono_ns;
+	run(walk, SEGMENT_HANDLER, is_answered ? exchange->answer.latest.mono_ns : NEVER);
+	course->handler.to_mono_ns = walk->at_mono_ns;
+	course->handler.is_cut = walk->is_stopped;
+}
+
+/* From the start of a try to its first write. Returns false if it never got that far. */
+static bool walk_connect(struct walk *walk, const struct exchange *sent)
+{
+	const struct conn *conn = sent->conn;
+
+	if (!sent->request.began.mono_ns) {
+		run(walk, SEGMENT_CONNECT, NEVER);
+		return false;
+	}
+	if (sent->is_first && conn->dialed_mono_ns)
+		run(walk, SEGMENT_CONNECT,
+		    conn->tls_mono_ns ? conn->tls_mono_ns : conn->established_mono_ns);
+	run(walk, SEGMENT_PROXY, sent->request.began.mono_ns);
+	return true;
+}
+
+/* From a try's first write to the read of it. Returns the callee, if that can be followed. */
+static const struct exchange *walk_hop(struct walk *walk, const struct upstream_try *upstream)
+{
+	const struct exchange *sent = &upstream->exchange, *callee = chain_whole_callee(upstream);
+	const struct conn *inner =
+		callee ? callee->conn : chain_peer(walk->draft->model, sent->conn);
+
+	if (!callee && !chain_awaits_callee(upstream)) {
+		run(walk, SEGMENT_REMOTE, answered_or_never(sent));
+		return NULL;
+	}
+	const struct process *server = inner ? inner->process : NULL;
+	const struct conn *queue = inner ? inner : sent->conn;
+	bool is_proxy = server && server->is_proxy;
+
+	walk->draft->callback->link = LINK_EXACT;
+	if (sent->is_first && !sent->conn->is_old)
+		run_queue(walk, queue, is_proxy ? SEGMENT_EDGE_BACKLOG : SEGMENT_APP_BACKLOG,
+			  server ? inner->accepted_mono_ns : NEVER);
+	run_queue(walk, queue, is_proxy ? SEGMENT_EDGE_WAIT : SEGMENT_APP_WAIT,
+		  callee ? callee->request.began.mono_ns : NEVER);
+	return callee;
+}
+
+/* Returns the exchange that received the proxy's last try, or NULL where the chain ends. */
+static const struct exchange *walk_proxy(struct walk *walk, const struct proxy_request *request)
+{
+	const struct upstream_try *last = chain_last_try(request);
+
+	walk->draft->callback->link = request->is_ambiguous ? LINK_AMBIGUOUS : LINK_NONE;
+	if (!last || !chain_is_certain(request)) {
+		run(walk, chain_is_certain(request) ? SEGMENT_PROXY : SEGMENT_REMOTE,
+		    answered_or_never(&request->exchange));
+		return NULL;
+	}
+	const struct exchange *sent = &last->exchange;
+
+	run(walk, SEGMENT_PROXY, chain_try_start(request->tries));
+	if (last != request->tries)
+		run(walk, SEGMENT_FAILOVER, chain_try_start(last));
+	/* Once the proxy has given up on the app, the callback no longer waits for it. */
+	if (sent->result && sent->result != HOP_ANSWERED && !walk->is_stopped)
+		walk->limit_mono_ns = earlier(walk->limit_mono_ns, sent->ended_mono_ns);
+	return walk_connect(walk, sent) ? walk_hop(walk, last) : NULL;
+}
+
+/* What is left is the way back: of the app's answer, or of the proxy's own after a failure. */
+static void walk_back(struct walk *walk, const struct proxy_request *first, uint64_t end_mono_ns)
+{
+	walk->is_stopped = walk->is_stopped && walk->at_mono_ns == end_mono_ns;
+	walk->limit_mono_ns = end_mono_ns;
+	if (walk->at_mono_ns < end_mono_ns || (first && first->tries && chain_is_certain(first)))
+		run(walk, first ? SEGMENT_REPLY : SEGMENT_HANDLER, end_mono_ns);
+}
+
+void segments_measure(const struct draft *draft, struct course *course)
+{
+	const struct exchange *at = draft->edge;
+	struct callback *callback = draft->callback;
+	uint64_t idle_ns, arrived_mono_ns = segments_arrival(at, &idle_ns);
+	uint64_t end_mono_ns =
+		draft->end_mono_ns < arrived_mono_ns ? arrived_mono_ns : draft->end_mono_ns;
+	struct walk walk = {draft, course, arrived_mono_ns, end_mono_ns, false};
+
+	*course = (struct course){.limit_mono_ns = end_mono_ns};
+	callback->link = LINK_NONE;
+	callback->total_us = draft_between_us(draft, arrived_mono_ns, end_mono_ns);
+	if (idle_ns)
+		callback->idle_us = (int64_t)(idle_ns / 1000);
+	walk_edge(&walk, at);
+	while (exchange_at_proxy(at))
+		at = walk_proxy(&walk, exchange_at_proxy(at));
+	if (exchange_at_app(at))
+		walk_app(&walk, exchange_at_app(at));
+	walk_back(&walk, exchange_at_proxy(draft->edge), end_mono_ns);
+}

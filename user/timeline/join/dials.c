@@ -1,0 +1,143 @@
+#include "timeline/join/dials.h"
+
+#include "timeline/join/links.h"
+#include "timeline/model/chain.h"
+#include "timeline/model/lifetime.h"
+
+/* A proxy connects this soon after a read or a failure, and acts this soon on a failure. */
+#define ADJACENT_NS (20 * MS_NS)
+/*
+ * A dial that fills little of a request's wait could be a health check that fell in it by chance,
+ * so it has to lie this close to the wait's start or end.
+ */
+#define IMMEDIATE_NS (2 * MS_NS)
+
+void dials_add(struct joiner *joiner, struct conn *conn)
+{
+	struct proxy *proxy = &conn->process->proxy;
+
+	conn->is_dial = true;
+	DL_APPEND2(proxy->dials, conn, dial_prev, dial_next);
+	if (++proxy->dial_count > DIALS_MAX)
+		dials_remove(joiner, proxy->dials);
+}
+
+void dials_remove(struct joiner *joiner, struct conn *conn)
+{
+	if (!conn->is_dial)
+		return;
+	conn->is_dial = false;
+	DL_DELETE2(conn->process->proxy.dials, conn, dial_prev, dial_next);
+	conn->process->proxy.dial_count--;
+	lifetime_review_conn(joiner->model, conn);
+}
+
+/* It was refused, is unanswered, or is still in its TLS handshake. */
+static bool has_failed(const struct conn *dial)
+{
+	return !dial->established_mono_ns || (dial->has_handshake && !dial->tls_mono_ns);
+}
+
+void dials_closed(struct joiner *joiner, struct conn *conn)
+{
+	if (!has_failed(conn))
+		dials_remove(joiner, conn);
+}
+
+void dials_expire(struct joiner *joiner, uint64_t age_ns)
+{
+	struct process *process, *next;
+	struct conn *oldest;
+
+	HASH_ITER(hh, joiner->model->processes, process, next)
+		while ((oldest = process->proxy.dials) &&
+		       joiner->model->now_mono_ns - oldest->dialed_mono_ns >= age_ns)
+			dials_remove(joiner, oldest);
+}
+
+static uint64_t failed_at(const struct joiner *joiner, const struct conn *dial)
+{
+	if (dial->left_mono_ns)
+		return dial->left_mono_ns;
+	return dial->closed_mono_ns ? dial->closed_mono_ns : joiner->model->now_mono_ns;
+}
+
+/* The failed dial within these times that fits them best, if it touches either end. */
+static struct conn *best_dial(const struct joiner *joiner, const struct exchange *waiting,
+			      uint64_t from_mono_ns, uint64_t to_mono_ns)
+{
+	struct conn *oldest = waiting->process->proxy.dials, *best = NULL;
+	uint64_t least_slack_ns = UINT64_MAX;
+
+	for (struct conn *dial = oldest ? oldest->dial_prev : NULL;
+	     dial && dial->dialed_mono_ns >= from_mono_ns;
+	     dial = dial == oldest ? NULL : dial->dial_prev) {
+		uint64_t end_mono_ns = failed_at(joiner, dial);
+		bool is_open = !dial->left_mono_ns && !dial->closed_mono_ns;
+
+		/* An answered request cannot be waiting on a dial that is still open. */
+		if (!has_failed(dial) || end_mono_ns > to_mono_ns ||
+		    (is_open && waiting->answer.status))
+			continue;
+		uint64_t before_ns = dial->dialed_mono_ns - from_mono_ns;
+		uint64_t after_ns = to_mono_ns - end_mono_ns;
+		uint64_t near_ns =
+			before_ns + after_ns < end_mono_ns - dial->dialed_mono_ns + ADJACENT_NS
+				? ADJACENT_NS
+				: IMMEDIATE_NS;
+
+		if ((before_ns < near_ns || (after_ns < near_ns && !is_open)) &&
+		    before_ns + after_ns <= least_slack_ns) {
+			least_slack_ns = before_ns + after_ns;
+			best = dial;
+		}
+	}
+	return best;
+}
+
+/* The dial becomes a try with no bytes. */
+static void claim(struct joiner *joiner, struct proxy_request *request, struct conn *dial)
+{
+	struct exchange *failure = lifetime_new_exchange(joiner->model, dial);
+
+	if (dial->left_mono_ns)
+		failure->result = dial->established_mono_ns ? HOP_CLOSED : HOP_REFUSED;
+	else if (dial->closed_mono_ns)
+		failure->result = HOP_ABANDONED;
+	if (failure->result)
+		failure->ended_mono_ns = failed_at(joiner, dial);
+	links_add_try(joiner, request, exchange_as_try(failure));
+	dials_remove(joiner, dial);
+}
+
+/* Looks in each stretch in which the request had no try. Returns whether it found a dial. */
+static bool claim_one(struct joiner *joiner, struct proxy_request *request)
+{
+	const struct exchange *waiting = &request->exchange;
+	uint64_t from_mono_ns = waiting->request.began.mono_ns;
+
+	for (const struct upstream_try *upstream = request->tries;; upstream = upstream->next_try) {
+		uint64_t to_mono_ns =
+			upstream ? chain_try_start(upstream) : joiner->model->now_mono_ns;
+		struct conn *dial = best_dial(joiner, waiting, from_mono_ns, to_mono_ns);
+
+		if (dial)
+			claim(joiner, request, dial);
+		if (dial || !upstream)
+			return dial != NULL;
+		const struct exchange *sent = &upstream->exchange;
+
+		/* No try follows one that is still open, or whose answer was passed on. */
+		if (!sent->result ||
+		    (sent->answer.status && sent->answer.status == waiting->answer.status))
+			return false;
+		from_mono_ns = sent->ended_mono_ns;
+	}
+}
+
+void dials_claim(struct joiner *joiner, struct proxy_request *request)
+{
+	while (request->exchange.process->proxy.dials && request->try_count < TRIES_MAX &&
+	       claim_one(joiner, request))
+		;
+}

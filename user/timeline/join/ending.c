@@ -1,0 +1,140 @@
+#include "timeline/join/ending.h"
+
+#include "timeline/emit/mark.h"
+#include "timeline/join/marks.h"
+#include "timeline/join/match.h"
+#include "timeline/join/pending.h"
+#include "timeline/join/settle.h"
+#include "timeline/join/threads.h"
+#include "timeline/model/chain.h"
+
+/* A try that its proxy has half-closed can still be answered, and so end twice. */
+static void end(struct joiner *joiner, struct exchange *exchange, enum hop_result result,
+		uint64_t mono_ns)
+{
+	exchange->result = result;
+	exchange->ended_mono_ns = mono_ns;
+	if (exchange->role == EXCHANGE_TRY) {
+		match_try_ended(joiner, exchange_as_try(exchange));
+	} else if (exchange->role == EXCHANGE_AT_PROXY) {
+		settle_request(joiner, exchange_at_proxy(exchange));
+	} else {
+		threads_end(joiner, exchange_at_app(exchange));
+		mark_write_missing(joiner->emitter, exchange);
+	}
+}
+
+/*
+ * The end of an answer can lie in bytes that were not copied. Such an answer is taken to have ended
+ * with its latest bytes, provided that every hop before it has been answered.
+ */
+static void end_unframed_answers(struct joiner *joiner, struct exchange *edge)
+{
+	for (struct exchange *at = edge; at; at = chain_next(at)) {
+		const struct protocol *parser = at->conn->stream.parser;
+
+		if (!at->result && at->answer.status && parser && protocol_answer_is_adrift(parser))
+			end(joiner, at, HOP_ANSWERED, at->answer.latest.mono_ns);
+		if (at->result != HOP_ANSWERED)
+			return;
+	}
+}
+
+void ending_conclude(struct joiner *joiner, struct exchange *exchange)
+{
+	const struct conn *conn = exchange->conn;
+
+	if (!exchange_is_pending(exchange))
+		return;
+	end_unframed_answers(joiner, exchange);
+
+	uint64_t answered_mono_ns = exchange->answer.latest.mono_ns;
+	bool is_answered = exchange->result == HOP_ANSWERED;
+	/* An answer after the sender's FIN counts, unless it drew a reset. */
+	bool came_too_late = conn->was_reset && conn->left_mono_ns < answered_mono_ns;
+	bool may_be_answered_unseen = conn->stream.is_decrypted && !conn->stream.offset[WRITES] &&
+				      model_tls_is_partial(joiner->model);
+
+	if (!is_answered && may_be_answered_unseen)
+		ending_lost(joiner, exchange);
+	else if (is_answered && !came_too_late)
+		pending_write(joiner, exchange, OUTCOME_ANSWERED, answered_mono_ns);
+	else if (conn->left_mono_ns)
+		pending_write(joiner, exchange, OUTCOME_SENDER_LEFT, conn->left_mono_ns);
+	else if (exchange->result)
+		pending_write(joiner, exchange, OUTCOME_NO_REPLY, exchange->ended_mono_ns);
+	else
+		pending_write(joiner, exchange, OUTCOME_UNFINISHED, joiner->model->now_mono_ns);
+}
+
+void ending_sender_left(struct joiner *joiner, struct exchange *exchange)
+{
+	if (!exchange_is_pending(exchange))
+		return;
+	if (exchange->result == HOP_ANSWERED && exchange->conn->was_reset)
+		ending_conclude(joiner, exchange);
+	else if (!exchange->edge->due_mono_ns)
+		pending_set_due(joiner, exchange->edge, joiner->model->now_mono_ns + FIN_WAIT_NS);
+}
+
+void ending_answered(struct joiner *joiner, struct exchange *exchange)
+{
+	const struct conn *conn = exchange->conn;
+	uint64_t now_mono_ns = joiner->model->now_mono_ns;
+
+	if (!exchange->answer.latest.mono_ns)
+		exchange->answer.latest.mono_ns = now_mono_ns;
+	end(joiner, exchange, HOP_ANSWERED, exchange->answer.latest.mono_ns);
+	if (!exchange_is_pending(exchange))
+		return;
+	if (exchange->answer.is_early || (conn->left_mono_ns && !conn->was_reset))
+		pending_set_due(joiner, exchange->edge,
+				earlier(now_mono_ns + ANSWER_WAIT_NS,
+					or_never(exchange->edge->due_mono_ns)));
+	else
+		ending_conclude(joiner, exchange);
+}
+
+void ending_body_after_answer(struct joiner *joiner, struct exchange *exchange)
+{
+	if (!exchange->conn->left_mono_ns)
+		ending_conclude(joiner, exchange);
+}
+
+void ending_reset(struct joiner *joiner, struct exchange *exchange, bool by_client)
+{
+	uint64_t now_mono_ns = joiner->model->now_mono_ns;
+
+	end(joiner, exchange, by_client ? HOP_ABANDONED : HOP_CLOSED, now_mono_ns);
+	if (by_client)
+		pending_write(joiner, exchange, OUTCOME_SENDER_LEFT, now_mono_ns);
+	else
+		ending_conclude(joiner, exchange);
+}
+
+/* Whichever side closed first is at fault: the client has abandoned it, or the server closed it. */
+void ending_conn_closed(struct joiner *joiner, struct exchange *exchange)
+{
+	const struct conn *conn = exchange->conn;
+
+	if (exchange->result)
+		return;
+	if (exchange->role != EXCHANGE_TRY)
+		end(joiner, exchange, conn->left_mono_ns ? HOP_ABANDONED : HOP_CLOSED,
+		    conn->closed_mono_ns);
+	else if (conn->left_mono_ns)
+		end(joiner, exchange, HOP_CLOSED, conn->left_mono_ns);
+	else
+		end(joiner, exchange, HOP_ABANDONED, conn->closed_mono_ns);
+	ending_conclude(joiner, exchange);
+}
+
+void ending_lost(struct joiner *joiner, struct exchange *exchange)
+{
+	exchange->is_lost = true;
+	pending_lose(joiner, exchange);
+	match_forget(joiner, exchange);
+	marks_let_go(joiner, exchange);
+	if (exchange->role == EXCHANGE_AT_APP)
+		threads_forget(joiner, exchange_at_app(exchange));
+}

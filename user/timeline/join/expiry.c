@@ -1,0 +1,47 @@
+#include "timeline/join/expiry.h"
+
+#include "timeline/join/ending.h"
+#include "timeline/model/lifetime.h"
+
+/* An exchange that is still open gets a second period, in which its marks can come. */
+static void expire(struct joiner *joiner, struct exchange *exchange)
+{
+	lifetime_renew(joiner->model, exchange);
+	if (exchange_is_pending(exchange))
+		ending_conclude(joiner, exchange);
+	else if (exchange->result || exchange->was_expired)
+		ending_lost(joiner, exchange);
+	exchange->was_expired = true;
+}
+
+void expiry_tick(struct joiner *joiner)
+{
+	const struct model *model = joiner->model;
+	struct edge *edge, *next;
+
+	DL_FOREACH_SAFE2(joiner->due, edge, next, due_next)
+		if (edge->due_mono_ns <= model->now_mono_ns)
+			ending_conclude(joiner, edge->exchange);
+	while (model->exchanges &&
+	       model->now_mono_ns - model->exchanges->life.since_mono_ns >= OPEN_MAX_NS)
+		expire(joiner, model->exchanges);
+}
+
+void expiry_write_all(struct joiner *joiner)
+{
+	struct exchange *exchange;
+
+	DL_FOREACH(joiner->model->exchanges, exchange)
+		ending_conclude(joiner, exchange);
+}
+
+void expiry_discard_all(struct joiner *joiner)
+{
+	struct exchange *exchange;
+
+	DL_FOREACH(joiner->model->exchanges, exchange) {
+		if (exchange->result)
+			ending_conclude(joiner, exchange);
+		ending_lost(joiner, exchange);
+	}
+}

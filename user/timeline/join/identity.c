@@ -1,0 +1,74 @@
+#include "timeline/join/identity.h"
+
+#include "timeline/join/attempts.h"
+
+void identity_begin(const struct joiner *joiner, struct edge *edge)
+{
+	const struct timeline_options *options = &joiner->model->options;
+
+	edge->is_wanted = !options->path_count;
+	edge->reading = provider_begin(options->providers);
+}
+
+static void stop_reading(struct edge *edge)
+{
+	if (edge->reading)
+		provider_end(edge->reading);
+	edge->reading = NULL;
+	edge->facts = NULL;
+}
+
+void identity_head(const struct joiner *joiner, struct edge *edge)
+{
+	const struct timeline_options *options = &joiner->model->options;
+	const struct request *request = &edge->exchange->request;
+
+	for (size_t i = 0; i < options->path_count && !edge->is_wanted; i++) {
+		size_t length = strlen(options->paths[i]);
+
+		edge->is_wanted = length <= request->path_length &&
+				  !memcmp(request->path, options->paths[i], length);
+	}
+	if (!edge->is_wanted)
+		stop_reading(edge);
+	else if (edge->reading)
+		provider_path(edge->reading, request->path, request->path_length);
+}
+
+uint64_t identity_key(const struct joiner *joiner, const char *event_id, size_t length)
+{
+	uint64_t key = XXH3_64bits_withSeed(event_id, length, joiner->model->options.run_id);
+
+	return key ? key : 1;
+}
+
+struct edge **identity_bucket(struct joiner *joiner, uint64_t event_key)
+{
+	return &joiner->by_event[event_key % EVENT_BUCKETS];
+}
+
+void identity_end(struct joiner *joiner, struct edge *edge)
+{
+	const struct request *request = &edge->exchange->request;
+
+	if (!edge->reading || edge->facts || !request->has_head)
+		return;
+	edge->facts = provider_request_end(edge->reading, request->print.body.is_whole);
+
+	const char *id = edge->facts->event_id, *type = edge->facts->event_type;
+
+	if (!id[0])
+		return;
+	edge->event_key = identity_key(joiner, id, strlen(id));
+	edge->attempt = attempts_count(joiner->attempts,
+				       XXH3_64bits_withSeed(type, strlen(type), edge->event_key));
+	DL_APPEND2(*identity_bucket(joiner, edge->event_key), edge, event_prev, event_next);
+}
+
+void identity_forget(struct joiner *joiner, struct edge *edge)
+{
+	if (edge->event_key)
+		DL_DELETE2(*identity_bucket(joiner, edge->event_key), edge, event_prev, event_next);
+	edge->event_key = 0;
+	stop_reading(edge);
+}

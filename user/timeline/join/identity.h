@@ -1,0 +1,17 @@
+/* Whether a request on a traced port is to be reported, and which payment event it carries. */
+#pragma once
+
+#include "timeline/join/joiner.h"
+
+void identity_begin(const struct joiner *joiner, struct edge *edge);
+/* The path is known. A request that --path leaves out is read no further. */
+void identity_head(const struct joiner *joiner, struct edge *edge);
+/* The body has ended, or will be read no further. Fills `facts`, `attempt` and `event_key`. */
+void identity_end(struct joiner *joiner, struct edge *edge);
+void identity_forget(struct joiner *joiner, struct edge *edge);
+
+/* Never 0. */
+uint64_t identity_key(const struct joiner *joiner, const char *event_id, size_t length);
+
+/* The list, by event_next, that holds the pending requests with this key, among others. */
+struct edge **identity_bucket(struct joiner *joiner, uint64_t event_key);

@@ -1,0 +1,69 @@
+#include "timeline/join/intake.h"
+
+#include "timeline/join/dials.h"
+#include "timeline/join/ending.h"
+#include "timeline/join/identity.h"
+#include "timeline/join/links.h"
+#include "timeline/join/match.h"
+#include "timeline/join/pending.h"
+#include "timeline/join/threads.h"
+
+void intake_begin(struct joiner *joiner, struct exchange *exchange)
+{
+	struct conn *conn = exchange->conn;
+
+	if (conn->side == SIDE_UPSTREAM) {
+		dials_remove(joiner, conn);
+	} else if (conn->side == SIDE_INNER) {
+		links_find_caller(joiner, exchange);
+	} else if (conn->is_written_off) {
+		conn->is_written_off = false;
+	} else {
+		pending_open(joiner, exchange->edge);
+		if (conn->left_mono_ns)
+			ending_sender_left(joiner, exchange);
+	}
+}
+
+void intake_head(struct joiner *joiner, struct exchange *exchange, uint64_t thread)
+{
+	struct app_request *app = exchange_at_app(exchange);
+
+	if (exchange->edge)
+		identity_head(joiner, exchange->edge);
+	if (app)
+		app->thread = thread;
+	if (exchange->is_lost || exchange->result)
+		return;
+	if (app)
+		threads_add(joiner, app);
+	else if (exchange->role == EXCHANGE_TRY)
+		match_add_try(exchange_as_try(exchange));
+	else
+		match_add_request(exchange_at_proxy(exchange));
+}
+
+/* A body that a proxy sent from a file was not copied, so it is hashed where it is read. */
+static bool caller_lacks_hash(const struct exchange *exchange)
+{
+	return exchange->caller &&
+	       !fingerprint_is_hashed(&exchange->caller->exchange.request.print);
+}
+
+bool intake_needs_hash(const struct exchange *exchange)
+{
+	return exchange->role != EXCHANGE_AT_APP || caller_lacks_hash(exchange);
+}
+
+void intake_body(struct joiner *joiner, struct exchange *exchange)
+{
+	if (exchange->edge) {
+		identity_end(joiner, exchange->edge);
+	} else if (exchange->role == EXCHANGE_TRY) {
+		if (fingerprint_is_hashed(&exchange->request.print))
+			match_try(joiner, exchange_as_try(exchange));
+	} else if (caller_lacks_hash(exchange)) {
+		exchange->caller->exchange.request.print.body = exchange->request.print.body;
+		match_try(joiner, exchange->caller);
+	}
+}

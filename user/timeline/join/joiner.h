@@ -1,0 +1,19 @@
+/* The middle stage's state. */
+#pragma once
+
+#include "timeline/emit/emitter.h"
+
+#define THREAD_BUCKETS 1024
+#define EVENT_BUCKETS 1024
+
+struct joiner {
+	struct model *model;
+	struct emitter *emitter;
+
+	uint64_t last_serial;			     /* pending.c */
+	struct edge *due;			     /* pending.c */
+	struct edge *by_event[EVENT_BUCKETS];	     /* identity.c */
+	struct app_request *threads[THREAD_BUCKETS]; /* threads.c */
+	struct attempts *attempts;
+	uint64_t unbound_probes;
+};

@@ -1,0 +1,55 @@
+#include "timeline/join/pending.h"
+
+#include "timeline/emit/callback.h"
+#include "timeline/emit/counts.h"
+#include "timeline/join/identity.h"
+#include "timeline/join/marks.h"
+#include "timeline/join/settle.h"
+#include "timeline/model/lifetime.h"
+
+void pending_open(struct joiner *joiner, struct edge *edge)
+{
+	edge->is_pending = true;
+	edge->serial = ++joiner->last_serial;
+	identity_begin(joiner, edge);
+}
+
+void pending_set_due(struct joiner *joiner, struct edge *edge, uint64_t due_mono_ns)
+{
+	if (!edge->due_mono_ns)
+		DL_APPEND2(joiner->due, edge, due_prev, due_next);
+	edge->due_mono_ns = due_mono_ns;
+}
+
+static void close_edge(struct joiner *joiner, struct edge *edge)
+{
+	if (edge->due_mono_ns)
+		DL_DELETE2(joiner->due, edge, due_prev, due_next);
+	edge->due_mono_ns = 0;
+	edge->is_pending = false;
+	identity_forget(joiner, edge);
+	lifetime_review(joiner->model, edge->exchange);
+}
+
+void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcome outcome,
+		   uint64_t end_mono_ns)
+{
+	struct receipt receipt = {.exists = true};
+
+	if (!exchange_is_pending(exchange))
+		return;
+	settle_chain(joiner, exchange);
+	identity_end(joiner, exchange->edge);
+	if (exchange->edge->is_wanted)
+		receipt = callback_write(joiner->emitter, exchange->edge, outcome, end_mono_ns);
+	marks_start(joiner, exchange, receipt);
+	close_edge(joiner, exchange->edge);
+}
+
+void pending_lose(struct joiner *joiner, struct exchange *exchange)
+{
+	if (!exchange_is_pending(exchange))
+		return;
+	counts_lost(joiner->emitter, 1);
+	close_edge(joiner, exchange->edge);
+}

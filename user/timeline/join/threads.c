@@ -1,0 +1,86 @@
+#include "timeline/join/threads.h"
+
+#include "timeline/emit/mark.h"
+#include "timeline/emit/workers.h"
+#include "timeline/model/lifetime.h"
+
+static struct app_request **bucket_of(struct joiner *joiner, uint64_t tgid, uint64_t thread)
+{
+	return &joiner->threads[((thread ^ tgid << 32) * 0x9e3779b97f4a7c15 >> 40) %
+				THREAD_BUCKETS];
+}
+
+struct app_request *threads_next(struct joiner *joiner, uint64_t tgid, uint64_t thread,
+				 const struct app_request *after)
+{
+	struct app_request *app = after ? after->thread_next : *bucket_of(joiner, tgid, thread);
+
+	while (app && (app->thread != thread || app->exchange.process->tgid != tgid))
+		app = app->thread_next;
+	return app;
+}
+
+void threads_forget(struct joiner *joiner, struct app_request *app)
+{
+	workers_leave(joiner->emitter->workers, app, joiner->model->now_mono_ns);
+	if (!app->is_on_thread)
+		return;
+	DL_DELETE2(*bucket_of(joiner, app->exchange.process->tgid, app->thread), app, thread_prev,
+		   thread_next);
+	app->is_on_thread = false;
+	lifetime_review(joiner->model, &app->exchange);
+}
+
+void threads_add(struct joiner *joiner, struct app_request *app)
+{
+	uint64_t tgid = app->exchange.process->tgid;
+	struct app_request *other = threads_next(joiner, tgid, app->thread, NULL), *next;
+
+	/* An ended request whose probes never fired would make every later firing ambiguous. */
+	for (; other; other = next) {
+		next = threads_next(joiner, tgid, app->thread, other);
+		if (other->exchange.result)
+			threads_forget(joiner, other);
+		else
+			other->is_shared = app->is_shared = true;
+	}
+	DL_APPEND2(*bucket_of(joiner, tgid, app->thread), app, thread_prev, thread_next);
+	app->is_on_thread = true;
+	workers_enter(joiner->emitter->workers, app);
+	mark_write_missing(joiner->emitter, &app->exchange);
+}
+
+void threads_end(struct joiner *joiner, struct app_request *app)
+{
+	const struct timeline_options *options = &joiner->model->options;
+	const uint64_t *fired_mono_ns = app->exchange.firings.mono_ns;
+
+	if ((options->has_done_probe && !fired_mono_ns[PROBE_DONE]) ||
+	    (options->has_visible_probe && !fired_mono_ns[PROBE_VISIBLE]))
+		workers_leave(joiner->emitter->workers, app, joiner->model->now_mono_ns);
+	else
+		threads_forget(joiner, app);
+}
+
+void threads_wait(struct joiner *joiner, const struct wait_event *event)
+{
+	struct app_request *app = NULL;
+
+	while ((app = threads_next(joiner, event->tgid, event->thread, app))) {
+		if (app->exchange.result)
+			continue;
+		if (app->is_shared)
+			return;
+		struct waits *waits = lifetime_waits(app);
+
+		if (event->wait == WAIT_WAS_LONGEST) {
+			waits->longest = *event;
+		} else if (event->wait == WAIT_IS_OVER) {
+			waits->woke_mono_ns = event->head.mono_ns;
+		} else if (!app->exchange.conn->left_mono_ns) {
+			/* Once the peer has left, the record needs no later sleep. */
+			waits->latest = *event;
+			waits->woke_mono_ns = NEVER;
+		}
+	}
+}

@@ -1,0 +1,71 @@
+/* One traced socket. conn/ fills it in, and the later stages read it. */
+#pragma once
+
+#include "protocol/protocol.h"
+#include "timeline/model/arrivals.h"
+#include "timeline/model/process.h"
+#include "timeline/model/stamp.h"
+
+enum {
+	READS,
+	WRITES
+};
+
+/* How far a connection's bytes have been followed. */
+struct stream {
+	struct opening *opening; /* until the first plaintext; see conn/opening.h */
+	struct protocol *parser;
+	uint32_t parser_bytes;
+	uint8_t losses;	    /* the kernel side's count, as of the last event */
+	uint64_t offset[2]; /* of the next read and the next write */
+	uint64_t fed[2];    /* how much of each the parser has had */
+
+	/* The first read of plaintext, and when the first byte of that reached the kernel. */
+	struct stamp first_read;
+	uint64_t first_byte_mono_ns;
+
+	struct arrivals arrivals;
+	uint32_t read_seq;  /* the socket has been read up to here */
+	uint32_t plain_seq; /* about here starts the ciphertext of the next plaintext */
+
+	bool is_midway;	    /* the bytes in hand do not follow on from the connection's start */
+	bool is_decrypted;  /* they come from a TLS library, and no longer from the socket */
+	bool has_plaintext; /* that library has returned some */
+	bool owes_body;	    /* the latest request has not been read to its end */
+};
+
+struct conn {
+	uint64_t id;
+	uint64_t peer_id; /* an upstream connection and its inner end name each other */
+	enum conn_side side;
+	struct process *process; /* NULL until one accepts or uses it */
+	struct event_address client, server;
+	char *path; /* of a unix server */
+
+	uint64_t syn_mono_ns, established_mono_ns, accepted_mono_ns;
+	uint64_t dialed_mono_ns; /* a proxy called connect */
+	uint64_t hello_mono_ns;	 /* the ClientHello reached the kernel */
+	uint64_t tls_mono_ns;	 /* the handshake ended */
+	uint64_t tls_unread_ns;	 /* how long, in all, the handshake's bytes lay unread */
+	uint64_t left_mono_ns;	 /* the peer's FIN or reset */
+	uint64_t closed_mono_ns; /* this side will write no more */
+	bool is_old;		 /* older than the attach */
+	bool was_reset;
+	bool has_handshake; /* a probe in the TLS library has reported one */
+	bool has_request;
+	bool is_unseen;	     /* it has been counted as traffic that cannot be read */
+	bool is_written_off; /* its next request already has a record; see join/unread.h */
+
+	struct stream stream;
+
+	/* Kept by join/dials.c. */
+	bool is_dial;
+	struct conn *dial_prev, *dial_next;
+
+	/* Kept by lifetime.c. */
+	struct exchange *exchanges; /* oldest first */
+	uint64_t used_mono_ns;
+	bool is_retired, is_under_review;
+	struct conn *prev, *next, *review_next;
+	UT_hash_handle hh;
+};

@@ -1,0 +1,182 @@
+/*
+ * An exchange is one request and its answer, as one socket saw them. A callback that passes through
+ * one proxy is three exchanges, each in a role of its own:
+ *
+ *     proxy_request --tries--> upstream_try --callee--> app_request
+ *
+ * The proxy received the first and sent the second, and the app received the third. Behind a second
+ * proxy, the callee is another proxy_request. With no proxy there is only the app_request. The
+ * exchange that came in on a traced port also has an `edge`, which is what its record needs.
+ */
+#pragma once
+
+#include "provider/provider.h"
+#include "record/record.h"
+#include "timeline/model/conn.h"
+#include "timeline/model/fingerprint.h"
+
+#define STATUS_UNKNOWN 1 /* an answer whose headers cannot be decoded */
+
+enum exchange_role {
+	EXCHANGE_AT_PROXY,
+	EXCHANGE_TRY,
+	EXCHANGE_AT_APP,
+	EXCHANGE_ROLE_COUNT
+};
+
+struct request {
+	uint32_t stream; /* in HTTP/2; else 0 */
+	uint64_t offset; /* of its first byte, among the connection's */
+	bool has_head, expects_continue;
+	const char *protocol;
+	struct stamp began; /* the first read of it; of a try, the first write */
+	uint64_t first_byte_mono_ns, last_byte_mono_ns; /* reached the kernel */
+	uint64_t continued_mono_ns;			/* it was sent a 100 Continue */
+	struct fingerprint print;
+	char *path; /* not terminated; NULL in a try */
+	size_t path_length;
+	char short_path[64];
+};
+
+struct answer {
+	int status; /* 0 until it has a final one */
+	bool is_compressed;
+	bool is_early; /* it ended while the request's body was still coming */
+	uint64_t length;
+	struct stamp latest; /* its last write so far; of a try, its last arrival */
+};
+
+/* The first firing of each of --entry, --done and --visible. */
+struct firings {
+	uint64_t mono_ns[PROBE_COUNT];
+	enum entry entry;
+};
+
+/* What is needed to write a callback's marks, once its record is out. See join/marks.h. */
+struct receipt {
+	bool exists;
+	uint8_t given;	 /* a bit for each enum probe_kind that needs no mark */
+	uint64_t serial; /* 0 where --path left the record out */
+	int64_t wall_offset_ns;
+	uint64_t event_key;
+};
+
+struct exchange {
+	enum exchange_role role;
+	struct conn *conn;
+	struct process *process;
+	struct edge *edge;	     /* NULL unless it came in on a traced port */
+	struct upstream_try *caller; /* the try that sent it, if that is known */
+
+	struct request request;
+	struct answer answer;
+	enum hop_result result; /* HOP_NULL while it is open */
+	uint64_t ended_mono_ns;
+	bool is_first; /* on its connection */
+	bool is_lost;  /* some of its events are missing */
+	bool is_in_parser;
+	bool was_expired; /* it has been open for OPEN_MAX_NS once already */
+
+	struct firings firings;
+	struct receipt receipt;
+
+	/* Kept by lifetime.c. */
+	struct {
+		uint64_t since_mono_ns; /* it was made, or last renewed */
+		bool is_under_review;
+		struct exchange *review_next;
+	} life;
+	struct exchange *prev, *next, *conn_prev, *conn_next;
+};
+
+/* A request that a proxy received. */
+struct proxy_request {
+	struct exchange exchange;
+	struct upstream_try *tries; /* in the order of their starts */
+	unsigned try_count;
+	bool is_ambiguous; /* one of its tries cannot be told from another request's */
+	bool is_blind;	   /* the proxy may have forwarded it in a way that was not seen */
+	bool has_twin;	   /* an identical request overlapped it, soon after a loss */
+
+	bool is_matching; /* it is among its proxy's `requests` */
+	struct proxy_request *prev, *next;
+};
+
+/* One try by a proxy to pass a request on. */
+struct upstream_try {
+	struct exchange exchange;
+	struct proxy_request *source; /* the request that it forwards, once that is known */
+	struct exchange *callee;      /* the same request, as the server on this host read it */
+	struct upstream_try *next_try;
+	bool keeps_receipt; /* until the callee reads it, and takes the receipt over */
+
+	bool is_ambiguous;	 /* it may belong to a request that has ended */
+	bool connected_early;	 /* its connection may be older than its source */
+	bool has_had_candidates; /* some request could have been its source */
+	bool is_stray;		 /* none could */
+
+	bool is_matching; /* it is among its proxy's `unmatched` */
+	struct upstream_try *prev, *next;
+};
+
+/* What a handler's thread waited for. An event's time is 0 where there was none. */
+struct waits {
+	struct wait_event longest, latest;
+	uint64_t woke_mono_ns; /* from the latest */
+};
+
+/* A request that an app received. */
+struct app_request {
+	struct exchange exchange;
+	uint64_t thread;    /* that read its head */
+	struct stamp entry; /* the entry probe's firing */
+	struct waits *waits;
+	bool is_shared; /* its thread served another request meanwhile */
+
+	bool is_on_thread; /* kept by join/threads.c */
+	struct app_request *thread_prev, *thread_next;
+	bool is_serving; /* kept by emit/workers.c */
+	struct app_request *serving_prev, *serving_next;
+};
+
+/* What a request on a traced port needs for its record. */
+struct edge {
+	struct exchange *exchange;
+	uint64_t serial; /* numbers the records of one trace */
+
+	/* Kept by join/pending.c. */
+	bool is_pending;      /* its record is neither written nor counted as lost */
+	uint64_t due_mono_ns; /* when to stop waiting for the sender, or 0 */
+	struct edge *due_prev, *due_next;
+
+	/* Kept by join/identity.c. */
+	bool is_wanted; /* by --path */
+	struct provider_reading *reading;
+	const struct provider_facts *facts;
+	int64_t attempt;
+	uint64_t event_key;
+	struct edge *event_prev, *event_next;
+};
+
+/* Each gives the exchange in that role, or NULL if it has another role or is NULL. */
+static inline struct proxy_request *exchange_at_proxy(const struct exchange *exchange)
+{
+	return exchange && exchange->role == EXCHANGE_AT_PROXY ? (struct proxy_request *)exchange
+							       : NULL;
+}
+
+static inline struct upstream_try *exchange_as_try(const struct exchange *exchange)
+{
+	return exchange && exchange->role == EXCHANGE_TRY ? (struct upstream_try *)exchange : NULL;
+}
+
+static inline struct app_request *exchange_at_app(const struct exchange *exchange)
+{
+	return exchange && exchange->role == EXCHANGE_AT_APP ? (struct app_request *)exchange
+							     : NULL;
+}
+
+static inline bool exchange_is_pending(const struct exchange *exchange)
+{
+	return exchange->edge && exchange->edge->is_pending;
+}

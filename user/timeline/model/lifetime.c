@@ -1,0 +1,240 @@
+#include "timeline/model/lifetime.h"
+
+#include "base/array.h"
+
+static const size_t role_sizes[] = {
+	[EXCHANGE_AT_PROXY] = sizeof(struct proxy_request),
+	[EXCHANGE_TRY] = sizeof(struct upstream_try),
+	[EXCHANGE_AT_APP] = sizeof(struct app_request),
+};
+ARRAY_COVERS(role_sizes, EXCHANGE_ROLE_COUNT);
+
+/* Every reason for which an exchange is kept. Whoever ends one of them calls lifetime_review. */
+static bool exchange_is_needed(const struct exchange *exchange)
+{
+	const struct proxy_request *request = exchange_at_proxy(exchange);
+	const struct upstream_try *upstream = exchange_as_try(exchange);
+	const struct app_request *app = exchange_at_app(exchange);
+
+	return exchange->is_in_parser || exchange_is_pending(exchange) || exchange->caller ||
+	       (request && request->is_matching) ||
+	       (upstream &&
+		(upstream->is_matching || upstream->source || upstream->keeps_receipt)) ||
+	       (app && app->is_on_thread);
+}
+
+static bool conn_is_needed(const struct conn *conn)
+{
+	return !conn->is_retired || conn->is_dial || conn->exchanges;
+}
+
+/* glibc's calloc bypasses the per-thread cache, and gcc turns malloc and memset into calloc. */
+static void *allocate(size_t size)
+{
+	void *block = memory_checked(malloc(size));
+
+	explicit_bzero(block, size);
+	return block;
+}
+
+struct process *lifetime_process(struct model *model, uint64_t tgid)
+{
+	struct process *process;
+
+	HASH_FIND(hh, model->processes, &tgid, sizeof(tgid), process);
+	if (!process) {
+		process = allocate(sizeof(*process));
+		process->tgid = tgid;
+		HASH_ADD(hh, model->processes, tgid, sizeof(process->tgid), process);
+	}
+	return process;
+}
+
+void lifetime_sweep_processes(struct model *model)
+{
+	struct process *process, *next;
+
+	HASH_ITER(hh, model->processes, process, next) {
+		if (!process->users) {
+			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash */
+			HASH_DEL(model->processes, process);
+			free(process);
+		}
+	}
+}
+
+struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *unix_path)
+{
+	struct conn *retired = model_find_conn(model, id), *conn = allocate(sizeof(*conn));
+
+	if (retired) {
+		HASH_DEL(model->conns, retired);
+		retired->id = 0;
+	}
+	conn->id = id;
+	conn->used_mono_ns = model->now_mono_ns;
+	if (unix_path)
+		conn->path = memcpy(allocate(EVENT_PATH_SIZE), unix_path, EVENT_PATH_SIZE);
+	HASH_ADD(hh, model->conns, id, sizeof(conn->id), conn);
+	DL_APPEND(model->conns_by_use, conn);
+	model->conn_count++;
+	return conn;
+}
+
+void lifetime_give_conn(struct conn *conn, struct process *process)
+{
+	if (conn->process)
+		conn->process->users--;
+	conn->process = process;
+	process->users++;
+}
+
+void lifetime_use_conn(struct model *model, struct conn *conn)
+{
+	conn->used_mono_ns = model->now_mono_ns;
+	DL_DELETE(model->conns_by_use, conn);
+	DL_APPEND(model->conns_by_use, conn);
+}
+
+void lifetime_retire_conn(struct model *model, struct conn *conn)
+{
+	conn->is_retired = true;
+	DL_DELETE(model->conns_by_use, conn);
+	model->conn_count--;
+	lifetime_review_conn(model, conn);
+}
+
+void lifetime_review_conn(struct model *model, struct conn *conn)
+{
+	if (!conn->is_under_review)
+		LL_PREPEND2(model->conns_to_review, conn, review_next);
+	conn->is_under_review = true;
+}
+
+static void free_conn(struct model *model, struct conn *conn)
+{
+	if (model_find_conn(model, conn->id) == conn)
+		HASH_DEL(model->conns, conn);
+	if (conn->process)
+		conn->process->users--;
+	free(conn->path);
+	free(conn);
+}
+
+static enum exchange_role role_on(const struct conn *conn, const struct process *process)
+{
+	if (conn->side == SIDE_UPSTREAM)
+		return EXCHANGE_TRY;
+	return process->is_proxy ? EXCHANGE_AT_PROXY : EXCHANGE_AT_APP;
+}
+
+struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
+{
+	struct process *process = conn->process ? conn->process : &model->nobody;
+	enum exchange_role role = role_on(conn, process);
+	bool is_edge = conn->side == SIDE_EDGE;
+	/* One block holds the role's struct, which starts with the exchange, and then the edge. */
+	char *block = allocate(role_sizes[role] + (is_edge ? sizeof(struct edge) : 0));
+	struct exchange *exchange = (struct exchange *)block;
+
+	if (is_edge) {
+		exchange->edge = (struct edge *)(block + role_sizes[role]);
+		exchange->edge->exchange = exchange;
+	}
+	exchange->role = role;
+	exchange->conn = conn;
+	exchange->process = process;
+	exchange->is_first = !conn->has_request;
+	exchange->request.print.declared_length = -1;
+	exchange->life.since_mono_ns = model->now_mono_ns;
+	conn->has_request = true;
+	process->users++;
+	DL_APPEND2(conn->exchanges, exchange, conn_prev, conn_next);
+	DL_APPEND(model->exchanges, exchange);
+	model->exchange_count++;
+	lifetime_review(model, exchange);
+	return exchange;
+}
+
+void lifetime_keep_path(struct exchange *exchange, const char *path, size_t length)
+{
+	struct request *request = &exchange->request;
+
+	request->path_length = length < RECORD_PATH_SIZE ? length : RECORD_PATH_SIZE;
+	request->path = length <= sizeof(request->short_path) ? request->short_path
+							      : allocate(request->path_length);
+	if (length)
+		memcpy(request->path, path, request->path_length);
+}
+
+struct waits *lifetime_waits(struct app_request *app)
+{
+	if (!app->waits)
+		app->waits = allocate(sizeof(*app->waits));
+	return app->waits;
+}
+
+void lifetime_renew(struct model *model, struct exchange *exchange)
+{
+	exchange->life.since_mono_ns = model->now_mono_ns;
+	DL_DELETE(model->exchanges, exchange);
+	DL_APPEND(model->exchanges, exchange);
+}
+
+void lifetime_review(struct model *model, struct exchange *exchange)
+{
+	if (!exchange->life.is_under_review)
+		LL_PREPEND2(model->exchanges_to_review, exchange, life.review_next);
+	exchange->life.is_under_review = true;
+}
+
+static void free_role(struct model *model, struct exchange *exchange)
+{
+	struct proxy_request *request = exchange_at_proxy(exchange);
+	struct upstream_try *upstream = exchange_as_try(exchange);
+	struct app_request *app = exchange_at_app(exchange);
+
+	if (request) {
+		LL_FOREACH2(request->tries, upstream, next_try) {
+			upstream->source = NULL;
+			lifetime_review(model, &upstream->exchange);
+		}
+	} else if (upstream && upstream->callee) {
+		upstream->callee->caller = NULL;
+		lifetime_review(model, upstream->callee);
+	} else if (app) {
+		free(app->waits);
+	}
+}
+
+static void free_exchange(struct model *model, struct exchange *exchange)
+{
+	free_role(model, exchange);
+	DL_DELETE2(exchange->conn->exchanges, exchange, conn_prev, conn_next);
+	DL_DELETE(model->exchanges, exchange);
+	model->exchange_count--;
+	exchange->process->users--;
+	lifetime_review_conn(model, exchange->conn);
+	if (exchange->request.path != exchange->request.short_path)
+		free(exchange->request.path);
+	free(exchange);
+}
+
+void lifetime_collect(struct model *model)
+{
+	struct exchange *exchange;
+	struct conn *conn;
+
+	while ((exchange = model->exchanges_to_review)) {
+		model->exchanges_to_review = exchange->life.review_next;
+		exchange->life.is_under_review = false;
+		if (!exchange_is_needed(exchange))
+			free_exchange(model, exchange);
+	}
+	while ((conn = model->conns_to_review)) {
+		model->conns_to_review = conn->review_next;
+		conn->is_under_review = false;
+		if (!conn_is_needed(conn))
+			free_conn(model, conn);
+	}
+}

@@ -1,0 +1,35 @@
+/*
+ * Allocates and frees every process, connection and exchange.
+ *
+ * Only lifetime_collect frees a connection or an exchange, and it runs between events. So a stage
+ * can use any pointer that it has, whatever it has called meanwhile. A stage that lets go of one
+ * asks for a review, and the next collection frees it unless something else still needs it.
+ */
+#pragma once
+
+#include "timeline/model/model.h"
+
+/* Finds the process, or makes it. */
+struct process *lifetime_process(struct model *model, uint64_t tgid);
+/* Frees the processes that have no connection and no exchange. */
+void lifetime_sweep_processes(struct model *model);
+
+/* It takes the place of a retired connection with the same id. `unix_path` may be NULL. */
+struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *unix_path);
+void lifetime_give_conn(struct conn *conn, struct process *process);
+void lifetime_use_conn(struct model *model, struct conn *conn);
+/* The connection takes no more events. It lives on while it has exchanges, or is a dial. */
+void lifetime_retire_conn(struct model *model, struct conn *conn);
+void lifetime_review_conn(struct model *model, struct conn *conn);
+
+/* Its role follows from the connection. The next collection frees it unless it is needed. */
+struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn);
+/* Copies the path, as far as a record would show it. Call it at most once. */
+void lifetime_keep_path(struct exchange *exchange, const char *path, size_t length);
+/* Few handlers sleep, so a request has no `waits` until this is first called. */
+struct waits *lifetime_waits(struct app_request *app);
+/* Makes the exchange the youngest. */
+void lifetime_renew(struct model *model, struct exchange *exchange);
+void lifetime_review(struct model *model, struct exchange *exchange);
+
+void lifetime_collect(struct model *model);

@@ -1,0 +1,30 @@
+/* The timeline's bounds and timers. docs/security.md says what happens past each bound. */
+#pragma once
+
+#define MS_NS 1000000ULL
+#define SECOND_NS 1000000000ULL
+
+#define CONNS_MAX 32768
+#define EXCHANGES_MAX 16384 /* a callback through one proxy takes three */
+#define PARSERS_BYTES_MAX (12 << 20)
+#define ARRIVALS_MAX 32	     /* unread packets kept apart, for each connection */
+#define EARLY_FLOWS 2048     /* flows with packets and no known socket yet */
+#define EVENT_IDS_MAX 262144 /* remembered for `attempt`, and for probes with an id */
+#define DIALS_MAX 2048	     /* upstream connections that carried no request, in each proxy */
+#define TRIES_MAX 16	     /* of one request */
+
+#define BODY_HASHED_BYTES (64 * 1024)
+#define ANSWER_COPIED_BYTES (16 * 1024)
+
+/* A request that is still open after this long is recorded as unfinished. */
+#define OPEN_MAX_NS (300 * SECOND_NS)
+/* A longer wait for the sender to begin is idle time, and no part of the callback. */
+#define SILENCE_NS SECOND_NS
+/* A sender that has sent its FIN may still be reading, so its record waits for an answer. */
+#define FIN_WAIT_NS (700 * MS_NS)
+/* An answered request waits for such a sender's reset, or for a body that is still coming. */
+#define ANSWER_WAIT_NS (500 * MS_NS)
+/* For this long after a loss, identical requests that overlap are all ambiguous. */
+#define DOUBT_NS (30 * SECOND_NS)
+/* Records that are counts gather for this long, so that a flood gives only a few. */
+#define COALESCE_NS (500 * MS_NS)

@@ -1,0 +1,35 @@
+/* A process that has a traced connection. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "timeline/model/lists.h"
+
+/* What join/ keeps for each proxy process, to find the request that each try forwards. */
+struct proxy {
+	struct proxy_request *requests; /* that may still get a try */
+	struct upstream_try *unmatched;
+	struct conn *dials; /* oldest first; see join/dials.h */
+	unsigned dial_count;
+	bool keeps_targets, rewrites_targets; /* it has been seen to do so */
+	uint64_t opaque_mono_ns;	      /* its last upstream write that could not be read */
+	struct {
+		uint64_t began_mono_ns;
+		int status;
+		char method[24];
+	} stray; /* its last answered try that matched no request */
+};
+
+struct process {
+	uint64_t tgid;
+	uint32_t pid;
+	char name[16];
+	bool is_proxy, is_go;
+	bool has_entry_probe; /* an entry probe has fired in it */
+	struct proxy proxy;
+
+	/* Kept by lifetime.c. */
+	uint32_t users; /* connections and exchanges */
+	UT_hash_handle hh;
+};

@@ -1,0 +1,31 @@
+/* Times inside the timeline are nanoseconds on the monotonic clock, and 0 means "not seen". */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/number.h"
+#include "bpf/events.h"
+
+#define NEVER UINT64_MAX
+
+/* When a thread did something, with that thread's scheduler totals at the time. */
+struct stamp {
+	uint64_t mono_ns, thread;
+	struct thread_times times;
+};
+
+static inline uint64_t earlier(uint64_t a, uint64_t b)
+{
+	return a < b ? a : b;
+}
+
+static inline uint64_t or_never(uint64_t mono_ns)
+{
+	return mono_ns ? mono_ns : NEVER;
+}
+
+/* The time as a record holds it. */
+static inline int64_t wall_us(uint64_t mono_ns, int64_t wall_offset_ns)
+{
+	return mono_ns ? (int64_t)(mono_ns + (uint64_t)wall_offset_ns) / 1000 : NUMBER_NULL;
+}
