@@ -1,8 +1,9 @@
 /* Decides what a connection carries, and copies the bytes that the collector will parse. */
 #include "bpf/conn.h"
+#include "bpf/protocols.h"
 #include "bpf/ring.h"
 
-#define STEPS 48		  /* squared, it passes the 1,024 pieces and messages of one call */
+#define STEPS 48		  /* two loops of this many cover the 1,024 pieces of one call */
 #define MESSAGES_MAX 1024	  /* the kernel's own limit */
 #define CALL_BYTES_MAX (2 << 20)  /* of one call; the rest is reported by length */
 #define METHOD_MAX 20		  /* letters */
@@ -246,25 +247,7 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	return sent;
 }
 
-#define WORD(a, b, c, d) ((__u32)(a) << 24 | (b) << 16 | (c) << 8 | (d))
-
-/* `mask` covers the bytes that have come so far. */
-static __always_inline bool starts_request(__u32 word, __u32 mask)
-{
-	static const __u32 starts[] = {
-		WORD('P', 'O', 'S', 'T'), WORD('G', 'E', 'T', ' '), WORD('P', 'U', 'T', ' '),
-		WORD('H', 'E', 'A', 'D'), WORD('P', 'A', 'T', 'C'), WORD('D', 'E', 'L', 'E'),
-		WORD('O', 'P', 'T', 'I'), WORD('P', 'R', 'I', ' '), WORD('P', 'R', 'O', 'X'),
-		WORD(13, 10, 13, 10), /* PROXY v2 */
-	};
-
-	for (__u32 i = 0; i < sizeof(starts) / sizeof(starts[0]); i++)
-		if (!((word ^ starts[i]) & mask))
-			return true;
-	return !((word ^ WORD(1, 1, 0, 0)) & mask & WORD(255, 255, 0, 0)); /* FastCGI */
-}
-
-/* Any other method: capitals, a space and a path. A Redis command in the clear has no path. */
+/* Any other HTTP/1 method: capitals, a space and a path. A Redis command has no path. */
 __noinline int bytes_start_with_method(__u64 address, __u64 count)
 {
 	char text[METHOD_MAX + 2] = {};
@@ -307,10 +290,10 @@ __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64
 
 	if (is_tls && !conn->decrypted)
 		conn->content = conn->side == SIDE_INNER ? CONTENT_FOREIGN : CONTENT_CIPHER;
-	else if (conn->side == SIDE_EDGE || starts_request(word, ~0U << (32 - 8 * count)) ||
+	else if (conn->side == SIDE_EDGE || protocols_may_start(word, ~0U << (32 - 8 * count)) ||
 		 bytes_start_with_method(first.base, first.length))
 		conn->content = CONTENT_CLEAR;
-	else if (!conn->is_old) /* which may be in mid-message */
+	else if (!conn->is_old) /* an old one may be in the middle of a message */
 		conn->content = CONTENT_FOREIGN;
 	if (conn->side == SIDE_INNER && conn->content == CONTENT_CLEAR)
 		process_enlist(false, conn->is_proxy);
@@ -398,7 +381,7 @@ __noinline int bytes_write_end(struct conn *conn, struct transfer *transfer, lon
 	}
 	if (conn->content == CONTENT_UNKNOWN && conn->side == SIDE_UPSTREAM)
 		bytes_sniff(conn, &transfer->buffer, result);
-	/* That a proxy wrote something unreadable shows that it may not have answered by itself. */
+	/* Unreadable writes upstream are reported by length: the proxy may be forwarding unseen. */
 	if (conn->content == CONTENT_CLEAR || conn->side == SIDE_UPSTREAM ||
 	    (conn->side == SIDE_EDGE && conn->content == CONTENT_CIPHER))
 		send_range(conn, transfer, WRITES, conn->ahead, result, false);

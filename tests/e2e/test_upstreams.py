@@ -3,8 +3,24 @@ import time
 
 from harness import (DELAY_MS, DELAY_S, Connection, assert_delay, assert_fields, assert_joined,
                      post, request, stacks)
+from harness.files import RECEIVERS
 
 APP = "proxy_pass http://127.0.0.1:8080;"
+HAPROXY_TO_PHP = f"""
+defaults
+    mode http
+    timeout connect 5s
+    timeout client 5s
+    timeout server 5s
+listen shop
+    bind :80
+    use-fcgi-app php
+    server php 127.0.0.1:9000 proto fcgi
+fcgi-app php
+    docroot {RECEIVERS}
+    option get-values
+    set-param SCRIPT_FILENAME {RECEIVERS}/shop.php
+"""
 
 
 def test_upstream_over_tls_is_remote(rig):
@@ -15,6 +31,16 @@ def test_upstream_over_tls_is_remote(rig):
     [record] = tracer.finish(1)
     assert_delay(record, "remote")
     assert_fields(record, link="none", answered_by="app", received_at=None)
+
+
+def test_fastcgi_that_starts_by_asking_for_the_apps_limits(rig):
+    stacks.php_fpm(rig, 9000)
+    config = rig.write("haproxy.cfg", HAPROXY_TO_PHP)
+    rig.spawn("/usr/sbin/haproxy", "-W", "-db", "-f", config).wait_listening(80)
+    tracer = rig.trace("--port", 80)
+    assert post(f"/pay?sleep={DELAY_MS}", port=80).status == 200
+    assert_joined(tracer.one("/pay"))
+    assert_delay(tracer.one("/pay"), ("dispatch", "handler"))
 
 
 def test_subrequests_streaming_and_replaced_answers(rig):
