@@ -82,6 +82,30 @@ static void long_lines_and_section_names_are_whole(void **state)
 	assert_refused(text, ":2: the line is longer than");
 }
 
+/* The lengths around 200 are those at which a line stops fitting a stock inih's buffer. */
+static void a_line_reads_alike_at_any_length(void **state)
+{
+	(void)state;
+	static const int lengths[] = {196, 197, 198, 199, 200, 201, 8191};
+	static char text[9000];
+
+	for (size_t i = 0; i < ARRAY_SIZE(lengths); i++) {
+		int digits = lengths[i] - (int)strlen("db = a#");
+
+		snprintf(text, sizeof(text), "db = a#%0*d\njson # why\n", digits, 1);
+		assert_true(read_config(text));
+		assert_int_equal(strlen(options.settings.db), strlen("a#") + digits);
+		assert_true(options.settings.json);
+		snprintf(text, sizeof(text), "db%*s= 'x' #\n", lengths[i] - 9, "");
+		assert_true(read_config(text));
+		assert_string_equal(options.settings.db, "x");
+	}
+	snprintf(text, sizeof(text), "json%300s\n", "stray");
+	assert_refused(text, "is not a flag");
+	snprintf(text, sizeof(text), "db = %08187d\n", 1);
+	assert_refused(text, ":1: the line is longer than 8191 bytes");
+}
+
 static void one_provider_may_have_two_routes(void **state)
 {
 	(void)state;
@@ -132,6 +156,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_spelling_gives_the_same_options),
 		cmocka_unit_test(long_lines_and_section_names_are_whole),
+		cmocka_unit_test(a_line_reads_alike_at_any_length),
 		cmocka_unit_test(one_provider_may_have_two_routes),
 		cmocka_unit_test(a_mistake_is_named_with_its_line),
 		cmocka_unit_test(flags_win_over_the_file),

@@ -10,11 +10,10 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "record/record.h"
+#include "base/time.h"
 
-#define FLAGS_MAX 48
 #define FIRST_FLAG_CODE 256
-#define DURATION_MAX_US (100 * 365 * 86400e6)
+#define DURATION_MAX_US (DAY_US * 365 * 100)
 
 static void print_message(const char *format, va_list arguments)
 {
@@ -59,10 +58,16 @@ static void print_help(const struct cli_command *command)
 
 int cli_parse(const struct cli_command *command, int argc, char **argv, void *options)
 {
-	struct option table[FLAGS_MAX + 2] = {{"help", no_argument, NULL, 'h'}};
-	int code;
+	int count = 0, code;
 
-	for (int i = 0; i < FLAGS_MAX && command->flags[i].name; i++)
+	while (command->flags[count].name)
+		count++;
+
+	struct option table[count + 2];
+
+	table[0] = (struct option){"help", no_argument, NULL, 'h'};
+	table[count + 1] = (struct option){0};
+	for (int i = 0; i < count; i++)
 		table[i + 1] = (struct option){command->flags[i].name, !!command->flags[i].value,
 					       NULL, FIRST_FLAG_CODE + i};
 	opterr = 0;
@@ -119,8 +124,8 @@ const char *cli_set_duration(void *field, const char *value)
 	static const struct {
 		const char *name;
 		double us;
-	} units[] = {{"us", 1},	  {"ms", 1e3},	 {"s", 1e6},	 {"min", 60e6},
-		     {"m", 60e6}, {"h", 3600e6}, {"d", 86400e6}, {"w", 7 * 86400e6}};
+	} units[] = {{"us", 1},	       {"ms", MS_US},  {"s", SECOND_US}, {"min", MINUTE_US},
+		     {"m", MINUTE_US}, {"h", HOUR_US}, {"d", DAY_US},	 {"w", 7 * DAY_US}};
 	const char *rest = value;
 	double total_us = 0;
 
@@ -136,7 +141,7 @@ const char *cli_set_duration(void *field, const char *value)
 		if (unit == rest)
 			return wanted;
 		if (!*unit && rest == value) {
-			total_us = amount * 1e6;
+			total_us = amount * SECOND_US;
 			break;
 		}
 		unit += strspn(unit, " ");

@@ -3,7 +3,6 @@
 
 #include "base/array.h"
 #include "cli/cli.h"
-#include "record/record.h"
 
 static const struct cli_command *const commands[] = {
 	&cli_trace,	&cli_doctor, &cli_clock, &cli_report, &cli_show,  &cli_diagnose,

@@ -9,32 +9,21 @@
 #include <utlist.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "cli/trace_options.h"
 
 #define FILE_SIZE_MAX (1024 * 1024)
-#define LINE_SIZE_MAX 8192
-#define KEYS_MAX 48
+#define LINE_LENGTH_MAX 8191
+#define SPACES " \t\v\f"
 #define BOM "\xef\xbb\xbf"
-/* A page of a manual, once pasted, often has no-break spaces where it showed plain ones. */
+/* Text that was pasted from a web page often has no-break spaces in place of plain ones. */
 #define NO_BREAK_SPACE "\xc2\xa0"
 #define ROUTE_FIELD(member) offsetof(struct provider_route, member)
 
 struct config_text {
 	struct config_text *next;
 	char text[];
-};
-
-struct parser {
-	const char *path;
-	struct trace_options *options;
-	char *rest; /* of the file */
-	int line;
-	struct provider_route *route; /* NULL among the flags */
-	int route_line;
-	const char *flag_values[KEYS_MAX], *route_values[KEYS_MAX];
-	char *error;
-	size_t error_size;
 };
 
 static const char *set_route_path(void *field, const char *value)
@@ -51,6 +40,19 @@ static const struct cli_flag route_keys[] = {
 	{"sent-at", "FIELD", NULL, cli_set_text, ROUTE_FIELD(sent_at)},
 	{"zone", "TZ", NULL, cli_set_text, ROUTE_FIELD(zone)},
 	{0},
+};
+
+struct parser {
+	const char *path;
+	struct trace_options *options;
+	char *rest; /* of the file */
+	int line;
+	struct provider_route *route; /* the section being read; NULL among the flags */
+	int route_line;
+	/* What each key has been set to, so that a second, different value can be refused. */
+	const char *flag_values[TRACE_FLAGS_MAX], *route_values[ARRAY_SIZE(route_keys)];
+	char *error;
+	size_t error_size;
 };
 
 static const char *const flag_sections[] = {"trace", "hooklag", "global", "general", "default", 0};
@@ -91,10 +93,8 @@ static const char *keep(struct parser *parser, const char *text, size_t length)
 	if (length >= 2 && strchr("\"'", *text) && text[length - 1] == *text)
 		text++, length -= 2;
 
-	struct config_text *copy = calloc(1, sizeof(*copy) + length + 1);
+	struct config_text *copy = memory_checked(calloc(1, sizeof(*copy) + length + 1));
 
-	if (!copy)
-		abort();
 	LL_PREPEND(parser->options->texts, copy);
 	return memcpy(copy->text, text, length);
 }
@@ -141,7 +141,7 @@ static bool end_route(struct parser *parser)
 	return true;
 }
 
-/* Not left to inih, which cuts a name at 49 bytes and tells nobody that a section has begun. */
+/* Sections are read here, because inih cuts a name at 49 bytes and does not report an empty one. */
 static bool begin_section(struct parser *parser, const char *line)
 {
 	struct trace_options *options = parser->options;
@@ -168,33 +168,6 @@ static bool begin_section(struct parser *parser, const char *line)
 	*(*name == '/' ? &parser->route->path : &parser->route->name) = name;
 	memset(parser->route_values, 0, sizeof(parser->route_values));
 	return true;
-}
-
-static char *next_line(char *line, int size, void *context)
-{
-	struct parser *parser = context;
-	char *start = parser->rest;
-	size_t length = strcspn(start, "\r\n");
-
-	if (!*start || *parser->error)
-		return NULL;
-	parser->line++;
-	parser->rest += length + (strncmp(start + length, "\r\n", 2) ? start[length] != '\0' : 2);
-	start[length] = '\0';
-	if (length >= (size_t)size) {
-		fail(parser, "the line is longer than %d bytes; shorten it", size - 1);
-		return NULL;
-	}
-	for (char *space = start; (space = strstr(space, NO_BREAK_SPACE));)
-		memset(space, ' ', strlen(NO_BREAK_SPACE));
-	start += strncmp(start, BOM, strlen(BOM)) ? 0 : strlen(BOM);
-	start += strspn(start, " \t");
-	if (*start == '[') {
-		begin_section(parser, start);
-		*start = '\0';
-	}
-	snprintf(line, size, "%s", start);
-	return line;
 }
 
 static bool refuse_key(struct parser *parser, const char *name)
@@ -249,12 +222,79 @@ static int take_setting(void *context, const char *section, const char *name, co
 
 	const char *value = typed ? keep(parser, typed, strlen(typed)) : "yes";
 
-	/* A template's line that was left blank sets nothing. */
+	/* An empty value sets nothing, so that a template's lines can be left blank. */
 	if (!*value || strchr(";#", *value))
 		return true;
 	if (strchr("\"'", *value) || !strncmp(value, "\xe2\x80", 2))
 		return fail(parser, "%s has a quote that is curly or not closed; remove it", name);
 	return set_value(parser, key, value);
+}
+
+/* The next line, without its indentation. NULL at the end of the file, and after an error. */
+static char *take_line(struct parser *parser)
+{
+	char *start = parser->rest;
+	size_t length = strcspn(start, "\r\n");
+
+	if (!*start || *parser->error)
+		return NULL;
+	parser->line++;
+	parser->rest += length + (strncmp(start + length, "\r\n", 2) ? start[length] != '\0' : 2);
+	start[length] = '\0';
+	if (length > LINE_LENGTH_MAX) {
+		fail(parser, "the line is longer than %d bytes; shorten it", LINE_LENGTH_MAX);
+		return NULL;
+	}
+	for (char *space = start; (space = strstr(space, NO_BREAK_SPACE));)
+		memset(space, ' ', strlen(NO_BREAK_SPACE));
+	start += strncmp(start, BOM, strlen(BOM)) ? 0 : strlen(BOM);
+	return start + strspn(start, SPACES);
+}
+
+static void cut_comment(char *line)
+{
+	for (char *mark = line; (mark = strpbrk(mark, ";#")); mark++)
+		if (mark == line || isspace((unsigned char)mark[-1])) {
+			*mark = '\0';
+			return;
+		}
+}
+
+/* Splits a line as inih would, and takes its setting. */
+static void take_without_inih(struct parser *parser, char *line)
+{
+	char *end = line + strcspn(line, "=:");
+	const char *value = *end ? end + 1 : NULL;
+
+	while (end > line && isspace((unsigned char)end[-1]))
+		end--;
+	*end = '\0';
+	take_setting(parser, "", line, value);
+}
+
+/*
+ * inih's options are fixed when a distribution builds it. By default it has room for 198 bytes a
+ * line, refuses a name without a value, knows no # comment after a value, and joins an indented
+ * line to the one before. So it is given only the lines that every build reads alike.
+ */
+static char *feed_inih(char *out, int size, void *context)
+{
+	struct parser *parser = context;
+	char *line = take_line(parser);
+
+	if (!line)
+		return NULL;
+	*out = '\0';
+	if (*line == '[') {
+		begin_section(parser, line);
+		return out;
+	}
+	cut_comment(line);
+	if (strpbrk(line, "=:") && strlen(line) + 2 <= (size_t)size)
+		snprintf(out, size, "%s", line);
+	else if (*line)
+		take_without_inih(parser, line);
+	return out;
 }
 
 static const char *load(const char *path, char text[FILE_SIZE_MAX + 1])
@@ -277,8 +317,8 @@ static const char *load(const char *path, char text[FILE_SIZE_MAX + 1])
 bool trace_config_read(const char *path, struct trace_options *options, char *error,
 		       size_t error_size)
 {
-	char *text = malloc(FILE_SIZE_MAX + 1);
-	const char *problem = text ? load(path, text) : strerror(ENOMEM);
+	char *text = memory_checked(malloc(FILE_SIZE_MAX + 1));
+	const char *problem = load(path, text);
 	struct parser parser = {.path = path,
 				.options = options,
 				.rest = text,
@@ -286,14 +326,10 @@ bool trace_config_read(const char *path, struct trace_options *options, char *er
 				.error_size = error_size};
 
 	*error = '\0';
-	/* Debian's inih takes at run time what upstream's takes at compile time. */
-	ini_max_line = LINE_SIZE_MAX;
-	ini_allow_no_value = ini_stop_on_first_error = true;
-	ini_inline_comment_prefixes = ";#";
 	if (problem)
 		snprintf(error, error_size, "cannot read %s: %s; give --config an INI file", path,
 			 problem);
-	else if (ini_parse_stream(next_line, &parser, take_setting, &parser))
+	else if (ini_parse_stream(feed_inih, &parser, take_setting, &parser))
 		fail(&parser, "this line is not NAME = VALUE; put # before a comment");
 	else
 		end_route(&parser);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "cli/host_flag.h"
 #include "cli/target_flags.h"
 #include "clock/reading.h"
@@ -62,6 +63,7 @@ const struct cli_flag trace_flags[] = {
 	 FIELD(config)},
 	{0},
 };
+_Static_assert(ARRAY_SIZE(trace_flags) <= TRACE_FLAGS_MAX, "raise TRACE_FLAGS_MAX");
 
 static void set_defaults(struct trace_options *options)
 {

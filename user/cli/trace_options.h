@@ -4,6 +4,7 @@
 #include "cli/cli.h"
 #include "collector/settings.h"
 
+#define TRACE_FLAGS_MAX 48
 #define TRACE_PATHS_MAX 64
 #define TRACE_ROUTES_MAX 64
 
