@@ -18,6 +18,7 @@ class Callback(NamedTuple):
     times: tuple = ()           # which of paid_at, sent_at and attempt_sent_at it carries
     accepts: tuple = (200, "")  # an answer that acknowledges it
     rejects: tuple = (500, "")  # and the nearest one that does not
+    needs_route: bool = False   # nothing in it names its provider, so a config section must
 
 
 def epoch(time):
@@ -66,7 +67,7 @@ CALLBACKS = {
         "payment.paid", PAID_AND_TRIED),
     "maya": Callback(
         {}, as_json(id="evt-maya", status="PAYMENT_SUCCESS", updatedAt=utc(PAID)),
-        "PAYMENT_SUCCESS", PAID_ONLY, rejects=(202, "")),
+        "PAYMENT_SUCCESS", PAID_ONLY, rejects=(202, ""), needs_route=True),
     "wechat-v2": Callback(
         {"Content-Type": "text/xml; charset=GBK"},
         as_xml(attach="\u652f\u4ed8", openid=SECRET, return_code="SUCCESS",

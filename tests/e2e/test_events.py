@@ -7,10 +7,11 @@ from urllib.parse import quote
 import pytest
 
 from callbacks import CALLBACKS, PAID, SECRET, SENT, TRIED, as_json, epoch
-from harness import DELAY_MS, DELAY_S, Connection, chunked, post, request, seconds
+from harness import DELAY_MS, DELAY_S, ROOT, Connection, chunked, post, request, seconds
 
 TIMES = {"paid_at": PAID, "sent_at": SENT, "attempt_sent_at": TRIED}
-MAYA_ROUTE = "[maya]\npath = /maya\n"
+ROUTES = "".join(f"[{provider}]\npath = /{provider}\n"
+                 for provider, callback in CALLBACKS.items() if callback.needs_route)
 WAF = "location /waf { return 403; }"
 
 
@@ -34,16 +35,29 @@ def shown(rig, event_id, path):
     return json.loads(rig.hooklag("show", event_id, path, "--json").stdout)["attempts"]
 
 
+def test_every_profile_has_a_callback_here_and_its_rows_in_the_docs(rig):
+    config = rig.write("hooklag.ini", "port = 443\n[unheard-of]\npath = /\n")
+    refusal = rig.hooklag("trace", "--config", config).stderr
+    profiles = refusal.strip().partition(", or use ")[2].split(", ")
+    assert sorted(CALLBACKS) == sorted(profiles)
+
+    page = (ROOT / "docs/providers.md").read_text()
+    ids, times, sources = (
+        re.findall(r"`([^`]+)`", " ".join(row.split("|")[1] for row in table.splitlines()[2:]))
+        for table in re.findall(r"(?m)^\| (?:`provider`|Profiles) \|.*\n(?:\|.*\n)+", page))
+    assert ids == times == profiles  # in order, since the first that matches applies
+    assert sorted(sources) == sorted(profiles)
+
+
 def test_every_profile_gives_its_id_times_and_acknowledgement(rig):
     rig.shop()
     rig.nginx()
-    tracer = rig.trace("--port", 443, "--config", rig.write("hooklag.ini", MAYA_ROUTE))
+    tracer = rig.trace("--port", 443, "--config", rig.write("hooklag.ini", ROUTES))
     for provider, callback in CALLBACKS.items():
         send(provider, callback.rejects)
         send(provider, callback.accepts)
     tracer.finish(2 * len(CALLBACKS))
 
-    assert len(CALLBACKS) == 13
     for provider, callback in CALLBACKS.items():
         records = tracer.records(path=f"/{provider}")
         assert [(r["attempt"], r["acked"]) for r in records] == [(1, False), (2, True)], provider
@@ -57,7 +71,7 @@ def test_no_secret_reaches_any_output(rig):
     rig.shop()
     rig.nginx(server=WAF)
     database = rig.dir / "events.db"
-    flags = ("--port", 443, "--config", rig.write("hooklag.ini", MAYA_ROUTE))
+    flags = ("--port", 443, "--config", rig.write("hooklag.ini", ROUTES))
     tracer = rig.trace(*flags, "--db", database, "--metrics", "127.0.0.1:9464")
     table = rig.trace(*flags, as_json=False)
     for provider, callback in CALLBACKS.items():

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "base/array.h"
+#include "provider/profiles.h"
 #include "provider/provider.h"
 
 /* 2026-03-01T01:30:00Z, which is 09:30 in Manila and Shanghai. */
@@ -15,7 +16,7 @@
 static struct provider_set *set;
 static struct provider_reading *reading;
 static const struct provider_facts *facts;
-static char error[512], warning[512];
+static char error[1024], warning[512];
 static int warnings;
 
 static void on_warning(const char *message)
@@ -120,13 +121,46 @@ static const struct sample {
 	 "", AT(0), AT(1), NONE, "", "", 404},
 };
 
+static const struct sample *sample_of(const char *provider)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
+		if (!strcmp(samples[i].provider, provider))
+			return &samples[i];
+	return NULL;
+}
+
+/* Starts a set for the sample, with a route if its profile has no signs. Returns its path. */
+static const char *start_for(const struct sample *sample, const char *zone)
+{
+	for (size_t i = 0; i < profile_count; i++)
+		if (!strcmp(profiles[i].name, sample->provider) && !profiles[i].signs[0]) {
+			start({.path = "/routed", .name = sample->provider}, {.zone = zone});
+			return "/routed/paid";
+		}
+	start({.zone = zone});
+	return "/";
+}
+
+static void every_profile_has_a_sample_and_is_offered_by_name(void **state)
+{
+	(void)state;
+	start({.name = "no such"});
+	assert_null(set);
+	for (const struct profile *each = profiles; each < profiles + profile_count; each++) {
+		if (!sample_of(each->name))
+			fail_msg("%s has no entry in samples[]", each->name);
+		if (each > profiles && each[-1].is_generic && !each->is_generic)
+			fail_msg("%s must come before %s", each->name, each[-1].name);
+		assert_non_null(strstr(error, each->name));
+	}
+}
+
 static void reads_every_profile(void **state)
 {
 	(void)state;
-	start({.path = "/maya", .name = "Maya"}, {.zone = "-05:00"});
 	for (const struct sample *sample = samples; sample < samples + ARRAY_SIZE(samples);
 	     sample++) {
-		const char *path = strcmp(sample->provider, "maya") == 0 ? "/maya/paid" : "/";
+		const char *path = start_for(sample, "-05:00");
 
 		post(path, sample->headers, sample->body);
 		assert_non_null(facts->provider);
@@ -141,19 +175,19 @@ static void reads_every_profile(void **state)
 
 		post(path, sample->headers, sample->body);
 		assert_int_equal(acked(sample->bad_status, sample->bad_answer), TRUTH_FALSE);
+		assert_int_equal(warnings, 0);
 	}
-	assert_int_equal(warnings, 0);
 }
 
 static void never_takes_part_of_a_value_from_a_cut_body(void **state)
 {
 	(void)state;
-	start({.path = "/maya", .name = "maya"});
 	for (const struct sample *sample = samples; sample < samples + ARRAY_SIZE(samples);
-	     sample++)
+	     sample++) {
+		const char *path = start_for(sample, NULL);
+
 		for (size_t length = 0; length < strlen(sample->body); length++) {
-			begin(strcmp(sample->provider, "maya") == 0 ? "/maya" : "/",
-			      sample->headers);
+			begin(path, sample->headers);
 			provider_body(reading, (const uint8_t *)sample->body, length);
 			provider_body(reading, NULL, 10);
 			facts = provider_request_end(reading, true);
@@ -162,7 +196,8 @@ static void never_takes_part_of_a_value_from_a_cut_body(void **state)
 			if (facts->paid_at != NONE)
 				assert_int_equal(facts->paid_at, sample->paid_at);
 		}
-	assert_int_equal(warnings, 0);
+		assert_int_equal(warnings, 0);
+	}
 }
 
 static void keeps_what_precedes_a_fault_and_nothing_of_the_last_request(void **state)
@@ -184,6 +219,7 @@ static void does_not_judge_an_answer_that_it_could_not_read(void **state)
 {
 	(void)state;
 	const char *alipay = "notify_id=1&notify_type=t&sign_type=s";
+	const struct sample *antom = sample_of("antom");
 	char padded[PROVIDER_ANSWER_MAX + 64];
 
 	start({0});
@@ -193,10 +229,10 @@ static void does_not_judge_an_answer_that_it_could_not_read(void **state)
 	provider_response_body(reading, NULL, 7);
 	assert_int_equal(provider_acked(reading, 200, false), TRUTH_NULL);
 
-	snprintf(padded, sizeof(padded), "%*s%s", PROVIDER_ANSWER_MAX, "", samples[0].good_answer);
+	snprintf(padded, sizeof(padded), "%*s%s", PROVIDER_ANSWER_MAX, "", antom->good_answer);
 	post("/", "", alipay);
 	assert_int_equal(acked(200, padded), TRUTH_FALSE);
-	post("/", samples[0].headers, samples[0].body);
+	post("/", antom->headers, antom->body);
 	assert_int_equal(acked(200, padded), TRUTH_NULL);
 
 	begin("/", "");
@@ -259,7 +295,7 @@ static void applies_flags_only_to_senders_without_a_profile(void **state)
 static void takes_the_longest_path_and_lets_it_amend_a_profile(void **state)
 {
 	(void)state;
-	start({.path = "/pay/ali", .name = "alipay", .id = "form:trade_no", .zone = "UTC"},
+	start({.path = "/pay/ali", .name = "Alipay", .id = "form:trade_no", .zone = "UTC"},
 	      {.path = "/pay", .name = "bank", .id = "header:X-Ref;id", .type = "xml:kind"},
 	      {.path = "/gcash", .zone = "+08:00"});
 	post("/pay/ali", "", "notify_id=no&trade_no=9&gmt_payment=2026-03-01+01:30:00");
@@ -309,7 +345,7 @@ static void refuses_a_bad_route_and_says_what_to_write(void **state)
 		{{.id = "json:a.b.c.d.e.f.g.h.i.j.k.l.m.n.o.p.q"}, "at most 16"},
 		{{.id = "form:a|form:b|form:c|form:d"}, "at most 3"},
 		{{.zone = "Mars/Olympus"}, "Asia/Manila"},
-		{{.name = "strpe"}, "unionpay, stripe"},
+		{{.name = "strpe"}, ", stripe"},
 		{{.path = "pay", .name = "maya"}, "start it with /"},
 	};
 
@@ -391,6 +427,7 @@ static void makes_stalled_uploads_give_way(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_profile_has_a_sample_and_is_offered_by_name),
 		cmocka_unit_test(reads_every_profile),
 		cmocka_unit_test(never_takes_part_of_a_value_from_a_cut_body),
 		cmocka_unit_test(keeps_what_precedes_a_fault_and_nothing_of_the_last_request),

@@ -1,10 +1,12 @@
 #include "provider/profiles.h"
 
+#include "base/array.h"
+
 #define ADYEN_ITEM "json:notificationItems.0.NotificationRequestItem."
 
 /*
- * A time that is signed along with the request is renewed on each attempt. Taken for the first
- * send, it would turn a retry after our own 403 into the provider's delay.
+ * A provider renews the time in its signature on each attempt, so that is FACT_ATTEMPT_SENT_AT. As
+ * FACT_SENT_AT, it would make a retry after the receiver's own 403 look like the provider's delay.
  */
 const struct profile profiles[] = {
 	{
@@ -113,7 +115,8 @@ const struct profile profiles[] = {
 			  [FACT_TYPE] = "json:event_type",
 			  [FACT_PAID_AT] = "json:paid_time",
 			  [FACT_SENT_AT] = "json:notify_time"},
+		.is_generic = true,
 	},
 };
 
-const size_t profile_count = sizeof(profiles) / sizeof(profiles[0]);
+const size_t profile_count = ARRAY_SIZE(profiles);

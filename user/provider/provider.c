@@ -6,6 +6,7 @@
 #include <string.h>
 #include <utlist.h>
 
+#include "base/memory.h"
 #include "provider/scan.h"
 #include "provider/senders.h"
 
@@ -26,7 +27,7 @@ struct kept_header {
 
 struct provider_reading {
 	struct provider_set *set;
-	struct provider_reading *prev, *next; /* among the unfinished, or the spare */
+	struct provider_reading *prev, *next; /* in the set's list of unfinished readings */
 	struct sender *route;
 	const struct sender *ack_rule;
 	struct buffer request; /* the headers, and then the body */
@@ -51,11 +52,10 @@ struct provider_set *provider_set_new(const struct provider_route *routes, size_
 				      void (*warn)(const char *message), char *error,
 				      size_t error_size)
 {
-	struct provider_set *set = calloc(1, sizeof(*set));
+	struct provider_set *set = memory_checked(calloc(1, sizeof(*set)));
 
-	if (set)
-		set->scanner = scanner_new();
-	if (!set || !set->scanner) {
+	set->scanner = scanner_new();
+	if (!set->scanner) {
 		snprintf(error, error_size, "out of memory");
 		free(set);
 		return NULL;
@@ -130,7 +130,7 @@ static void finish(struct provider_reading *reading, bool whole)
 	release_request(reading);
 }
 
-/* The oldest give way, so that stalled uploads cannot keep new callbacks from being read. */
+/* Finishes the oldest requests early, so that stalled uploads cannot shut new callbacks out. */
 static bool make_room(struct provider_reading *reading, size_t size)
 {
 	struct provider_set *set = reading->set;
@@ -214,7 +214,7 @@ static void keep_header(struct provider_reading *reading, struct wanted_field *f
 		reading->headers_length += length;
 }
 
-/* Keeps the wanted ones of "t=1700000000,v1=5257a8...". */
+/* Keeps the wanted parameters of a header such as "t=1700000000,v1=5257a8...". */
 static void keep_parameters(struct provider_reading *reading, const struct wanted_field *header,
 			    const char *text, const char *end)
 {
@@ -242,8 +242,9 @@ void provider_header(struct provider_reading *reading, const char *lower_name, s
 	if (name_length == 12 && memcmp(lower_name, "content-type", 12) == 0)
 		reading->is_gbk = scan_declares_gbk(value, value_length, "charset=");
 
-	struct wanted_field *field = wanted_child(
-		&reading->set->scanner->wanted.roots[SOURCE_HEADER], lower_name, name_length);
+	struct wanted_field *field =
+		wanted_child(&reading->set->scanner->wanted.roots[WANTED_SOURCE_HEADER], lower_name,
+			     name_length);
 
 	if (field)
 		keep_header(reading, field, value, value_length);
@@ -299,7 +300,10 @@ static bool status_acknowledges(const struct profile *profile, int status)
 {
 	if (!profile->ack_statuses[0])
 		return status / 100 == 2;
-	return status && (status == profile->ack_statuses[0] || status == profile->ack_statuses[1]);
+	for (size_t i = 0; i < PROFILE_ACK_STATUSES_MAX && profile->ack_statuses[i]; i++)
+		if (status == profile->ack_statuses[i])
+			return true;
+	return false;
 }
 
 static enum truth answer_says(const struct provider_reading *reading, const char *text)

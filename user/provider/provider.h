@@ -4,24 +4,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "provider/facts.h"
+#include "provider/limits.h"
+#include "provider/route.h"
 #include "record/record.h"
-
-/* This much of a body is searched for fields. */
-#define PROVIDER_BODY_MAX (64 * 1024)
-/* And this much of an answer, where the provider's rule reads it. */
-#define PROVIDER_ANSWER_MAX 4096
-/* JSON or XML is read up to the first thing that is nested deeper. */
-#define PROVIDER_NESTING_MAX 256
-/* For all unfinished bodies together. Past it the oldest is searched as far as it has come. */
-#define PROVIDER_BUFFERED_MAX (8 * 1024 * 1024)
-
-/* Rules for the requests under one path, from flags or a config section. NULL is "not given". */
-struct provider_route {
-	const char *path; /* a prefix; the longest wins; NULL covers every path */
-	const char *name; /* a built-in profile, or the name to give a custom sender */
-	const char *id, *type, *paid_at, *sent_at; /* json:a.b, form:name, xml:name, header:Name */
-	const char *zone;
-};
 
 struct provider_set;
 
@@ -34,16 +20,9 @@ void provider_set_free(struct provider_set *set);
 /* Bodies that were cut short because all the memory for unfinished ones was in use. */
 uint64_t provider_set_dropped(const struct provider_set *set);
 
-struct provider_facts {
-	const char *provider; /* NULL where none was recognised; lives as long as the set */
-	char event_id[RECORD_EVENT_ID_SIZE];
-	char event_type[RECORD_NAME_SIZE];
-	int64_t paid_at, sent_at, attempt_sent_at;
-};
-
 /*
  * One request and its answer. Calls come in this order, except that an early answer's body may
- * come before the request's end. Any but the last may be left out.
+ * come before the request's end. Any call between provider_begin and provider_end may be left out.
  */
 struct provider_reading;
 

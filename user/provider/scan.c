@@ -4,27 +4,26 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <sys/random.h>
 
+#include "base/memory.h"
 #include "base/utf8.h"
+#include "provider/scan_form.h"
+#include "provider/scan_json.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define XML_DECLARATION_MAX 100
 
 struct scanner *scanner_new(void)
 {
-	struct scanner *scanner = calloc(1, sizeof(*scanner));
+	struct scanner *scanner = memory_checked(calloc(1, sizeof(*scanner)));
 
-	if (!scanner)
-		return NULL;
 	wanted_add(&scanner->wanted, "form:charset|form:_input_charset|form:encoding", true,
 		   &scanner->form_charset);
 	/* GB18030 contains GBK, which contains GB2312. */
 	scanner->gbk = iconv_open("UTF-8", "GB18030");
 	if ((intptr_t)scanner->gbk == -1)
 		scanner->gbk = NULL;
-	scanner->xml = XML_ParserCreate("UTF-8");
-	if (!scanner->xml || getentropy(&scanner->xml_salt, sizeof(scanner->xml_salt)) != 0) {
+	if (!scan_xml_init(&scanner->xml)) {
 		scanner_free(scanner);
 		return NULL;
 	}
@@ -37,7 +36,7 @@ void scanner_free(struct scanner *scanner)
 		return;
 	if (scanner->gbk)
 		iconv_close(scanner->gbk);
-	XML_ParserFree(scanner->xml);
+	scan_xml_free(&scanner->xml);
 	free(scanner);
 }
 
@@ -78,7 +77,7 @@ static void convert_form(struct scanner *scanner, bool is_gbk)
 		is_gbk = scan_declares_gbk(charset->value, charset->value_length, "");
 	if (!is_gbk || !scanner->gbk)
 		return;
-	for (struct wanted_field *field = wanted->roots[SOURCE_FORM].children; field;
+	for (struct wanted_field *field = wanted->roots[WANTED_SOURCE_FORM].children; field;
 	     field = field->next) {
 		if (field->seen_in != wanted->message)
 			continue;
@@ -111,7 +110,7 @@ void scan_body(struct scanner *scanner, const char *body, size_t length, bool wh
 			body, length < XML_DECLARATION_MAX ? length : XML_DECLARATION_MAX,
 			"encoding=");
 		/* expat would stop at the first byte that is not UTF-8. */
-		scan_xml(scanner, scanner->utf8,
+		scan_xml(&scanner->xml, &scanner->wanted, scanner->utf8,
 			 is_gbk && scanner->gbk
 				 ? from_gbk(scanner, body, length)
 				 : utf8_copy(scanner->utf8, sizeof(scanner->utf8), body, length));

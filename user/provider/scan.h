@@ -1,23 +1,24 @@
-/* Finds the wanted fields in a body. One that is cut or malformed yields its whole fields so far.
+/*
+ * Finds the wanted fields in a body of any kind and character set. A body that is cut or malformed
+ * yields the fields that were complete before the fault.
  */
 #pragma once
 
-#include <expat.h>
 #include <iconv.h>
 
-#include "provider/provider.h"
+#include "provider/limits.h"
+#include "provider/scan_xml.h"
 #include "provider/wanted.h"
 
 struct scanner {
 	struct wanted wanted;
-	struct choices form_charset;
-	XML_Parser xml;
-	unsigned long xml_salt;
+	struct wanted_choices form_charset;
+	struct scan_xml xml;
 	iconv_t gbk; /* NULL where the C library has no such module */
 	char utf8[3 * PROVIDER_BODY_MAX + 1];
 };
 
-/* Does all that needs a file or a system call. Returns NULL without memory. */
+/* Opens files, so call it before the sandbox. Scanning then opens none. NULL on failure. */
 struct scanner *scanner_new(void);
 void scanner_free(struct scanner *scanner);
 
@@ -29,8 +30,3 @@ void scan_body(struct scanner *scanner, const char *body, size_t length, bool wh
 
 /* Whether `key` ("charset=") is followed in the text by GBK, GB2312 or GB18030. */
 bool scan_declares_gbk(const char *text, size_t length, const char *key);
-
-/* One file each, for scan_body. */
-void scan_json(struct wanted *wanted, const char *body, size_t length);
-void scan_xml(struct scanner *scanner, const char *utf8, size_t length);
-void scan_form(struct wanted *wanted, const char *body, size_t length, bool whole);

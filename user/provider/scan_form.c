@@ -1,8 +1,7 @@
-/* application/x-www-form-urlencoded */
+#include "provider/scan_form.h"
+
 #include <ctype.h>
 #include <string.h>
-
-#include "provider/scan.h"
 
 static int hex_value(char digit)
 {
@@ -33,7 +32,7 @@ static void scan_pair(struct wanted *wanted, const char *pair, const char *end)
 	if (!equals)
 		return;
 
-	struct wanted_field *field = wanted_child(&wanted->roots[SOURCE_FORM], name,
+	struct wanted_field *field = wanted_child(&wanted->roots[WANTED_SOURCE_FORM], name,
 						  decode(name, sizeof(name), pair, equals));
 
 	if (field)

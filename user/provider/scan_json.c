@@ -1,7 +1,9 @@
+#include "provider/scan_json.h"
+
 #include <stdio.h>
 #include <yajl/yajl_parse.h>
 
-#include "provider/scan.h"
+#include "provider/limits.h"
 
 struct level {
 	struct wanted_field *field;
@@ -13,7 +15,7 @@ struct walk {
 	struct wanted *wanted;
 	struct wanted_field *keyed; /* what the last key named */
 	size_t depth;		    /* of containers that have wanted fields inside */
-	size_t unwanted_depth;	    /* of those within them that have none */
+	size_t unwanted_depth;	    /* of containers inside those that have none */
 	struct level levels[WANTED_DEPTH_MAX + 1];
 };
 
@@ -111,7 +113,7 @@ void scan_json(struct wanted *wanted, const char *body, size_t length)
 		.yajl_start_array = on_array,
 		.yajl_end_array = on_leave,
 	};
-	struct walk walk = {.wanted = wanted, .keyed = &wanted->roots[SOURCE_JSON]};
+	struct walk walk = {.wanted = wanted, .keyed = &wanted->roots[WANTED_SOURCE_JSON]};
 	yajl_handle parser = yajl_alloc(&callbacks, NULL, &walk);
 
 	if (!parser)

@@ -1,10 +1,14 @@
+#include "provider/scan_xml.h"
+
 #include <ctype.h>
 #include <string.h>
+#include <sys/random.h>
 
-#include "provider/scan.h"
+#include "provider/limits.h"
 
 struct walk {
-	struct scanner *scanner;
+	XML_Parser parser;
+	struct wanted *wanted;
 	struct wanted_field *field; /* the innermost open element, if it is wanted */
 	size_t depth, text_length;
 	char text[RECORD_EVENT_ID_SIZE];
@@ -13,7 +17,7 @@ struct walk {
 static void on_start(void *context, const XML_Char *name, const XML_Char **attributes)
 {
 	struct walk *walk = context;
-	struct wanted *wanted = &walk->scanner->wanted;
+	struct wanted *wanted = walk->wanted;
 	const char *colon = strchr(name, ':');
 
 	(void)attributes;
@@ -22,13 +26,13 @@ static void on_start(void *context, const XML_Char *name, const XML_Char **attri
 	walk->text_length = 0;
 	walk->field = NULL;
 	if (++walk->depth > PROVIDER_NESTING_MAX) {
-		XML_StopParser(walk->scanner->xml, XML_FALSE);
+		XML_StopParser(walk->parser, XML_FALSE);
 		return;
 	}
-	walk->field = wanted_child(&wanted->roots[SOURCE_XML], name, strlen(name));
+	walk->field = wanted_child(&wanted->roots[WANTED_SOURCE_XML], name, strlen(name));
 	if (!walk->field && colon)
-		walk->field =
-			wanted_child(&wanted->roots[SOURCE_XML], colon + 1, strlen(colon + 1));
+		walk->field = wanted_child(&wanted->roots[WANTED_SOURCE_XML], colon + 1,
+					   strlen(colon + 1));
 }
 
 static void on_text(void *context, const XML_Char *text, int length)
@@ -47,7 +51,7 @@ static void on_end(void *context, const XML_Char *name)
 	(void)name;
 	while (walk->text_length && isspace((unsigned char)walk->text[walk->text_length - 1]))
 		walk->text_length--;
-	wanted_set(&walk->scanner->wanted, walk->field, walk->text, walk->text_length);
+	wanted_set(walk->wanted, walk->field, walk->text, walk->text_length);
 	walk->field = NULL;
 	walk->depth--;
 }
@@ -62,21 +66,31 @@ static void on_doctype(void *context, const XML_Char *name, const XML_Char *syst
 	(void)system_id;
 	(void)public_id;
 	if (has_declarations)
-		XML_StopParser(walk->scanner->xml, XML_FALSE);
+		XML_StopParser(walk->parser, XML_FALSE);
 }
 
-void scan_xml(struct scanner *scanner, const char *utf8, size_t length)
+bool scan_xml_init(struct scan_xml *xml)
 {
-	struct walk walk = {.scanner = scanner};
-	XML_Parser parser = scanner->xml;
+	xml->parser = XML_ParserCreate("UTF-8");
+	return xml->parser && getentropy(&xml->salt, sizeof(xml->salt)) == 0;
+}
+
+void scan_xml_free(struct scan_xml *xml)
+{
+	XML_ParserFree(xml->parser);
+}
+
+void scan_xml(struct scan_xml *xml, struct wanted *wanted, const char *utf8, size_t length)
+{
+	XML_Parser parser = xml->parser;
+	struct walk walk = {.parser = parser, .wanted = wanted};
 
 	XML_ParserReset(parser, "UTF-8");
 	/* Without a salt, expat asks the kernel for one for each document. */
-	XML_SetHashSalt(parser, scanner->xml_salt | 1);
+	XML_SetHashSalt(parser, xml->salt | 1);
 	XML_SetUserData(parser, &walk);
 	XML_SetElementHandler(parser, on_start, on_end);
 	XML_SetCharacterDataHandler(parser, on_text);
 	XML_SetStartDoctypeDeclHandler(parser, on_doctype);
-	scanner->wanted.body_is_partial =
-		XML_Parse(parser, utf8, (int)length, XML_TRUE) != XML_STATUS_OK;
+	wanted->body_is_partial = XML_Parse(parser, utf8, (int)length, XML_TRUE) != XML_STATUS_OK;
 }

@@ -5,24 +5,39 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/array.h"
+#include "base/memory.h"
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "base/utf8.h"
 
-static const char *const fact_names[FACT_COUNT] = {"id", "type", "paid-at", "sent-at",
-						   "attempt's time"};
+static const char *const fact_names[] = {
+	[FACT_ID] = "id",
+	[FACT_TYPE] = "type",
+	[FACT_PAID_AT] = "paid-at",
+	[FACT_SENT_AT] = "sent-at",
+	[FACT_ATTEMPT_SENT_AT] = "attempt's time",
+};
+ARRAY_COVERS(fact_names, FACT_COUNT);
 
-static void init_profile(struct sender *sender, struct wanted *wanted,
-			 const struct profile *profile)
+/* Returns NULL, or what is wrong with the profile's entry. */
+static const char *init_profile(struct sender *sender, struct wanted *wanted,
+				const struct profile *profile)
 {
+	const char *fault = NULL;
+
 	sender->profile = profile;
 	snprintf(sender->name, sizeof(sender->name), "%s", profile->name);
-	for (size_t i = 0; i < PROFILE_SIGNS_MAX; i++)
-		wanted_add(wanted, profile->signs[i], false, &sender->signs[i]);
-	for (size_t i = 0; i < FACT_COUNT; i++)
-		wanted_add(wanted, profile->facts[i], true, &sender->facts[i]);
-	wanted_add(wanted, profile->ack_field, true, &sender->ack_field);
-	sender->zone = profile->zone ? zone_load(profile->zone) : NULL;
+	for (size_t i = 0; !fault && i < PROFILE_SIGNS_MAX; i++)
+		fault = wanted_add(wanted, profile->signs[i], false, &sender->signs[i]);
+	for (size_t i = 0; !fault && i < FACT_COUNT; i++)
+		fault = wanted_add(wanted, profile->facts[i], true, &sender->facts[i]);
+	if (!fault)
+		fault = wanted_add(wanted, profile->ack_field, true, &sender->ack_field);
+	if (fault || !profile->zone)
+		return fault;
+	sender->zone = zone_load(profile->zone);
+	return sender->zone ? NULL : "its time zone is unknown";
 }
 
 static void explain_unknown_name(const char *name, char *error, size_t size)
@@ -38,7 +53,12 @@ static void explain_unknown_name(const char *name, char *error, size_t size)
 static bool init_route(struct senders *senders, struct sender *sender,
 		       const struct provider_route *route, char *error, size_t size)
 {
-	const char *fields[FACT_COUNT] = {route->id, route->type, route->paid_at, route->sent_at};
+	const char *fields[FACT_COUNT] = {
+		[FACT_ID] = route->id,
+		[FACT_TYPE] = route->type,
+		[FACT_PAID_AT] = route->paid_at,
+		[FACT_SENT_AT] = route->sent_at,
+	};
 
 	if (route->path && route->path[0] != '/') {
 		snprintf(error, size, "path '%s' can match no request; start it with /",
@@ -74,23 +94,24 @@ static bool init_route(struct senders *senders, struct sender *sender,
 	const char *name = sender->base ? sender->base->name : route->name ? route->name : "custom";
 
 	utf8_copy(sender->name, sizeof(sender->name), name, strlen(name));
-	sender->path = strdup(route->path ? route->path : "");
-	if (!sender->path)
-		snprintf(error, size, "out of memory");
-	return sender->path != NULL;
+	sender->path = memory_checked(strdup(route->path ? route->path : ""));
+	return true;
 }
 
 bool senders_init(struct senders *senders, const struct provider_route *routes, size_t count,
 		  char *error, size_t error_size)
 {
-	senders->all = calloc(profile_count + count, sizeof(*senders->all));
-	if (!senders->all) {
-		snprintf(error, error_size, "out of memory");
-		return false;
+	senders->all = memory_checked(calloc(profile_count + count, sizeof(*senders->all)));
+	for (size_t i = 0; i < profile_count; i++) {
+		const char *fault = init_profile(&senders->all[senders->count++], senders->wanted,
+						 &profiles[i]);
+
+		if (fault) {
+			snprintf(error, error_size, "the built-in profile %s is faulty: %s",
+				 profiles[i].name, fault);
+			return false;
+		}
 	}
-	for (; senders->count < profile_count; senders->count++)
-		init_profile(&senders->all[senders->count], senders->wanted,
-			     &profiles[senders->count]);
 	for (size_t i = 0; i < count; i++) {
 		const char *path = routes[i].path ? routes[i].path : "";
 		const struct sender *rival = senders_route(senders, path, strlen(path));
@@ -143,7 +164,7 @@ struct sender *senders_route(const struct senders *senders, const char *path, si
 static struct sender *recognise(const struct senders *senders)
 {
 	for (size_t i = 0; i < profile_count; i++) {
-		const struct choices *signs = senders->all[i].signs;
+		const struct wanted_choices *signs = senders->all[i].signs;
 		size_t met = 0;
 
 		while (met < PROFILE_SIGNS_MAX && wanted_is_present(senders->wanted, &signs[met]))
@@ -174,10 +195,9 @@ static struct rules choose_rules(const struct senders *senders, struct sender *r
 	if (route && (route->base || (route->has_fields && route != senders->everywhere)))
 		return (struct rules){route, route, route->base, route->zone};
 
-	/* Fields given for every path are for the senders that no profile of their own describes.
-	 */
+	/* The fields given for every path apply only where no specific profile does. */
 	struct sender *profile = recognise(senders), *own = senders->everywhere;
-	bool is_described = profile && profile != &senders->all[profile_count - 1];
+	bool is_described = profile && !profile->profile->is_generic;
 	const struct zone *zone = route && route != own ? route->zone : NULL;
 
 	if (is_described || !own || own->base || !has_any_fact(senders, own))
@@ -198,7 +218,7 @@ static const struct wanted_field *find(const struct senders *senders, const stru
 	return wanted_value(senders->wanted, &rules->profile->facts[fact]);
 }
 
-/* It names the field, which the user or a profile wrote, and never the sender's value. */
+/* The warning names the field but not its value, which is part of a payload. */
 static void warn_once(const struct senders *senders, struct sender *sender,
 		      const struct wanted_field *field, enum timestamp_result result)
 {

@@ -1,10 +1,10 @@
-/* The profiles and the user's routes, ready to apply to the fields that a request was found with.
- */
+/* Decides which profile or route describes a request, and reads the request's facts by it. */
 #pragma once
 
 #include "base/zone.h"
+#include "provider/facts.h"
 #include "provider/profiles.h"
-#include "provider/provider.h"
+#include "provider/route.h"
 #include "provider/wanted.h"
 
 /* A profile or a route. */
@@ -13,7 +13,7 @@ struct sender {
 	char *path;		       /* a route's prefix; NULL for a profile */
 	const struct profile *profile; /* NULL for a custom sender */
 	const struct sender *base;     /* the profile that a route selects, if any */
-	struct choices signs[PROFILE_SIGNS_MAX], facts[FACT_COUNT], ack_field;
+	struct wanted_choices signs[PROFILE_SIGNS_MAX], facts[FACT_COUNT], ack_field;
 	struct zone *zone;
 	bool has_fields;
 	unsigned warned; /* a bit for each enum timestamp_result */

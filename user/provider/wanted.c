@@ -4,18 +4,21 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/array.h"
+
 #define SYNTAX "write json:a.b, form:name, xml:name or header:Name"
 
 static const struct {
 	const char *prefix;
 	const char *separators; /* between a field's name and its child's */
 	size_t depth_max;
-} sources[SOURCE_COUNT] = {
-	[SOURCE_HEADER] = {"header:", ";|", 2},
-	[SOURCE_JSON] = {"json:", ".[]|", WANTED_DEPTH_MAX},
-	[SOURCE_FORM] = {"form:", "|", 1},
-	[SOURCE_XML] = {"xml:", "/|", 1},
+} sources[] = {
+	[WANTED_SOURCE_HEADER] = {"header:", ";|", 2},
+	[WANTED_SOURCE_JSON] = {"json:", ".[]|", WANTED_DEPTH_MAX},
+	[WANTED_SOURCE_FORM] = {"form:", "|", 1},
+	[WANTED_SOURCE_XML] = {"xml:", "/|", 1},
 };
+ARRAY_COVERS(sources, WANTED_SOURCE_COUNT);
 
 static uint64_t bit_of(const unsigned char *name, size_t length)
 {
@@ -49,18 +52,19 @@ static struct wanted_field *add_child(struct wanted *wanted, struct wanted_field
 	return field;
 }
 
-static enum source take_source(const char **text)
+static enum wanted_source take_source(const char **text)
 {
-	enum source source = 0;
+	enum wanted_source source = 0;
 
 	*text += strspn(*text, " ");
-	while (source < SOURCE_COUNT &&
+	while (source < WANTED_SOURCE_COUNT &&
 	       strncasecmp(*text, sources[source].prefix, strlen(sources[source].prefix)) != 0)
 		source++;
-	if (source < SOURCE_COUNT)
+	if (source < WANTED_SOURCE_COUNT)
 		*text += strlen(sources[source].prefix);
-	/* JSONPath's way to write the same thing. */
-	if (source == SOURCE_JSON && (*text)[0] == '$' && ((*text)[1] == '.' || (*text)[1] == '['))
+	/* JSONPath starts a path with $, so that is accepted and skipped. */
+	if (source == WANTED_SOURCE_JSON && (*text)[0] == '$' &&
+	    ((*text)[1] == '.' || (*text)[1] == '['))
 		(*text)++;
 	return source;
 }
@@ -68,10 +72,10 @@ static enum source take_source(const char **text)
 /* Reads one choice, and leaves `text` at the | or the NUL after it. */
 static const char *add_choice(struct wanted *wanted, const char **text, struct wanted_field **field)
 {
-	enum source source = take_source(text);
+	enum wanted_source source = take_source(text);
 	size_t depth = 0;
 
-	if (source == SOURCE_COUNT)
+	if (source == WANTED_SOURCE_COUNT)
 		return SYNTAX;
 	*field = &wanted->roots[source];
 	while (**text && **text != '|') {
@@ -87,23 +91,24 @@ static const char *add_choice(struct wanted *wanted, const char **text, struct w
 		if (length > sizeof(name))
 			return "a name can have at most 80 characters";
 		if (++depth > sources[source].depth_max)
-			return source == SOURCE_JSON ? "a path can have at most 16 parts" : SYNTAX;
+			return source == WANTED_SOURCE_JSON ? "a path can have at most 16 parts"
+							    : SYNTAX;
 		for (size_t i = 0; i < length; i++)
-			name[i] = source == SOURCE_HEADER && depth == 1
+			name[i] = source == WANTED_SOURCE_HEADER && depth == 1
 					  ? (char)tolower((unsigned char)start[i])
 					  : start[i];
 		*field = add_child(wanted, *field, name, length);
 		if (!*field)
 			return "the routes name too many different fields; remove some";
-		(*field)->in_body = source != SOURCE_HEADER;
+		(*field)->in_body = source != WANTED_SOURCE_HEADER;
 	}
 	return depth ? NULL : SYNTAX;
 }
 
 const char *wanted_add(struct wanted *wanted, const char *text, bool keeps_value,
-		       struct choices *choices)
+		       struct wanted_choices *choices)
 {
-	*choices = (struct choices){0};
+	*choices = (struct wanted_choices){0};
 	for (size_t i = 0; text; i++) {
 		if (i == WANTED_CHOICES_MAX)
 			return "give at most 3 alternatives";
@@ -135,7 +140,7 @@ void wanted_set(struct wanted *wanted, struct wanted_field *field, const void *v
 	memcpy(field->value, value, field->value_length);
 }
 
-bool wanted_is_present(const struct wanted *wanted, const struct choices *choices)
+bool wanted_is_present(const struct wanted *wanted, const struct wanted_choices *choices)
 {
 	for (size_t i = 0; i < WANTED_CHOICES_MAX && choices->fields[i]; i++)
 		if (choices->fields[i]->seen_in == wanted->message)
@@ -143,7 +148,8 @@ bool wanted_is_present(const struct wanted *wanted, const struct choices *choice
 	return false;
 }
 
-const struct wanted_field *wanted_value(const struct wanted *wanted, const struct choices *choices)
+const struct wanted_field *wanted_value(const struct wanted *wanted,
+					const struct wanted_choices *choices)
 {
 	for (size_t i = 0; i < WANTED_CHOICES_MAX && choices->fields[i]; i++) {
 		const struct wanted_field *field = choices->fields[i];

@@ -15,17 +15,17 @@
 #define WANTED_DEPTH_MAX 16
 #define WANTED_CHOICES_MAX 3
 
-enum source {
-	SOURCE_HEADER,
-	SOURCE_JSON,
-	SOURCE_FORM,
-	SOURCE_XML,
-	SOURCE_COUNT
+enum wanted_source {
+	WANTED_SOURCE_HEADER,
+	WANTED_SOURCE_JSON,
+	WANTED_SOURCE_FORM,
+	WANTED_SOURCE_XML,
+	WANTED_SOURCE_COUNT
 };
 
 struct wanted_field {
 	struct wanted_field *children, *next;
-	uint64_t child_bits; /* one for each child's name: most other names then need no search */
+	uint64_t child_bits; /* a bit for each child's hash, to rule other names out fast */
 	uint64_t seen_in;    /* the number of the last message that had it */
 	size_t name_length, value_length;
 	bool keeps_value; /* false where only its presence matters, as for a secret header */
@@ -39,18 +39,18 @@ struct wanted {
 	uint64_t message;
 	bool body_is_partial; /* cut or malformed, so a field that was not seen may yet be there */
 	size_t count;
-	struct wanted_field roots[SOURCE_COUNT];
+	struct wanted_field roots[WANTED_SOURCE_COUNT];
 	struct wanted_field fields[WANTED_FIELDS_MAX];
 };
 
 /* Places to look for one thing, the best first. NULL ends them. */
-struct choices {
+struct wanted_choices {
 	struct wanted_field *fields[WANTED_CHOICES_MAX];
 };
 
 /* Adds "json:a.b|header:Name" and the like; a NULL `text` adds none. Returns NULL, or the fault. */
 const char *wanted_add(struct wanted *wanted, const char *text, bool keeps_value,
-		       struct choices *choices);
+		       struct wanted_choices *choices);
 
 /* NULL if there is none, or no `parent`. */
 struct wanted_field *wanted_child(const struct wanted_field *parent, const void *name,
@@ -62,6 +62,7 @@ void wanted_next_message(struct wanted *wanted);
 void wanted_set(struct wanted *wanted, struct wanted_field *field, const void *value,
 		size_t length);
 
-bool wanted_is_present(const struct wanted *wanted, const struct choices *choices);
+bool wanted_is_present(const struct wanted *wanted, const struct wanted_choices *choices);
 /* The first choice that has a value. NULL with none, or if a better one may have gone unread. */
-const struct wanted_field *wanted_value(const struct wanted *wanted, const struct choices *choices);
+const struct wanted_field *wanted_value(const struct wanted *wanted,
+					const struct wanted_choices *choices);

@@ -1,0 +1,13 @@
+/* All that is kept of what a callback says. */
+#pragma once
+
+#include <stdint.h>
+
+#include "record/record.h"
+
+struct provider_facts {
+	const char *provider; /* NULL where none was recognised; lives as long as the set */
+	char event_id[RECORD_EVENT_ID_SIZE];
+	char event_type[RECORD_NAME_SIZE];
+	int64_t paid_at, sent_at, attempt_sent_at;
+};
