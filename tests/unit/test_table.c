@@ -78,6 +78,29 @@ static void a_row_marks_its_widest_segment_under_the_header(void **state)
 		"01:02:03  200   602ms  2.00ms       -       -   600ms* handler      /pay evt_1\n");
 }
 
+static void every_segment_counts_in_a_column(void **state)
+{
+	(void)state;
+	for (int i = 0; i < SEGMENT_COUNT; i++) {
+		struct callback *c = callback(0);
+
+		c->segment_us[SEGMENT_TCP] = c->segment_us[SEGMENT_TLS] = NUMBER_NULL;
+		c->segment_us[i] = 123000;
+		assert_holds(shown(), "123ms*");
+	}
+}
+
+static void every_unseen_reason_has_its_words(void **state)
+{
+	(void)state;
+	record_init(&record, RECORD_UNSEEN);
+	for (int reason = 0; reason < UNSEEN_REASON_COUNT; reason++) {
+		record.unseen.reason = reason;
+		assert_holds(shown(), "cannot see the traffic: ");
+		assert_null(strstr(text, "(null)"));
+	}
+}
+
 static void trouble_gets_a_note(void **state)
 {
 	(void)state;
@@ -143,6 +166,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_row_marks_its_widest_segment_under_the_header),
+		cmocka_unit_test(every_segment_counts_in_a_column),
+		cmocka_unit_test(every_unseen_reason_has_its_words),
 		cmocka_unit_test(trouble_gets_a_note),
 		cmocka_unit_test(a_senders_text_stays_text_within_the_width),
 		cmocka_unit_test(a_clock_is_shown_when_it_changes),

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/text.h"
 #include "record/names.h"
 
@@ -16,6 +17,7 @@ static const char *const unseen_causes[] = {
 	[UNSEEN_SPLICED] = "it splices the bytes without reading them",
 	[UNSEEN_32_BIT] = "it is a 32-bit program",
 };
+ARRAY_COVERS(unseen_causes, UNSEEN_REASON_COUNT);
 
 static const char *plural(int64_t count)
 {

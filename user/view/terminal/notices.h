@@ -5,7 +5,7 @@
 
 #define NOTICE_SIZE 512
 
-/* Returns false for a type that has none. The text is not yet safe for a terminal. */
+/* False for a type that has no sentence. Pass the text through text_safe before printing it. */
 bool notice_format(char out[NOTICE_SIZE], const struct record *record);
 
 /* "12.3s slow" or "250ms fast", from local minus reference. Returns `out`. */

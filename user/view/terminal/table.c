@@ -5,30 +5,48 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/time.h"
 #include "base/timestamp.h"
 #include "record/fields.h"
 #include "record/names.h"
 #include "view/terminal/notices.h"
 
 #define HEADER_EVERY_ROWS 40
-#define SLOW_US 250000
-#define LATE_US 5000000
+#define SLOW_US (250 * MS_US)
+#define LATE_US (5 * SECOND_US)
 #define TIME_WIDTH 8
 #define REQUEST_WIDTH 31
 #define NOTE_INDENT (TIME_WIDTH + 3)
-#define BIT(segment) (1U << SEGMENT_##segment)
 
-/* Fifteen segments do not fit, so a column adds up those that one party answers for. */
-static const struct {
-	const char *title;
-	unsigned segments;
-} columns[] = {
-	{"SENDER", BIT(TCP) | BIT(TLS) | BIT(SENDER) | BIT(UPLOAD)},
-	{"PROXY", BIT(EDGE_BACKLOG) | BIT(EDGE_WAIT) | BIT(PROXY) | BIT(FAILOVER) | BIT(CONNECT) |
-			  BIT(REPLY)},
-	{"QUEUE", BIT(APP_BACKLOG) | BIT(APP_WAIT)},
-	{"APP", BIT(DISPATCH) | BIT(HANDLER) | BIT(REMOTE)},
+/* The segments do not all fit, so a column adds up those that one party is responsible for. */
+enum column {
+	COLUMN_NULL, /* a segment that was left out of column_of, which a test refuses */
+	COLUMN_SENDER,
+	COLUMN_PROXY,
+	COLUMN_QUEUE,
+	COLUMN_APP,
+	COLUMN_COUNT,
 };
+
+static const char *const column_titles[] = {
+	[COLUMN_SENDER] = "SENDER",
+	[COLUMN_PROXY] = "PROXY",
+	[COLUMN_QUEUE] = "QUEUE",
+	[COLUMN_APP] = "APP",
+};
+ARRAY_COVERS(column_titles, COLUMN_COUNT);
+
+static const enum column column_of[] = {
+	[SEGMENT_TCP] = COLUMN_SENDER,	       [SEGMENT_TLS] = COLUMN_SENDER,
+	[SEGMENT_SENDER] = COLUMN_SENDER,      [SEGMENT_UPLOAD] = COLUMN_SENDER,
+	[SEGMENT_EDGE_BACKLOG] = COLUMN_PROXY, [SEGMENT_EDGE_WAIT] = COLUMN_PROXY,
+	[SEGMENT_PROXY] = COLUMN_PROXY,	       [SEGMENT_FAILOVER] = COLUMN_PROXY,
+	[SEGMENT_CONNECT] = COLUMN_PROXY,      [SEGMENT_REPLY] = COLUMN_PROXY,
+	[SEGMENT_APP_BACKLOG] = COLUMN_QUEUE,  [SEGMENT_APP_WAIT] = COLUMN_QUEUE,
+	[SEGMENT_DISPATCH] = COLUMN_APP,       [SEGMENT_HANDLER] = COLUMN_APP,
+	[SEGMENT_REMOTE] = COLUMN_APP,
+};
+ARRAY_COVERS(column_of, SEGMENT_COUNT);
 
 /* The lines below a row. */
 struct note {
@@ -109,12 +127,12 @@ static void print_note(FILE *out, const struct callback *c, bool id_in_row)
 		fputc('\n', out);
 }
 
-static int64_t add_segments(const struct callback *c, unsigned segments)
+static int64_t add_segments(const struct callback *c, enum column column)
 {
 	int64_t sum_us = NUMBER_NULL;
 
 	for (int i = 0; i < SEGMENT_COUNT; i++)
-		if (segments & 1U << i && c->segment_us[i] != NUMBER_NULL)
+		if (column_of[i] == column && c->segment_us[i] != NUMBER_NULL)
 			sum_us = c->segment_us[i] + (sum_us == NUMBER_NULL ? 0 : sum_us);
 	return sum_us;
 }
@@ -142,12 +160,11 @@ static void print_row(const struct table *table, FILE *out, const struct callbac
 		fprintf(out, " %s%4" PRId64 "%s", c->status >= 300 ? palette->yellow : "",
 			c->status, palette->reset);
 	fprintf(out, " %7s ", TEXT_DURATION(c->total_us));
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
-		bool marked = widest >= 0 && columns[i].segments & 1U << widest;
+	for (enum column i = COLUMN_NULL + 1; i < COLUMN_COUNT; i++) {
+		bool marked = widest >= 0 && column_of[widest] == i;
 
-		fprintf(out, "%s%7s%c%s", marked ? emphasis : "",
-			TEXT_DURATION(add_segments(c, columns[i].segments)), marked ? '*' : ' ',
-			marked ? palette->reset : "");
+		fprintf(out, "%s%7s%c%s", marked ? emphasis : "", TEXT_DURATION(add_segments(c, i)),
+			marked ? '*' : ' ', marked ? palette->reset : "");
 	}
 	fprintf(out, " %s%-12s%s %s%s%s\n", emphasis, widest < 0 ? "-" : segment_names[widest],
 		palette->reset,
@@ -160,13 +177,13 @@ static void print_row(const struct table *table, FILE *out, const struct callbac
 void table_print_header(struct table *table, FILE *out)
 {
 	fprintf(out, "%s%-8s %4s %7s ", table->palette->bold, "TIME", "CODE", "TOTAL");
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		fprintf(out, "%7s ", columns[i].title);
+	for (enum column i = COLUMN_NULL + 1; i < COLUMN_COUNT; i++)
+		fprintf(out, "%7s ", column_titles[i]);
 	fprintf(out, " %-12s PATH, EVENT%s\n", "*WIDEST", table->palette->reset);
 	table->rows = 0;
 }
 
-/* A clock is news when it is stepped, and when it starts or stops drifting. */
+/* The clock gets a line only when it is stepped, or starts or stops drifting. */
 static bool is_news(struct table *table, const struct clock_record *clock)
 {
 	bool was_drifted = table->clock_state == CLOCK_STATE_DRIFTED;

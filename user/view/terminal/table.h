@@ -18,5 +18,5 @@ struct table {
 
 void table_print_header(struct table *table, FILE *out);
 
-/* A callback is a row, with a note below if it needs one. Others are a line, or nothing. */
+/* A callback is a row, with a note below if it needs one. Other records get a line at most. */
 void table_print(struct table *table, FILE *out, const struct record *record);
