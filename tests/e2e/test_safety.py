@@ -91,6 +91,22 @@ def assert_loss_adds_up(tracer):
     assert tracer.summary["lost_events"] == sum(loss["events"] for loss in tracer.records("loss"))
 
 
+def assert_accounted_for(tracer, sent):
+    """Each of the `sent` callbacks from send() has one record, or a count of its own in a loss.
+
+    A callback with no record was discarded by the collector (table), was never known to it because
+    an event of its own was dropped (kernel), or found no room on stdout. Each of those counts at
+    least one, and no count stands for two callbacks.
+    """
+    paths = [record["path"] for record in tracer.records()
+             if (record["path"] or "").startswith("/pay/")]
+    assert len(set(paths)) == len(paths) <= sent
+    counted = sum(loss["events"] for loss in tracer.records("loss")
+                  if loss["where"] in ("kernel", "table", "stdout"))
+    assert sent - len(paths) <= counted, f"{len(paths)} of {sent} recorded, {counted} counted"
+    assert_loss_adds_up(tracer)
+
+
 def test_the_collector_is_confined(rig, shop):
     tracer = rig.trace("--port", 443, "--db", rig.dir / "callbacks.db", "--user", "daemon")
     user = pwd.getpwnam("daemon")
@@ -133,7 +149,7 @@ def test_a_stalled_stdout(rig, shop, count):
     lost = sum(loss["events"] for loss in tracer.records("loss", where="stdout"))
     missing = tracer.summary["callbacks"] - len(tracer.records())
     assert 0 < missing <= lost < missing + 100  # clock records are dropped too
-    assert_loss_adds_up(tracer)
+    assert_accounted_for(tracer, 2500 + count)
     assert_no_false_join(tracer.records(), shop)
 
 
@@ -158,7 +174,7 @@ def test_a_paused_collector(rig, shop, pauses):
         assert_still_traces(tracer)
         heaps.append(heap_bytes(tracer))
     assert_no_false_join(tracer.finish(), shop)
-    assert_loss_adds_up(tracer)
+    assert_accounted_for(tracer, pauses * 4 * (200 + 50))
     assert heaps[-1] < heaps[len(heaps) // 4] + 8 * MB, heaps
 
 
@@ -171,7 +187,7 @@ def test_a_flood(rig, shop):
         heaps.append(heap_bytes(tracer))
     assert_still_traces(tracer)
     records = tracer.finish()
-    assert len(records) == 8 * 16 * 500 + 1 or tracer.summary["lost_events"]
+    assert_accounted_for(tracer, 8 * 16 * 500)
     assert_no_false_join(records, shop)
     assert heaps[-1] < heaps[1] + 8 * MB, heaps
 
@@ -228,7 +244,7 @@ def test_huge_and_deeply_nested_bodies(rig, shop, size):
 
 
 def loaded(objects):
-    """Those that the kernel still has. They are only listed, since to open one would keep it."""
+    """The BPF objects that still exist. They are found by id: opening one would keep it alive."""
     found = set()
     for kind, number in objects:
         following = ctypes.create_string_buffer(struct.pack("II", number - 1, 0), 8)
