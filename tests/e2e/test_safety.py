@@ -64,11 +64,12 @@ def send_together(rig, senders, *arguments, **named):
         sender.result()
 
 
-def assert_no_false_join(records, shop):
-    def serial_of(each):
-        match = re.match(r"/pay/(\d+)/", each["path"] or "")
-        return match and int(match[1])
+def serial_of(each):
+    match = re.match(r"/pay/(\d+)/", each["path"] or "")
+    return match and int(match[1])
 
+
+def assert_no_false_join(records, shop):
     pids = {serial_of(served): served["pid"] for served in shop.served()}
     joined = [record for record in records if record["link"] == "exact" and serial_of(record)]
     assert joined
@@ -91,20 +92,35 @@ def assert_loss_adds_up(tracer):
     assert tracer.summary["lost_events"] == sum(loss["events"] for loss in tracer.records("loss"))
 
 
-def assert_accounted_for(tracer, sent):
-    """Each of the `sent` callbacks from send() has one record, or a count of its own in a loss.
+class Account:
+    """Checks that each callback from send() has one record, or a count of its own in a loss.
 
-    A callback with no record was discarded by the collector (table), was never known to it because
-    an event of its own was dropped (kernel), or found no room on stdout. Each of those counts at
-    least one, and no count stands for two callbacks.
+    A callback with no record was discarded by the collector (table), was unknown to it because an
+    event of its own was dropped (kernel), or found no room on stdout. Each of those counts at least
+    one, and no count stands for two callbacks. A dropped callback can count dozens of events, so a
+    loss is also kept from excusing any batch that was sent after the loss was written.
     """
-    paths = [record["path"] for record in tracer.records()
-             if (record["path"] or "").startswith("/pay/")]
-    assert len(set(paths)) == len(paths) <= sent
-    counted = sum(loss["events"] for loss in tracer.records("loss")
-                  if loss["where"] in ("kernel", "table", "stdout"))
-    assert sent - len(paths) <= counted, f"{len(paths)} of {sent} recorded, {counted} counted"
-    assert_loss_adds_up(tracer)
+
+    def __init__(self, tracer):
+        self.tracer = tracer
+        self.batches = []
+
+    @contextlib.contextmanager
+    def batch(self):
+        earlier_losses, first = len(self.tracer.records("loss")), next(serials) + 1
+        yield
+        self.batches.append((range(first, next(serials)), earlier_losses))
+
+    def check(self):
+        recorded = [serial for serial in map(serial_of, self.tracer.records()) if serial]
+        assert len(set(recorded)) == len(recorded)
+        missing = set()
+        for sent, earlier_losses in reversed(self.batches):
+            missing |= set(sent).difference(recorded)
+            counted = sum(loss["events"] for loss in self.tracer.records("loss")[earlier_losses:]
+                          if loss["where"] in ("kernel", "table", "stdout"))
+            assert len(missing) <= counted, f"callbacks from {sent[0]} on have no record or count"
+        assert_loss_adds_up(self.tracer)
 
 
 def test_the_collector_is_confined(rig, shop):
@@ -135,9 +151,11 @@ def test_a_collector_that_cannot_leave_root_says_so(rig, shop):
 @sizes("count", 1500, 100_000)
 def test_a_stalled_stdout(rig, shop, count):
     tracer = rig.trace("--port", 443, "--port", 80, stdout=subprocess.PIPE, bufsize=0)
-    send(2500, padding="p" * 400)
-    heap = heap_bytes(tracer)
-    send(count, padding="p" * 400)
+    account = Account(tracer)
+    with account.batch():
+        send(2500, padding="p" * 400)
+        heap = heap_bytes(tracer)
+        send(count, padding="p" * 400)
     assert heap_bytes(tracer) < heap + 2 * MB
 
     with tracer.stdout_path.open("ab", buffering=0) as output:
@@ -149,7 +167,7 @@ def test_a_stalled_stdout(rig, shop, count):
     lost = sum(loss["events"] for loss in tracer.records("loss", where="stdout"))
     missing = tracer.summary["callbacks"] - len(tracer.records())
     assert 0 < missing <= lost < missing + 100  # clock records are dropped too
-    assert_accounted_for(tracer, 2500 + count)
+    account.check()
     assert_no_false_join(tracer.records(), shop)
 
 
@@ -163,31 +181,35 @@ def test_a_signal_ends_a_trace_whose_stdout_is_never_read(rig, shop):
 @sizes("pauses", 1, 20)
 def test_a_paused_collector(rig, shop, pauses):
     tracer = rig.trace("--port", 443, "--port", 80)
-    heaps = []
+    account, heaps = Account(tracer), []
     for _ in range(pauses):
         losses = len(tracer.records("loss", where="kernel"))
-        tracer.send_signal(signal.SIGSTOP)
-        send_together(rig, 4, 200, body_size=12000)
-        tracer.send_signal(signal.SIGCONT)
-        send_together(rig, 4, 50, body_size=12000)
+        with account.batch():
+            tracer.send_signal(signal.SIGSTOP)
+            send_together(rig, 4, 200, body_size=12000)
+            tracer.send_signal(signal.SIGCONT)
+            send_together(rig, 4, 50, body_size=12000)
         tracer.wait(losses + 1, "loss", where="kernel")
         assert_still_traces(tracer)
         heaps.append(heap_bytes(tracer))
+    with account.batch():
+        send(200)
     assert_no_false_join(tracer.finish(), shop)
-    assert_accounted_for(tracer, pauses * 4 * (200 + 50))
+    account.check()
     assert heaps[-1] < heaps[len(heaps) // 4] + 8 * MB, heaps
 
 
 @pytest.mark.long
 def test_a_flood(rig, shop):
     tracer = rig.trace("--port", 443, "--port", 80)
-    heaps = []
+    account, heaps = Account(tracer), []
     for _ in range(8):
-        send_together(rig, 16, 500, body_size=30000)
+        with account.batch():
+            send_together(rig, 16, 500, body_size=30000)
         heaps.append(heap_bytes(tracer))
     assert_still_traces(tracer)
     records = tracer.finish()
-    assert_accounted_for(tracer, 8 * 16 * 500)
+    account.check()
     assert_no_false_join(records, shop)
     assert heaps[-1] < heaps[1] + 8 * MB, heaps
 
