@@ -111,7 +111,27 @@ static void trouble_gets_a_note(void **state)
 	c->attempt = 2;
 	c->handler_us[HANDLER_DOWNSTREAM] = 590000;
 	snprintf(c->downstream_peer, sizeof(c->downstream_peer), "10.0.0.7:5432");
-	assert_holds(shown(), "sender_left; attempt 2; downstream 590ms on 10.0.0.7:5432\n");
+	assert_holds(shown(),
+		     "sender_left; not acked; attempt 2; downstream 590ms on 10.0.0.7:5432\n");
+}
+
+static void not_acked_is_what_diagnosis_calls_a_failure(void **state)
+{
+	(void)state;
+	struct callback *c = callback(1000);
+
+	snprintf(c->method, sizeof(c->method), "POST");
+	c->status = 500;
+	assert_holds(shown(), "not acked");
+	c->status = 200;
+	assert_null(strstr(shown(), "not acked"));
+	c->acked = TRUTH_FALSE;
+	assert_holds(shown(), "not acked");
+
+	c = callback(1000);
+	snprintf(c->method, sizeof(c->method), "GET");
+	c->status = 404;
+	assert_null(strstr(shown(), "not acked"));
 }
 
 static void a_senders_text_stays_text_within_the_width(void **state)
@@ -169,6 +189,7 @@ int main(void)
 		cmocka_unit_test(every_segment_counts_in_a_column),
 		cmocka_unit_test(every_unseen_reason_has_its_words),
 		cmocka_unit_test(trouble_gets_a_note),
+		cmocka_unit_test(not_acked_is_what_diagnosis_calls_a_failure),
 		cmocka_unit_test(a_senders_text_stays_text_within_the_width),
 		cmocka_unit_test(a_clock_is_shown_when_it_changes),
 		cmocka_unit_test(the_summary_has_percentiles_and_counts),

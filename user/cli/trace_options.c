@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "cli/host_flag.h"
 #include "cli/target_flags.h"
-#include "clock/reading.h"
+#include "record/judge.h"
 
 #define FIELD(member) offsetof(struct trace_options, member)
 #define SETTING(member) FIELD(settings.member)
@@ -69,7 +69,7 @@ static void set_defaults(struct trace_options *options)
 {
 	*options = (struct trace_options){.route_count = 1,
 					  .settings.host = host_default_name(),
-					  .settings.max_offset_us = CLOCK_DEFAULT_MAX_OFFSET_US};
+					  .settings.max_offset_us = JUDGE_MAX_OFFSET_US};
 }
 
 static int merge_config(const struct cli_command *command, int argc, char **argv,

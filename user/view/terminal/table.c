@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "record/fields.h"
+#include "record/judge.h"
 #include "record/names.h"
 #include "view/terminal/notices.h"
 
@@ -116,7 +117,7 @@ static void print_note(FILE *out, const struct callback *c, bool id_in_row)
 		remark(&note, "answered by the proxy");
 	if (c->link == LINK_AMBIGUOUS)
 		remark(&note, "ambiguous: the app's side is unknown");
-	if (c->acked == TRUTH_FALSE)
+	if (judge_is_failure(c))
 		remark(&note, "not acked");
 	if (c->attempt > 1)
 		remark(&note, "attempt %" PRId64, c->attempt);
@@ -157,7 +158,7 @@ static void print_row(const struct table *table, FILE *out, const struct callbac
 	if (c->status == NUMBER_NULL)
 		fputs("    -", out);
 	else
-		fprintf(out, " %s%4" PRId64 "%s", c->status >= 300 ? palette->yellow : "",
+		fprintf(out, " %s%4" PRId64 "%s", judge_is_failure(c) ? palette->yellow : "",
 			c->status, palette->reset);
 	fprintf(out, " %7s ", TEXT_DURATION(c->total_us));
 	for (enum column i = COLUMN_NULL + 1; i < COLUMN_COUNT; i++) {
