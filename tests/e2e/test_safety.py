@@ -192,6 +192,7 @@ def test_a_paused_collector(rig, shop, pauses):
         tracer.wait(losses + 1, "loss", where="kernel")
         assert_still_traces(tracer)
         heaps.append(heap_bytes(tracer))
+    time.sleep(1)  # for the last loss records, which would otherwise excuse the next batch
     with account.batch():
         send(200)
     assert_no_false_join(tracer.finish(), shop)
