@@ -1,4 +1,4 @@
-"""Concurrent senders, each of whose requests can be told from its answer and its handler's time."""
+"""Concurrent senders. Requests differ in answer and handler time, so that a wrong join shows."""
 import random
 from typing import NamedTuple
 

@@ -19,7 +19,7 @@ LIBSSL = Path("/usr/lib", sysconfig.get_config_var("MULTIARCH"), "libssl.so.3")
 
 
 def make(target):
-    """Brings one file under build/ up to date. A guest cannot: scripts/vmtest has done it."""
+    """Brings one file under build/ up to date. For a guest, scripts/vmtest has done so."""
     if not IN_GUEST:
         with (ROOT / "Makefile").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

@@ -27,7 +27,7 @@ def wait_sockets(what, condition, count=1):
 
 
 def wait_accepted(port, count=1):
-    """Waits until the server holds this many connections, and has read all that they bore."""
+    """Waits until the server holds this many connections, and has read all their bytes."""
     wait_sockets(f"port {port} to accept", lambda each: each.port == port and each.accepted
                  and each.state == ESTABLISHED and not each.unread, count)
 

@@ -32,14 +32,14 @@ def children_of(pid):
 
 
 def is_stopped(pid):
-    """With all its threads and descendants: until its turn, each may still accept a connection."""
+    """Whether its threads and descendants have all stopped, so none can accept a connection."""
     with contextlib.suppress(OSError):
         return (all(state_of(thread.name) in "TZ" for thread in Path(f"/proc/{pid}/task").iterdir())
                 and all(map(is_stopped, children_of(pid))))
 
 
 class Process:
-    """The leader of a new process group. Its output goes to files, unless `popen` says else."""
+    """The leader of a new process group. Its output goes to files, unless `popen` redirects it."""
 
     def __init__(self, argv, output_stem, **popen):
         self.argv = [str(word) for word in argv]
