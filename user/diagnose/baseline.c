@@ -1,52 +1,50 @@
-/* Limits taken from a period that was known to be good. */
+#include "diagnose/baseline.h"
+
 #include <stdlib.h>
 #include <sys/param.h>
 
+#include "base/memory.h"
 #include "base/percentile.h"
 #include "base/time.h"
-#include "diagnose/state.h"
+#include "diagnose/intake.h"
 
-#define USUAL_MAX_US (365 * 86400 * SECOND_US)
+#define USUAL_MAX_US (365 * DAY_US)
 
 struct baseline {
-	struct percentiles measured[SYMPTOM_MEASURED_COUNT];
+	struct percentiles measured[SYMPTOM_COUNT];
 	struct percentiles handler[HANDLER_PART_COUNT];
-	struct diagnosis *counts;
+	struct intake counts;
 };
 
 struct baseline *baseline_new(void)
 {
-	struct baseline *baseline = calloc(1, sizeof(*baseline));
+	struct baseline *baseline = memory_checked(calloc(1, sizeof(*baseline)));
 
-	if (baseline && (baseline->counts = diagnosis_new()))
-		return baseline;
-	free(baseline);
-	return NULL;
+	intake_init(&baseline->counts);
+	return baseline;
 }
 
 void baseline_free(struct baseline *baseline)
 {
 	if (!baseline)
 		return;
-	for (int i = 0; i < SYMPTOM_MEASURED_COUNT; i++)
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		percentiles_free(&baseline->measured[i]);
 	for (int i = 0; i < HANDLER_PART_COUNT; i++)
 		percentiles_free(&baseline->handler[i]);
-	diagnosis_free(baseline->counts);
+	intake_clear(&baseline->counts);
 	free(baseline);
 }
 
 void baseline_add(void *context, const struct record *record)
 {
 	struct baseline *baseline = context;
-	int64_t us[SYMPTOM_MEASURED_COUNT];
 
-	diagnosis_add(baseline->counts, record);
+	intake_add(&baseline->counts, record);
 	if (record->type != RECORD_CALLBACK)
 		return;
-	symptoms_measure(&record->callback, us);
-	for (int i = 0; i < SYMPTOM_MEASURED_COUNT; i++)
-		percentiles_add(&baseline->measured[i], us[i]);
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
+		percentiles_add(&baseline->measured[i], catalogue_measure(&record->callback, i));
 	for (int i = 0; i < HANDLER_PART_COUNT; i++)
 		percentiles_add(&baseline->handler[i], record->callback.handler_us[i]);
 }
@@ -58,7 +56,9 @@ static int64_t usual_us(const struct percentiles *set, double percent)
 	return MIN(MAX(value_us, 0), USUAL_MAX_US);
 }
 
-/* The p99 follows a long tail, and the cap keeps an incident in the baseline from hiding one now.
+/*
+ * The limit is the p99, to allow for a long tail. It is capped at 3 times the p95, so that an
+ * incident during the baseline cannot hide one now.
  */
 static void take_limit(struct limit *limit, const struct percentiles *set, int64_t margin_us)
 {
@@ -72,12 +72,12 @@ static void take_limit(struct limit *limit, const struct percentiles *set, int64
 	limit->from_baseline = true;
 }
 
-static void take_share(struct limit *limit, const struct diagnosis *counts, enum symptom symptom)
+static void take_share(struct limit *limit, const struct fleet *counts, enum symptom symptom)
 {
 	double count = 0, population = 0;
 
 	for (size_t i = 0; i < counts->host_count; i++) {
-		count += (double)counts->hosts[i]->tallies[symptom].count;
+		count += (double)counts->hosts[i]->symptoms[symptom].count;
 		population += (double)host_population(counts->hosts[i], symptom);
 	}
 	if (population < BASELINE_SAMPLES_MIN)
@@ -88,22 +88,24 @@ static void take_share(struct limit *limit, const struct diagnosis *counts, enum
 	limit->share = MAX(FINDING_SHARE, MIN(2 * usual, (1 + usual) / 2));
 }
 
-void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *baseline)
+void baseline_set_limits(const struct baseline *baseline, struct fleet *fleet)
 {
-	struct limit *limits = diagnosis->limits;
+	const struct fleet *counts = &baseline->counts.fleet;
+	struct limit *limits = fleet->limits;
 
-	diagnosis->baseline_callbacks = 0;
-	for (size_t i = 0; i < baseline->counts->host_count; i++)
-		diagnosis->baseline_callbacks += baseline->counts->hosts[i]->all.count;
-	for (int i = 0; i < SYMPTOM_MEASURED_COUNT; i++)
-		take_limit(&limits[i], &baseline->measured[i], symptom_rules[i].margin_us);
-	for (int i = SYMPTOM_CPU; i <= SYMPTOM_UNSPLIT; i++)
-		limits[i] = limits[SEGMENT_HANDLER];
-	limits[SYMPTOM_UNJOINED] = limits[SEGMENT_REMOTE];
-	for (int i = SYMPTOM_REJECTED; i < SYMPTOM_COUNT; i++)
-		if (i != SYMPTOM_EARLY)
-			take_share(&limits[i], baseline->counts, i);
+	fleet->baseline_callbacks = 0;
+	for (size_t i = 0; i < counts->host_count; i++)
+		fleet->baseline_callbacks += counts->hosts[i]->all.count;
+	for (int i = 0; i < SYMPTOM_COUNT; i++) {
+		const struct symptom_rule *rule = &catalogue_symptoms[i];
+		int source = rule->is_kind ? (int)rule->kind_of : i;
+
+		if (rule->limit_us)
+			take_limit(&limits[i], &baseline->measured[source], rule->margin_us);
+		else if (rule->cause != CAUSE_HEALTHY)
+			take_share(&limits[i], counts, i);
+	}
 	for (int i = 0; i < HANDLER_PART_COUNT; i++)
 		if (baseline->handler[i].count >= BASELINE_SAMPLES_MIN)
-			diagnosis->usual_handler_us[i] = usual_us(&baseline->handler[i], 50);
+			fleet->usual_handler_us[i] = usual_us(&baseline->handler[i], 50);
 }

@@ -1,9 +1,11 @@
+#include "diagnose/events.h"
+
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/memory.h"
 #include "base/time.h"
-#include "diagnose/state.h"
 #include "record/judge.h"
 
 #define SETS 32768
@@ -14,25 +16,32 @@ struct event {
 	uint64_t key;
 	int64_t at;
 	uint16_t host;
-	uint8_t failure, late;
-	bool acked; /* this attempt or any other */
+	uint8_t failure, late; /* symptoms */
+	bool acked;	       /* this attempt or any other */
 };
 
-struct event_memory {
+_Static_assert(SYMPTOM_NONE <= UINT8_MAX && FLEET_HOSTS_MAX <= UINT16_MAX, "widen struct event");
+
+struct events {
 	struct event sets[SETS][WAYS];
 };
 
-struct event_memory *event_memory_new(void)
+struct events *events_new(void)
 {
-	return calloc(1, sizeof(struct event_memory));
+	return memory_checked(calloc(1, sizeof(struct events)));
 }
 
-static struct event *set_of(const struct diagnosis *diagnosis, uint64_t key)
+void events_free(struct events *events)
 {
-	return diagnosis->events->sets[(key >> 1) % SETS];
+	free(events);
 }
 
-uint64_t event_memory_key(const struct diagnosis *diagnosis, const struct callback *c)
+static struct event *set_of(struct events *events, uint64_t key)
+{
+	return events->sets[(key >> 1) % SETS];
+}
+
+uint64_t events_key(struct events *events, const struct callback *c)
 {
 	if (!c->event_id[0] || c->arrived_at <= 0)
 		return 0;
@@ -40,43 +49,43 @@ uint64_t event_memory_key(const struct diagnosis *diagnosis, const struct callba
 	uint64_t key = XXH3_64bits(c->event_id, strlen(c->event_id));
 
 	key = XXH3_64bits_withSeed(c->event_type, strlen(c->event_type), key) | 1;
-	__builtin_prefetch(set_of(diagnosis, key));
-	__builtin_prefetch(&set_of(diagnosis, key)[WAYS - 1].acked);
+	__builtin_prefetch(set_of(events, key));
+	__builtin_prefetch(&set_of(events, key)[WAYS - 1].acked);
 	return key;
 }
 
-/* An event that still awaits its retry outlasts the ones that are settled. */
+/* For up to a day, an event that still awaits its retry outlasts the acknowledged ones. */
 static bool sooner_forgotten(const struct event *a, const struct event *b)
 {
 	bool a_waits = a->key && !a->acked, b_waits = b->key && !b->acked;
 
-	if (a_waits != b_waits && llabs(a->at - b->at) < 86400 * SECOND_US)
+	if (a_waits != b_waits && llabs(a->at - b->at) < DAY_US)
 		return b_waits;
 	return a->at < b->at;
 }
 
-static void link_attempts(struct diagnosis *diagnosis, const struct event *earlier,
+static void link_attempts(struct fleet *fleet, const struct event *earlier,
 			  const struct event *later)
 {
 	if (later->late != SYMPTOM_NONE)
-		diagnosis->hosts[later->host]->tallies[later->late].excused++;
+		fleet->hosts[later->host]->symptoms[later->late].excused++;
 	if (earlier->failure != SYMPTOM_NONE) {
-		struct tally *tally = &diagnosis->hosts[earlier->host]->tallies[earlier->failure];
+		struct occurrences *seen = &fleet->hosts[earlier->host]->symptoms[earlier->failure];
 
-		tally->retries++;
-		tally_add_duration(tally, later->at - earlier->at);
+		seen->retries++;
+		occurrences_add_duration(seen, later->at - earlier->at);
 	}
 }
 
-bool event_memory_add(struct diagnosis *diagnosis, const struct callback *c,
-		      const struct attempt *attempt)
+bool events_add(struct events *events, struct fleet *fleet, const struct callback *c,
+		const struct events_attempt *attempt)
 {
 	if (!attempt->key)
 		return false;
 
 	struct event fresh = {attempt->key,	c->arrived_at, attempt->host,
 			      attempt->failure, attempt->late, judge_is_acked(c)};
-	struct event *set = set_of(diagnosis, fresh.key), *victim = set;
+	struct event *set = set_of(events, fresh.key), *victim = set;
 
 	for (struct event *known = set; known < set + WAYS; known++) {
 		if (known->key != fresh.key) {
@@ -89,10 +98,10 @@ bool event_memory_add(struct diagnosis *diagnosis, const struct callback *c,
 
 		fresh.acked = known->acked = known->acked || fresh.acked;
 		if (fresh.at >= known->at) {
-			link_attempts(diagnosis, known, &fresh);
+			link_attempts(fleet, known, &fresh);
 			*known = fresh;
 		} else {
-			link_attempts(diagnosis, &fresh, known);
+			link_attempts(fleet, &fresh, known);
 			known->at = fresh.at;
 			known->host = fresh.host;
 			known->late = fresh.late;

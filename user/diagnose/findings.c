@@ -1,22 +1,28 @@
-/* Gathers each cause's symptoms over all hosts into a finding, and ranks the findings. */
+#include "diagnose/findings.h"
+
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/text.h"
-#include "diagnose/state.h"
+#include "diagnose/blame.h"
+#include "diagnose/clocks.h"
+#include "diagnose/prevalence.h"
+#include "diagnose/warnings.h"
+#include "diagnose/wording.h"
 
 #define DELAY_MAX_US 9e18
 
 struct conclusion {
-	const struct diagnosis *diagnosis;
+	const struct fleet *fleet;
 	struct verdict *verdict;
 	double weights_us[DIAGNOSIS_FINDINGS_MAX];
-	uint8_t causes[HOSTS_MAX][SYMPTOM_COUNT];
-	uint64_t reported;
+	enum cause (*causes)[SYMPTOM_COUNT]; /* what blame_assign gave for each host */
+	struct set reported;		     /* the symptoms that are part of a finding */
 	double cause_weights_us[CAUSE_COUNT];
 };
 
@@ -29,11 +35,11 @@ static struct finding new_finding(enum cause cause)
 				  .first_at = NUMBER_NULL,
 				  .last_at = NUMBER_NULL};
 
-	wording_add(finding.next, "%s", cause_next_step(cause));
+	wording_add(finding.next, "%s", catalogue_causes[cause].next);
 	return finding;
 }
 
-/* Of two that weigh the same, the one ranked later goes first. */
+/* Inserts a finding by its weight, and above any that weighs the same. */
 static void rank(struct conclusion *conclusion, const struct finding *finding, double weight_us)
 {
 	struct verdict *verdict = conclusion->verdict;
@@ -51,12 +57,12 @@ static void rank(struct conclusion *conclusion, const struct finding *finding, d
 	verdict->finding_count = MIN(verdict->finding_count + 1, DIAGNOSIS_FINDINGS_MAX);
 }
 
-static void set_period(struct finding *finding, const struct tally *tally)
+static void set_period(struct finding *finding, const struct occurrences *seen)
 {
-	if (!tally->first_at)
+	if (!seen->first_at)
 		return;
-	finding->first_at = tally->first_at;
-	finding->last_at = tally->last_at;
+	finding->first_at = seen->first_at;
+	finding->last_at = seen->last_at;
 }
 
 static void cap_confidence(struct finding *finding, enum confidence most)
@@ -85,8 +91,8 @@ static void weigh_gaps(struct finding *finding, int64_t missed, int64_t callback
 
 /* One cause, summed over the hosts that have it. */
 struct gathered {
-	struct tally all;
-	struct subjects subjects[SUBJECT_ANSWER + 1];
+	struct occurrences all;
+	struct subjects subjects[SUBJECT_KIND_COUNT];
 	double weight_us, delay_us;
 	int64_t most; /* callbacks with any one symptom */
 	const char *caveat;
@@ -96,65 +102,68 @@ struct gathered {
 static void gather_symptom(struct conclusion *conclusion, enum symptom symptom,
 			   struct finding *finding, struct gathered *gathered)
 {
-	const struct diagnosis *diagnosis = conclusion->diagnosis;
-	const struct symptom_rule *rule = &symptom_rules[symptom];
-	struct tally tally = {0};
+	const struct fleet *fleet = conclusion->fleet;
+	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	struct occurrences seen = {0};
 	int64_t population = 0;
 
-	for (size_t i = 0; i < diagnosis->host_count; i++) {
-		const struct host *host = diagnosis->hosts[i];
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		const struct host *host = fleet->hosts[i];
 
 		if (conclusion->causes[i][symptom] != finding->cause)
 			continue;
 
-		struct burst burst = rules_judge(diagnosis, host, symptom).burst;
+		struct burst burst = prevalence_judge(fleet, host, symptom).burst;
 
-		tally_merge(&tally, &host->tallies[symptom]);
+		occurrences_merge(&seen, &host->symptoms[symptom]);
 		population += host_population(host, symptom);
 		if (burst.count > gathered->burst.count)
 			gathered->burst = burst;
-		if (rule->subject == SUBJECT_HOLDER && !host->tallies[symptom].subjects.total)
-			subjects_merge(&tally.subjects, &host->busy_paths);
+		if (rule->subject == SUBJECT_HOLDER && !host->symptoms[symptom].subjects.total)
+			subjects_merge(&seen.subjects, &host->busy_paths);
 	}
-	if (!tally.count)
+	if (!seen.count)
 		return;
 
-	double weight_us = rules_weight_us(diagnosis, &tally, symptom);
+	double weight_us = prevalence_weight_us(fleet, &seen, symptom);
 
-	conclusion->reported |= UINT64_C(1) << symptom;
-	wording_symptom(finding->evidence, diagnosis, symptom, &tally, population);
-	tally_merge(&gathered->all, &tally);
-	subjects_merge(&gathered->subjects[rule->subject], &tally.subjects);
+	set_add(&conclusion->reported, symptom);
+	wording_symptom(finding->evidence, fleet, symptom, &seen, population);
+	occurrences_merge(&gathered->all, &seen);
+	subjects_merge(&gathered->subjects[rule->subject], &seen.subjects);
 	gathered->weight_us += weight_us;
-	gathered->delay_us += rule->limit_us ? weight_us : tally.sum_us;
-	gathered->most = MAX(gathered->most, tally.count);
+	gathered->delay_us += rule->limit_us ? weight_us : seen.sum_us;
+	gathered->most = MAX(gathered->most, seen.count);
 	if (rule->caveat && rule->cause == finding->cause && weight_us * 2 > gathered->weight_us)
 		gathered->caveat = rule->caveat;
 }
 
 static bool has_cause(const struct conclusion *conclusion, size_t host, enum cause cause)
 {
-	return memchr(conclusion->causes[host], cause, SYMPTOM_COUNT);
+	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+		if (conclusion->causes[host][symptom] == cause)
+			return true;
+	return false;
 }
 
 /* The queue is where the time went, but a slow handler is why the workers were busy. */
 static void point_behind_queue(const struct conclusion *conclusion, size_t host,
 			       struct finding *finding)
 {
-	for (int cause = CAUSE_HANDLER_CPU; cause <= CAUSE_HANDLER_SLOW; cause++)
-		if (has_cause(conclusion, host, cause)) {
+	for (int cause = 0; cause < CAUSE_COUNT; cause++)
+		if (catalogue_causes[cause].holds_workers && has_cause(conclusion, host, cause)) {
 			finding->next[0] = '\0';
 			wording_add(
 				finding->next,
 				"Start with %s, which keeps the workers busy; the queue may go with it. %s",
-				cause_name(cause), cause_next_step(CAUSE_APP_QUEUE));
+				cause_name(cause), catalogue_causes[CAUSE_APP_QUEUE].next);
 			return;
 		}
 }
 
 static void find_cause(struct conclusion *conclusion, enum cause cause)
 {
-	const struct diagnosis *diagnosis = conclusion->diagnosis;
+	const struct fleet *fleet = conclusion->fleet;
 	struct finding finding = new_finding(cause);
 	struct gathered gathered = {0};
 	int64_t missed = 0, callbacks = 0;
@@ -164,8 +173,8 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 		gather_symptom(conclusion, symptom, &finding, &gathered);
 	if (!gathered.all.count)
 		return;
-	for (size_t i = 0; i < diagnosis->host_count; i++) {
-		const struct host *host = diagnosis->hosts[i];
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		const struct host *host = fleet->hosts[i];
 
 		if (!has_cause(conclusion, i, cause))
 			continue;
@@ -181,7 +190,7 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 		wording_subjects(finding.evidence, kind, &gathered.subjects[kind]);
 	if (hosts > 1)
 		wording_add(finding.evidence, "Seen on %zu of %zu hosts.", hosts,
-			    diagnosis->host_count);
+			    fleet->host_count);
 	if (gathered.caveat) {
 		wording_add(finding.evidence, "%s", gathered.caveat);
 		cap_confidence(&finding, CONFIDENCE_MEDIUM);
@@ -198,34 +207,35 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 
 static void find_slow_instance(struct conclusion *conclusion, size_t index)
 {
-	const struct diagnosis *diagnosis = conclusion->diagnosis;
-	const struct host *host = diagnosis->hosts[index];
+	const struct fleet *fleet = conclusion->fleet;
+	const struct host *host = fleet->hosts[index];
 	struct finding finding = new_finding(CAUSE_INSTANCE_SLOW);
-	struct tally own = {0}, peers = {0};
+	struct occurrences own = {0}, peers = {0};
 	char symptoms[DIAGNOSIS_TEXT_SIZE] = "";
 	double weight_us = 0, rank_us = 0;
 
 	for (int i = 0; i < SYMPTOM_COUNT; i++) {
 		enum cause cause = conclusion->causes[index][i];
 
-		if (!cause || !symptom_rules[i].local || !rules_stands_out(diagnosis, host, i))
+		if (!cause || !catalogue_symptoms[i].local ||
+		    !prevalence_stands_out(fleet, host, i))
 			continue;
-		wording_symptom(symptoms, diagnosis, i, &host->tallies[i], host->all.count);
-		tally_merge(&own, &host->tallies[i]);
-		finding.callbacks = MAX(finding.callbacks, host->tallies[i].count);
-		weight_us += rules_weight_us(diagnosis, &host->tallies[i], i);
+		wording_symptom(symptoms, fleet, i, &host->symptoms[i], host->all.count);
+		occurrences_merge(&own, &host->symptoms[i]);
+		finding.callbacks = MAX(finding.callbacks, host->symptoms[i].count);
+		weight_us += prevalence_weight_us(fleet, &host->symptoms[i], i);
 		rank_us = MAX(rank_us, conclusion->cause_weights_us[cause]);
 	}
 	if (!own.count)
 		return;
-	for (size_t i = 0; i < diagnosis->host_count; i++)
+	for (size_t i = 0; i < fleet->host_count; i++)
 		if (i != index)
-			tally_merge(&peers, &diagnosis->hosts[i]->all);
+			occurrences_merge(&peers, &fleet->hosts[i]->all);
 	memcpy(finding.host, host->name, sizeof(finding.host));
 	wording_add(finding.evidence,
 		    "A callback takes %s on average on %s, and %s on the other hosts. There,",
-		    TEXT_DURATION(tally_mean_us(&host->all, host->all.count)), host->name,
-		    TEXT_DURATION(tally_mean_us(&peers, peers.count)));
+		    TEXT_DURATION(occurrences_mean_us(&host->all, host->all.count)), host->name,
+		    TEXT_DURATION(occurrences_mean_us(&peers, peers.count)));
 	wording_add(finding.evidence, "%s", symptoms);
 	if (peers.last_at < own.first_at || peers.first_at > own.last_at) {
 		wording_add(finding.evidence, "The others were recorded at another time.");
@@ -235,7 +245,7 @@ static void find_slow_instance(struct conclusion *conclusion, size_t index)
 	set_period(&finding, &own);
 	weigh_samples(&finding, 5, 20);
 	weigh_gaps(&finding, host_lost(host), host->all.count);
-	/* It goes above the findings that it sums up; the last term orders two slow hosts. */
+	/* instance_slow outranks the findings that it sums up. The last term orders slow hosts. */
 	rank(conclusion, &finding, MAX(weight_us, rank_us) + weight_us / 1e6);
 }
 
@@ -243,7 +253,7 @@ static void rank_clock(struct conclusion *conclusion, const struct host *host,
 		       const struct clock_opinion *opinion)
 {
 	struct finding finding = new_finding(opinion->cause);
-	double size_us = opinion->offset_us == NUMBER_NULL ? 0 : fabs((double)opinion->offset_us);
+	double size_us = (double)lags_size_us(opinion->offset_us);
 
 	memcpy(finding.host, host->name, sizeof(finding.host));
 	memcpy(finding.evidence, opinion->evidence, sizeof(finding.evidence));
@@ -251,7 +261,7 @@ static void rank_clock(struct conclusion *conclusion, const struct host *host,
 	finding.callbacks = opinion->callbacks;
 	finding.offset_us = opinion->offset_us;
 	set_period(&finding, &host->all);
-	/* Lags are taken from this clock, so it goes before the provider, whom they accuse. */
+	/* A wrong clock outranks provider_late, because it distorts the lags that show that. */
 	rank(conclusion, &finding,
 	     size_us * (double)MAX(opinion->callbacks, 1) +
 		     conclusion->cause_weights_us[CAUSE_PROVIDER_LATE]);
@@ -261,17 +271,25 @@ static void find_wrong_clock(struct conclusion *conclusion, const struct host *h
 {
 	struct clock_opinion offset, zone;
 
-	clock_judge_offset(conclusion->diagnosis, host, &offset);
-	clock_judge_zone(host, &zone);
+	clocks_judge_offset(conclusion->fleet, host, &offset);
+	clocks_judge_zone(host, &zone);
 	if (offset.cause)
 		rank_clock(conclusion, host, &offset);
 	else if (offset.doubt[0])
-		wording_add(warnings_next(conclusion->verdict), "%s", offset.doubt);
+		wording_add(verdict_add_warning(conclusion->verdict), "%s", offset.doubt);
 	if (zone.cause && offset.cause != CAUSE_ZONE_MISMATCH)
 		rank_clock(conclusion, host, &zone);
 }
 
-static void describe_blindness(const struct diagnosis *diagnosis, struct finding *finding)
+static bool is_unreadable(const struct fleet *fleet, enum unseen_reason reason)
+{
+	for (size_t i = 0; i < fleet->host_count; i++)
+		if (set_has(&fleet->hosts[i]->unreadable, reason))
+			return true;
+	return false;
+}
+
+static void describe_blindness(const struct fleet *fleet, struct finding *finding)
 {
 	static const char *const reasons[] = {
 		[UNSEEN_NULL] = "could not be read",
@@ -282,24 +300,23 @@ static void describe_blindness(const struct diagnosis *diagnosis, struct finding
 		[UNSEEN_SPLICED] = "were spliced on without being read",
 		[UNSEEN_32_BIT] = "were served by a 32-bit program",
 	};
+	ARRAY_COVERS(reasons, UNSEEN_REASON_COUNT);
 	int64_t lost = 0, unseen = 0, explained = 0;
-	unsigned unreadable = 0;
 
-	for (size_t i = 0; i < diagnosis->host_count; i++) {
-		lost += host_lost(diagnosis->hosts[i]);
-		unseen += host_unseen(diagnosis->hosts[i]);
-		unreadable |= diagnosis->hosts[i]->unreadable;
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		lost += host_lost(fleet->hosts[i]);
+		unseen += host_unseen(fleet->hosts[i]);
 	}
 	for (int reason = UNSEEN_REASON_COUNT - 1; reason >= UNSEEN_NULL; reason--) {
 		int64_t count = reason ? 0 : unseen - explained;
 
-		for (size_t i = 0; reason && i < diagnosis->host_count; i++)
-			count += diagnosis->hosts[i]->unseen[reason];
+		for (size_t i = 0; reason && i < fleet->host_count; i++)
+			count += fleet->hosts[i]->unseen[reason];
 		explained += count;
 		if (count)
 			wording_add(finding->evidence, "%" PRId64 " connections %s.", count,
 				    reasons[reason]);
-		else if (unreadable >> reason & 1)
+		else if (is_unreadable(fleet, reason))
 			wording_add(finding->evidence, "Any connections to the port %s.",
 				    reasons[reason]);
 	}
@@ -310,54 +327,58 @@ static void describe_blindness(const struct diagnosis *diagnosis, struct finding
 /* Tells healthy, no_traffic and cannot_see apart. */
 static void find_absence(struct conclusion *conclusion)
 {
-	const struct diagnosis *diagnosis = conclusion->diagnosis;
+	const struct fleet *fleet = conclusion->fleet;
 	int64_t timed = 0, lost = 0, unseen = 0, strangers = 0, connections = 0;
-	struct tally all = {0};
-	bool unreadable = false;
+	struct occurrences all = {0};
+	bool unreadable = false, reported = false;
 
-	for (size_t i = 0; i < diagnosis->host_count; i++) {
-		const struct host *host = diagnosis->hosts[i];
+	for (int reason = 0; reason < UNSEEN_REASON_COUNT; reason++)
+		unreadable |= is_unreadable(fleet, reason);
+	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+		reported |= set_has(&conclusion->reported, symptom);
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		const struct host *host = fleet->hosts[i];
 
-		tally_merge(&all, &host->all);
+		occurrences_merge(&all, &host->all);
 		timed += host->all.count - host->untimed;
 		lost += host_lost(host);
 		unseen += host_unseen(host);
-		unreadable |= host->unreadable;
 		strangers += host->unseen[UNSEEN_NOT_HTTP];
-		for (int symptom = SYMPTOM_TLS_FAILED; symptom <= SYMPTOM_OVERFLOW; symptom++)
-			connections += host->tallies[symptom].count;
+		for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+			if (catalogue_symptoms[symptom].connection)
+				connections += host->symptoms[symptom].count;
 	}
 
 	bool blind = timed ? unseen - strangers > timed : all.count || lost || unseen || unreadable;
 
-	if (!blind && (all.count ? conclusion->verdict->finding_count > 0
-				 : conclusion->reported && connections))
+	if (!blind &&
+	    (all.count ? conclusion->verdict->finding_count > 0 : reported && connections))
 		return;
 
 	struct finding finding = new_finding(blind	 ? CAUSE_CANNOT_SEE
 					     : all.count ? CAUSE_HEALTHY
 							 : CAUSE_NO_TRAFFIC);
 
-	if (diagnosis->host_count == 1)
-		memcpy(finding.host, diagnosis->hosts[0]->name, sizeof(finding.host));
+	if (fleet->host_count == 1)
+		memcpy(finding.host, fleet->hosts[0]->name, sizeof(finding.host));
 	finding.callbacks = all.count;
 	set_period(&finding, &all);
 	if (blind) {
 		wording_add(finding.evidence, "%" PRId64 " callbacks could be timed.", timed);
-		describe_blindness(diagnosis, &finding);
+		describe_blindness(fleet, &finding);
 	} else if (all.count) {
 		wording_add(
 			finding.evidence,
 			"%" PRId64
 			" callbacks took %s on average and %s at worst. No segment is %s at p95.",
-			all.count, TEXT_DURATION(tally_mean_us(&all, timed)),
+			all.count, TEXT_DURATION(occurrences_mean_us(&all, timed)),
 			TEXT_DURATION(all.max_us),
-			diagnosis->baseline_callbacks >= BASELINE_SAMPLES_MIN
+			fleet->baseline_callbacks >= BASELINE_SAMPLES_MIN
 				? "well above its baseline"
 				: "over 250ms");
 		weigh_samples(&finding, 20, 60);
 		weigh_gaps(&finding, lost + unseen - strangers, all.count);
-	} else if (!diagnosis->host_count) {
+	} else if (!fleet->host_count) {
 		finding.confidence = CONFIDENCE_LOW;
 		wording_add(
 			finding.evidence,
@@ -369,27 +390,24 @@ static void find_absence(struct conclusion *conclusion)
 	rank(conclusion, &finding, -1);
 }
 
-void diagnosis_conclude(const struct diagnosis *diagnosis, struct verdict *verdict)
+void findings_conclude(const struct fleet *fleet, struct verdict *verdict)
 {
-	struct conclusion conclusion = {.diagnosis = diagnosis, .verdict = verdict};
+	struct conclusion conclusion = {.fleet = fleet, .verdict = verdict};
 
 	memset(verdict, 0, sizeof(*verdict));
-	for (size_t i = 0; i < diagnosis->host_count; i++) {
-		enum cause causes[SYMPTOM_COUNT];
-		struct clock_opinion clock;
-
-		verdict->callbacks += diagnosis->hosts[i]->all.count;
-		clock_judge_offset(diagnosis, diagnosis->hosts[i], &clock);
-		rules_apply(diagnosis, diagnosis->hosts[i], &clock, causes);
-		for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
-			conclusion.causes[i][symptom] = causes[symptom];
+	conclusion.causes =
+		memory_checked(calloc(MAX(fleet->host_count, 1), sizeof(*conclusion.causes)));
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		verdict->callbacks += fleet->hosts[i]->all.count;
+		blame_assign(fleet, fleet->hosts[i], conclusion.causes[i]);
 	}
-	for (int cause = CAUSE_PROVIDER_LATE; cause < CAUSE_INSTANCE_SLOW; cause++)
+	for (int cause = CAUSE_HEALTHY + 1; cause < CAUSE_COUNT; cause++)
 		find_cause(&conclusion, cause);
-	for (size_t i = 0; i < diagnosis->host_count; i++) {
+	for (size_t i = 0; i < fleet->host_count; i++) {
 		find_slow_instance(&conclusion, i);
-		find_wrong_clock(&conclusion, diagnosis->hosts[i]);
+		find_wrong_clock(&conclusion, fleet->hosts[i]);
 	}
 	find_absence(&conclusion);
-	warnings_add(diagnosis, conclusion.reported, verdict);
+	warnings_add(fleet, &conclusion.reported, verdict);
+	free(conclusion.causes);
 }

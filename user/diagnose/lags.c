@@ -1,13 +1,27 @@
 #include "diagnose/lags.h"
 
+#include <stdlib.h>
 #include <sys/param.h>
 
-#include "base/time.h"
-
-/* With this many lags, the least one or two may be a sender's slip. */
+#define ZONE_HOURS_MAX 26
+#define ZONE_TOLERANCE_US (2 * MINUTE_US)
+/* From this many lags on, the least two are passed over, in case the sender misdated them. */
 #define TRIMMED_SAMPLES_MIN 40
 
-void floor_add(struct lag_floor *floor, int64_t lag_us)
+int64_t lags_whole_hours(int64_t lag_us)
+{
+	if (!lags_is_usable(lag_us) || llabs(lag_us) < HOUR_US - ZONE_TOLERANCE_US)
+		return 0;
+
+	int64_t hours = (lag_us + (lag_us < 0 ? -HOUR_US : HOUR_US) / 2) / HOUR_US;
+
+	return llabs(hours) <= ZONE_HOURS_MAX &&
+			       llabs(lag_us - hours * HOUR_US) <= ZONE_TOLERANCE_US
+		       ? hours
+		       : 0;
+}
+
+void lags_floor_add(struct lag_floor *floor, int64_t lag_us)
 {
 	int64_t at = MIN(floor->count, FLOOR_LAGS);
 
@@ -19,19 +33,19 @@ void floor_add(struct lag_floor *floor, int64_t lag_us)
 		floor->least_us[at] = lag_us;
 }
 
-int64_t floor_us(const struct lag_floor *floor)
+int64_t lags_floor_us(const struct lag_floor *floor)
 {
 	return floor->least_us[floor->count >= TRIMMED_SAMPLES_MIN ? 2 : 0];
 }
 
-int64_t floor_doubt_us(const struct lag_floor *floor)
+int64_t lags_floor_doubt_us(const struct lag_floor *floor)
 {
-	return 2 * (floor->least_us[MIN(floor->count, FLOOR_LAGS) - 1] - floor_us(floor));
+	return 2 * (floor->least_us[MIN(floor->count, FLOOR_LAGS) - 1] - lags_floor_us(floor));
 }
 
-void recent_add(struct recent_lags *recent, int64_t sender_at, int64_t lag_us)
+void lags_recent_add(struct recent_lags *recent, int64_t sender_at, int64_t lag_us)
 {
-	/* An older file may be given after a newer one. */
+	/* Files come in any order, and an older one must not displace the latest lags. */
 	if (sender_at + lag_us < recent->newest_at - 5 * MINUTE_US)
 		return;
 	recent->newest_at = MAX(recent->newest_at, sender_at + lag_us);
@@ -39,8 +53,8 @@ void recent_add(struct recent_lags *recent, int64_t sender_at, int64_t lag_us)
 	recent->lag_us[recent->count++ % RECENT_LAGS] = lag_us;
 }
 
-struct lag_floor recent_floor(const struct recent_lags *recent, const struct recent_lags *during,
-			      int64_t bar_us)
+struct lag_floor lags_recent_floor(const struct recent_lags *recent,
+				   const struct recent_lags *during, int64_t bar_us)
 {
 	int64_t from_at = INT64_MAX, to_at = INT64_MIN;
 	struct lag_floor floor = {0};
@@ -52,6 +66,6 @@ struct lag_floor recent_floor(const struct recent_lags *recent, const struct rec
 	for (int i = 0; i < MIN(recent->count, RECENT_LAGS); i++)
 		if (recent->sender_at[i] >= from_at && recent->sender_at[i] <= to_at &&
 		    recent->lag_us[i] < bar_us)
-			floor_add(&floor, recent->lag_us[i]);
+			lags_floor_add(&floor, recent->lag_us[i]);
 	return floor;
 }

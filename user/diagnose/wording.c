@@ -1,4 +1,5 @@
-/* The sentences of a finding's evidence. */
+#include "diagnose/wording.h"
+
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -6,9 +7,7 @@
 
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "diagnose/state.h"
 
-/* A sentence that does not fit is left out whole, so that no character or figure is cut. */
 void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
 {
 	char sentence[DIAGNOSIS_TEXT_SIZE];
@@ -24,27 +23,27 @@ void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
 			 sentence);
 }
 
-void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct diagnosis *diagnosis,
-		     enum symptom symptom, const struct tally *tally, int64_t population)
+void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct fleet *fleet,
+		     enum symptom symptom, const struct occurrences *seen, int64_t population)
 {
-	const struct symptom_rule *rule = &symptom_rules[symptom];
-	const struct limit *limit = &diagnosis->limits[symptom];
-	int64_t samples = rule->limit_us ? tally->count : tally->retries;
-	int64_t mean_us = samples ? tally_mean_us(tally, samples) : 0;
+	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	const struct limit *limit = &fleet->limits[symptom];
+	int64_t samples = rule->limit_us ? seen->count : seen->retries;
+	int64_t mean_us = samples ? occurrences_mean_us(seen, samples) : 0;
 	char detail[160] = "";
 
 	if (limit->from_baseline)
 		snprintf(detail, sizeof(detail),
 			 ": %s on average and %s at worst, against a baseline p95 of %s",
-			 TEXT_DURATION(mean_us), TEXT_DURATION(tally->max_us),
+			 TEXT_DURATION(mean_us), TEXT_DURATION(seen->max_us),
 			 TEXT_DURATION(limit->usual_p95_us));
 	else if (rule->limit_us)
 		snprintf(detail, sizeof(detail), ": %s on average and %s at worst",
-			 TEXT_DURATION(mean_us), TEXT_DURATION(tally->max_us));
-	else if (tally->retries)
+			 TEXT_DURATION(mean_us), TEXT_DURATION(seen->max_us));
+	else if (seen->retries)
 		snprintf(detail, sizeof(detail), "; %" PRId64 " came again, %s later on average",
-			 tally->retries, TEXT_DURATION(mean_us));
-	wording_add(text, "%" PRId64 " of %" PRId64 " %s %s%s.", tally->count, population,
+			 seen->retries, TEXT_DURATION(mean_us));
+	wording_add(text, "%" PRId64 " of %" PRId64 " %s %s%s.", seen->count, population,
 		    rule->population == POPULATION_CONNECTIONS ? "arrivals" : "callbacks",
 		    rule->phrase, detail);
 }
@@ -62,17 +61,8 @@ void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst)
 void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
 		      const struct subjects *subjects)
 {
-	static const char *const openings[] = {
-		[SUBJECT_PATH] = "Path:",
-		[SUBJECT_PEER] = "From",
-		[SUBJECT_PROVIDER] = "Provider:",
-		[SUBJECT_UPSTREAM] = "Upstream:",
-		[SUBJECT_HOLDER] = "The workers were held by",
-		[SUBJECT_DOWNSTREAM] = "It was waiting on",
-		[SUBJECT_ANSWER] = "Answer:",
-	};
 	char names[DIAGNOSIS_TEXT_SIZE / 2];
 
 	if (subjects_format(subjects, names, sizeof(names))[0])
-		wording_add(text, "%s %s.", openings[kind], names);
+		wording_add(text, "%s %s.", subjects_opening(kind), names);
 }

@@ -33,6 +33,13 @@ bool judge_is_failure(const struct callback *callback)
 	return judge_is_unacked(callback) && !is_bystander(callback);
 }
 
+bool judge_is_unanswered(const struct callback *callback)
+{
+	return callback->status == NUMBER_NULL ||
+	       (callback->status < 300 && (callback->outcome == OUTCOME_SENDER_LEFT ||
+					   callback->outcome == OUTCOME_NO_REPLY));
+}
+
 bool judge_is_early_at(int64_t seen_at, int64_t sent_at, int64_t max_offset_us)
 {
 	if (seen_at == NUMBER_NULL || sent_at <= seen_at)

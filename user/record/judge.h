@@ -29,6 +29,9 @@ bool judge_is_unchecked(const struct callback *callback);
  */
 bool judge_is_failure(const struct callback *callback);
 
+/* No whole answer was seen to go out: there is no status, or the connection ended during a 2xx. */
+bool judge_is_unanswered(const struct callback *callback);
+
 /* How far two clocks may differ before one counts as wrong, unless --max-offset is given. */
 #define JUDGE_MAX_OFFSET_US INT64_C(500000)
 

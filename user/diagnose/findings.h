@@ -1,0 +1,7 @@
+/* Gathers each cause's symptoms over all hosts into a finding, and ranks the findings. */
+#pragma once
+
+#include "diagnose/fleet.h"
+#include "diagnose/verdict.h"
+
+void findings_conclude(const struct fleet *fleet, struct verdict *verdict);

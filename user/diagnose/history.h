@@ -1,0 +1,34 @@
+/* Counts of symptoms by five-minute bucket, to find a short incident in a long period. */
+#pragma once
+
+#include "base/time.h"
+#include "diagnose/catalogue.h"
+
+#define HISTORY_BUCKET_US (300 * SECOND_US)
+#define HISTORY_BUCKETS 2048 /* a week */
+#define HISTORY_WINDOW_BUCKETS 2
+
+struct history_bucket {
+	int64_t number; /* of HISTORY_BUCKET_US since the epoch; 0 is unused */
+	uint32_t callbacks, events;
+	uint32_t symptoms[SYMPTOM_COUNT];
+};
+
+/* Ten minutes in which a symptom was common. */
+struct burst {
+	int64_t from_at;
+	int64_t count, population;
+};
+
+struct history {
+	struct history_bucket buckets[HISTORY_BUCKETS];
+	/* Each symptom's worst window among the buckets that have been displaced. */
+	struct burst retired[SYMPTOM_COUNT];
+	struct history_bucket outside; /* takes what has no time, and is never read */
+};
+
+/* The bucket for that time. It displaces one from another week. */
+struct history_bucket *history_bucket(struct history *history, int64_t at);
+struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at);
+/* The window with the most of `symptom`, among those where it touched a tenth. May be empty. */
+struct burst history_worst(const struct history *history, enum symptom symptom);

@@ -1,0 +1,46 @@
+/* The result of a diagnosis. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "diagnose/catalogue.h"
+#include "record/record.h"
+
+#define DIAGNOSIS_FINDINGS_MAX 24
+#define DIAGNOSIS_WARNINGS_MAX 12
+#define DIAGNOSIS_TEXT_SIZE 1024
+
+enum confidence {
+	CONFIDENCE_LOW,
+	CONFIDENCE_MEDIUM,
+	CONFIDENCE_HIGH,
+	CONFIDENCE_COUNT
+};
+
+/* Texts may quote paths and names that a sender chose: escape them for the output in hand. */
+struct finding {
+	enum cause cause;
+	enum confidence confidence;
+	char host[RECORD_HOST_SIZE]; /* empty where several hosts share the finding */
+	int64_t callbacks;	     /* affected; connections, where no request came */
+	int64_t delay_us;	     /* the delay explained, summed; null where none was measured */
+	int64_t offset_us;	     /* of a wrong clock or zone, negative when behind; else null */
+	int64_t first_at, last_at;
+	char evidence[DIAGNOSIS_TEXT_SIZE];
+	char next[DIAGNOSIS_TEXT_SIZE];
+};
+
+struct verdict {
+	int64_t callbacks;
+	/* Worst first, and never empty: findings[0].cause is the verdict, even if healthy. */
+	struct finding findings[DIAGNOSIS_FINDINGS_MAX];
+	size_t finding_count;
+	char warnings[DIAGNOSIS_WARNINGS_MAX][DIAGNOSIS_TEXT_SIZE];
+	size_t warning_count;
+};
+
+const char *confidence_name(enum confidence confidence);
+
+/* The text of a new warning. Once the list is full it is the last one, to be added to. */
+char *verdict_add_warning(struct verdict *verdict);
