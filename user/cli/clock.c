@@ -1,11 +1,13 @@
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "cli/cli.h"
 #include "cli/host_flag.h"
 #include "clock/reading.h"
 #include "clock/reference.h"
-#include "record/json.h"
+#include "diagnose/diagnosis.h"
 #include "store/reader.h"
+#include "view/json/clock.h"
 #include "view/terminal/clock.h"
 
 struct options {
@@ -37,13 +39,13 @@ static int check_this_host(const struct options *options)
 	struct sntp_sample sample = {NUMBER_NULL, NUMBER_NULL};
 	struct record record;
 	struct clock_record *clock = &record.clock;
-	char text[RECORD_JSON_MAX];
+	char error[2048];
 
 	if (options->ntp) {
-		struct reference *reference = reference_open(options->ntp, text, sizeof(text));
+		struct reference *reference = reference_open(options->ntp, error, sizeof(error));
 
 		if (!reference)
-			return cli_fail("%s", text);
+			return cli_fail("%s", error);
 		result = reference_measure(reference, &sample);
 		reference_close(reference);
 	}
@@ -56,7 +58,7 @@ static int check_this_host(const struct options *options)
 		snprintf(clock->offset_source, sizeof(clock->offset_source), "%s", options->ntp);
 	clock->state = clock_judge(clock, options->max_offset_us);
 	if (options->json)
-		fwrite(text, 1, record_to_json(&record, text), stdout);
+		clocks_print_local_json(stdout, &record);
 	else
 		clocks_print_local(stdout, &record);
 	if (is_problem(clock->state))
@@ -72,10 +74,8 @@ static int print_hosts(const struct diagnosis *diagnosis, bool json)
 	if (!count)
 		return cli_fail("the files hold no records; give what hooklag trace wrote");
 
-	struct host_clock *hosts = calloc(count, sizeof(*hosts));
+	struct host_clock *hosts = memory_checked(calloc(count, sizeof(*hosts)));
 
-	if (!hosts)
-		return cli_fail("out of memory");
 	for (size_t i = 0; i < count; i++) {
 		diagnosis_host_clock(diagnosis, i, &hosts[i]);
 		if (is_problem(hosts[i].state))
@@ -94,8 +94,6 @@ static int compare_hosts(const struct options *options, char *const *paths, size
 
 	struct diagnosis *diagnosis = diagnosis_new();
 
-	if (!diagnosis)
-		return cli_fail("out of memory");
 	diagnosis_set_max_offset(diagnosis, options->max_offset_us);
 
 	struct store *store = store_open(paths, count, cli_warn);

@@ -1,6 +1,7 @@
 #include "view/terminal/diagnose.h"
 #include "cli/read_flags.h"
 #include "diagnose/diagnosis.h"
+#include "view/json/diagnose.h"
 
 #define BASELINES_MAX 64
 
@@ -85,9 +86,7 @@ static int run(int argc, char **argv)
 	int first = cli_parse(&cli_diagnose, argc, argv, &options);
 	struct diagnosis *diagnosis = diagnosis_new();
 	struct baseline *baseline = baseline_new();
-	int status = diagnosis && baseline
-			     ? diagnose(argc, argv, first, &options, diagnosis, baseline)
-			     : cli_fail("out of memory; free some and try again");
+	int status = diagnose(argc, argv, first, &options, diagnosis, baseline);
 
 	baseline_free(baseline);
 	diagnosis_free(diagnosis);

@@ -1,13 +1,17 @@
 #include <string.h>
 
+#include "base/time.h"
 #include "cli/read_flags.h"
 #include "metrics/rules.h"
+#include "view/json/rules.h"
+#include "view/terminal/rules.h"
 
 #define JOB_LENGTH_MAX 100
 
 struct options {
 	struct rules_options rules;
 	const char *since, *until;
+	bool json;
 };
 
 static const char *set_job(void *field, const char *value)
@@ -21,7 +25,7 @@ static const char *set_window(void *field, const char *value)
 {
 	const char *wanted = cli_set_duration(field, value);
 
-	return wanted || *(int64_t *)field >= 1000000 ? wanted : "a duration of 1s or more";
+	return wanted || *(int64_t *)field >= SECOND_US ? wanted : "a duration of 1s or more";
 }
 
 static const struct cli_flag flags[] = {
@@ -36,7 +40,7 @@ static const struct cli_flag flags[] = {
 	{"for", "DURATION", "how long a rule must hold before it fires (default: 2m)",
 	 cli_set_duration, offsetof(struct options, rules.for_us)},
 	{"json", NULL, "print JSON, which Prometheus reads too", cli_set_switch,
-	 offsetof(struct options, rules.json)},
+	 offsetof(struct options, json)},
 	{0},
 };
 
@@ -87,14 +91,15 @@ static bool read_baseline(const struct options *options, char **paths, size_t co
 static int run(int argc, char **argv)
 {
 	struct options options = {
-		.rules = {.job = "hooklag", .window_us = 300000000, .for_us = 120000000}};
+		.rules = {.job = "hooklag", .window_us = 5 * MINUTE_US, .for_us = 2 * MINUTE_US}};
 	struct rules_baseline baseline = {0};
 	int first = cli_parse(&cli_rules, argc, argv, &options);
 	bool read = first == argc || read_baseline(&options, argv + first, argc - first, &baseline);
 
 	if (read) {
 		say_where_defaults_stand(&baseline);
-		rules_print(stdout, &baseline, &options.rules);
+		(options.json ? rules_print_json : rules_print_yaml)(stdout, &baseline,
+								     &options.rules);
 	}
 	rules_baseline_free(&baseline);
 	return read ? CLI_DONE : CLI_CANNOT_RUN;

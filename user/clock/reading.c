@@ -23,7 +23,7 @@ void clock_read(struct record *record, const char *host)
 
 	record_init(record, RECORD_CLOCK);
 	snprintf(record->host, sizeof(record->host), "%s", host);
-	record->clock.at = time_now_ns(CLOCK_REALTIME) / 1000;
+	record->clock.at = time_now_us(CLOCK_REALTIME);
 	if (adjtimex(&timex) >= 0)
 		clock_take_timex(&record->clock, &timex);
 }

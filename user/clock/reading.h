@@ -5,9 +5,10 @@
 #include <sys/timex.h>
 #include <time.h>
 
+#include "record/judge.h"
 #include "record/record.h"
 
-#define CLOCK_DEFAULT_MAX_OFFSET_US 500000
+#define CLOCK_DEFAULT_MAX_OFFSET_US JUDGE_MAX_OFFSET_US
 
 /* Makes a clock record with the time and adjtimex's fields, which stay null if it is forbidden. */
 void clock_read(struct record *record, const char *host);

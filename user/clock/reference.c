@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/time.h"
 
 #define ADDRESSES_MAX 4
@@ -84,16 +85,12 @@ struct reference *reference_open(const char *name, char *error, size_t error_siz
 		return NULL;
 	}
 
-	struct reference *reference = calloc(1, sizeof(*reference));
+	struct reference *reference = memory_checked(calloc(1, sizeof(*reference)));
 
-	if (reference) {
-		reference->name = name;
-		for (const struct addrinfo *address = found;
-		     address && reference->socket_count < ADDRESSES_MAX; address = address->ai_next)
-			add_socket(reference, address);
-	} else {
-		snprintf(error, error_size, "out of memory");
-	}
+	reference->name = name;
+	for (const struct addrinfo *address = found;
+	     address && reference->socket_count < ADDRESSES_MAX; address = address->ai_next)
+		add_socket(reference, address);
 	freeaddrinfo(found);
 	return reference;
 }
@@ -163,11 +160,11 @@ bool reference_next_address(struct reference *reference)
 static enum sntp_result measure_one(struct reference *reference, struct sntp_sample *sample)
 {
 	struct pollfd answer = {.fd = reference_ask(reference), .events = POLLIN};
-	int64_t deadline_ms = time_now_ns(CLOCK_MONOTONIC) / 1000000 + ANSWER_TIMEOUT_MS;
+	int64_t deadline_ms = time_now_us(CLOCK_MONOTONIC) / MS_US + ANSWER_TIMEOUT_MS;
 	enum sntp_result result = answer.fd < 0 ? SNTP_UNREACHABLE : SNTP_SILENT;
 
 	while (result == SNTP_SILENT || result == SNTP_FOREIGN) {
-		int64_t left_ms = deadline_ms - time_now_ns(CLOCK_MONOTONIC) / 1000000;
+		int64_t left_ms = deadline_ms - time_now_us(CLOCK_MONOTONIC) / MS_US;
 
 		if (left_ms <= 0 || poll(&answer, 1, (int)left_ms) <= 0)
 			break;

@@ -10,7 +10,7 @@
 #define SCHEDULE_POLL_S 64
 #define SCHEDULE_SAMPLE_LIFE_S 300
 
-/* Times are seconds on the monotonic clock. All zeroes asks at once. */
+/* Times are seconds on the monotonic clock. A schedule of all zeroes is due at once. */
 struct schedule {
 	int64_t due_s, asked_s;
 	int64_t slowest_s; /* the least interval, once the server has sent RATE */
@@ -24,6 +24,7 @@ struct schedule {
 bool schedule_ask(struct schedule *schedule, int64_t now_s);
 void schedule_answer(struct schedule *schedule, enum sntp_result result,
 		     const struct sntp_sample *sample);
+/* Corrects the last answer for a step of the clock, and brings the next request forward. */
 void schedule_step(struct schedule *schedule, int64_t step_us);
 
 /* Sets the offset and its error, which grows with age. Returns false if no answer still counts. */

@@ -4,6 +4,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/array.h"
+
 #define NS_PER_S 1000000000LL
 #define SECONDS_FROM_1900_TO_1970 2208988800LL
 #define VERSION 4
@@ -11,7 +13,7 @@
 #define MODE_SERVER 4
 #define LEAP_UNSYNCED 3
 #define STRATUM_MAX 15
-/* RFC 5905's MAXDISP: a server this far from its own source knows nothing. */
+/* RFC 5905's MAXDISP: a server this far from its own source counts as unsynchronised. */
 #define ROOT_DISTANCE_MAX_US 16e6
 /* A server's clock may be coarse, and then its two times can span more than the round trip. */
 #define ROUND_TRIP_SLACK_US 1000
@@ -99,6 +101,7 @@ const char *sntp_problem(enum sntp_result result)
 		[SNTP_SILENT] = "did not answer; check that UDP reaches its port",
 		[SNTP_UNREACHABLE] = "cannot be reached; check the route, the port and the daemon",
 	};
+	ARRAY_COVERS(problems, SNTP_RESULT_COUNT);
 
 	return problems[result];
 }

@@ -16,6 +16,7 @@ enum sntp_result {
 	/* These two come from a socket, never from a packet. */
 	SNTP_SILENT,
 	SNTP_UNREACHABLE,
+	SNTP_RESULT_COUNT
 };
 
 struct sntp_exchange {

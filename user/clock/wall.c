@@ -34,7 +34,10 @@ int64_t wall_history_add(struct wall_history *history, struct wall_sample sample
 
 		step_ns = sample.offset_ns - last->offset_ns;
 		if (llabs(step_ns) <= sample.error_ns + last->error_ns + STEP_MIN_NS) {
-			/* Mend a poor first sample, but let no good one wander. */
+			/*
+			 * No step. Only an imprecise offset is replaced, or noise would shift
+			 * the records' times from one round to the next.
+			 */
 			if (last->error_ns > STEP_MIN_NS && sample.error_ns < last->error_ns / 2) {
 				last->offset_ns = sample.offset_ns;
 				last->error_ns = sample.error_ns;

@@ -53,7 +53,7 @@ static bool look_for_step(struct clock_watch *watch)
 
 	if (!step_us)
 		return false;
-	/* An exchange that spans a step measures nothing. */
+	/* An SNTP exchange that spans a step would give a wrong offset, so it is dropped. */
 	event_del(watch->answer);
 	schedule_step(&watch->schedule, step_us);
 	report(watch, step_us);

@@ -20,12 +20,12 @@ struct clock_watch;
 /* NULL with errno on failure. */
 struct clock_watch *clock_watch_open(struct event_base *base,
 				     const struct clock_watch_options *options);
-/* It works while `base` runs, and never blocks. Each record carries `started_at`. */
+/* The watch works while `base` runs, and never blocks. Each record carries `started_at`. */
 void clock_watch_start(struct clock_watch *watch, int64_t started_at);
 /* Call it before freeing `base`. Takes NULL. */
 void clock_watch_close(struct clock_watch *watch);
 
-/* Reports a step that the loop has not seen yet, and the first record if it is still owed. */
+/* Reports a step that the loop has not seen yet, and writes a record if none was written. */
 void clock_watch_finish(struct clock_watch *watch);
 
 /* Wall clock minus monotonic clock, as it stood at that monotonic time. */

@@ -1,9 +1,9 @@
 #include "metrics/exposition.h"
 
-#include "record/record.h"
+#include "base/time.h"
 
-#define MS INT64_C(1000)
-#define S (1000 * MS)
+#define MS MS_US
+#define S SECOND_US
 #define BUCKETS(...)                                                                               \
 	{                                                                                          \
 		sizeof((int64_t[]){__VA_ARGS__}) / sizeof(int64_t),                                \

@@ -1,3 +1,5 @@
+#include "metrics/reach.h"
+
 #include <event2/event.h>
 #include <pthread.h>
 #include <signal.h>
@@ -5,23 +7,12 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "base/array.h"
+#include "base/memory.h"
 #include "base/url.h"
 #include "metrics/exposition.h"
-#include "metrics/metrics.h"
 #include "metrics/server.h"
 
-static const struct {
-	const char *name;
-	size_t offset;
-} phases[] = {
-	{"dns", offsetof(struct probe_sample, dns_us)},
-	{"tcp", offsetof(struct probe_sample, tcp_us)},
-	{"tls", offsetof(struct probe_sample, tls_us)},
-	{"wait", offsetof(struct probe_sample, wait_us)},
-};
-
-struct probe_metrics {
+struct reach_metrics {
 	struct event_base *base;
 	struct metrics_server *server;
 	int stop_fd;
@@ -29,13 +20,13 @@ struct probe_metrics {
 	bool running;
 	char target[URL_SHOWN_SIZE];
 
-	pthread_mutex_t lock; /* over what follows */
+	pthread_mutex_t lock; /* guards the members below */
 	uint64_t tries, failures;
-	struct probe_sample last;
-	struct histogram phase[ARRAY_SIZE(phases)], total;
+	struct reach_sample last;
+	struct histogram phase[REACH_PHASE_COUNT], total;
 };
 
-static void write_last_try(struct exposition *page, const struct probe_sample *last)
+static void write_last_try(struct exposition *page, const struct reach_sample *last)
 {
 	exposition_gauge(page, "probe_success", "1 if the last try found no problem.", last->ok, 1);
 	exposition_gauge(page, "probe_status_code", "The HTTP status of the last try.",
@@ -48,7 +39,7 @@ static void write_last_try(struct exposition *page, const struct probe_sample *l
 
 static void write_page(void *context, FILE *out)
 {
-	struct probe_metrics *metrics = context;
+	struct reach_metrics *metrics = context;
 	struct exposition page = {out, "target", metrics->target, NULL};
 
 	pthread_mutex_lock(&metrics->lock);
@@ -61,22 +52,21 @@ static void write_page(void *context, FILE *out)
 	exposition_histogram(&page, NULL, &metrics->total, &duration_buckets);
 	exposition_family(&page, "probe_phase_duration_seconds", "histogram",
 			  "Each phase that a try finished.");
-	for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
-		exposition_histogram(&page, LABELS("phase", phases[i].name), &metrics->phase[i],
-				     &duration_buckets);
+	for (size_t i = 0; i < REACH_PHASE_COUNT; i++)
+		exposition_histogram(&page, LABELS("phase", reach_phase_names[i]),
+				     &metrics->phase[i], &duration_buckets);
 	pthread_mutex_unlock(&metrics->lock);
 }
 
-void probe_metrics_add(struct probe_metrics *metrics, const struct probe_sample *sample)
+void reach_metrics_add(struct reach_metrics *metrics, const struct reach_sample *sample)
 {
 	pthread_mutex_lock(&metrics->lock);
 	metrics->tries++;
 	metrics->failures += !sample->ok;
 	metrics->last = *sample;
 	histogram_add(&metrics->total, &duration_buckets, sample->total_us);
-	for (size_t i = 0; i < ARRAY_SIZE(phases); i++)
-		histogram_add(&metrics->phase[i], &duration_buckets,
-			      *(const int64_t *)((const char *)sample + phases[i].offset));
+	for (size_t i = 0; i < REACH_PHASE_COUNT; i++)
+		histogram_add(&metrics->phase[i], &duration_buckets, sample->phase_us[i]);
 	pthread_mutex_unlock(&metrics->lock);
 }
 
@@ -93,7 +83,7 @@ static void *serve(void *base)
 	return NULL;
 }
 
-static bool start_thread(struct probe_metrics *metrics)
+static bool start_thread(struct reach_metrics *metrics)
 {
 	sigset_t all, before;
 
@@ -108,14 +98,12 @@ static bool start_thread(struct probe_metrics *metrics)
 	return metrics->running;
 }
 
-struct probe_metrics *probe_metrics_open(const char *address, const char *url, char *error,
+struct reach_metrics *reach_metrics_open(const char *address, const char *url, char *error,
 					 size_t error_size)
 {
-	struct probe_metrics *metrics = calloc(1, sizeof(*metrics));
+	struct reach_metrics *metrics = memory_checked(calloc(1, sizeof(*metrics)));
 
 	snprintf(error, error_size, "cannot serve metrics: out of memory, threads or descriptors");
-	if (!metrics)
-		return NULL;
 	metrics->stop_fd = -1;
 	pthread_mutex_init(&metrics->lock, NULL);
 	url_without_secrets(url, metrics->target);
@@ -125,11 +113,11 @@ struct probe_metrics *probe_metrics_open(const char *address, const char *url, c
 						      error, error_size);
 	if (metrics->server && start_thread(metrics))
 		return metrics;
-	probe_metrics_close(metrics);
+	reach_metrics_close(metrics);
 	return NULL;
 }
 
-void probe_metrics_close(struct probe_metrics *metrics)
+void reach_metrics_close(struct reach_metrics *metrics)
 {
 	if (!metrics)
 		return;

@@ -1,16 +1,17 @@
 #include "metrics/rules.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/text.h"
+#include "base/time.h"
 #include "metrics/exposition.h"
-#include "record/json.h"
 #include "record/names.h"
 
-#define HOST_DEFAULT_US 250000
-/* These lags start on the sender's clock, which often counts whole seconds. */
-#define SENDER_DEFAULT_US 5000000
+#define HOST_DEFAULT_US (250 * MS_US)
+/* For lags that start on the sender's clock, which often counts whole seconds. */
+#define SENDER_DEFAULT_US (5 * SECOND_US)
 #define BASELINE_FACTOR 2
 #define TEXT_SIZE 2048
 
@@ -31,14 +32,13 @@ enum variable {
 	VARIABLE_COUNT
 };
 
-static const char *const variable_names[VARIABLE_COUNT] = {"@WINDOW@", "@JOB@",	       "@METRIC@",
-							   "@KIND@",   "@NAME@",       "@LIMIT@",
-							   "@BUCKET@", "@SHOWN_LIMIT@"};
+static const char *const variable_names[] = {"@WINDOW@", "@JOB@",   "@METRIC@", "@KIND@",
+					     "@NAME@",	 "@LIMIT@", "@BUCKET@", "@SHOWN_LIMIT@"};
+ARRAY_COVERS(variable_names, VARIABLE_COUNT);
 
-struct printer {
-	FILE *out;
-	bool json;
-	size_t printed;
+struct visitor {
+	rules_visitor *visit;
+	void *context;
 	char hold[32];
 	char values[VARIABLE_COUNT][RECORD_HOST_SIZE];
 };
@@ -141,14 +141,14 @@ void rules_baseline_free(struct rules_baseline *baseline)
 		percentiles_free(&baseline->lag[i]);
 }
 
-#define SET(printer, variable, ...)                                                                \
-	snprintf((printer)->values[variable], sizeof((printer)->values[0]), __VA_ARGS__)
+#define SET(visitor, variable, ...)                                                                \
+	snprintf((visitor)->values[variable], sizeof((visitor)->values[0]), __VA_ARGS__)
 
-static char *expand(const struct printer *printer, const char *text, char out[TEXT_SIZE])
+static char *expand(const struct visitor *visitor, const char *text, char out[TEXT_SIZE])
 {
 	size_t length = 0;
 
-	while (*text && length < TEXT_SIZE - sizeof(printer->values[0])) {
+	while (*text && length < TEXT_SIZE - sizeof(visitor->values[0])) {
 		size_t i = 0;
 
 		while (i < VARIABLE_COUNT &&
@@ -158,62 +158,30 @@ static char *expand(const struct printer *printer, const char *text, char out[TE
 			out[length++] = *text++;
 			continue;
 		}
-		length += snprintf(out + length, TEXT_SIZE - length, "%s", printer->values[i]);
+		length += snprintf(out + length, TEXT_SIZE - length, "%s", visitor->values[i]);
 		text += strlen(variable_names[i]);
 	}
 	out[length] = '\0';
 	return out;
 }
 
-/* A JSON string is a YAML one too. */
-static void print_member(const struct printer *printer, const char *indent, const char *key,
-			 const char *text, const char *json_after)
-{
-	char expanded[TEXT_SIZE];
-
-	if (printer->json)
-		fprintf(printer->out, "\"%s\":", key);
-	else
-		fprintf(printer->out, "%s%s: ", indent, key);
-	json_print_text(printer->out, expand(printer, text, expanded));
-	fputs(printer->json ? json_after : "\n", printer->out);
-}
-
-static void print_expr(const struct printer *printer, const char *expr)
-{
-	char expanded[TEXT_SIZE], *rest = expand(printer, expr, expanded);
-
-	if (printer->json) {
-		print_member(printer, "", "expr", expr, ",");
-		return;
-	}
-	fputs("        expr: |\n", printer->out);
-	while (rest)
-		fprintf(printer->out, "          %s\n", strsep(&rest, "\n"));
-}
-
 /* `basis` is NULL for a fixed rule. */
-static void print_rule(struct printer *printer, const struct rule *rule, const char *basis)
+static void visit_rule(const struct visitor *visitor, const struct rule *rule, const char *basis)
 {
-	const char *inner = "          ";
-	FILE *out = printer->out;
+	char expr[TEXT_SIZE], summary[TEXT_SIZE], description[TEXT_SIZE];
+	const struct rules_alert alert = {
+		.name = rule->alert,
+		.expr = expand(visitor, rule->expr, expr),
+		.hold = visitor->hold,
+		.severity = rule->severity,
+		.summary = expand(visitor, rule->summary, summary),
+		.description = expand(visitor, rule->next, description),
+		.label = basis ? visitor->values[KIND] : NULL,
+		.label_value = basis ? visitor->values[NAME] : NULL,
+		.threshold = basis,
+	};
 
-	if (printer->json)
-		fprintf(out, "%s{\"alert\":\"%s\",", printer->printed ? "," : "", rule->alert);
-	else
-		fprintf(out, "\n      - alert: %s\n", rule->alert);
-	printer->printed++;
-	print_expr(printer, rule->expr);
-	print_member(printer, "        ", "for", printer->hold, ",");
-	fputs(printer->json ? "\"labels\":{" : "        labels:\n", out);
-	if (basis)
-		print_member(printer, inner, printer->values[KIND], "@NAME@", ",");
-	print_member(printer, inner, "severity", rule->severity, "},");
-	fputs(printer->json ? "\"annotations\":{" : "        annotations:\n", out);
-	print_member(printer, inner, "summary", rule->summary, ",");
-	if (basis)
-		print_member(printer, inner, "threshold", basis, ",");
-	print_member(printer, inner, "description", rule->next, "}}");
+	visitor->visit(visitor->context, &alert);
 }
 
 /*
@@ -227,7 +195,7 @@ static int64_t bound_above(const struct buckets *buckets, int64_t value_us)
 	return buckets->upper_us[index < buckets->count - 2 ? index : buckets->count - 2];
 }
 
-static void print_threshold(struct printer *printer, const char *alert, const char *name,
+static void visit_threshold(struct visitor *visitor, const char *alert, const char *name,
 			    const struct percentiles *samples, const struct buckets *buckets,
 			    int64_t default_us)
 {
@@ -250,17 +218,17 @@ static void print_threshold(struct printer *printer, const char *alert, const ch
 			 TEXT_DURATION(p95_us), (unsigned long long)samples->count);
 	}
 	rule.alert = alert;
-	SET(printer, NAME, "%s", name);
-	SET(printer, LIMIT, "%g", limit_us / 1e6);
+	SET(visitor, NAME, "%s", name);
+	SET(visitor, LIMIT, "%g", limit_us / 1e6);
 	/* Prometheus 3 stores le="1" as le="1.0". */
-	SET(printer, BUCKET, "%g%s", limit_us / 1e6, limit_us % 1000000 ? "" : "([.]0)?");
-	SET(printer, SHOWN_LIMIT, "%s", TEXT_DURATION(limit_us));
-	print_rule(printer, &rule, basis);
+	SET(visitor, BUCKET, "%g%s", limit_us / 1e6, limit_us % SECOND_US ? "" : "([.]0)?");
+	SET(visitor, SHOWN_LIMIT, "%s", TEXT_DURATION(limit_us));
+	visit_rule(visitor, &rule, basis);
 }
 
 static void format_period(char *out, size_t size, int64_t period_us)
 {
-	long long seconds = (period_us + 999999) / 1000000;
+	long long seconds = (period_us + SECOND_US - 1) / SECOND_US;
 
 	if (seconds && seconds % 60 == 0)
 		snprintf(out, size, "%lldm", seconds / 60);
@@ -268,35 +236,26 @@ static void format_period(char *out, size_t size, int64_t period_us)
 		snprintf(out, size, "%llds", seconds);
 }
 
-void rules_print(FILE *out, const struct rules_baseline *baseline,
-		 const struct rules_options *options)
+void rules_visit(const struct rules_baseline *baseline, const struct rules_options *options,
+		 rules_visitor *visit, void *context)
 {
-	struct printer printer = {.out = out, .json = options->json};
+	struct visitor visitor = {.visit = visit, .context = context};
 
-	format_period(printer.hold, sizeof(printer.hold), options->for_us);
-	format_period(printer.values[WINDOW], sizeof(printer.values[0]), options->window_us);
-	SET(&printer, JOB, "%s", options->job);
-	if (options->json)
-		fputs("{\"groups\":[{\"name\":\"hooklag\",\"rules\":[", out);
-	else
-		fprintf(out,
-			"# Written by hooklag rules, from a baseline of %llu callbacks.\n"
-			"groups:\n  - name: hooklag\n    rules:",
-			(unsigned long long)baseline->callbacks);
+	format_period(visitor.hold, sizeof(visitor.hold), options->for_us);
+	format_period(visitor.values[WINDOW], sizeof(visitor.values[0]), options->window_us);
+	SET(&visitor, JOB, "%s", options->job);
 
-	SET(&printer, METRIC, "segment_duration_seconds");
-	SET(&printer, KIND, "segment");
+	SET(&visitor, METRIC, "segment_duration_seconds");
+	SET(&visitor, KIND, "segment");
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		print_threshold(&printer, "HooklagSegmentSlow", segment_names[i],
+		visit_threshold(&visitor, "HooklagSegmentSlow", segment_names[i],
 				&baseline->segment[i], &duration_buckets, HOST_DEFAULT_US);
-	SET(&printer, METRIC, "lag_seconds");
-	SET(&printer, KIND, "lag");
+	SET(&visitor, METRIC, "lag_seconds");
+	SET(&visitor, KIND, "lag");
 	for (size_t i = 0; i < LAG_COUNT; i++)
-		print_threshold(
-			&printer, "HooklagLagHigh", lag_names[i], &baseline->lag[i], &lag_buckets,
+		visit_threshold(
+			&visitor, "HooklagLagHigh", lag_names[i], &baseline->lag[i], &lag_buckets,
 			i == LAG_APP || i == LAG_HANDLE ? HOST_DEFAULT_US : SENDER_DEFAULT_US);
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)
-		print_rule(&printer, &fixed_rules[i], NULL);
-	if (options->json)
-		fputs("]}]}\n", out);
+		visit_rule(&visitor, &fixed_rules[i], NULL);
 }

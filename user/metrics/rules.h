@@ -1,8 +1,7 @@
-/* Prometheus alert rules over the metrics of metrics/metrics.h. */
+/* Prometheus alert rules over the metrics of `trace` and `probe`. */
 #pragma once
 
-#include <stdbool.h>
-#include <stdio.h>
+#include <stdint.h>
 
 #include "base/percentile.h"
 #include "record/record.h"
@@ -22,8 +21,18 @@ void rules_baseline_free(struct rules_baseline *baseline);
 struct rules_options {
 	const char *job; /* written into queries as it is */
 	int64_t window_us, for_us;
-	bool json;
 };
 
-void rules_print(FILE *out, const struct rules_baseline *baseline,
-		 const struct rules_options *options);
+/* One alert rule, with every text filled in. */
+struct rules_alert {
+	const char *name, *expr, *hold, *severity, *summary, *description;
+	/* These three are NULL unless it has a threshold from the baseline. */
+	const char *label, *label_value; /* "segment" and "handler" */
+	const char *threshold;		 /* a sentence on where the threshold came from */
+};
+
+/* The alert is valid only during the call. */
+typedef void rules_visitor(void *context, const struct rules_alert *alert);
+
+void rules_visit(const struct rules_baseline *baseline, const struct rules_options *options,
+		 rules_visitor *visit, void *context);

@@ -11,12 +11,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "base/memory.h"
+
 #define SCRAPERS_MAX 32
 #define REQUEST_MAX 8192
 #define LISTEN_BACKLOG 64
 #define PAGE_TYPE "text/plain; version=0.0.4; charset=utf-8"
 
-/* One connection is accepted in this time, which caps what a flood can take from tracing. */
+/* The pause after each accept, which caps the time that a flood can take from tracing. */
 static const struct timeval accept_pause = {.tv_usec = 10000};
 static const struct timeval scraper_patience = {.tv_sec = 10};
 
@@ -261,23 +263,19 @@ struct metrics_server *metrics_server_open(struct event_base *base, const char *
 	if (fd < 0)
 		return NULL;
 
-	struct metrics_server *server = calloc(1, sizeof(*server));
+	struct metrics_server *server = memory_checked(calloc(1, sizeof(*server)));
 
-	if (server) {
-		server->base = base;
-		server->listen_fd = fd;
-		server->write_page = write_page;
-		server->context = context;
-		server->settings.on_url = on_target;
-		server->settings.on_message_complete = on_request_end;
-		server->listening = event_new(base, fd, EV_READ, on_connection, server);
-		server->resting = evtimer_new(base, on_rested, server);
-		if (server->listening && server->resting && !event_add(server->listening, NULL))
-			return server;
-		metrics_server_close(server);
-	} else {
-		close(fd);
-	}
+	server->base = base;
+	server->listen_fd = fd;
+	server->write_page = write_page;
+	server->context = context;
+	server->settings.on_url = on_target;
+	server->settings.on_message_complete = on_request_end;
+	server->listening = event_new(base, fd, EV_READ, on_connection, server);
+	server->resting = evtimer_new(base, on_rested, server);
+	if (server->listening && server->resting && !event_add(server->listening, NULL))
+		return server;
+	metrics_server_close(server);
 	snprintf(error, error_size, "cannot serve metrics: out of memory");
 	return NULL;
 }

@@ -14,8 +14,8 @@
 #define BODY_MAX (64 * 1024)
 
 struct transfer {
-	const struct probe_settings *settings;
-	struct probe_result *result;
+	const struct reach_settings *settings;
+	struct reach_result *result;
 	CURL *curl;
 	char error[CURL_ERROR_SIZE];
 	char body[BODY_MAX + 1];
@@ -33,7 +33,7 @@ static CURLcode note_tls_start(CURL *curl, void *ssl_context, void *context)
 	return CURLE_OK;
 }
 
-/* Returning less than was given ends the transfer, so an endless body cannot hold the probe. */
+/* Returning less than was given ends the transfer, so an endless body cannot hold up a try. */
 static size_t keep_body(char *data, size_t size, size_t count, void *context)
 {
 	struct transfer *transfer = context;
@@ -52,7 +52,7 @@ static int is_stopped(void *context, curl_off_t a, curl_off_t b, curl_off_t c, c
 	return *transfer->settings->stop;
 }
 
-static void set_address(struct probe_result *result, const char *ip, const char *port)
+static void set_address(struct reach_result *result, const char *ip, const char *port)
 {
 	snprintf(result->address, sizeof(result->address), strchr(ip, ':') ? "[%s]:%s" : "%s:%s",
 		 ip, port);
@@ -78,14 +78,15 @@ static void choose_authorities(CURL *curl, const char *cacert)
 		curl_easy_setopt(curl, CURLOPT_CAINFO, cacert);
 		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	} else if (!curl_easy_getinfo(curl, CURLINFO_CAPATH, &directory) && directory) {
-		/* Parsing the whole bundle would count as handshake; a directory is read lazily. */
+		/* Parsing the whole bundle would add to the TLS phase. A directory is read lazily.
+		 */
 		curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
 	}
 }
 
 static void configure(struct transfer *transfer)
 {
-	const struct probe_settings *settings = transfer->settings;
+	const struct reach_settings *settings = transfer->settings;
 	CURL *curl = transfer->curl;
 
 	curl_easy_setopt(curl, CURLOPT_URL, settings->url);
@@ -113,7 +114,7 @@ static void configure(struct transfer *transfer)
 }
 
 /* libcurl's times run from the start, and are 0 for a point that was not reached. */
-static int64_t phase_us(CURL *curl, CURLINFO end, int64_t *reached_us)
+static int64_t read_phase_us(CURL *curl, CURLINFO end, int64_t *reached_us)
 {
 	curl_off_t end_us = 0;
 	int64_t start_us = *reached_us;
@@ -127,23 +128,24 @@ static int64_t phase_us(CURL *curl, CURLINFO end, int64_t *reached_us)
 static void read_phases(const struct transfer *transfer)
 {
 	CURL *curl = transfer->curl;
-	struct probe_result *result = transfer->result;
-	struct probe_sample *sample = &result->sample;
+	struct reach_result *result = transfer->result;
+	struct reach_sample *sample = &result->sample;
 	int64_t reached_us = 0, start_us = 0;
 	long status = 0, port = 0;
 	char *ip = NULL, port_text[24];
 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &status);
 	sample->status = status ? status : NUMBER_NULL;
-	sample->dns_us = phase_us(curl, CURLINFO_NAMELOOKUP_TIME_T, &reached_us);
-	sample->tcp_us = phase_us(curl, CURLINFO_CONNECT_TIME_T, &reached_us);
-	if (sample->tcp_us == NUMBER_NULL && transfer->connected_us)
-		sample->tcp_us = MAX(transfer->connected_us - reached_us, 0);
-	sample->tls_us = phase_us(curl, CURLINFO_APPCONNECT_TIME_T, &reached_us);
-	sample->wait_us =
-		status ? phase_us(curl, CURLINFO_STARTTRANSFER_TIME_T, &reached_us) : NUMBER_NULL;
-	sample->total_us = phase_us(curl, CURLINFO_TOTAL_TIME_T, &start_us);
-	sample->chain_ok = sample->tls_us != NUMBER_NULL ? TRUTH_TRUE : TRUTH_NULL;
+	sample->phase_us[REACH_DNS] = read_phase_us(curl, CURLINFO_NAMELOOKUP_TIME_T, &reached_us);
+	sample->phase_us[REACH_TCP] = read_phase_us(curl, CURLINFO_CONNECT_TIME_T, &reached_us);
+	if (sample->phase_us[REACH_TCP] == NUMBER_NULL && transfer->connected_us)
+		sample->phase_us[REACH_TCP] = MAX(transfer->connected_us - reached_us, 0);
+	sample->phase_us[REACH_TLS] = read_phase_us(curl, CURLINFO_APPCONNECT_TIME_T, &reached_us);
+	sample->phase_us[REACH_WAIT] =
+		status ? read_phase_us(curl, CURLINFO_STARTTRANSFER_TIME_T, &reached_us)
+		       : NUMBER_NULL;
+	sample->total_us = read_phase_us(curl, CURLINFO_TOTAL_TIME_T, &start_us);
+	sample->chain_ok = sample->phase_us[REACH_TLS] != NUMBER_NULL ? TRUTH_TRUE : TRUTH_NULL;
 	curl_easy_getinfo(curl, CURLINFO_PRIMARY_IP, &ip);
 	curl_easy_getinfo(curl, CURLINFO_PRIMARY_PORT, &port);
 	snprintf(port_text, sizeof(port_text), "%ld", port);
@@ -176,7 +178,7 @@ static bool is_challenge(const struct transfer *transfer)
 	return false;
 }
 
-static void set_problem(struct probe_result *result, const char *problem, const char *what,
+static void set_problem(struct reach_result *result, const char *problem, const char *what,
 			const char *detail)
 {
 	char text[2 * sizeof(result->error)];
@@ -188,26 +190,26 @@ static void set_problem(struct probe_result *result, const char *problem, const 
 
 static const char *unfinished_phase(const struct transfer *transfer)
 {
-	const struct probe_sample *sample = &transfer->result->sample;
+	const struct reach_sample *sample = &transfer->result->sample;
 	char *scheme = NULL;
 
 	curl_easy_getinfo(transfer->curl, CURLINFO_SCHEME, &scheme);
 	if (!transfer->result->address[0])
 		return "timed out looking up the name";
-	if (sample->tcp_us == NUMBER_NULL)
+	if (sample->phase_us[REACH_TCP] == NUMBER_NULL)
 		return "timed out connecting; a firewall may be dropping packets";
-	if (sample->tls_us == NUMBER_NULL && scheme && !strcasecmp(scheme, "https"))
+	if (sample->phase_us[REACH_TLS] == NUMBER_NULL && scheme && !strcasecmp(scheme, "https"))
 		return "timed out in the TLS handshake";
 	return "timed out waiting for the answer";
 }
 
-static void judge_failure(const struct transfer *transfer, CURLcode code)
+static void explain_failure(const struct transfer *transfer, CURLcode code)
 {
 	enum {
 		NO_LOCAL_ISSUER = 20,
 		LEAF_UNVERIFIED = 21
 	}; /* OpenSSL's X509_V_ERR_ codes */
-	struct probe_result *result = transfer->result;
+	struct reach_result *result = transfer->result;
 	const char *detail = transfer->error[0] ? transfer->error : curl_easy_strerror(code);
 	long number = 0;
 
@@ -243,9 +245,9 @@ static void judge_failure(const struct transfer *transfer, CURLcode code)
 }
 
 /* A 404, 405 or 501 is how an endpoint for POSTs answers a GET, and shows that it was reached. */
-static void judge_answer(const struct transfer *transfer)
+static void explain_answer(const struct transfer *transfer)
 {
-	struct probe_result *result = transfer->result;
+	struct reach_result *result = transfer->result;
 	int64_t status = result->sample.status;
 
 	if (is_challenge(transfer))
@@ -264,14 +266,27 @@ static void judge_answer(const struct transfer *transfer)
 			    "a server error; run hooklag trace on the receiver", "");
 }
 
-bool probe_request(const struct probe_settings *settings, struct probe_result *result)
+bool reach_is_web_url(const char *text)
+{
+	CURLU *url = curl_url();
+	char *scheme = NULL;
+	bool good = url && !curl_url_set(url, CURLUPART_URL, text, CURLU_DEFAULT_SCHEME) &&
+		    !curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) &&
+		    (!strcmp(scheme, "http") || !strcmp(scheme, "https"));
+
+	curl_free(scheme);
+	curl_url_cleanup(url);
+	return good;
+}
+
+bool reach_request(const struct reach_settings *settings, struct reach_result *result)
 {
 	struct transfer transfer = {
 		.settings = settings, .result = result, .curl = curl_easy_init()};
 	struct curl_slist *connect_to = NULL;
 	char route[512];
 
-	*result = (struct probe_result){.at = time_now_us(CLOCK_REALTIME)};
+	*result = (struct reach_result){.at = time_now_us(CLOCK_REALTIME)};
 	if (!transfer.curl) {
 		set_problem(result, NULL, "cannot start libcurl", "");
 		return false;
@@ -297,9 +312,9 @@ bool probe_request(const struct probe_settings *settings, struct probe_result *r
 			transfer.error);
 	else if (code == CURLE_OK ||
 		 (code == CURLE_WRITE_ERROR && transfer.body_length == BODY_MAX))
-		judge_answer(&transfer);
+		explain_answer(&transfer);
 	else
-		judge_failure(&transfer, code);
+		explain_failure(&transfer, code);
 	result->sample.ok = !result->problem;
 	curl_easy_cleanup(transfer.curl);
 	curl_slist_free_all(connect_to);

@@ -3,9 +3,9 @@
 
 #include <signal.h>
 
-#include "metrics/metrics.h"
+#include "reach/sample.h"
 
-struct probe_settings {
+struct reach_settings {
 	const char *url;
 	const char *method;  /* NULL for GET */
 	const char *cacert;  /* NULL for the system's authorities */
@@ -14,13 +14,16 @@ struct probe_settings {
 	const volatile sig_atomic_t *stop; /* ends a request early */
 };
 
-struct probe_result {
-	struct probe_sample sample;
+struct reach_result {
+	struct reach_sample sample;
 	int64_t at;
 	char address[RECORD_ADDRESS_SIZE];
 	const char *problem; /* one word of those in docs/probe.md, or NULL */
 	char error[512];     /* may quote the server: escape it */
 };
 
+/* Whether it is an http or https URL. One with no scheme counts as https. */
+bool reach_is_web_url(const char *text);
+
 /* False, with the cause in `result->error`, where the settings allow no request at all. */
-bool probe_request(const struct probe_settings *settings, struct probe_result *result);
+bool reach_request(const struct reach_settings *settings, struct reach_result *result);

@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
+#include "base/array.h"
 #include "base/text.h"
-#include "record/json.h"
 #include "record/names.h"
 #include "view/terminal/notices.h"
 
@@ -21,6 +21,7 @@ static const char *const advice[] = {
 	[CLOCK_STATE_UNVERIFIED] = "The kernel reports no fault, which does not show that the time "
 				   "is right.",
 };
+ARRAY_COVERS(advice, CLOCK_STATE_COUNT);
 
 static const char *state_colour(const struct palette *palette, enum clock_state state)
 {
@@ -73,29 +74,4 @@ void clocks_print_hosts(FILE *out, const struct host_clock *hosts, size_t count)
 			host->offset_source ? host->offset_source : "-",
 			TEXT_DURATION(host->min_lag_us), host->callbacks, host->steps,
 			TEXT_DURATION(host->largest_step_us), TEXT_DURATION(host->zone_offset_us));
-}
-
-void clocks_print_hosts_json(FILE *out, const struct host_clock *hosts, size_t count)
-{
-	fputs("{\"hosts\":[", out);
-	for (const struct host_clock *host = hosts; host < hosts + count; host++) {
-		fputs(host == hosts ? "{\"host\":" : ",{\"host\":", out);
-		json_print_text(out, host->host);
-		fputs(",\"state\":", out);
-		json_print_text(out, clock_state_names[host->state]);
-		fputs(",\"offset_ms\":", out);
-		json_print_ms(out, host->offset_us);
-		fputs(",\"offset_source\":", out);
-		json_print_text(out, host->offset_source);
-		fputs(",\"min_lag_ms\":", out);
-		json_print_ms(out, host->min_lag_us);
-		fprintf(out, ",\"callbacks\":%" PRId64 ",\"steps\":%" PRId64, host->callbacks,
-			host->steps);
-		fputs(",\"largest_step_ms\":", out);
-		json_print_ms(out, host->largest_step_us);
-		fputs(",\"zone_offset_ms\":", out);
-		json_print_ms(out, host->zone_offset_us);
-		fputc('}', out);
-	}
-	fputs("]}\n", out);
 }

@@ -3,11 +3,10 @@
 
 #include <stdio.h>
 
-#include "diagnose/diagnosis.h"
+#include "diagnose/host_clock.h"
 
 /* One clock record, with what its state means and what to do. */
 void clocks_print_local(FILE *out, const struct record *record);
 
 /* Hosts side by side. */
 void clocks_print_hosts(FILE *out, const struct host_clock *hosts, size_t count);
-void clocks_print_hosts_json(FILE *out, const struct host_clock *hosts, size_t count);

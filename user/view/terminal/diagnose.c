@@ -1,11 +1,9 @@
 #include "view/terminal/diagnose.h"
 
-#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "base/timestamp.h"
-#include "record/json.h"
 
 #define WIDTH 100
 #define INDENT 13
@@ -81,58 +79,25 @@ static void print_finding(FILE *out, const struct finding *finding, size_t numbe
 	print_wrapped(out, "   Next:", INDENT, finding->next);
 }
 
+static const char *colour_of(const struct palette *palette, enum cause cause)
+{
+	if (cause == CAUSE_HEALTHY)
+		return palette->green;
+	return cause == CAUSE_NO_TRAFFIC || cause == CAUSE_CANNOT_SEE ? palette->yellow
+								      : palette->red;
+}
+
 void verdict_print(FILE *out, const struct verdict *verdict)
 {
 	const struct palette *palette = text_palette(out);
 	enum cause cause = verdict->findings[0].cause;
-	const char *colour = cause == CAUSE_HEALTHY	 ? palette->green
-			     : cause <= CAUSE_CANNOT_SEE ? palette->yellow
-							 : palette->red;
 
-	fprintf(out, "Verdict: %s%s%s%s - %s\n", palette->bold, colour, cause_name(cause),
-		palette->reset, cause_meaning(cause));
+	fprintf(out, "Verdict: %s%s%s%s - %s\n", palette->bold, colour_of(palette, cause),
+		cause_name(cause), palette->reset, cause_meaning(cause));
 	for (size_t i = 0; i < verdict->finding_count; i++)
 		print_finding(out, &verdict->findings[i], i + 1, palette);
 	if (verdict->warning_count)
 		fputc('\n', out);
 	for (size_t i = 0; i < verdict->warning_count; i++)
 		print_wrapped(out, "Warning:", 9, verdict->warnings[i]);
-}
-
-static void print_finding_json(FILE *out, const struct finding *finding)
-{
-	fprintf(out, "{\"cause\":\"%s\",\"host\":", cause_name(finding->cause));
-	json_print_text(out, finding->host);
-	fprintf(out, ",\"callbacks\":%" PRId64 ",\"evidence\":", finding->callbacks);
-	json_print_text(out, finding->evidence);
-	fputs(",\"next\":", out);
-	json_print_text(out, finding->next);
-	fprintf(out, ",\"confidence\":\"%s\",\"delay_ms\":", confidence_name(finding->confidence));
-	json_print_ms(out, finding->delay_us);
-	fputs(",\"offset_ms\":", out);
-	json_print_ms(out, finding->offset_us);
-	fputs(",\"first_at\":", out);
-	json_print_time(out, finding->first_at);
-	fputs(",\"last_at\":", out);
-	json_print_time(out, finding->last_at);
-	fputc('}', out);
-}
-
-void verdict_print_json(FILE *out, const struct verdict *verdict)
-{
-	fprintf(out,
-		"{\"verdict\":\"%s\",\"confidence\":\"%s\",\"callbacks\":%" PRId64
-		",\"findings\":[",
-		cause_name(verdict->findings[0].cause),
-		confidence_name(verdict->findings[0].confidence), verdict->callbacks);
-	for (size_t i = 0; i < verdict->finding_count; i++) {
-		fputs(i ? "," : "", out);
-		print_finding_json(out, &verdict->findings[i]);
-	}
-	fputs("],\"warnings\":[", out);
-	for (size_t i = 0; i < verdict->warning_count; i++) {
-		fputs(i ? "," : "", out);
-		json_print_text(out, verdict->warnings[i]);
-	}
-	fputs("]}\n", out);
 }

@@ -1,4 +1,4 @@
-/* A diagnosis, for a person and for a script. */
+/* The verdict that `diagnose` prints, and that `trace` ends with. */
 #pragma once
 
 #include <stdio.h>
@@ -7,6 +7,3 @@
 
 /* Starts with the line "Verdict: CAUSE ...", fits 100 columns, and is safe for a terminal. */
 void verdict_print(FILE *out, const struct verdict *verdict);
-
-/* One JSON object, on one line. */
-void verdict_print_json(FILE *out, const struct verdict *verdict);

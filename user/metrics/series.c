@@ -1,0 +1,314 @@
+#include "metrics/series.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/memory.h"
+#include "base/time.h"
+#include "metrics/exposition.h"
+#include "record/awaited.h"
+#include "record/judge.h"
+#include "record/names.h"
+
+#define PROVIDERS_MAX 32
+#define STATUS_MIN 100
+#define STATUS_MAX 599
+/* One retry is routine. A third attempt that fails is an event that is not getting through. */
+#define REPEATED_ATTEMPT 3
+
+static const char *const loss_places[] = {"kernel",  "table",  "stdout", "database",
+					  "skipped", "packet", "other"};
+
+struct provider_series {
+	char name[RECORD_NAME_SIZE];
+	uint64_t callbacks;
+	struct histogram lag[LAG_COUNT];
+};
+
+struct series {
+	char host[RECORD_HOST_SIZE];
+
+	uint64_t outcomes[OUTCOME_COUNT];
+	uint64_t responses[STATUS_MAX + 1][ANSWERED_BY_COUNT];
+	uint64_t retries, unacked, repeated_failures, edge_rejections, ambiguous, early;
+	struct histogram total, segment[SEGMENT_COUNT];
+	double handler_us[HANDLER_PART_COUNT];
+	struct provider_series providers[PROVIDERS_MAX];
+	size_t provider_count;
+
+	uint64_t failed_connections[CONNECTION_OUTCOME_COUNT];
+	uint64_t unseen_connections[UNSEEN_REASON_COUNT];
+	uint64_t lost[ARRAY_SIZE(loss_places)];
+	struct clock_record clock;
+	uint64_t clock_steps;
+
+	struct awaited *awaited; /* the context of each is its provider_series */
+	uint64_t unmatched_marks;
+};
+
+static struct provider_series *find_provider(struct series *series, const char *name)
+{
+	if (!*name)
+		name = "unknown";
+	for (size_t i = 0; i < series->provider_count; i++)
+		if (!strcmp(series->providers[i].name, name))
+			return &series->providers[i];
+	if (series->provider_count < PROVIDERS_MAX) {
+		series->provider_count++;
+		snprintf(series->providers[series->provider_count - 1].name, RECORD_NAME_SIZE, "%s",
+			 series->provider_count == PROVIDERS_MAX ? "other" : name);
+	}
+	return &series->providers[series->provider_count - 1];
+}
+
+static void add_mark(struct series *series, const struct mark *mark)
+{
+	struct awaited_callback before;
+
+	if (mark->name != MARK_RECEIVED && mark->name != MARK_HANDLED)
+		return;
+	if (!awaited_fold(series->awaited, mark, &before)) {
+		series->unmatched_marks++;
+		return;
+	}
+
+	struct provider_series *provider = before.context;
+
+	if (mark->name == MARK_HANDLED) {
+		histogram_add(&provider->lag[LAG_HANDLE], &lag_buckets,
+			      time_between(before.received_at, mark->at));
+		awaited_forget(series->awaited, mark->callback_id);
+	} else if (before.received_at == NUMBER_NULL) {
+		histogram_add(&provider->lag[LAG_APP], &lag_buckets,
+			      time_between(before.edge_at, mark->at));
+	}
+}
+
+static void add_callback(struct series *series, const struct callback *callback)
+{
+	struct provider_series *provider = find_provider(series, callback->provider);
+	bool by_edge = callback->answered_by == ANSWERED_BY_EDGE;
+	bool failed = judge_is_failure(callback);
+
+	series->outcomes[callback->outcome]++;
+	if (callback->status >= STATUS_MIN && callback->status <= STATUS_MAX)
+		series->responses[callback->status][callback->answered_by]++;
+	series->retries += callback->attempt > 1;
+	series->unacked += failed;
+	series->repeated_failures += callback->attempt >= REPEATED_ATTEMPT && failed;
+	series->edge_rejections += by_edge && callback->status >= 400;
+	series->ambiguous += callback->link == LINK_AMBIGUOUS;
+	series->early += judge_is_early(callback, JUDGE_MAX_OFFSET_US);
+
+	histogram_add(&series->total, &duration_buckets, callback->total_us);
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		histogram_add(&series->segment[i], &duration_buckets, callback->segment_us[i]);
+	for (size_t i = 0; i < HANDLER_PART_COUNT; i++)
+		if (callback->handler_us[i] != NUMBER_NULL)
+			series->handler_us[i] += callback->handler_us[i];
+	provider->callbacks++;
+	for (size_t i = 0; i < LAG_COUNT; i++)
+		histogram_add(&provider->lag[i], &lag_buckets, callback->lag_us[i]);
+
+	/* A proxy that answered without trying an app can cause no mark. */
+	if (callback->handled_at == NUMBER_NULL && !(by_edge && callback->hop_count < 2))
+		awaited_add(series->awaited, callback, provider);
+}
+
+static void add_count(uint64_t *counter, int64_t count)
+{
+	if (count > 0)
+		*counter += count;
+}
+
+static void add_loss(struct series *series, const struct loss *loss)
+{
+	size_t place = 0;
+
+	while (place < ARRAY_SIZE(loss_places) - 1 && strcmp(loss_places[place], loss->where) != 0)
+		place++;
+	add_count(&series->lost[place], loss->events);
+}
+
+void series_add(struct series *series, const struct record *record)
+{
+	switch (record->type) {
+	case RECORD_CALLBACK:
+		add_callback(series, &record->callback);
+		break;
+	case RECORD_MARK:
+		add_mark(series, &record->mark);
+		break;
+	case RECORD_CONNECTION:
+		add_count(&series->failed_connections[record->connection.outcome],
+			  record->connection.count);
+		break;
+	case RECORD_UNSEEN:
+		add_count(&series->unseen_connections[record->unseen.reason], record->unseen.count);
+		break;
+	case RECORD_LOSS:
+		add_loss(series, &record->loss);
+		break;
+	case RECORD_CLOCK:
+		series->clock = record->clock;
+		series->clock_steps += record->clock.step_us != NUMBER_NULL;
+		break;
+	default:
+		break;
+	}
+}
+
+/* Zeroes are written too, because Prometheus sees no increase in a series' first sample. */
+static void write_by_word(struct exposition *page, const char *name, const char *help,
+			  const char *label, const char *const *words, const uint64_t *counts,
+			  size_t size)
+{
+	exposition_family(page, name, "counter", help);
+	for (size_t i = 1; i < size; i++)
+		exposition_sample(page, LABELS(label, words[i]), counts[i]);
+}
+
+static void write_responses(struct exposition *page, const struct series *series)
+{
+	exposition_family(page, "responses_total", "counter", "Final responses to senders.");
+	for (int status = STATUS_MIN; status <= STATUS_MAX; status++) {
+		for (size_t by = 0; by < ANSWERED_BY_COUNT; by++) {
+			char code[8];
+
+			if (!series->responses[status][by])
+				continue;
+			snprintf(code, sizeof(code), "%d", status);
+			exposition_sample(page,
+					  LABELS("status", code, "answered_by",
+						 by ? answered_by_names[by] : "unknown"),
+					  series->responses[status][by]);
+		}
+	}
+}
+
+static void write_counters(struct exposition *page, const struct series *series)
+{
+	write_by_word(page, "callbacks_total", "Callbacks, by how they ended.", "outcome",
+		      outcome_names, series->outcomes, OUTCOME_COUNT);
+	write_responses(page, series);
+	exposition_counter(page, "retries_total", "Callbacks that were not their event's first.",
+			   series->retries);
+	exposition_counter(page, "unacknowledged_callbacks_total",
+			   "Callbacks whose answer the provider does not take for success.",
+			   series->unacked);
+	exposition_counter(page, "repeated_failures_total",
+			   "Failed callbacks that were their event's third attempt or later.",
+			   series->repeated_failures);
+	exposition_counter(page, "edge_rejections_total",
+			   "Callbacks that a proxy answered by itself with 400 or above.",
+			   series->edge_rejections);
+	exposition_counter(page, "ambiguous_callbacks_total",
+			   "Callbacks that could not be joined to the app's side.",
+			   series->ambiguous);
+	exposition_counter(page, "early_callbacks_total",
+			   "Callbacks that arrived before the sender says that it sent them.",
+			   series->early);
+	exposition_counter(
+		page, "unmatched_marks_total",
+		"Marks left out of the lags, because their callback was no longer remembered.",
+		series->unmatched_marks);
+	write_by_word(page, "failed_connections_total", "Connections that bore no request.",
+		      "outcome", connection_outcome_names, series->failed_connections,
+		      CONNECTION_OUTCOME_COUNT);
+	write_by_word(page, "unseen_connections_total", "Connections that hooklag could not read.",
+		      "reason", unseen_reason_names, series->unseen_connections,
+		      UNSEEN_REASON_COUNT);
+	exposition_family(page, "lost_events_total", "counter", "What hooklag had to drop.");
+	for (size_t i = 0; i < ARRAY_SIZE(loss_places); i++)
+		exposition_sample(page, LABELS("where", loss_places[i]), series->lost[i]);
+}
+
+static void write_durations(struct exposition *page, const struct series *series)
+{
+	exposition_family(page, "callback_duration_seconds", "histogram",
+			  "From a callback's arrival in the kernel to its end.");
+	exposition_histogram(page, NULL, &series->total, &duration_buckets);
+	exposition_family(page, "segment_duration_seconds", "histogram",
+			  "Each segment that a callback went through on this host.");
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		exposition_histogram(page, LABELS("segment", segment_names[i]), &series->segment[i],
+				     &duration_buckets);
+	exposition_family(page, "handler_seconds_total", "counter",
+			  "Where handlers' time went, for those that could be broken down.");
+	for (size_t i = 0; i < HANDLER_PART_COUNT; i++)
+		exposition_sample(page, LABELS("part", handler_part_names[i]),
+				  series->handler_us[i] / 1e6);
+}
+
+static void write_providers(struct exposition *page, const struct series *series)
+{
+	const struct provider_series *provider, *end = series->providers + series->provider_count;
+
+	exposition_family(page, "provider_callbacks_total", "counter", "Callbacks, by sender.");
+	for (provider = series->providers; provider < end; provider++)
+		exposition_sample(page, LABELS("provider", provider->name), provider->callbacks);
+	exposition_family(page, "lag_seconds", "histogram",
+			  "Between the stamps of a payment. Negative where two clocks disagree.");
+	for (provider = series->providers; provider < end; provider++)
+		for (size_t i = 0; i < LAG_COUNT; i++)
+			if (provider->lag[i].count)
+				exposition_histogram(
+					page,
+					LABELS("provider", provider->name, "lag", lag_names[i]),
+					&provider->lag[i], &lag_buckets);
+}
+
+static void write_clock(struct exposition *page, const struct series *series)
+{
+	const struct clock_record *clock = &series->clock;
+
+	exposition_counter(page, "clock_steps_total", "Jumps of the wall clock.",
+			   series->clock_steps);
+	if (clock->state == CLOCK_STATE_NULL)
+		return;
+	exposition_family(page, "clock_state", "gauge", "1 for the state that the clock is in.");
+	for (size_t i = 1; i < CLOCK_STATE_COUNT; i++)
+		exposition_sample(page, LABELS("state", clock_state_names[i]), clock->state == i);
+	exposition_gauge(page, "clock_offset_seconds", "This clock minus the --ntp server's.",
+			 clock->offset_us, 1e-6);
+	exposition_gauge(page, "clock_offset_error_seconds", "How far that offset may be wrong.",
+			 clock->offset_error_us, 1e-6);
+	exposition_gauge(page, "clock_synced",
+			 "1 unless the kernel calls the clock unsynchronised.",
+			 clock->synced ? clock->synced == TRUTH_TRUE : NUMBER_NULL, 1);
+	exposition_gauge(page, "clock_max_error_seconds",
+			 "The kernel's error bound, which grows until a daemon resets it.",
+			 clock->max_error_us, 1e-6);
+	exposition_gauge(page, "clock_kernel_offset_seconds",
+			 "The correction that the kernel has yet to apply. It does not show drift.",
+			 clock->kernel_offset_us, 1e-6);
+}
+
+void series_write_page(void *context, FILE *out)
+{
+	const struct series *series = context;
+	struct exposition page = {out, "host", series->host, NULL};
+
+	exposition_family(&page, "build_info", "gauge", "Always 1 while hooklag traces.");
+	exposition_sample(&page, LABELS("version", HOOKLAG_VERSION), 1);
+	write_counters(&page, series);
+	write_durations(&page, series);
+	write_providers(&page, series);
+	write_clock(&page, series);
+}
+
+struct series *series_new(const char *host)
+{
+	struct series *series = memory_checked(calloc(1, sizeof(*series)));
+
+	snprintf(series->host, sizeof(series->host), "%s", host);
+	series->awaited = awaited_new();
+	return series;
+}
+
+void series_free(struct series *series)
+{
+	awaited_free(series->awaited);
+	free(series);
+}

@@ -1,0 +1,17 @@
+/* The counters, gauges and histograms of `trace`, with no I/O but the writing of their page. */
+#pragma once
+
+#include <stdio.h>
+
+#include "record/record.h"
+
+struct series;
+
+/* `host` becomes a label of every sample. */
+struct series *series_new(const char *host);
+void series_free(struct series *series);
+
+void series_add(struct series *series, const struct record *record);
+
+/* Writes Prometheus's text format. The context is the series. */
+void series_write_page(void *context, FILE *out);

@@ -1,0 +1,11 @@
+/* The output of `clock --json`. */
+#pragma once
+
+#include <stdio.h>
+
+#include "diagnose/host_clock.h"
+
+/* This host's clock, as the record that a trace would write. */
+void clocks_print_local_json(FILE *out, const struct record *record);
+
+void clocks_print_hosts_json(FILE *out, const struct host_clock *hosts, size_t count);

@@ -1,0 +1,37 @@
+#include "view/json/diagnose.h"
+
+#include "base/json.h"
+
+static void write_finding(struct json *json, const struct finding *finding)
+{
+	json_object(json, NULL);
+	json_text(json, "cause", cause_name(finding->cause));
+	json_text(json, "host", finding->host);
+	json_integer(json, "callbacks", finding->callbacks);
+	json_text(json, "evidence", finding->evidence);
+	json_text(json, "next", finding->next);
+	json_text(json, "confidence", confidence_name(finding->confidence));
+	json_ms(json, "delay_ms", finding->delay_us);
+	json_ms(json, "offset_ms", finding->offset_us);
+	json_time(json, "first_at", finding->first_at);
+	json_time(json, "last_at", finding->last_at);
+	json_end(json);
+}
+
+void verdict_print_json(FILE *out, const struct verdict *verdict)
+{
+	struct json *json = json_open(out);
+
+	json_object(json, NULL);
+	json_text(json, "verdict", cause_name(verdict->findings[0].cause));
+	json_text(json, "confidence", confidence_name(verdict->findings[0].confidence));
+	json_integer(json, "callbacks", verdict->callbacks);
+	json_array(json, "findings");
+	for (size_t i = 0; i < verdict->finding_count; i++)
+		write_finding(json, &verdict->findings[i]);
+	json_end(json);
+	json_array(json, "warnings");
+	for (size_t i = 0; i < verdict->warning_count; i++)
+		json_text(json, NULL, verdict->warnings[i]);
+	json_close(json);
+}
