@@ -11,7 +11,7 @@ route:
       continue: true
     - receiver: slack
 
-# A wrong clock shifts the lags that start on the sender's.
+# A wrong clock shifts the lags that start on the sender's clock.
 inhibit_rules:
   - source_matchers: ['alertname="HooklagClockDrift"']
     target_matchers: ['alertname="HooklagLagHigh"', 'lag=~"edge|delivery"']

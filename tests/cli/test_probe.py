@@ -122,7 +122,8 @@ def test_a_bad_chain_is_named_and_gets_no_request(pki, chain, trusted, name, wor
 def test_answers(path, problem):
     with serving() as server:
         result = probe(f"http://{server.address}{path}")
-    assert result["problem"] == problem and result["status"]
+    assert result["problem"] == problem
+    assert result["status"] == (ANSWERS[path][0] if path in ANSWERS else int(path[1:]))
     assert result["tls_ms"] is None and result["chain_ok"] is None
 
 

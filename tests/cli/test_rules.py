@@ -8,6 +8,11 @@ import pytest
 import yaml
 
 HOOKLAG = Path(__file__).resolve().parents[2] / "build/hooklag"
+ALERTS = {
+    "HooklagSegmentSlow", "HooklagLagHigh", "HooklagInstanceSlow", "HooklagEdgeRejections",
+    "HooklagNotAcknowledged", "HooklagEventFailingRepeatedly", "HooklagBacklogOverflow",
+    "HooklagClockDrift", "HooklagClockBehindSenders", "HooklagClockStepped", "HooklagNtpDaemonDead",
+    "HooklagTracerDown", "HooklagLosingEvents", "HooklagCannotSee", "HooklagProbeFailing"}
 
 
 def rules(*arguments, **named):
@@ -99,7 +104,7 @@ def series_of(host, faulty):
 def test_every_alert_fires_on_its_fault_and_only_there(tmp_path):
     text = rules().stdout
     (tmp_path / "rules.yml").write_text(text)
-    names = {rule["alert"] for rule in yaml.safe_load(text)["groups"][0]["rules"]}
+    assert {rule["alert"] for rule in yaml.safe_load(text)["groups"][0]["rules"]} == ALERTS
     idle = [{"series": f'hooklag_callback_duration_seconds_bucket{{host="idle",le="{bound}"}}',
              "values": "0x15"} for bound in ("0.25", "+Inf")]
     (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": ["rules.yml"], "tests": [{
@@ -108,5 +113,5 @@ def test_every_alert_fires_on_its_fault_and_only_there(tmp_path):
         "promql_expr_test": [{
             "expr": 'count by (alertname, host) (ALERTS{alertstate="firing"})', "eval_time": "10m",
             "exp_samples": [{"labels": f'{{alertname="{name}",host="bad"}}', "value": 1}
-                            for name in names]}]}]}))
+                            for name in ALERTS]}]}]}))
     promtool("test", "rules", tmp_path / "test.yml")

@@ -25,7 +25,7 @@ def test_no_reference_gives_no_offset(rig):
 
 def test_the_offset_that_chronyd_serves(rig):
     server = chrony(rig, 12.345)
-    # A try that was preempted says so by its error; any try must be right within its error.
+    # Preemption widens the error that a measurement states, so each must be right within it.
     tries = [clock(rig, "--ntp", server) for _ in range(3)]
     for record, done in tries:
         assert abs(record["offset_ms"] + 12345) <= record["offset_error_ms"] + 1
