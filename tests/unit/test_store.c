@@ -79,7 +79,7 @@ static int64_t integer(sqlite3 *db, const char *sql)
 {
 	int64_t value;
 
-	assert_true(database_integer(db, sql, &value));
+	assert_true(sql_integer(db, sql, &value));
 	return value;
 }
 
@@ -197,12 +197,12 @@ static void under_a_lock_each_record_is_stored_or_counted(void **state)
 	sqlite3 *db = database_open(path, DATABASE_CHANGE, complain);
 
 	store_writer_flush(writer);
-	assert_true(database_run(db, "BEGIN IMMEDIATE"));
+	assert_true(sql_run(db, "BEGIN IMMEDIATE"));
 	for (int i = 0; i < count; i++)
 		add_callback(writer, i, 1000);
 	while (!complaints)
 		usleep(1000);
-	assert_true(database_run(db, "COMMIT"));
+	assert_true(sql_run(db, "COMMIT"));
 	store_writer_flush(writer);
 
 	int64_t lost = store_writer_take_lost(writer);
@@ -211,7 +211,7 @@ static void under_a_lock_each_record_is_stored_or_counted(void **state)
 	assert_in_range(lost, 1, count - 1);
 	assert_int_equal(integer(db, "SELECT count(*) FROM callbacks"), count - lost);
 	assert_in_range(integer(db, "SELECT count(*) FROM coverage"), 2, 3);
-	database_close(db);
+	sql_close(db);
 }
 
 static void retention_takes_hops_and_marks_along(void **state)
@@ -226,12 +226,12 @@ static void retention_takes_hops_and_marks_along(void **state)
 
 	sqlite3 *db = database_open(path, DATABASE_CHANGE, complain);
 
-	assert_true(database_run(db, "INSERT INTO hops (callback_seq, position) VALUES (1, 1)"));
+	assert_true(sql_run(db, "INSERT INTO hops (callback_seq, position) VALUES (1, 1)"));
 	store_writer_close(start(HOUR_US));
 	assert_int_equal(integer(db, "SELECT sum(seq) FROM callbacks"), 2);
 	assert_int_equal(integer(db, "SELECT count(*) FROM marks"), 0);
 	assert_int_equal(integer(db, "SELECT count(*) FROM hops"), 0);
-	database_close(db);
+	sql_close(db);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, make_directory, remove_directory)

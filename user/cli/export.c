@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "cli/read_flags.h"
+#include "export/clickhouse_table.h"
 #include "export/export.h"
 
 #define TABLE_LENGTH_MAX 100
@@ -32,7 +33,7 @@ static const char *set_patience(void *field, const char *value)
 {
 	const char *wanted = cli_set_duration(field, value);
 
-	/* 0 would mean the default. */
+	/* The courier takes 0 for its default, so --retry-for 0 becomes a microsecond. */
 	*(int64_t *)field += !*(int64_t *)field;
 	return wanted;
 }
@@ -101,7 +102,7 @@ static bool resume(struct export_options export, const char *database)
 	const char *url = export.courier.url ? export.courier.url : "";
 	char path[PATH_MAX];
 
-	/* Each destination has a place of its own, so a new one gets everything. */
+	/* Each destination has a cursor of its own, so a new one gets everything. */
 	snprintf(path, sizeof(path), "%s.%s-%08x.cursor", database, export.format->name,
 		 XXH32(url, strlen(url), XXH32(export.table, strlen(export.table), 0)));
 	if (!export.cursor_path)
@@ -122,7 +123,7 @@ static int run(int argc, char **argv)
 	int first = cli_parse(&cli_export, argc, argv, &options);
 
 	if (options.schema) {
-		clickhouse_print_schema(stdout, export->table);
+		clickhouse_table_print_schema(stdout, export->table);
 		return CLI_DONE;
 	}
 	if (options.csv + options.json + !!options.otlp + !!options.clickhouse != 1)

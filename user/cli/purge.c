@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "cli/read_flags.h"
 #include "store/purge.h"
 
@@ -28,6 +29,16 @@ static const struct cli_flag flags[] = {
 	{0},
 };
 
+static void print_json(const struct purge_result *result)
+{
+	struct json *json = json_open(stdout);
+
+	json_object(json, NULL);
+	json_integer(json, "callbacks", result->callbacks);
+	json_integer(json, "other_records", result->others);
+	json_close(json);
+}
+
 static int run(int argc, char **argv)
 {
 	struct options options = {0};
@@ -45,9 +56,11 @@ static int run(int argc, char **argv)
 		return cli_fail("purge needs the path of one FILE; see hooklag purge --help");
 	if (!store_purge(argv[first], &request, &result, cli_warn))
 		return CLI_CANNOT_RUN;
-	printf(options.json ? "{\"callbacks\":%lld,\"other_records\":%lld}\n"
-			    : "Erased: callbacks %lld, other records %lld.\n",
-	       (long long)result.callbacks, (long long)result.others);
+	if (options.json)
+		print_json(&result);
+	else
+		printf("Erased: callbacks %lld, other records %lld.\n", (long long)result.callbacks,
+		       (long long)result.others);
 	return CLI_DONE;
 }
 

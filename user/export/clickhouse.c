@@ -1,21 +1,14 @@
-/* Callbacks as rows of ClickHouse, in SQL that 18.16 takes: no DateTime64, Bool or TTL. */
+/* Callbacks as rows of ClickHouse. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
+#include "base/time.h"
+#include "export/clickhouse_table.h"
 #include "export/export.h"
 #include "record/fields.h"
-#include "record/json.h"
 
-/* A row is known by these, so a resent one replaces itself. They cannot be Nullable. */
-static const char *const key_columns[] = {"host", "arrived_at", "id"};
-
-static const char *const column_types[] = {
-	[FIELD_TEXT] = "String",     [FIELD_TIME] = "Int64",  [FIELD_INTEGER] = "Int64",
-	[FIELD_DECIMAL] = "Float64", [FIELD_WORD] = "String", [FIELD_TRUTH] = "UInt8",
-};
-
-/* ClickHouse answers 500 to bad data and to overload alike. These codes pass by themselves. */
+/* ClickHouse answers 500 to bad data and to overload alike. These codes mean a passing trouble. */
 static const long passing_codes[] = {
 	159, /* TIMEOUT_EXCEEDED */
 	202, /* TOO_MANY_SIMULTANEOUS_QUERIES */
@@ -48,69 +41,10 @@ static bool worth_retrying(long status, const char *answer)
 	return false;
 }
 
-static bool is_key(const struct field *field)
+static bool prepare_table(struct export *export)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(key_columns); i++)
-		if (!strcmp(field->column, key_columns[i]))
-			return true;
-	return false;
-}
-
-static void print_table(FILE *out, const char *table)
-{
-	const struct field_table *fields = &record_fields[RECORD_CALLBACK];
-
-	fprintf(out, "CREATE TABLE IF NOT EXISTS %s_versions (\n", table);
-	for (const struct field *field = fields->fields; field < fields->fields + fields->count;
-	     field++)
-		fprintf(out, is_key(field) ? "    %s %s,\n" : "    %s Nullable(%s),\n",
-			field->column, column_types[field->kind]);
-	fputs("    time DateTime,\n"
-	      "    revision UInt8\n"
-	      ") ENGINE = ReplacingMergeTree(revision)\n"
-	      "PARTITION BY toYYYYMM(time)\n"
-	      "ORDER BY (time, host, arrived_at, id)",
-	      out);
-}
-
-static void print_view(FILE *out, const char *table)
-{
-	fprintf(out, "CREATE VIEW IF NOT EXISTS %s AS SELECT * FROM %s_versions FINAL", table,
-		table);
-}
-
-void clickhouse_print_schema(FILE *out, const char *table)
-{
-	print_table(out, table);
-	fputs(";\n", out);
-	print_view(out, table);
-	fputs(";\n", out);
-}
-
-static void print_question(FILE *out, const char *table)
-{
-	fprintf(out, "EXISTS TABLE %s FORMAT TabSeparated", table);
-}
-
-static const char *ask(struct export *export, void (*print)(FILE *out, const char *table))
-{
-	print(export->batch, export->options->table);
-	fflush(export->batch);
-
-	const char *answer = courier_post(export->courier, export->text, export->length);
-
-	rewind(export->batch);
-	return answer;
-}
-
-/* It asks first, so that an account that may only insert is enough once the table is there. */
-static bool create_missing(struct export *export)
-{
-	const char *exists = ask(export, print_question);
-
-	if (!exists)
-		return false;
-	return *exists == '1' || (ask(export, print_table) && ask(export, print_view));
+	return clickhouse_table_prepare(export->courier, export->options->table,
+					export->options->courier.complain);
 }
 
 static void begin_insert(struct export *export)
@@ -119,22 +53,24 @@ static void begin_insert(struct export *export)
 		export->options->table);
 }
 
-static void print_column(FILE *out, const struct field *field, const struct record *record)
+static void add_column(struct json *row, const struct field *field, const struct record *record)
 {
-	char buffer[FIELD_FORMAT_SIZE];
-	const char *value = field_format(field, record, buffer);
-
-	if (!value)
-		return;
-	fprintf(out, ",\"%s\":", field->column);
-	if (field->kind == FIELD_TEXT || field->kind == FIELD_WORD)
-		json_print_text(out, value);
-	else if (field->kind == FIELD_TIME)
-		json_print_integer(out, field_number(field, record));
-	else if (field->kind == FIELD_TRUTH)
-		putc(field_number(field, record) == TRUTH_TRUE ? '1' : '0', out);
-	else
-		fputs(value, out);
+	switch (field->kind) {
+	case FIELD_TEXT:
+	case FIELD_WORD:
+		json_text(row, field->column, field_text(field, record));
+		break;
+	case FIELD_TIME:
+	case FIELD_INTEGER:
+		json_integer(row, field->column, field_number(field, record));
+		break;
+	case FIELD_DECIMAL:
+		json_ms(row, field->column, field_number(field, record));
+		break;
+	case FIELD_TRUTH:
+		json_integer(row, field->column, field_is_true(field, record));
+		break;
+	}
 }
 
 static void add_row(struct export *export, const struct record *record, unsigned marks)
@@ -145,19 +81,26 @@ static void add_row(struct export *export, const struct record *record, unsigned
 	int revision = (callback->received_at != NUMBER_NULL) +
 		       (callback->handled_at != NUMBER_NULL) +
 		       (callback->visible_at != NUMBER_NULL);
+	struct json *row = json_open(export->batch);
+	char seconds[NUMBER_LENGTH_MAX];
 
 	(void)marks;
-	fprintf(export->batch, "{\"time\":\"%010lld\",\"revision\":%d",
-		callback->arrived_at > 0 ? (long long)callback->arrived_at / 1000000 : 0, revision);
+	/* ClickHouse reads a DateTime as a Unix time only if it has ten digits. */
+	snprintf(seconds, sizeof(seconds), "%010lld",
+		 callback->arrived_at > 0 ? (long long)(callback->arrived_at / SECOND_US) : 0);
+	json_object(row, NULL);
+	json_text(row, "time", seconds);
+	json_integer(row, "revision", revision);
 	for (size_t i = 0; i < fields->count; i++)
-		print_column(export->batch, &fields->fields[i], record);
-	fputs("}\n", export->batch);
+		if (!field_is_null(&fields->fields[i], record))
+			add_column(row, &fields->fields[i], record);
+	json_close(row);
 }
 
 static const struct courier_protocol protocol = {
 	.content_type = "Content-Type: text/plain; charset=utf-8",
 	.worth_retrying = worth_retrying,
-	/* A later release may send columns that an older table lacks. */
+	/* The table may lack columns that this account is not allowed to add. */
 	.query = "input_format_skip_unknown_fields=1",
 };
 
@@ -165,7 +108,7 @@ const struct export_format export_clickhouse = {
 	.name = "clickhouse",
 	.protocol = &protocol,
 	.batch_callbacks = 5000,
-	.prepare = create_missing,
+	.prepare = prepare_table,
 	.begin_batch = begin_insert,
 	.add = add_row,
 };

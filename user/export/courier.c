@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/complaint.h"
+#include "base/memory.h"
 #include "base/text.h"
 #include "base/time.h"
 #include "base/url.h"
@@ -32,7 +33,7 @@ struct courier {
 	struct curl_slist *headers;
 	bool has_answered;
 	char shown_url[URL_SHOWN_SIZE];
-	char answer[4096];
+	char answer[64 << 10];
 	size_t answer_length;
 	char problem[CURL_ERROR_SIZE + 64];
 };
@@ -104,7 +105,7 @@ static bool add_header(struct courier *courier, char *line)
 	return true;
 }
 
-/* The line is not quoted, since it may hold a secret. */
+/* A complaint gives a line's number and not its text, which may hold a secret. */
 static bool add_headers(struct courier *courier, const char *path, char *text)
 {
 	static const char bom[] = "\xef\xbb\xbf";
@@ -168,18 +169,14 @@ static void set_transfer(struct courier *courier)
 struct courier *courier_open(const struct courier_options *options,
 			     const struct courier_protocol *protocol)
 {
-	struct courier *courier = calloc(1, sizeof(*courier));
+	struct courier *courier = memory_checked(calloc(1, sizeof(*courier)));
 
-	if (courier) {
-		courier->options = *options;
-		courier->protocol = protocol;
-		courier->curl = curl_easy_init();
-		courier->url = curl_url();
-	}
-	if (!courier || !courier->curl || !courier->url) {
-		options->complain("cannot start libcurl: out of memory");
-	} else if (set_url(courier) &&
-		   (!options->headers_path || read_headers(courier, options->headers_path))) {
+	courier->options = *options;
+	courier->protocol = protocol;
+	courier->curl = memory_checked(curl_easy_init());
+	courier->url = memory_checked(curl_url());
+	if (set_url(courier) &&
+	    (!options->headers_path || read_headers(courier, options->headers_path))) {
 		set_transfer(courier);
 		return courier;
 	}
@@ -243,11 +240,13 @@ static int64_t patience_us(const struct courier *courier)
 	return courier->has_answered ? PATIENCE_US : FIRST_PATIENCE_US;
 }
 
-const char *courier_post(struct courier *courier, const char *body, size_t length)
+const char *courier_offer(struct courier *courier, const char *body, size_t length,
+			  const char **refusal)
 {
 	complaint *complain = courier->options.complain;
 	int64_t start_mono_us = time_now_us(CLOCK_MONOTONIC), backoff_us = BACKOFF_MIN_US;
 
+	*refusal = NULL;
 	curl_easy_setopt(courier->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)length);
 	curl_easy_setopt(courier->curl, CURLOPT_POSTFIELDS, body);
 	for (int tries = 0; !*courier->options.stop; tries++) {
@@ -261,9 +260,7 @@ const char *courier_post(struct courier *courier, const char *body, size_t lengt
 			return courier->answer;
 		}
 		if (result == TRY_REFUSED) {
-			complain("cannot export to %s: %s; check the URL, --headers, --cacert and "
-				 "the server's log",
-				 courier->shown_url, TEXT_SAFE(courier->problem));
+			*refusal = courier->problem;
 			break;
 		}
 
@@ -283,4 +280,15 @@ const char *courier_post(struct courier *courier, const char *body, size_t lengt
 		backoff_us = 2 * backoff_us < BACKOFF_MAX_US ? 2 * backoff_us : BACKOFF_MAX_US;
 	}
 	return NULL;
+}
+
+const char *courier_post(struct courier *courier, const char *body, size_t length)
+{
+	const char *refusal, *answer = courier_offer(courier, body, length, &refusal);
+
+	if (refusal)
+		courier->options.complain("cannot export to %s: %s; check the URL, --headers, "
+					  "--cacert and the server's log",
+					  courier->shown_url, TEXT_SAFE(refusal));
+	return answer;
 }

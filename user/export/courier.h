@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 #include "base/complaint.h"
-#include "store/reader.h"
 
 #define COURIER_FOREVER INT64_MAX
 
@@ -19,7 +18,7 @@ struct courier_options {
 	complaint *complain;
 };
 
-/* What a receiving end needs. The last two may be NULL. */
+/* What a kind of server needs. The last two may be NULL. */
 struct courier_protocol {
 	const char *content_type;
 	bool (*worth_retrying)(long status, const char *answer);
@@ -36,10 +35,17 @@ struct courier *courier_open(const struct courier_options *options,
 void courier_close(struct courier *courier);
 
 /*
- * Returns the start of a 2xx answer, which lasts until the next call. NULL once `stop` is set, or
- * after a complaint.
+ * Returns the first 64 KB of a 2xx answer, which last until the next call. NULL once `stop` is set,
+ * or after a complaint.
  */
 const char *courier_post(struct courier *courier, const char *body, size_t length);
+
+/*
+ * The same, for a request that the export can do without. If the server refuses it, there is no
+ * complaint, and `refusal` is set to the reason; otherwise to NULL.
+ */
+const char *courier_offer(struct courier *courier, const char *body, size_t length,
+			  const char **refusal);
 
 /* Sleeps, unless or until `stop` is set. */
 void courier_pause(const volatile sig_atomic_t *stop, int64_t duration_us);

@@ -8,7 +8,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-/* One short line of fixed length, so that one write within a sector replaces it whole. */
+/* The line has a fixed length and fits a disk sector, so a crash cannot leave half of it. */
 #define LINE_SIZE 128
 #define LINE(number) "hooklag cursor 1 " number " " number " " number "\n"
 

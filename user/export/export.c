@@ -4,12 +4,14 @@
 #include <sys/stat.h>
 
 #include "base/complaint.h"
+#include "base/memory.h"
+#include "base/time.h"
 #include "export/csv.h"
 #include "export/cursor_file.h"
 #include "record/json.h"
 
 /* ClickHouse makes a part of each insert, and asks for no more than one a second. */
-#define POLL_US 1000000
+#define POLL_US SECOND_US
 
 static bool print_csv_header(struct export *export)
 {
@@ -48,10 +50,8 @@ static bool deliver(struct export *export)
 
 	if (format->end_batch)
 		format->end_batch(export);
-	if (fflush(export->batch) || ferror(export->batch)) {
-		export->options->courier.complain("cannot export: out of memory");
-		return false;
-	}
+	if (fflush(export->batch) || ferror(export->batch))
+		memory_exhausted();
 	if (!format->protocol)
 		return fwrite(export->text, export->length, 1, stdout) == 1 && !fflush(stdout);
 
@@ -99,11 +99,7 @@ static bool begin(struct export *export)
 {
 	const struct export_options *options = export->options;
 
-	export->batch = open_memstream(&export->text, &export->length);
-	if (!export->batch) {
-		options->courier.complain("cannot export: out of memory");
-		return false;
-	}
+	export->batch = memory_checked(open_memstream(&export->text, &export->length));
 	if (options->format->protocol) {
 		export->courier = courier_open(&options->courier, options->format->protocol);
 		if (!export->courier)
@@ -123,8 +119,9 @@ static void end(struct export *export, bool done)
 		say("the receiver rejected %llu spans in all; see its log",
 		    (unsigned long long)export->rejected_spans);
 	courier_close(export->courier);
-	if (export->batch)
-		fclose(export->batch);
+	if (export->json)
+		json_close(export->json);
+	fclose(export->batch);
 	free(export->text);
 }
 
@@ -173,7 +170,7 @@ bool export_from_cursor(const struct export_options *options, const char *databa
 	bool done = begin(&export) && catch_up(&export, follower, &file, &cursor);
 
 	while (done && options->follow && !*options->courier.stop) {
-		/* Opened afresh, since the file may be replaced, or have had no writer so far. */
+		/* The file may be replaced, or gain a writer that needs locks: reopen it. */
 		store_follow_close(follower);
 		courier_pause(options->courier.stop, POLL_US);
 		follower = store_follow_open(database_path, complain);

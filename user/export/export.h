@@ -3,7 +3,9 @@
 
 #include <stdio.h>
 
+#include "base/json.h"
 #include "export/courier.h"
+#include "store/reader.h"
 
 struct export;
 
@@ -11,7 +13,7 @@ struct export_format {
 	const char *name;
 	const struct courier_protocol *protocol; /* NULL for stdout */
 	int batch_callbacks;
-	/* Each of these may be NULL, but for `add`. False comes after a complaint, or a stop. */
+	/* Only `add` is required. `prepare` returns false after a complaint, or a stop. */
 	bool (*prepare)(struct export *export);
 	void (*begin_batch)(struct export *export);
 	/* `marks` is 0, or for a callback sent before, a bit for each mark_name that is new. */
@@ -30,13 +32,14 @@ struct export_options {
 	bool follow;
 };
 
-/* What a format works with. */
+/* An export in progress. A format writes to `batch`, whose bytes are `text` and `length`. */
 struct export
 {
 	const struct export_options *options;
 	struct courier *courier;
 	FILE *batch;
-	int batched; /* callbacks in it so far */
+	struct json *json; /* for a format whose batch is one document, while it is open */
+	int batched;	   /* callbacks in it so far */
 	char *text;
 	size_t length;
 	uint64_t sent, rejected_spans;
@@ -47,6 +50,3 @@ struct export
 bool export_store(const struct export_options *options, struct store *store,
 		  const struct store_query *query);
 bool export_from_cursor(const struct export_options *options, const char *database_path);
-
-/* The statements that create ClickHouse's table and view. */
-void clickhouse_print_schema(FILE *out, const char *table);

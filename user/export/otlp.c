@@ -6,13 +6,16 @@
 #include <yajl/yajl_tree.h>
 
 #include "base/array.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "export/export.h"
 #include "record/fields.h"
-#include "record/json.h"
 #include "record/judge.h"
 #include "record/names.h"
 #include "record/spans.h"
+
+/* A prefix, a group's name and a field's name. */
+#define ATTRIBUTE_KEY_SIZE (3 * FIELD_KEY_SIZE)
 
 enum {
 	SPAN_KIND_INTERNAL = 1,
@@ -40,10 +43,9 @@ static const struct {
 };
 
 struct spans {
-	FILE *out;
+	struct json *json;
 	const struct record *record;
-	XXH128_hash_t trace_id;
-	int count;
+	char trace_id[33];
 };
 
 struct otlp_span {
@@ -66,87 +68,120 @@ static XXH128_hash_t trace_id(const struct callback *callback)
 
 static uint64_t span_id(const struct callback *callback, unsigned slot)
 {
-	/* Small seeds would cancel against the bytes of short ids, so the id is the seed. */
+	/* The id is the seed: with the slot as seed, short ids would hash to equal values. */
 	uint64_t seed = XXH3_64bits(callback->id, strlen(callback->id));
 
 	return XXH3_64bits_withSeed(&slot, sizeof(slot), seed) | 1;
 }
 
-static void print_key(FILE *out, const struct field *field)
+/* Leaves two objects open: the attribute, and its value. */
+static void begin_attribute(struct json *json, const char *key)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++) {
-		if (!strcmp(field->column, conventions[i].column)) {
-			fputs(conventions[i].attribute, out);
-			return;
-		}
-	}
-	fprintf(out, "hooklag.%s", field->column);
+	json_object(json, NULL);
+	json_text(json, "key", key);
+	json_object(json, "value");
 }
 
-static void print_attribute(FILE *out, const struct field *field, const char *value)
+static void end_attribute(struct json *json)
 {
-	fputs("{\"key\":\"", out);
-	print_key(out, field);
-	fputs("\",\"value\":{", out);
-	if (field->kind == FIELD_INTEGER) {
-		fprintf(out, "\"intValue\":\"%s\"", value);
-	} else if (field->kind == FIELD_DECIMAL) {
-		fprintf(out, "\"doubleValue\":%s", value);
-	} else if (field->kind == FIELD_TRUTH) {
-		fprintf(out, "\"boolValue\":%s", value);
-	} else {
-		fputs("\"stringValue\":", out);
-		json_print_text(out, value);
-	}
-	fputs("}}", out);
+	json_end(json);
+	json_end(json);
 }
 
-static void print_attributes(FILE *out, const struct field_table *fields, const void *base)
+static void print_text_attribute(struct json *json, const char *key, const char *text)
 {
-	const char *separator = "";
+	begin_attribute(json, key);
+	json_text(json, "stringValue", text);
+	end_attribute(json);
+}
 
-	fputs(",\"attributes\":[", out);
+static const char *attribute_key(const struct field *field, char out[ATTRIBUTE_KEY_SIZE])
+{
+	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++)
+		if (!strcmp(field->column, conventions[i].column))
+			return conventions[i].attribute;
+	stpcpy(stpcpy(out, "hooklag."), field->column);
+	return out;
+}
+
+static void print_field(struct json *json, const struct field *field, const void *base)
+{
+	char key[ATTRIBUTE_KEY_SIZE], buffer[FIELD_FORMAT_SIZE];
+
+	begin_attribute(json, attribute_key(field, key));
+	switch (field->kind) {
+	case FIELD_TEXT:
+	case FIELD_WORD:
+	case FIELD_TIME:
+		json_text(json, "stringValue", field_format(field, base, buffer));
+		break;
+	case FIELD_INTEGER: /* protobuf's JSON has 64-bit integers as strings */
+		json_text(json, "intValue", field_format(field, base, buffer));
+		break;
+	case FIELD_DECIMAL:
+		json_ms(json, "doubleValue", field_number(field, base));
+		break;
+	case FIELD_TRUTH:
+		json_bool(json, "boolValue", field_is_true(field, base));
+		break;
+	}
+	end_attribute(json);
+}
+
+static void print_attributes(struct json *json, const struct field_table *fields, const void *base)
+{
+	json_array(json, "attributes");
 	for (size_t i = 0; i < fields->count; i++) {
 		const struct field *field = &fields->fields[i];
-		char buffer[FIELD_FORMAT_SIZE];
-		const char *value = field_format(field, base, buffer);
 
 		/* Segments are spans of their own. */
-		if (!value || (field->group && !strcmp(field->group, "ms")))
-			continue;
-		fputs(separator, out);
-		print_attribute(out, field, value);
-		separator = ",";
+		if (!field_is_null(field, base) && field->group != &field_group_ms)
+			print_field(json, field, base);
 	}
-	putc(']', out);
+	json_end(json);
+}
+
+static void print_span_id(struct spans *spans, const char *key, unsigned slot)
+{
+	char text[17];
+
+	snprintf(text, sizeof(text), "%016" PRIx64, span_id(&spans->record->callback, slot));
+	json_text(spans->json, key, text);
+}
+
+static void print_unix_nano(struct json *json, const char *key, int64_t at)
+{
+	char text[NUMBER_LENGTH_MAX + sizeof("000")];
+
+	memcpy(number_put_integer(text, at), "000", sizeof("000"));
+	json_text(json, key, text);
 }
 
 static void print_span(struct spans *spans, const struct otlp_span *span)
 {
-	const struct callback *callback = &spans->record->callback;
-	FILE *out = spans->out;
+	struct json *json = spans->json;
 
 	if (span->start_at <= 0 || span->end_at == NUMBER_NULL)
 		return;
-	fprintf(out,
-		"%s{\"traceId\":\"%016" PRIx64 "%016" PRIx64 "\",\"spanId\":\"%016" PRIx64 "\"",
-		spans->count++ ? "," : "", spans->trace_id.high64, spans->trace_id.low64,
-		span_id(callback, span->slot));
+	json_object(json, NULL);
+	json_text(json, "traceId", spans->trace_id);
+	print_span_id(spans, "spanId", span->slot);
 	if (span->slot != SLOT_ROOT)
-		fprintf(out, ",\"parentSpanId\":\"%016" PRIx64 "\"", span_id(callback, SLOT_ROOT));
-	fputs(",\"name\":", out);
-	json_print_text(out, span->name);
-	fprintf(out,
-		",\"kind\":%d,\"startTimeUnixNano\":\"%" PRId64 "000\""
-		",\"endTimeUnixNano\":\"%" PRId64 "000\"",
-		span->slot == SLOT_ROOT ? SPAN_KIND_SERVER : SPAN_KIND_INTERNAL, span->start_at,
-		span->end_at > span->start_at ? span->end_at : span->start_at);
+		print_span_id(spans, "parentSpanId", SLOT_ROOT);
+	json_text(json, "name", span->name);
+	json_integer(json, "kind", span->slot == SLOT_ROOT ? SPAN_KIND_SERVER : SPAN_KIND_INTERNAL);
+	print_unix_nano(json, "startTimeUnixNano", span->start_at);
+	print_unix_nano(json, "endTimeUnixNano",
+			span->end_at > span->start_at ? span->end_at : span->start_at);
 	if (span->fields)
-		print_attributes(out, span->fields, span->base);
-	if (span->error)
-		fprintf(out, ",\"status\":{\"code\":%d,\"message\":\"%s\"}", STATUS_CODE_ERROR,
-			span->error);
-	putc('}', out);
+		print_attributes(json, span->fields, span->base);
+	if (span->error) {
+		json_object(json, "status");
+		json_integer(json, "code", STATUS_CODE_ERROR);
+		json_text(json, "message", span->error);
+		json_end(json);
+	}
+	json_end(json);
 }
 
 static const char *callback_error(const struct callback *callback)
@@ -234,29 +269,57 @@ static void print_later_work(struct spans *spans, unsigned marks)
 						      .end_at = callback->visible_at});
 }
 
-static void add_callback(struct export *export, const struct record *record, unsigned marks)
+static void print_resource(struct json *json, const char *service, const char *host)
 {
-	struct spans spans = {export->batch, record, trace_id(&record->callback), 0};
-	FILE *out = export->batch;
+	json_object(json, "resource");
+	json_array(json, "attributes");
+	print_text_attribute(json, "service.name", service);
+	print_text_attribute(json, "host.name", *host ? host : "unknown");
+	json_end(json);
+	json_end(json);
+}
 
-	fputs(export->batched ? "," : "{\"resourceSpans\":[", out);
-	fputs("{\"resource\":{\"attributes\":[{\"key\":\"service.name\",\"value\":{\"stringValue\":",
-	      out);
-	json_print_text(out, export->options->service);
-	fputs("}},{\"key\":\"host.name\",\"value\":{\"stringValue\":", out);
-	json_print_text(out, *record->host ? record->host : "unknown");
-	fputs("}}]},\"scopeSpans\":[{\"scope\":{\"name\":\"hooklag\",\"version\":\"" HOOKLAG_VERSION
-	      "\"},\"spans\":[",
-	      out);
+static void print_scope_spans(struct json *json, const struct record *record, unsigned marks)
+{
+	struct spans spans = {.json = json, .record = record};
+	XXH128_hash_t id = trace_id(&record->callback);
+
+	snprintf(spans.trace_id, sizeof(spans.trace_id), "%016" PRIx64 "%016" PRIx64, id.high64,
+		 id.low64);
+	json_object(json, NULL);
+	json_object(json, "scope");
+	json_text(json, "name", "hooklag");
+	json_text(json, "version", HOOKLAG_VERSION);
+	json_end(json);
+	json_array(json, "spans");
 	if (!marks)
 		print_request(&spans);
 	print_later_work(&spans, marks);
-	fputs("]}]}", out);
+	json_end(json);
+	json_end(json);
+}
+
+static void begin_request(struct export *export)
+{
+	export->json = json_open(export->batch);
+	json_object(export->json, NULL);
+	json_array(export->json, "resourceSpans");
+}
+
+static void add_callback(struct export *export, const struct record *record, unsigned marks)
+{
+	json_object(export->json, NULL);
+	print_resource(export->json, export->options->service, record->host);
+	json_array(export->json, "scopeSpans");
+	print_scope_spans(export->json, record, marks);
+	json_end(export->json);
+	json_end(export->json);
 }
 
 static void end_request(struct export *export)
 {
-	fputs("]}", export->batch);
+	json_close(export->json);
+	export->json = NULL;
 }
 
 static void count_rejected(struct export *export, const char *answer)
@@ -295,6 +358,7 @@ const struct export_format export_otlp = {
 	.name = "otlp",
 	.protocol = &protocol,
 	.batch_callbacks = 200, /* about 1 MB; receivers commonly take 4 MB */
+	.begin_batch = begin_request,
 	.add = add_callback,
 	.end_batch = end_request,
 	.read_answer = count_rejected,

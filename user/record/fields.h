@@ -1,4 +1,4 @@
-/* The fields of each record type, listed once for JSON, SQL and CSV. */
+/* Reads and writes any field of a record through its descriptor. field_table.h lists them. */
 #pragma once
 
 #include <stddef.h>
@@ -10,7 +10,7 @@ enum field_kind {
 	FIELD_TIME,
 	FIELD_INTEGER,
 	FIELD_DECIMAL, /* held in thousandths: microseconds shown as ms, ppb shown as ppm */
-	FIELD_WORD,    /* an enum */
+	FIELD_WORD,    /* an enum with a table in names.h */
 	FIELD_TRUTH,
 };
 
@@ -28,11 +28,19 @@ enum field_set {
 	FIELDS_ALL = (1 << 9) - 1,
 };
 
+/* A JSON object that holds several fields, which are next to each other in their table. */
+struct field_group {
+	const char *name;
+	bool is_all_or_none; /* with no values, the object itself is null */
+};
+
+extern const struct field_group field_group_ms, field_group_lag_ms, field_group_handler_ms;
+
 #define FIELD_KEY_SIZE 32
 
 struct field {
-	const char *group;  /* the JSON object that holds it ("ms"), or NULL */
-	const char *name;   /* its JSON key */
+	const struct field_group *group; /* or NULL */
+	const char *name;		 /* its JSON key */
 	const char *column; /* in SQL and CSV: the name, after the group if any ("ms_tcp") */
 	enum field_kind kind;
 	unsigned sets;		  /* the field_set that it belongs to */
@@ -48,28 +56,32 @@ struct field_table {
 };
 
 /* Each starts with `host`. None lists `v`, `type` or a callback's `hops`. */
-extern const struct field_table record_fields[RECORD_TYPE_COUNT];
+extern const struct field_table record_fields[];
 extern const struct field_table hop_fields;
 
-/* `base` is the struct record or struct hop. field_number is for every kind but FIELD_TEXT. */
-int64_t field_number(const struct field *field, const void *base); /* or NUMBER_NULL */
+/* The number of fields in the longest table. */
+union field_counts {
+#define FIELD_TABLE(name, ...) char name[sizeof((char[]){__VA_ARGS__})];
+#define FIELD_ROW(...) 0,
+#include "record/field_table.h"
+};
+#define FIELD_COUNT_MAX sizeof(union field_counts)
+
+/* In each function, `base` is the struct record or struct hop that holds the field. */
+bool field_is_null(const struct field *field, const void *base);
+
+/* For FIELD_TIME, FIELD_INTEGER and FIELD_DECIMAL. Null is NUMBER_NULL. */
+int64_t field_number(const struct field *field, const void *base);
 void field_set_number(const struct field *field, void *base, int64_t value);
-/* For FIELD_TEXT and FIELD_WORD. NULL where the field is null. */
+
+/* For FIELD_TEXT and FIELD_WORD. Null is NULL, and a word that is not known is stored as null. */
 const char *field_text(const struct field *field, const void *base);
 void field_set_text(const struct field *field, void *base, const char *text, size_t length);
+
+/* For FIELD_TRUTH. These take a bool so that no output depends on how enum truth is numbered. */
+bool field_is_true(const struct field *field, const void *base);
+void field_set_truth(const struct field *field, void *base, bool value);
 
 /* The value as JSON would show it, without quotes or escapes; NULL where it is null. */
 #define FIELD_FORMAT_SIZE 40
 const char *field_format(const struct field *field, const void *base, char out[FIELD_FORMAT_SIZE]);
-
-/* True where the field holds no value, whatever its kind. */
-bool field_is_null(const struct field *field, const void *base);
-
-/* Sets every field of a hop to null. */
-void hop_init(struct hop *hop);
-
-/* When it happened: a callback's arrival, or another record's `at`. May be NUMBER_NULL. */
-int64_t record_time(const struct record *record);
-
-/* Folds a late stamp into its callback and its lags. False if the callback already had one. */
-bool record_fold_mark(struct callback *callback, const struct mark *mark);

@@ -3,13 +3,14 @@
 #include <string.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/memory.h"
 #include "base/timestamp.h"
 #include "record/fields.h"
 #include "record/json.h"
 #include "record/names.h"
 
 #define DEPTH_MAX 32
-#define NUMBER_MAX 1e17 /* leaves room to add and subtract */
+#define NUMBER_MAX 1e17 /* so that sums and differences of fields fit an int64_t */
 
 enum key {
 	KEY_OTHER,
@@ -27,11 +28,11 @@ struct parser {
 	bool skipped; /* fields came before the type, so the line must be read again */
 	bool has_host, has_lags;
 	int depth;
-	enum key key;		   /* at depth 1 */
-	const struct field *group; /* a field of the group that is open */
+	enum key key;			 /* at depth 1 */
+	const struct field_group *group; /* the one that is open */
 	struct hop *hop;
 	const struct field *field; /* takes the next value */
-	size_t next, next_of_hop;  /* fields mostly come in the order of their table */
+	size_t next, next_of_hop;  /* where a search starts: fields mostly come in table order */
 };
 
 static bool is(const char *name, const unsigned char *text, size_t length)
@@ -40,14 +41,14 @@ static bool is(const char *name, const unsigned char *text, size_t length)
 }
 
 static const struct field *find_field(const struct field_table *table, size_t *next,
-				      const struct field *group, const unsigned char *key,
+				      const struct field_group *group, const unsigned char *key,
 				      size_t length)
 {
 	for (size_t tried = 0, i = *next; tried < table->count; tried++, i++) {
 		const struct field *field = &table->fields[i = i < table->count ? i : 0];
 
-		if (field->name_length == length && !field->group == !group &&
-		    (!group || field->sets == group->sets) && !memcmp(field->name, key, length)) {
+		if (field->name_length == length && field->group == group &&
+		    !memcmp(field->name, key, length)) {
 			*next = i + 1;
 			return field;
 		}
@@ -74,10 +75,10 @@ static void take_top_key(struct parser *parser, const unsigned char *key, size_t
 
 	parser->field = find_field(table, &parser->next, NULL, key, length);
 	for (size_t i = 0; !parser->field && !parser->key && i < table->count; i++) {
-		if (table->fields[i].group && is(table->fields[i].group, key, length)) {
+		if (table->fields[i].group && is(table->fields[i].group->name, key, length)) {
 			parser->key = KEY_GROUP;
-			parser->group = &table->fields[i];
-			parser->has_lags |= parser->group->sets == FIELDS_LAGS;
+			parser->group = table->fields[i].group;
+			parser->has_lags |= parser->group == &field_group_lag_ms;
 		}
 	}
 }
@@ -195,7 +196,7 @@ static int on_boolean(void *context, int value)
 	struct parser *parser = context;
 
 	if (parser->field && parser->field->kind == FIELD_TRUTH)
-		field_set_number(parser->field, base(parser), value);
+		field_set_truth(parser->field, base(parser), value);
 	return !parser->field || parser->field->kind == FIELD_TRUTH;
 }
 
@@ -241,7 +242,7 @@ static bool run(struct parser *parser, const char *line, size_t length)
 		.yajl_start_array = on_array,
 		.yajl_end_array = on_end,
 	};
-	yajl_handle handle = yajl_alloc(&callbacks, NULL, parser);
+	yajl_handle handle = memory_checked(yajl_alloc(&callbacks, NULL, parser));
 
 	/* field_set_text repairs what is not UTF-8. */
 	yajl_config(handle, yajl_dont_validate_strings, 1);

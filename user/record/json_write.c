@@ -1,3 +1,4 @@
+/* Writes records without yajl, because a trace does so for every request. */
 #include <string.h>
 
 #include "base/json.h"
@@ -8,7 +9,6 @@
 #include "record/names.h"
 
 #define PUT(out, literal) ((char *)mempcpy(out, literal, sizeof(literal) - 1))
-#define ESCAPE_MAX 6
 #define STRING(value) #value
 #define STRING_OF(macro) STRING(macro)
 
@@ -53,6 +53,11 @@ static char *put_value(char *out, const struct field *field, const void *base)
 
 		return text ? put_text(out, text) : PUT(out, "null");
 	}
+	if (field->kind == FIELD_TRUTH) {
+		if (field_is_null(field, base))
+			return PUT(out, "null");
+		return field_is_true(field, base) ? PUT(out, "true") : PUT(out, "false");
+	}
 
 	int64_t value = field_number(field, base);
 
@@ -63,8 +68,6 @@ static char *put_value(char *out, const struct field *field, const void *base)
 		return PUT(timestamp_put(PUT(out, "\""), value), "\"");
 	case FIELD_DECIMAL:
 		return number_put_decimal(out, value);
-	case FIELD_TRUTH:
-		return value ? PUT(out, "true") : PUT(out, "false");
 	default:
 		return number_put_integer(out, value);
 	}
@@ -73,7 +76,7 @@ static char *put_value(char *out, const struct field *field, const void *base)
 /* Ends with a comma, which the enclosing object's bracket overwrites. */
 static char *put_member(char *out, const struct field *field, const void *base)
 {
-	/* A copy of a fixed size needs no call. The value overwrites the excess. */
+	/* The compiler inlines a copy of a fixed size. The value overwrites the excess. */
 	memcpy(out, field->key, sizeof(field->key));
 	return PUT(put_value(out + field->name_length + strlen("\"\":"), field, base), ",");
 }
@@ -81,8 +84,8 @@ static char *put_member(char *out, const struct field *field, const void *base)
 static char *put_group(char *out, const struct field *first, const struct field *end,
 		       const struct record *record)
 {
-	out = PUT(put_text(out, first->group), ":");
-	if (first->sets == FIELDS_HANDLER && field_is_null(first, record))
+	out = PUT(put_text(out, first->group->name), ":");
+	if (first->group->is_all_or_none && field_is_null(first, record))
 		return PUT(out, "null,");
 	*out++ = '{';
 	for (const struct field *field = first; field < end; field++)
@@ -112,7 +115,7 @@ size_t record_to_json(const struct record *record, char out[RECORD_JSON_MAX])
 	while (field < last) {
 		const struct field *first = field++;
 
-		while (first->group && field < last && field->group && field->sets == first->sets)
+		while (first->group && field < last && field->group == first->group)
 			field++;
 		end = first->group ? put_group(end, first, field, record)
 				   : put_member(end, first, record);
@@ -124,7 +127,7 @@ size_t record_to_json(const struct record *record, char out[RECORD_JSON_MAX])
 
 void json_print_text(FILE *out, const char *text)
 {
-	char piece[ESCAPE_MAX];
+	char piece[RECORD_JSON_ESCAPE_MAX];
 
 	if (!text || !*text) {
 		fputs("null", out);

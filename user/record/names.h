@@ -5,12 +5,13 @@
 
 #include "record/record.h"
 
-extern const char *const segment_names[SEGMENT_COUNT];
-extern const char *const lag_names[LAG_COUNT];
-extern const char *const handler_part_names[HANDLER_PART_COUNT];
-extern const char *const record_type_names[RECORD_TYPE_COUNT];
+/* Indexed by the enum. The sizes are left out so that names.c can check the length of each. */
+extern const char *const segment_names[];
+extern const char *const lag_names[];
+extern const char *const handler_part_names[];
+extern const char *const record_type_names[];
 
-/* Indexed by the enum. The _NULL member gives NULL, and another NULL ends each table. */
+/* The same, for enums that can be null. The _NULL member gives NULL; so does _COUNT. */
 extern const char *const outcome_names[], *const answered_by_names[], *const entry_names[];
 extern const char *const link_names[], *const handled_by_names[], *const role_names[];
 extern const char *const hop_result_names[], *const connection_outcome_names[];

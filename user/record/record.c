@@ -3,62 +3,63 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/time.h"
+#include "record/fields.h"
 
-static void fill_null(int64_t *values, size_t count)
+static inline void set_null(void *member, enum field_kind kind)
 {
-	for (size_t i = 0; i < count; i++)
-		values[i] = NUMBER_NULL;
+	if (kind == FIELD_TEXT)
+		*(char *)member = '\0';
+	else if (kind == FIELD_WORD || kind == FIELD_TRUTH)
+		*(unsigned *)member = 0;
+	else
+		*(int64_t *)member = NUMBER_NULL;
 }
 
-static void init_callback(struct callback *c)
-{
-	memset(c, 0, offsetof(struct callback, hops));
-	c->arrived_at = c->first_byte_at = c->tls_at = c->edge_at = c->received_at = NUMBER_NULL;
-	c->replied_at = c->handled_at = c->visible_at = NUMBER_NULL;
-	c->paid_at = c->sent_at = c->attempt_sent_at = NUMBER_NULL;
-	c->status = c->attempt = c->idle_us = c->total_us = NUMBER_NULL;
-	fill_null(c->segment_us, SEGMENT_COUNT);
-	fill_null(c->lag_us, LAG_COUNT);
-	fill_null(c->handler_us, HANDLER_PART_COUNT);
-}
+/* A function for each table, with one store for each field: a loop over the table is slower. */
+#define FIELD_TABLE(name, ...)                                                                     \
+	static void null_##name(void *fields)                                                      \
+	{                                                                                          \
+		__VA_ARGS__                                                                        \
+	}
+#define FIELD_ROW(base, member, group, name, column, kind, sets, words)                            \
+	set_null(&((struct base *)fields)->member, kind);
+#include "record/field_table.h"
+
+#define TYPE(name, time)                                                                           \
+	{                                                                                          \
+		null_##name, offsetof(struct record, time)                                         \
+	}
+static const struct {
+	void (*set_null)(void *record);
+	size_t time_offset;
+} types[] = {
+	[RECORD_CALLBACK] = TYPE(callback, callback.arrived_at),
+	[RECORD_CONNECTION] = TYPE(connection, connection.at),
+	[RECORD_CLOCK] = TYPE(clock, clock.at),
+	[RECORD_MARK] = TYPE(mark, mark.at),
+	[RECORD_LOSS] = TYPE(loss, loss.at),
+	[RECORD_UNSEEN] = TYPE(unseen, unseen.at),
+	[RECORD_SUMMARY] = TYPE(summary, summary.at),
+};
+ARRAY_COVERS(types, RECORD_TYPE_COUNT);
 
 void record_init(struct record *record, enum record_type type)
 {
-	const int64_t null = NUMBER_NULL;
-
 	record->type = type;
-	record->host[0] = '\0';
-	switch (type) {
-	case RECORD_CALLBACK:
-		init_callback(&record->callback);
-		break;
-	case RECORD_CONNECTION:
-		record->connection = (struct connection_record){.at = null, .count = null};
-		break;
-	case RECORD_CLOCK:
-		record->clock = (struct clock_record){.at = null,
-						      .started_at = null,
-						      .kernel_offset_us = null,
-						      .max_error_us = null,
-						      .est_error_us = null,
-						      .freq_ppb = null,
-						      .offset_us = null,
-						      .offset_error_us = null,
-						      .step_us = null};
-		break;
-	case RECORD_MARK:
-		record->mark = (struct mark){.at = null};
-		break;
-	case RECORD_LOSS:
-		record->loss = (struct loss){.at = null, .events = null};
-		break;
-	case RECORD_UNSEEN:
-		record->unseen = (struct unseen){.at = null, .count = null};
-		break;
-	default:
-		record->summary = (struct summary){null, null, null, null, null, null, null, ""};
-	}
+	memset(&record->callback, 0, offsetof(struct callback, hops));
+	types[type].set_null(record);
+}
+
+void hop_init(struct hop *hop)
+{
+	null_hop(hop);
+}
+
+int64_t record_time(const struct record *record)
+{
+	return *(const int64_t *)((const char *)record + types[record->type].time_offset);
 }
 
 void record_compute_lags(struct callback *c)
@@ -68,4 +69,31 @@ void record_compute_lags(struct callback *c)
 	c->lag_us[LAG_APP] = time_between(c->edge_at, c->received_at);
 	c->lag_us[LAG_HANDLE] = time_between(c->received_at, c->handled_at);
 	c->lag_us[LAG_DELIVERY] = time_between(c->paid_at, c->first_byte_at);
+}
+
+bool record_fold_mark(struct callback *callback, const struct mark *mark)
+{
+	int64_t *stamp = mark->name == MARK_RECEIVED  ? &callback->received_at
+			 : mark->name == MARK_HANDLED ? &callback->handled_at
+						      : &callback->visible_at;
+	/* A probe is better evidence than the read or the response that stood in for it. */
+	bool stood_in =
+		mark->name == MARK_RECEIVED
+			? callback->entry == ENTRY_READ && mark->entry && mark->entry != ENTRY_READ
+			: mark->name == MARK_HANDLED &&
+				  callback->handled_by == HANDLED_BY_RESPONSE &&
+				  mark->by != HANDLED_BY_RESPONSE;
+
+	if (!mark->name || mark->at == NUMBER_NULL || (*stamp != NUMBER_NULL && !stood_in))
+		return false;
+	*stamp = mark->at;
+	if (mark->name == MARK_RECEIVED && mark->entry)
+		callback->entry = mark->entry;
+	if (mark->name == MARK_HANDLED)
+		callback->handled_by = mark->by ?: HANDLED_BY_PROBE;
+	if (callback->received_at != NUMBER_NULL && callback->edge_at != NUMBER_NULL)
+		callback->lag_us[LAG_APP] = callback->received_at - callback->edge_at;
+	if (callback->received_at != NUMBER_NULL && callback->handled_at != NUMBER_NULL)
+		callback->lag_us[LAG_HANDLE] = callback->handled_at - callback->received_at;
+	return true;
 }

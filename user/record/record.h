@@ -1,4 +1,7 @@
-/* The records that hooklag writes and reads. docs/records.md says what each field means. */
+/*
+ * The records that hooklag writes and reads. Each member has a row in field_table.h, each enum has
+ * its words in names.c, and docs/records.md says what they mean.
+ */
 #pragma once
 
 #include <stdbool.h>
@@ -36,31 +39,34 @@ enum handler_part {
 	HANDLER_CPU, HANDLER_RUNQUEUE, HANDLER_DOWNSTREAM, HANDLER_BLOCKED, HANDLER_PART_COUNT
 };
 
-enum truth { TRUTH_NULL, TRUTH_FALSE, TRUTH_TRUE };
+enum truth { TRUTH_NULL, TRUTH_FALSE, TRUTH_TRUE, TRUTH_COUNT };
 enum outcome {
-	OUTCOME_NULL, OUTCOME_ANSWERED, OUTCOME_SENDER_LEFT, OUTCOME_NO_REPLY, OUTCOME_UNFINISHED
+	OUTCOME_NULL, OUTCOME_ANSWERED, OUTCOME_SENDER_LEFT, OUTCOME_NO_REPLY, OUTCOME_UNFINISHED,
+	OUTCOME_COUNT
 };
-enum answered_by { ANSWERED_BY_NULL, ANSWERED_BY_APP, ANSWERED_BY_EDGE };
-enum entry { ENTRY_NULL, ENTRY_USDT, ENTRY_UPROBE, ENTRY_READ };
-enum link { LINK_NULL, LINK_EXACT, LINK_AMBIGUOUS, LINK_NONE };
-enum handled_by { HANDLED_BY_NULL, HANDLED_BY_PROBE, HANDLED_BY_RESPONSE };
-enum role { ROLE_NULL, ROLE_PROXY, ROLE_APP };
+enum answered_by { ANSWERED_BY_NULL, ANSWERED_BY_APP, ANSWERED_BY_EDGE, ANSWERED_BY_COUNT };
+enum entry { ENTRY_NULL, ENTRY_USDT, ENTRY_UPROBE, ENTRY_READ, ENTRY_COUNT };
+enum link { LINK_NULL, LINK_EXACT, LINK_AMBIGUOUS, LINK_NONE, LINK_COUNT };
+enum handled_by { HANDLED_BY_NULL, HANDLED_BY_PROBE, HANDLED_BY_RESPONSE, HANDLED_BY_COUNT };
+enum role { ROLE_NULL, ROLE_PROXY, ROLE_APP, ROLE_COUNT };
 enum hop_result {
 	HOP_NULL,
-	HOP_ANSWERED,	/* it wrote a final response */
-	HOP_REFUSED,	/* the connection was refused */
+	HOP_ANSWERED,	/* the process wrote a final response */
+	HOP_REFUSED,	/* the connection to it was refused */
 	HOP_ABANDONED,	/* its caller gave up first: a timeout, or the sender left */
-	HOP_CLOSED,	/* it closed without a final response */
-	HOP_UNFINISHED
+	HOP_CLOSED,	/* the process closed without a final response */
+	HOP_UNFINISHED,
+	HOP_RESULT_COUNT
 };
 enum connection_outcome {
-	CONNECTION_NULL, CONNECTION_TLS_FAILED, CONNECTION_FIREWALL_DROP, CONNECTION_BACKLOG_OVERFLOW
+	CONNECTION_NULL, CONNECTION_TLS_FAILED, CONNECTION_FIREWALL_DROP, CONNECTION_BACKLOG_OVERFLOW,
+	CONNECTION_OUTCOME_COUNT
 };
 enum clock_state {
 	CLOCK_STATE_NULL, CLOCK_STATE_DRIFTED, CLOCK_STATE_UNSYNCED, CLOCK_STATE_STALE,
-	CLOCK_STATE_OK, CLOCK_STATE_UNVERIFIED
+	CLOCK_STATE_OK, CLOCK_STATE_UNVERIFIED, CLOCK_STATE_COUNT
 };
-enum mark_name { MARK_NULL, MARK_RECEIVED, MARK_HANDLED, MARK_VISIBLE };
+enum mark_name { MARK_NULL, MARK_RECEIVED, MARK_HANDLED, MARK_VISIBLE, MARK_NAME_COUNT };
 enum unseen_reason {
 	UNSEEN_NULL,
 	UNSEEN_TLS_UNREADABLE,	/* TLS by a library that hooklag cannot probe */
@@ -183,6 +189,14 @@ typedef void record_sink(void *context, const struct record *record);
 
 /* Sets the type, and every field to null. */
 void record_init(struct record *record, enum record_type type);
+/* record_init leaves a callback's hops alone, so each needs this before it is filled. */
+void hop_init(struct hop *hop);
+
+/* When it happened: a callback's arrival, or another record's `at`. May be NUMBER_NULL. */
+int64_t record_time(const struct record *record);
 
 /* Derives lag_us from the callback's times. */
 void record_compute_lags(struct callback *callback);
+
+/* Folds a late stamp into its callback and its lags. False if the callback already had one. */
+bool record_fold_mark(struct callback *callback, const struct mark *mark);

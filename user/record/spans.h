@@ -1,4 +1,4 @@
-/* What a callback went through, for waterfalls and spans. */
+/* A callback's segments in time order, for waterfalls and OTLP spans. */
 #pragma once
 
 #include <stddef.h>

@@ -33,6 +33,7 @@ bool batch_add(struct batch *batch, const struct record *record)
 	unsigned hop_count = record->type == RECORD_CALLBACK ? record->callback.hop_count : 0;
 	char *out = batch->bytes + batch->used;
 
+	/* A packed record is never larger than its struct. */
 	if (BATCH_SIZE - batch->used < sizeof(*record))
 		return false;
 	*out++ = (char)record->type;

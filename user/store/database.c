@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,8 +13,15 @@
 #include "base/complaint.h"
 #include "base/timestamp.h"
 #include "store/schema.h"
+#include "store/upgrade.h"
 
 #define BUSY_TIMEOUT_MS 5000
+
+enum reading {
+	READING_WITH_LOCKS,
+	READING_MAIN_FILE,
+	READING_WITHOUT_SHM,
+};
 
 /* The start of every SQLite file. Numbers are big-endian. */
 struct header {
@@ -52,53 +58,6 @@ bool database_complain(sqlite3 *db, const char *doing, const char *path, complai
 	return false;
 }
 
-sqlite3_stmt *database_prepare(sqlite3 *db, const char *format, ...)
-{
-	sqlite3_stmt *statement = NULL;
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *sql = sqlite3_vmprintf(format, arguments);
-	va_end(arguments);
-	if (sql)
-		sqlite3_prepare_v2(db, sql, -1, &statement, NULL);
-	sqlite3_free(sql);
-	return statement;
-}
-
-bool database_run(sqlite3 *db, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	char *sql = sqlite3_vmprintf(format, arguments);
-	va_end(arguments);
-
-	bool done = sql && sqlite3_exec(db, sql, NULL, NULL, NULL) == SQLITE_OK;
-
-	sqlite3_free(sql);
-	return done;
-}
-
-bool database_integer(sqlite3 *db, const char *sql, int64_t *value)
-{
-	sqlite3_stmt *statement = database_prepare(db, "%s", sql);
-
-	*value = NUMBER_NULL;
-	if (!statement)
-		return false;
-	if (sqlite3_step(statement) == SQLITE_ROW &&
-	    sqlite3_column_type(statement, 0) != SQLITE_NULL)
-		*value = sqlite3_column_int64(statement, 0);
-	return sqlite3_finalize(statement) == SQLITE_OK;
-}
-
-bool database_finish(sqlite3_stmt *statement)
-{
-	sqlite3_step(statement);
-	return sqlite3_reset(statement) == SQLITE_OK;
-}
-
 static bool is_known(const char *path, int64_t application_id, int64_t version, complaint *complain)
 {
 	if (application_id != SCHEMA_APPLICATION_ID)
@@ -111,7 +70,7 @@ static bool is_known(const char *path, int64_t application_id, int64_t version, 
 	return application_id == SCHEMA_APPLICATION_ID && version <= SCHEMA_VERSION;
 }
 
-/* SQLite itself would replay a stranger's journal, or put files beside it, just by looking. */
+/* Reads the header itself: on another program's file, SQLite may replay a journal or add files. */
 static bool check_file(const char *path, enum database_use use, complaint *complain)
 {
 	static const int flags[] = {[DATABASE_READ] = O_RDONLY,
@@ -145,19 +104,36 @@ static bool check_file(const char *path, enum database_use use, complaint *compl
 	return good;
 }
 
-/*
- * A WAL database cannot be read without its -shm file, which cannot be made in a read-only
- * directory. With no -wal file nothing is writing, so SQLite may treat the file as frozen.
- */
-static bool is_frozen(const char *absolute)
+static bool exists(const char *path, const char *suffix)
 {
-	char other[PATH_MAX + 8];
+	char name[PATH_MAX + 8];
 
-	snprintf(other, sizeof(other), "%s-wal", absolute);
-	if (!access(other, F_OK))
-		return false;
-	strrchr(other, '/')[1] = '\0';
-	return access(other, W_OK);
+	snprintf(name, sizeof(name), "%s%s", path, suffix);
+	return !access(name, F_OK);
+}
+
+/* Beside a file that nobody may write, SQLite would leave a -wal and -shm that block writers. */
+static bool may_add_files_beside(const char *absolute)
+{
+	char directory[PATH_MAX];
+	struct stat status;
+
+	snprintf(directory, sizeof(directory), "%s", absolute);
+	strrchr(directory, '/')[1] = '\0';
+	return !access(directory, W_OK) && !stat(absolute, &status) && status.st_mode & 0222;
+}
+
+/*
+ * SQLite reads a WAL database through its -wal and -shm files, and creates them if need be. Where
+ * it must not, their absence shows that nothing is writing, so the file can be read without locks.
+ */
+static enum reading choose_reading(const char *absolute)
+{
+	if (may_add_files_beside(absolute))
+		return READING_WITH_LOCKS;
+	if (!exists(absolute, "-wal"))
+		return READING_MAIN_FILE;
+	return exists(absolute, "-shm") ? READING_WITH_LOCKS : READING_WITHOUT_SHM;
 }
 
 static int connect_to(const char *path, enum database_use use, sqlite3 **db)
@@ -165,12 +141,15 @@ static int connect_to(const char *path, enum database_use use, sqlite3 **db)
 	char absolute[PATH_MAX];
 	sqlite3_str *text = sqlite3_str_new(NULL);
 	const char *name = realpath(path, absolute) ?: "/";
+	enum reading reading = use == DATABASE_READ ? choose_reading(name) : READING_WITH_LOCKS;
 
 	sqlite3_str_appendall(text, "file:");
 	for (const char *c = name; *c; c++)
 		sqlite3_str_appendf(text, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
-	if (use == DATABASE_READ && is_frozen(name))
+	if (reading == READING_MAIN_FILE)
 		sqlite3_str_appendall(text, "?immutable=1");
+	else if (reading == READING_WITHOUT_SHM)
+		sqlite3_str_appendall(text, "?vfs=unix-none");
 
 	char *uri = sqlite3_str_finish(text);
 	int mode = use == DATABASE_READ ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
@@ -179,22 +158,10 @@ static int connect_to(const char *path, enum database_use use, sqlite3 **db)
 		    : SQLITE_NOMEM;
 
 	sqlite3_free(uri);
+	/* In this mode SQLite indexes the WAL in its own memory. */
+	if (code == SQLITE_OK && reading == READING_WITHOUT_SHM)
+		code = sqlite3_exec(*db, "PRAGMA locking_mode = EXCLUSIVE", NULL, NULL, NULL);
 	return code;
-}
-
-/* A new file gets its schema before WAL is on, which puts our id where check_file looks. */
-static bool migrate(sqlite3 *db)
-{
-	int64_t version;
-
-	if (!database_run(db, "BEGIN IMMEDIATE") ||
-	    !database_integer(db, "PRAGMA user_version", &version))
-		return false;
-	for (; version >= 0 && version < SCHEMA_VERSION; version++)
-		if (!database_run(db, "%s PRAGMA user_version = %d", schema_steps[version],
-				  (int)version + 1))
-			return false;
-	return database_run(db, "PRAGMA application_id = %d; COMMIT", SCHEMA_APPLICATION_ID);
 }
 
 static bool set_up(sqlite3 *db, const char *path, enum database_use use, complaint *complain)
@@ -203,18 +170,19 @@ static bool set_up(sqlite3 *db, const char *path, enum database_use use, complai
 
 	sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
 	sqlite3_db_config(db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
-	/* A newer version may so far be in the WAL alone, and closing must not fold that in. */
+	/* A newer version may so far be only in the WAL; closing must not copy it to the file. */
 	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-	if (!database_integer(db, "PRAGMA user_version", &version))
+	if (!sql_integer(db, "PRAGMA user_version", &version))
 		return database_complain(db, "open", path, complain);
 	if (!is_known(path, SCHEMA_APPLICATION_ID, version, complain))
 		return false;
-	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
 	if (use == DATABASE_READ)
 		return true;
-	if ((version < SCHEMA_VERSION && !migrate(db)) ||
-	    !database_run(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
-			      "PRAGMA secure_delete = ON"))
+	sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+	/* A new file gets its schema before WAL is on, which puts its id where check_file looks. */
+	if (!upgrade_file(db) ||
+	    !sql_run(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
+			 "PRAGMA secure_delete = ON"))
 		return database_complain(db, "write", path, complain);
 	return true;
 }
@@ -229,17 +197,8 @@ sqlite3 *database_open(const char *path, enum database_use use, complaint *compl
 		database_complain(db, "open", path, complain);
 	else if (set_up(db, path, use, complain))
 		return db;
-	database_close(db);
+	sql_close(db);
 	return NULL;
-}
-
-void database_close(sqlite3 *db)
-{
-	sqlite3_stmt *statement;
-
-	while (db && (statement = sqlite3_next_stmt(db, NULL)))
-		sqlite3_finalize(statement);
-	sqlite3_close(db);
 }
 
 bool database_delete_before(sqlite3 *db, int64_t before_at, int limit,
@@ -251,17 +210,17 @@ bool database_delete_before(sqlite3 *db, int64_t before_at, int limit,
 	for (int type = 0; type < RECORD_TYPE_COUNT; type++) {
 		const struct schema_table *table = &schema_tables[type];
 
-		if (type == RECORD_MARK) /* they go with their callbacks */
+		if (type == RECORD_MARK) /* a trigger deletes marks with their callbacks */
 			continue;
-		if (!database_run(db,
-				  "DELETE FROM %s WHERE seq IN "
-				  "(SELECT seq FROM %s WHERE %s < %Q LIMIT %d)",
-				  table->name, table->name, table->time_column, before, limit))
+		if (!sql_run(db,
+			     "DELETE FROM %s WHERE seq IN "
+			     "(SELECT seq FROM %s WHERE %s < %Q LIMIT %d)",
+			     table->name, table->name, table->time_column, before, limit))
 			return false;
 		counts[type] += sqlite3_changes(db);
 	}
-	return database_run(db,
-			    "DELETE FROM coverage WHERE to_at < %Q;"
-			    "UPDATE coverage SET from_at = %Q WHERE from_at < %Q",
-			    before, before, before);
+	return sql_run(db,
+		       "DELETE FROM coverage WHERE to_at < %Q;"
+		       "UPDATE coverage SET from_at = %Q WHERE from_at < %Q",
+		       before, before, before);
 }

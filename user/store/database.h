@@ -1,37 +1,23 @@
 /* Opens hooklag's SQLite files, and only those. Private to store/. */
 #pragma once
 
-#include <sqlite3.h>
-
 #include "base/complaint.h"
-#include "store/reader.h"
+#include "record/record.h"
+#include "store/sql.h"
 
 #define DATABASE_MAGIC "SQLite format 3"
 
 enum database_use {
-	DATABASE_READ,
-	DATABASE_CHANGE, /* brings an older schema up to date */
+	DATABASE_READ,	 /* query it after upgrade_begin_reading */
+	DATABASE_CHANGE, /* upgrades an older file */
 	DATABASE_CREATE, /* the same, and makes the file if need be */
 };
 
-/* NULL after a complaint. A file that is refused is left as it was. */
+/* Close it with sql_close. NULL after a complaint; a file that is refused is left as it was. */
 sqlite3 *database_open(const char *path, enum database_use use, complaint *complain);
 
-/* Finalizes the statements that are left. Takes NULL. */
-void database_close(sqlite3 *db);
-
-/* The last error with its remedy. `doing` is "read", "write" and so on. Returns false. */
+/* Reports SQLite's last error with a remedy. `doing` is a verb: "read". Returns false. */
 bool database_complain(sqlite3 *db, const char *doing, const char *path, complaint *complain);
-
-/* Formats as sqlite3_mprintf does, so %Q quotes a text. The first returns NULL on failure. */
-sqlite3_stmt *database_prepare(sqlite3 *db, const char *format, ...);
-bool database_run(sqlite3 *db, const char *format, ...);
-
-/* Sets `value` from the first column of the first row; NUMBER_NULL if there is none. */
-bool database_integer(sqlite3 *db, const char *sql, int64_t *value);
-
-/* Runs a statement that returns no rows, and resets it. */
-bool database_finish(sqlite3_stmt *statement);
 
 /*
  * Deletes records older than `before_at`, at most `limit` (-1 for all) of each type, and cuts

@@ -4,8 +4,11 @@
 #include <string.h>
 
 #include "base/complaint.h"
+#include "base/memory.h"
 #include "record/names.h"
+#include "store/database.h"
 #include "store/rows.h"
+#include "store/upgrade.h"
 
 struct store_follower {
 	sqlite3 *db;
@@ -24,39 +27,52 @@ struct delivery {
 
 struct store_follower *store_follow_open(const char *path, complaint *complain)
 {
-	struct store_follower *follower = calloc(1, sizeof(*follower) + strlen(path) + 1);
+	sqlite3 *db = database_open(path, DATABASE_READ, complain);
 
-	if (!follower) {
-		complain("out of memory for %s", path);
+	if (!db)
 		return NULL;
-	}
+
+	struct store_follower *follower =
+		memory_checked(calloc(1, sizeof(*follower) + strlen(path) + 1));
+
 	memcpy(follower->path, path, strlen(path) + 1);
 	follower->complain = complain;
-	follower->db = database_open(path, DATABASE_READ, complain);
-	if (follower->db) {
-		follower->marks = database_prepare(
-			follower->db,
-			"SELECT callback_seq, max(seq), sum(DISTINCT CASE name"
-			" WHEN %Q THEN %d WHEN %Q THEN %d ELSE %d END) "
-			"FROM (SELECT * FROM marks WHERE seq > ? AND +callback_seq <= ?"
-			" ORDER BY seq LIMIT ?) GROUP BY callback_seq",
-			mark_names[MARK_RECEIVED], 1 << MARK_RECEIVED, mark_names[MARK_HANDLED],
-			1 << MARK_HANDLED, 1 << MARK_VISIBLE);
-		if (follower->marks &&
-		    row_reader_open(&follower->after, follower->db, RECORD_CALLBACK, FIELDS_ALL,
-				    "WHERE seq > ? ORDER BY seq LIMIT ?"))
-			return follower;
-		database_complain(follower->db, "read", path, complain);
-	}
-	store_follow_close(follower);
-	return NULL;
+	follower->db = db;
+	return follower;
 }
 
 void store_follow_close(struct store_follower *follower)
 {
 	if (follower)
-		database_close(follower->db);
+		sql_close(follower->db);
 	free(follower);
+}
+
+/* For each batch anew, since a trace may have upgraded the file after the last one. */
+static bool begin_batch(struct store_follower *follower)
+{
+	if (!upgrade_begin_reading(follower->db))
+		return false;
+	/* Each callback with new marks: its seq, its last mark's seq, and a bit for each name. */
+	follower->marks =
+		sql_prepare(follower->db,
+			    "SELECT callback_seq, max(seq), sum(DISTINCT CASE name"
+			    " WHEN %Q THEN %d WHEN %Q THEN %d ELSE %d END) "
+			    "FROM (SELECT * FROM marks WHERE seq > ? AND +callback_seq <= ?"
+			    " ORDER BY seq LIMIT ?) GROUP BY callback_seq",
+			    mark_names[MARK_RECEIVED], 1 << MARK_RECEIVED, mark_names[MARK_HANDLED],
+			    1 << MARK_HANDLED, 1 << MARK_VISIBLE);
+	return follower->marks && row_reader_open(&follower->after, follower->db, RECORD_CALLBACK,
+						  FIELDS_ALL, "WHERE seq > ? ORDER BY seq LIMIT ?");
+}
+
+static void end_batch(struct store_follower *follower)
+{
+	sqlite3_finalize(follower->marks);
+	row_reader_close(&follower->after);
+	follower->marks = NULL;
+	follower->after = (struct row_reader){0};
+	sql_run(follower->db, "ROLLBACK");
 }
 
 static bool pass_after(struct store_follower *follower, struct delivery *delivery, int64_t seq,
@@ -100,8 +116,8 @@ static bool pass_batch(struct store_follower *follower, struct delivery *deliver
 	struct store_cursor *cursor = &delivery->cursor;
 	int64_t database, last_mark;
 
-	if (!database_integer(follower->db, "SELECT id FROM identity", &database) ||
-	    !database_integer(follower->db, "SELECT max(seq) FROM marks", &last_mark))
+	if (!sql_integer(follower->db, "SELECT id FROM identity", &database) ||
+	    !sql_integer(follower->db, "SELECT max(seq) FROM marks", &last_mark))
 		return false;
 	if (cursor->database != database)
 		*cursor = (struct store_cursor){.database = database};
@@ -123,12 +139,12 @@ int store_follow(struct store_follower *follower, struct store_cursor *cursor, i
 		 store_change_sink *sink, void *context)
 {
 	struct delivery delivery = {*cursor, limit, 0, sink, context};
-	bool good = database_run(follower->db, "BEGIN") && pass_batch(follower, &delivery);
+	bool good = begin_batch(follower) && pass_batch(follower, &delivery);
 
 	if (good)
 		*cursor = delivery.cursor;
 	else
 		database_complain(follower->db, "read", follower->path, follower->complain);
-	database_run(follower->db, "ROLLBACK");
+	end_batch(follower);
 	return good ? delivery.count : -1;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/complaint.h"
-#include "store/reader.h"
+#include "record/record.h"
 
 /*
  * All zeroes is the start. The numbers are never reused, so --retain and purge cannot make a
@@ -21,7 +21,7 @@ typedef void store_change_sink(void *context, const struct record *record, unsig
 
 struct store_follower;
 
-/* Refuses JSON Lines. */
+/* NULL after a complaint, as for JSON Lines, whose records have no lasting numbers. */
 struct store_follower *store_follow_open(const char *path, complaint *complain);
 void store_follow_close(struct store_follower *follower);
 

@@ -18,8 +18,7 @@ static bool delete_rows(sqlite3 *db, const struct purge_request *request,
 	int64_t counts[RECORD_TYPE_COUNT] = {0};
 
 	if (request->event_id) {
-		if (!database_run(db, "DELETE FROM callbacks WHERE event_id = %Q",
-				  request->event_id))
+		if (!sql_run(db, "DELETE FROM callbacks WHERE event_id = %Q", request->event_id))
 			return false;
 		result->callbacks = sqlite3_changes(db);
 		return true;
@@ -31,7 +30,7 @@ static bool delete_rows(sqlite3 *db, const struct purge_request *request,
 	return true;
 }
 
-/* In short tries: each holds the write lock, and fails at once if a tracer is checkpointing. */
+/* Many short tries, since each blocks a trace's writes, and fails at once during its checkpoint. */
 static bool empty_wal(sqlite3 *db)
 {
 	int code = SQLITE_BUSY;
@@ -55,15 +54,15 @@ static bool purge_database(const char *path, const struct purge_request *request
 	sqlite3 *db = database_open(path, DATABASE_CHANGE, complain);
 	bool good = db;
 
-	if (good && !(database_run(db, "BEGIN IMMEDIATE") && delete_rows(db, request, result) &&
-		      database_run(db, "COMMIT")))
+	if (good && !(sql_run(db, "BEGIN IMMEDIATE") && delete_rows(db, request, result) &&
+		      sql_run(db, "COMMIT")))
 		good = database_complain(db, "purge", path, complain);
-	if (good && !(database_run(db, "VACUUM") && empty_wal(db))) {
+	if (good && !(sql_run(db, "VACUUM") && empty_wal(db))) {
 		database_complain(db, "finish erasing", path, complain);
 		complain("the records are deleted, but their bytes may remain; run purge again");
 		good = false;
 	}
-	database_close(db);
+	sql_close(db);
 	return good;
 }
 

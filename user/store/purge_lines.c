@@ -8,22 +8,18 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <utlist.h>
 
+#include "base/array.h"
 #include "base/complaint.h"
 #include "record/json.h"
 #include "store/lines.h"
 #include "store/purge.h"
 
-struct erased {
-	struct erased *next;
-	char id[RECORD_ID_SIZE];
-};
-
 struct sieve {
 	const struct purge_request *request;
 	struct purge_result *result;
-	struct erased *erased; /* the event's callbacks, to find their marks */
+	char (*erased_ids)[RECORD_ID_SIZE]; /* of the event's callbacks, to find their marks */
+	size_t erased_count;
 	int64_t records, junk;
 	bool newer;
 	FILE *out;
@@ -31,25 +27,18 @@ struct sieve {
 
 static bool is_of_event(struct sieve *sieve, const struct record *record)
 {
-	struct erased *erased;
-
-	if (record->type == RECORD_MARK) {
-		LL_FOREACH(sieve->erased, erased)
-			if (!strcmp(erased->id, record->mark.callback_id))
-				return true;
-	}
+	for (size_t i = 0; record->type == RECORD_MARK && i < sieve->erased_count; i++)
+		if (!strcmp(sieve->erased_ids[i], record->mark.callback_id))
+			return true;
 	if (record->type != RECORD_CALLBACK ||
 	    strcmp(record->callback.event_id, sieve->request->event_id) != 0)
 		return false;
-	erased = malloc(sizeof(*erased));
-	if (!erased)
-		abort();
-	memcpy(erased->id, record->callback.id, sizeof(erased->id));
-	LL_PREPEND(sieve->erased, erased);
+	memcpy(ARRAY_PUSH(sieve->erased_ids, sieve->erased_count), record->callback.id,
+	       RECORD_ID_SIZE);
 	return true;
 }
 
-/* A cut line is no record, but it holds part of one. */
+/* A line that was cut short is not a record, but may still hold what must be erased. */
 static bool is_remnant(const struct sieve *sieve, const char *line, size_t length)
 {
 	const char *event_id = sieve->request->event_id;
@@ -61,7 +50,7 @@ static bool is_remnant(const struct sieve *sieve, const char *line, size_t lengt
 	       record_time(&record) < sieve->request->before_at;
 }
 
-/* What is erased no longer counts as recorded, or reconcile would call it lost. */
+/* An erased period must leave the coverage, or reconcile would call its events lost. */
 static bool cut_coverage(struct record *record, int64_t before_at)
 {
 	int64_t *started_at = record->type == RECORD_CLOCK     ? &record->clock.started_at
@@ -124,7 +113,7 @@ static bool copy(struct sieve *sieve, int fd, const struct stat *status)
 /* The kernel grants a read lease only on a file that nobody has open for writing. */
 static bool is_being_written(int fd)
 {
-	signal(SIGIO, SIG_IGN); /* which is how it would ask for the lease back */
+	signal(SIGIO, SIG_IGN); /* the kernel sends it to ask for a lease back */
 	if (fcntl(fd, F_SETLEASE, F_RDLCK))
 		return errno == EAGAIN;
 	fcntl(fd, F_SETLEASE, F_UNLCK);
@@ -136,7 +125,6 @@ bool store_purge_lines(const char *path, int fd, const struct purge_request *req
 {
 	struct sieve sieve = {.request = request, .result = result};
 	char real[PATH_MAX], temporary[PATH_MAX + 16];
-	struct erased *erased, *next;
 	struct stat status;
 	bool good = false;
 
@@ -170,7 +158,6 @@ bool store_purge_lines(const char *path, int fd, const struct purge_request *req
 		unlink(temporary);
 	if (sieve.out)
 		fclose(sieve.out);
-	LL_FOREACH_SAFE(sieve.erased, erased, next)
-		free(erased);
+	free(sieve.erased_ids);
 	return good;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/complaint.h"
+#include "base/memory.h"
 #include "store/database.h"
 #include "store/source.h"
 
@@ -138,10 +139,9 @@ static void find_contested(struct input *input, const struct input *other)
 
 struct store *store_open(char *const *paths, size_t count, complaint *complain)
 {
-	struct store *store = calloc(1, sizeof(*store) + count * sizeof(struct input));
+	struct store *store =
+		memory_checked(calloc(1, sizeof(*store) + count * sizeof(struct input)));
 
-	if (!store)
-		abort();
 	store->shared.complain = complain;
 	store->shared.scratch = scratch_open(complain);
 	progress_begin(&store->shared.progress, "indexing");
@@ -202,7 +202,7 @@ static void filter(void *context, const struct record *record)
 	if (is_contested(pass->input, record->host, at) &&
 	    !scratch_claim(scratch, record, pass->input - pass->store->inputs))
 		return;
-	/* The record is a source's own buffer, which is not const. */
+	/* The cast is safe: the record is in a source's own buffer. */
 	if (record->type == RECORD_CALLBACK && scratch_has_marks(scratch))
 		scratch_fold_marks(scratch, (struct record *)record);
 	pass->sink(pass->context, record);
@@ -251,7 +251,7 @@ int64_t store_next_callback_at(struct store *store, int64_t since_at)
 		store->failed = !source->kind->next_callback(source, since_at, &at);
 	}
 	progress_clear(&store->shared.progress);
-	/* After a failure, the scan that the caller starts from here is what tells it so. */
+	/* After a failure any time will do: the caller scans from it, and that scan fails. */
 	if (store->failed)
 		return since_at ?: 1;
 	return at == INT64_MAX ? NUMBER_NULL : at;

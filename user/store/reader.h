@@ -28,8 +28,8 @@ struct store_query {
 
 /*
  * Passes each record once, even if several files hold it, and never a mark. The order is file by
- * file, and within a type close to time order. A store can be scanned any
- * number of times, stdin too, and every scan sees the same records.
+ * file, and within a type close to time order. A store can be scanned any number of times, stdin
+ * too, and every scan sees the same records.
  */
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context);

@@ -9,7 +9,7 @@
 
 #define NUMBER_MAX 1e17
 
-/* What a mark can change. */
+/* The columns that record_fold_mark can change. */
 static const char *const stamp_columns[] = {"received_at", "handled_at", "visible_at",	 "entry",
 					    "handled_by",  "lag_ms_app", "lag_ms_handle"};
 
@@ -36,44 +36,63 @@ int64_t row_time(sqlite3_stmt *statement, int column)
 	return value_time(sqlite3_column_value(statement, column));
 }
 
-/* The field is null beforehand. */
+/* Leaves the field as it is for a NULL, or for a value that it cannot hold. */
 static void read_field(sqlite3_stmt *statement, int column, const struct field *field, void *base)
 {
 	sqlite3_value *value = sqlite3_column_value(statement, column);
+	const char *text;
+	double number;
 
 	if (sqlite3_value_type(value) == SQLITE_NULL)
 		return;
-	if (field->kind == FIELD_TEXT || field->kind == FIELD_WORD) {
-		const char *text = (const char *)sqlite3_value_text(value);
-
+	switch (field->kind) {
+	case FIELD_TEXT:
+	case FIELD_WORD:
+		text = (const char *)sqlite3_value_text(value);
 		if (text)
 			field_set_text(field, base, text, sqlite3_value_bytes(value));
-	} else if (field->kind == FIELD_TIME) {
+		break;
+	case FIELD_TIME:
 		field_set_number(field, base, value_time(value));
-	} else {
-		double number =
-			sqlite3_value_double(value) * (field->kind == FIELD_DECIMAL ? 1000 : 1);
-
+		break;
+	case FIELD_TRUTH:
+		field_set_truth(field, base, sqlite3_value_int64(value));
+		break;
+	case FIELD_INTEGER:
+	case FIELD_DECIMAL:
+		number = sqlite3_value_double(value) * (field->kind == FIELD_DECIMAL ? 1000 : 1);
 		if (fabs(number) < NUMBER_MAX)
 			field_set_number(field, base, (int64_t)(number + copysign(0.5, number)));
+		break;
 	}
 }
 
-/* Times are written into `times`, which has to last until the statement has run. */
+/* A time is written into `time`, which has to last until the statement has run. */
 static void bind_field(sqlite3_stmt *statement, int index, const struct field *field,
-		       const void *base, char times[][TIMESTAMP_LENGTH])
+		       const void *base, char time[TIMESTAMP_LENGTH])
 {
 	if (field_is_null(field, base)) {
 		sqlite3_bind_null(statement, index);
-	} else if (field->kind == FIELD_TEXT || field->kind == FIELD_WORD) {
+		return;
+	}
+	switch (field->kind) {
+	case FIELD_TEXT:
+	case FIELD_WORD:
 		sqlite3_bind_text(statement, index, field_text(field, base), -1, SQLITE_STATIC);
-	} else if (field->kind == FIELD_TIME) {
-		timestamp_put(times[index], field_number(field, base));
-		sqlite3_bind_text(statement, index, times[index], TIMESTAMP_LENGTH, SQLITE_STATIC);
-	} else if (field->kind == FIELD_DECIMAL) {
-		sqlite3_bind_double(statement, index, (double)field_number(field, base) / 1000);
-	} else {
+		break;
+	case FIELD_TIME:
+		timestamp_put(time, field_number(field, base));
+		sqlite3_bind_text(statement, index, time, TIMESTAMP_LENGTH, SQLITE_STATIC);
+		break;
+	case FIELD_TRUTH:
+		sqlite3_bind_int(statement, index, field_is_true(field, base));
+		break;
+	case FIELD_INTEGER:
 		sqlite3_bind_int64(statement, index, field_number(field, base));
+		break;
+	case FIELD_DECIMAL:
+		sqlite3_bind_double(statement, index, (double)field_number(field, base) / 1000);
+		break;
 	}
 }
 
@@ -98,14 +117,13 @@ bool row_reader_open(struct row_reader *reader, sqlite3 *db, enum record_type ty
 	for (size_t i = 0; i < table->count; i++)
 		if (table->fields[i].sets & sets)
 			reader->fields[reader->count++] = &table->fields[i];
-	reader->statement =
-		database_prepare(db, "SELECT seq,%z FROM %s %s", column_list(table, sets),
-				 schema_tables[type].name, rest);
+	reader->statement = sql_prepare(db, "SELECT seq,%z FROM %s %s", column_list(table, sets),
+					schema_tables[type].name, rest);
 	if (!reader->statement || type != RECORD_CALLBACK || !(sets & FIELDS_HOPS))
 		return reader->statement;
 	reader->hops =
-		database_prepare(db, "SELECT %z FROM hops WHERE callback_seq = ? ORDER BY position",
-				 column_list(&hop_fields, FIELDS_ALL));
+		sql_prepare(db, "SELECT %z FROM hops WHERE callback_seq = ? ORDER BY position",
+			    column_list(&hop_fields, FIELDS_ALL));
 	return reader->hops;
 }
 
@@ -144,21 +162,21 @@ int row_reader_next(struct row_reader *reader, struct record *record)
 static sqlite3_stmt *prepare_insert(sqlite3 *db, const char *name, const struct field_table *table,
 				    const char *keys, size_t key_count)
 {
-	char parameters[2 * ROW_FIELDS_MAX] = "?";
+	sqlite3_str *parameters = sqlite3_str_new(NULL);
 
 	for (size_t i = 1; i < table->count + key_count; i++)
-		memcpy(parameters + 2 * i - 1, ",?", 3);
-	return database_prepare(db, "INSERT OR IGNORE INTO %s (%z%s) VALUES (%s)", name,
-				column_list(table, FIELDS_ALL), keys, parameters);
+		sqlite3_str_appendall(parameters, ",?");
+	return sql_prepare(db, "INSERT OR IGNORE INTO %s (%z%s) VALUES (?%z)", name,
+			   column_list(table, FIELDS_ALL), keys, sqlite3_str_finish(parameters));
 }
 
 static bool insert(sqlite3_stmt *statement, const struct field_table *table, const void *base)
 {
-	char times[ROW_FIELDS_MAX][TIMESTAMP_LENGTH];
+	char times[FIELD_COUNT_MAX][TIMESTAMP_LENGTH];
 
 	for (size_t i = 0; i < table->count; i++)
-		bind_field(statement, (int)i + 1, &table->fields[i], base, times);
-	return database_finish(statement);
+		bind_field(statement, (int)i + 1, &table->fields[i], base, times[i]);
+	return sql_finish(statement);
 }
 
 static sqlite3_stmt *prepare_update(sqlite3 *db)
@@ -172,8 +190,8 @@ static sqlite3_stmt *prepare_update(sqlite3 *db)
 				sqlite3_str_appendf(list, "%s%s = ?%d",
 						    sqlite3_str_length(list) ? "," : "",
 						    stamp_columns[k], (int)i + 1);
-	return database_prepare(db, "UPDATE callbacks SET %z WHERE seq = ?%d",
-				sqlite3_str_finish(list), (int)table->count + 1);
+	return sql_prepare(db, "UPDATE callbacks SET %z WHERE seq = ?%d", sqlite3_str_finish(list),
+			   (int)table->count + 1);
 }
 
 bool row_writer_open(struct row_writer *writer, sqlite3 *db)

@@ -1,16 +1,15 @@
-/* Records to and from rows, by the tables of record/fields.h. Private to store/. */
+/* Records to and from rows, by the tables of record/field_table.h. Private to store/. */
 #pragma once
 
-#include "store/database.h"
-
-#define ROW_FIELDS_MAX 96
+#include "record/fields.h"
+#include "store/sql.h"
 
 /* A SELECT of one type of record. Column 0 is the row's seq. */
 struct row_reader {
 	sqlite3_stmt *statement, *hops;
 	enum record_type type;
 	size_t count;
-	const struct field *fields[ROW_FIELDS_MAX];
+	const struct field *fields[FIELD_COUNT_MAX];
 };
 
 /* `sets` is enum field_set, and `rest` is the SQL after the table's name. */
@@ -21,7 +20,7 @@ void row_reader_close(struct row_reader *reader);
 /* Returns SQLITE_ROW with `record` filled, SQLITE_DONE, or an error. */
 int row_reader_next(struct row_reader *reader, struct record *record);
 
-/* The statements last until database_close. */
+/* The statements last until sql_close. */
 struct row_writer {
 	sqlite3 *db;
 	sqlite3_stmt *inserts[RECORD_TYPE_COUNT], *insert_hop, *update_stamps;

@@ -6,8 +6,9 @@
 
 #include "base/array.h"
 #include "base/complaint.h"
+#include "base/memory.h"
 #include "record/json.h"
-#include "store/database.h"
+#include "store/sql.h"
 
 struct scratch {
 	sqlite3 *db;
@@ -27,28 +28,25 @@ static void fail(struct scratch *scratch)
 
 struct scratch *scratch_open(complaint *complain)
 {
-	struct scratch *scratch = calloc(1, sizeof(*scratch));
+	struct scratch *scratch = memory_checked(calloc(1, sizeof(*scratch)));
 
-	if (!scratch)
-		abort();
 	scratch->complain = complain;
 	/* With no name, SQLite makes an unlinked file, and only once its cache is full. */
 	sqlite3_open_v2("", &scratch->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL);
 
 	sqlite3 *db = scratch->db;
 
-	if (database_run(db, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; BEGIN;"
-			     "CREATE TABLE marks (id, host, seq, name, at, handled_by, entry,"
-			     " PRIMARY KEY (id, host, seq)) WITHOUT ROWID;"
-			     "CREATE TABLE claims (hash INTEGER PRIMARY KEY, file)")) {
-		scratch->add_mark =
-			database_prepare(db, "INSERT INTO marks VALUES (?,?,?,?,?,?,?)");
+	if (sql_run(db, "PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; BEGIN;"
+			"CREATE TABLE marks (id, host, seq, name, at, handled_by, entry,"
+			" PRIMARY KEY (id, host, seq)) WITHOUT ROWID;"
+			"CREATE TABLE claims (hash INTEGER PRIMARY KEY, file)")) {
+		scratch->add_mark = sql_prepare(db, "INSERT INTO marks VALUES (?,?,?,?,?,?,?)");
 		scratch->find_marks =
-			database_prepare(db, "SELECT name, at, handled_by, entry FROM marks"
-					     " WHERE id = ? AND host = ? ORDER BY seq");
-		scratch->claim = database_prepare(
-			db, "INSERT INTO claims VALUES (?1, ?2)"
-			    " ON CONFLICT DO UPDATE SET file = file WHERE file = ?2");
+			sql_prepare(db, "SELECT name, at, handled_by, entry FROM marks"
+					" WHERE id = ? AND host = ? ORDER BY seq");
+		scratch->claim =
+			sql_prepare(db, "INSERT INTO claims VALUES (?1, ?2)"
+					" ON CONFLICT DO UPDATE SET file = file WHERE file = ?2");
 	}
 	if (!scratch->add_mark || !scratch->find_marks || !scratch->claim)
 		fail(scratch);
@@ -57,7 +55,7 @@ struct scratch *scratch_open(complaint *complain)
 
 void scratch_close(struct scratch *scratch)
 {
-	database_close(scratch->db);
+	sql_close(scratch->db);
 	free(scratch);
 }
 
@@ -75,7 +73,7 @@ void scratch_add_mark(struct scratch *scratch, const struct record *mark)
 	sqlite3_bind_text(scratch->add_mark, 2, mark->host, -1, SQLITE_STATIC);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		sqlite3_bind_int64(scratch->add_mark, (int)i + 3, numbers[i]);
-	if (!database_finish(scratch->add_mark))
+	if (!sql_finish(scratch->add_mark))
 		fail(scratch);
 }
 
@@ -107,7 +105,7 @@ static uint64_t identify(const struct record *record)
 	if (record->type != RECORD_CALLBACK)
 		return XXH3_64bits(line, record_to_json(record, line));
 
-	/* Its other fields differ with the marks that a file has. */
+	/* Only these identify a callback: its stamps depend on which marks a file has. */
 	const struct callback *callback = &record->callback;
 	uint64_t seed =
 		XXH3_64bits_withSeed(record->host, strlen(record->host), callback->arrived_at);
@@ -119,7 +117,7 @@ bool scratch_claim(struct scratch *scratch, const struct record *record, size_t 
 {
 	sqlite3_bind_int64(scratch->claim, 1, (int64_t)identify(record));
 	sqlite3_bind_int64(scratch->claim, 2, (int64_t)file);
-	if (!database_finish(scratch->claim))
+	if (!sql_finish(scratch->claim))
 		fail(scratch);
 	return sqlite3_changes(scratch->db);
 }

@@ -16,5 +16,5 @@ void scratch_add_mark(struct scratch *scratch, const struct record *mark);
 bool scratch_has_marks(const struct scratch *scratch);
 void scratch_fold_marks(struct scratch *scratch, struct record *callback);
 
-/* Whether the record belongs to this file: the first that asks for it gets it. */
+/* Whether this file is the one to pass the record on: of several, the first to ask is. */
 bool scratch_claim(struct scratch *scratch, const struct record *record, size_t file);

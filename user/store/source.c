@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+
 void source_progress(struct source *source, double fraction)
 {
 	double done = (double)source->bytes_before + fraction * (double)source->bytes;
@@ -14,16 +16,7 @@ void source_progress(struct source *source, double fraction)
 struct store_period *period_add(struct period_list *list, const char *host, int64_t from_at,
 				int64_t to_at)
 {
-	if (!(list->count & (list->count - 1))) {
-		struct store_period *grown =
-			reallocarray(list->periods, 2 * list->count + 1, sizeof(*grown));
-
-		if (!grown)
-			abort();
-		list->periods = grown;
-	}
-
-	struct store_period *period = &list->periods[list->count++];
+	struct store_period *period = ARRAY_PUSH(list->periods, list->count);
 
 	*period = (struct store_period){.from_at = from_at, .to_at = to_at};
 	snprintf(period->host, sizeof(period->host), "%s", host);

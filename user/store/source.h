@@ -31,7 +31,7 @@ struct source {
 	void *state;
 };
 
-/* The query has no zeroes left in it. Each that returns false has complained. */
+/* The query's defaults are filled in by now. A function that returns false has complained. */
 struct source_kind {
 	bool (*scan)(struct source *source, const struct store_query *query, record_sink *sink,
 		     void *context);
@@ -40,13 +40,13 @@ struct source_kind {
 	void (*close)(struct source *source);
 };
 
-/* Each sets `kind`, even if it then fails, and adds to the extents and the coverage. */
+/* Each sets `kind`, even if it then fails, and adds the file's extents and coverage. */
 bool source_open_database(struct source *source);
 bool source_open_lines(struct source *source, int fd); /* takes the descriptor over */
 
 void source_progress(struct source *source, double fraction);
 
-/* The new period lasts until the next one is added. Aborts if memory runs out. */
+/* The new period lasts until the next one is added. */
 struct store_period *period_add(struct period_list *list, const char *host, int64_t from_at,
 				int64_t to_at);
 struct store_period *period_find(const struct period_list *list, const char *host);

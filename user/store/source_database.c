@@ -2,9 +2,11 @@
 #include <string.h>
 
 #include "base/utf8.h"
+#include "store/database.h"
 #include "store/rows.h"
 #include "store/schema.h"
 #include "store/source.h"
+#include "store/upgrade.h"
 
 #define PROGRESS_ROWS 8192
 
@@ -21,8 +23,8 @@ static bool pass_rows(struct source *source, struct row_reader *reader, record_s
 	int64_t first, last, count = 0;
 	int code;
 
-	if (!database_integer(source->state, "SELECT min(seq) FROM callbacks", &first) ||
-	    !database_integer(source->state, "SELECT max(seq) FROM callbacks", &last))
+	if (!sql_integer(source->state, "SELECT min(seq) FROM callbacks", &first) ||
+	    !sql_integer(source->state, "SELECT max(seq) FROM callbacks", &last))
 		return false;
 	while ((code = row_reader_next(reader, &record)) == SQLITE_ROW) {
 		sink(context, &record);
@@ -42,7 +44,7 @@ static bool scan_table(struct source *source, enum record_type type,
 	struct row_reader reader;
 	char rest[128] = "";
 
-	/* The reader checks an event's times itself, which keeps SQLite on the event's index. */
+	/* For one event, reader.c filters by time, so that SQLite uses the event's index. */
 	if (query->event_id)
 		snprintf(rest, sizeof(rest), "WHERE event_id = ?");
 	else if (bounded)
@@ -74,7 +76,7 @@ static bool scan(struct source *source, const struct store_query *query, record_
 
 static bool next_callback(struct source *source, int64_t since_at, int64_t *at)
 {
-	sqlite3_stmt *statement = database_prepare(
+	sqlite3_stmt *statement = sql_prepare(
 		source->state, "SELECT min(arrived_at) FROM callbacks WHERE arrived_at >= ?");
 
 	if (!statement)
@@ -92,13 +94,13 @@ static bool next_callback(struct source *source, int64_t since_at, int64_t *at)
 
 static void close_database(struct source *source)
 {
-	database_close(source->state);
+	sql_close(source->state);
 }
 
 static bool read_coverage(struct source *source)
 {
-	sqlite3_stmt *rows = database_prepare(
-		source->state, "SELECT coalesce(host, ''), from_at, to_at FROM coverage");
+	sqlite3_stmt *rows = sql_prepare(source->state,
+					 "SELECT coalesce(host, ''), from_at, to_at FROM coverage");
 
 	while (rows && sqlite3_step(rows) == SQLITE_ROW) {
 		const unsigned char *text = sqlite3_column_text(rows, 0);
@@ -123,7 +125,7 @@ static bool read_coverage(struct source *source)
 /* A record can be older than its trace, as when its connection was already waiting. */
 static bool widen_extents(struct source *source, const struct schema_table *table)
 {
-	sqlite3_stmt *ends = database_prepare(
+	sqlite3_stmt *ends = sql_prepare(
 		source->state, "SELECT (SELECT min(%s) FROM %s), (SELECT max(%s) FROM %s)",
 		table->time_column, table->name, table->time_column, table->name);
 
@@ -145,7 +147,7 @@ bool source_open_database(struct source *source)
 	if (!source->state)
 		return false;
 	/* One transaction for the life of the store, so that every scan sees the same rows. */
-	if (!database_run(source->state, "BEGIN") || !read_coverage(source))
+	if (!upgrade_begin_reading(source->state) || !read_coverage(source))
 		return complain(source);
 	for (int type = 0; type < RECORD_TYPE_COUNT; type++)
 		if (type != RECORD_MARK && !widen_extents(source, &schema_tables[type]))

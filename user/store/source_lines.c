@@ -1,8 +1,9 @@
-/* JSON Lines. A first pass finds the marks, the coverage, and the times in each block. */
+/* Reads JSON Lines. A first pass finds the marks, the coverage, and the times in each block. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "record/json.h"
 #include "store/lines.h"
 #include "store/source.h"
@@ -27,7 +28,7 @@ struct file {
 	int64_t warned[WARNINGS_MAX + 1]; /* the numbers of the bad lines that were mentioned */
 	size_t warning_count;
 	struct period_list runs; /* for each host, the trace that has not yet ended */
-	bool dated[HOSTS_MAX];	 /* and whether it has told its start */
+	bool dated[HOSTS_MAX];	 /* and whether a record has given its started_at */
 };
 
 static struct lines reading; /* one buffer serves all files; a sink never starts a scan */
@@ -178,7 +179,7 @@ static bool index_lines(struct source *source)
 	return !read_failed(source) && (file->records || !junk || refuse(source));
 }
 
-/* Spares the parse of most lines. With no backslash, an id can only be there as it is. */
+/* Saves parsing most lines. A line with no escapes can only hold an id byte for byte. */
 static bool may_hold(const char *line, size_t length, const struct store_query *query,
 		     const struct block *block, struct record *record)
 {
@@ -269,11 +270,10 @@ static void close_file(struct source *source)
 bool source_open_lines(struct source *source, int fd)
 {
 	static const struct source_kind kind = {scan, next_callback, close_file};
-	struct file *file = calloc(1, sizeof(*file));
+	struct file *file = memory_checked(calloc(1, sizeof(*file)));
 
-	if (!file ||
-	    !(file->blocks = calloc(source->bytes / BLOCK_BYTES + 1, sizeof(struct block))))
-		abort();
+	file->blocks =
+		memory_checked(calloc(source->bytes / BLOCK_BYTES + 1, sizeof(struct block)));
 	file->fd = fd;
 	source->kind = &kind;
 	source->state = file;

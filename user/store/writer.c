@@ -7,10 +7,12 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/memory.h"
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "base/utf8.h"
 #include "store/batch.h"
+#include "store/database.h"
 #include "store/rows.h"
 
 #define COMMIT_EVERY_US (SECOND_US / 2)
@@ -22,9 +24,9 @@
 #define FAILED_PATIENCE_US SECOND_US
 #define CHECKPOINT_EVERY_US (10 * SECOND_US)
 #define CLOCK_STEP_US (2 * SECOND_US)
-#define EXPIRE_ROWS 1000 /* for each commit, beyond the number that it adds */
+#define EXPIRE_ROWS 1000 /* a commit deletes at most this many more rows than it adds */
 
-/* A batch, and the time for which it holds every record. */
+/* A batch, and the period of which it holds every record: what it adds to the coverage. */
 struct load {
 	struct batch *batch;
 	int64_t count;
@@ -46,7 +48,7 @@ struct store_writer {
 	uint64_t flushes_asked, flushes_done;
 	bool closing;
 
-	/* The thread's own: */
+	/* Only the writing thread uses these: */
 	struct row_writer rows;
 	struct load storing;
 	bool pending, failing, warned_of_overflow;
@@ -102,13 +104,13 @@ static bool write_coverage(struct store_writer *writer, int64_t *period)
 
 	timestamp_format(from, writer->storing.from_at, NULL);
 	timestamp_format(to, writer->storing.to_at, NULL);
-	if (!database_run(db, "UPDATE coverage SET to_at = max(to_at, %Q) WHERE seq = %lld", to,
-			  (long long)*period))
+	if (!sql_run(db, "UPDATE coverage SET to_at = max(to_at, %Q) WHERE seq = %lld", to,
+		     (long long)*period))
 		return false;
 	if (sqlite3_changes(db))
 		return true;
-	if (!database_run(db, "INSERT INTO coverage (host, from_at, to_at) VALUES (%Q, %Q, %Q)",
-			  writer->host, from, to))
+	if (!sql_run(db, "INSERT INTO coverage (host, from_at, to_at) VALUES (%Q, %Q, %Q)",
+		     writer->host, from, to))
 		return false;
 	*period = sqlite3_last_insert_rowid(db);
 	return true;
@@ -144,9 +146,8 @@ static bool commit(struct store_writer *writer)
 	sqlite3 *db = writer->rows.db;
 	int64_t period = writer->period, unrecorded = writer->unrecorded;
 
-	if (database_run(db, "BEGIN IMMEDIATE") && expire(writer) &&
-	    write_records(writer, unrecorded) && write_coverage(writer, &period) &&
-	    database_run(db, "COMMIT")) {
+	if (sql_run(db, "BEGIN IMMEDIATE") && expire(writer) && write_records(writer, unrecorded) &&
+	    write_coverage(writer, &period) && sql_run(db, "COMMIT")) {
 		writer->period = writer->storing.overflowed || writer->storing.stepped ? 0 : period;
 		writer->unrecorded -= unrecorded;
 		return true;
@@ -158,7 +159,7 @@ static bool commit(struct store_writer *writer)
 					 "counted as lost");
 	}
 	writer->failing = true;
-	database_run(db, "ROLLBACK");
+	sql_run(db, "ROLLBACK");
 	return false;
 }
 
@@ -246,16 +247,10 @@ static void *run(void *context)
 
 struct store_writer *store_writer_open(const struct store_writer_options *options)
 {
-	struct store_writer *writer = malloc(sizeof(*writer));
-	struct batch *first = malloc(sizeof(*first)), *second = malloc(sizeof(*second));
+	struct store_writer *writer = memory_checked(malloc(sizeof(*writer)));
+	struct batch *first = memory_checked(malloc(sizeof(*first)));
+	struct batch *second = memory_checked(malloc(sizeof(*second)));
 
-	if (!writer || !first || !second) {
-		options->complain("out of memory for %s", options->path);
-		free(writer);
-		free(first);
-		free(second);
-		return NULL;
-	}
 	*writer = (struct store_writer){.options = *options,
 					.lock = PTHREAD_MUTEX_INITIALIZER,
 					.work = PTHREAD_COND_INITIALIZER,
@@ -267,10 +262,10 @@ struct store_writer *store_writer_open(const struct store_writer_options *option
 	sqlite3 *db = writer->rows.db =
 		database_open(options->path, DATABASE_CREATE, options->complain);
 
-	/* The SELECT opens the WAL, its index and /dev/urandom while that is still allowed. */
+	/* The SELECT opens the WAL, its index and /dev/urandom before the sandbox forbids it. */
 	if (db && row_writer_open(&writer->rows, db) &&
-	    database_run(db, "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;"
-			     "SELECT random() FROM identity")) {
+	    sql_run(db, "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;"
+			"SELECT random() FROM identity")) {
 		sqlite3_busy_timeout(db, BUSY_TIMEOUT_MS);
 		return writer;
 	}
@@ -354,7 +349,7 @@ void store_writer_close(struct store_writer *writer)
 		sqlite3_wal_checkpoint_v2(writer->rows.db, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 					  NULL);
 	}
-	database_close(writer->rows.db);
+	sql_close(writer->rows.db);
 	free(writer->filling.batch);
 	free(writer->storing.batch);
 	free(writer);
