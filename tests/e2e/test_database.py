@@ -8,7 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from harness import post, seconds, wait_for
+import released
+from harness import HOOKLAG, Tracer, post, seconds, wait_for
 
 
 @pytest.fixture
@@ -132,6 +133,36 @@ def test_other_files_are_refused_untouched(rig, db):
         done = rig.hooklag("trace", "--port", 8080, "--db", path)
         assert done.returncode == 2 and reason in done.stderr
         assert (all_bytes(path), path.stat().st_mode, path.stat().st_mtime_ns) == before
+
+
+def test_two_traces_upgrade_a_released_file_beside_a_reader(rig):
+    db = released.copy("records.db", rig.dir)
+    sql(db, "ALTER TABLE callbacks DROP COLUMN held_by")
+    # An unrecognised sender's 200 was not an acknowledgement to the view of 0.1.0.
+    sql(db, "UPDATE callbacks SET acked = NULL WHERE event_id = 'evt_idle'")
+    unacked = "SELECT event_id FROM events WHERE acked_at IS NULL ORDER BY 1"
+    before = stored(db)
+    for port in (8080, 8081):
+        rig.shop(listen=port)
+    with closing(sqlite3.connect(db, isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        assert reader.execute(unacked).fetchall() == [("evt_dropped",), ("evt_failed",),
+                                                      ("evt_idle",)]
+        tracers = [rig.spawn(HOOKLAG, "trace", "--json", "--port", port, "--db", db, kind=Tracer,
+                             env={"LD_LIBRARY_PATH": ""}) for port in (8080, 8081)]
+        for tracer in tracers:
+            tracer.wait_tracing()
+        pay("evt_a", port=8080)
+        pay("evt_b", port=8081)
+        wait_for(lambda: len(stored(db)) == len(before) + 2, "both traces' records")
+        assert reader.execute("SELECT count(*) FROM callbacks").fetchall() == [(len(before),)]
+        reader.execute("COMMIT")
+        assert reader.execute(unacked).fetchall() == [("evt_dropped",), ("evt_failed",)]
+    for tracer in tracers:
+        tracer.finish(1)
+    assert stored(db)[:-2] == before and sorted(stored(db)[-2:]) == ["evt_a", "evt_b"]
+    assert sql(db, "SELECT count(held_by) FROM callbacks") == [(0,)]
+    assert sql(db, "PRAGMA integrity_check") == [("ok",)]
 
 
 def test_retain_drops_what_is_old(rig, db):

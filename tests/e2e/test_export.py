@@ -1,20 +1,27 @@
 """`hooklag export` on real recordings: real ClickHouse, and a strict OTLP receiver of our own."""
 import csv
 import io
+import itertools
 import json
 import re
 import signal
+import sqlite3
 import time
+from contextlib import closing
 from datetime import datetime, timezone
 
 import pytest
 
+import every_field
+import released
 from backends import ClickHouse, Mailbox
-from harness import HOOKLAG, ROOT, Connection, post, seconds, wait_for
+from harness import HOOKLAG, ROOT, Connection, Rig, post, seconds, wait_for
 
 OTLP = "http://127.0.0.1:4318"
 HOSTILE_ID = '=HYPERLINK("x"),\'<script>\\\n支付'
 SPAN_KEYS = {"traceId", "spanId", "name", "kind", "startTimeUnixNano", "endTimeUnixNano"}
+CONVENTIONS = {"method": "http.request.method", "path": "url.path", "pid": "process.pid",
+               "status": "http.response.status_code"}
 VALUE_TYPES = {"stringValue": str, "intValue": str, "doubleValue": (int, float), "boolValue": bool}
 
 
@@ -138,6 +145,166 @@ def test_two_hosts_reach_clickhouse_whole_through_a_restart(rig):
                           databases[0])
     assert refused.returncode == 2 and "Code: " in refused.stderr
     assert "trying again" not in refused.stderr
+
+
+def assert_in_clickhouse(server, table, records):
+    """The view has exactly these callbacks, with the value of every field."""
+    rows = server.rows(f"SELECT * FROM {table} ORDER BY arrived_at")
+    expected = sorted((every_field.as_row(each, time=every_field.microseconds, truth=int)
+                       for each in records), key=lambda row: row["arrived_at"])
+    assert len(rows) == len(expected)
+    for row, wanted in zip(rows, expected):
+        assert row.pop("time") == time.strftime("%F %T", time.gmtime(wanted["arrived_at"] // 10**6))
+        del row["revision"]
+        assert row == {name: pytest.approx(value, rel=1e-14) if isinstance(value, float) else value
+                       for name, value in wanted.items()}
+
+
+class TestClickHouseTables:
+    """These share one server, and each has a table of its own."""
+
+    @pytest.fixture(scope="class")
+    def clickhouse(self, files):
+        with Rig(files) as rig:
+            yield ClickHouse(rig)
+
+    @pytest.fixture(autouse=True)
+    def keep(self, clickhouse, tmp_path):
+        self.server, self.dir = clickhouse, tmp_path
+        self.records = every_field.callbacks()
+        self.database = every_field.save(tmp_path / "every.db", self.records)
+
+    def export(self, table, *paths, settings=""):
+        done = self.server.rig.hooklag("export", "--clickhouse", f"{self.server.url}/?{settings}",
+                                       "--table", table, *(paths or [self.database]))
+        assert done.returncode == 0, done
+        return done.stderr
+
+    def create_older(self, table, *absent):
+        """The table and view of 0.1.0, less some columns, with one row. Returns its callback."""
+        lines = (released.FIRST / "clickhouse.sql").read_text().splitlines()
+        schema = "\n".join(line for line in lines if line.split()[0] not in absent)
+        for statement in schema.replace("hooklag_callbacks", table).split(";")[:2]:
+            self.server.run(statement)
+        self.server.run(f"INSERT INTO {table}_versions (host, id, arrived_at, time, status) "
+                        "VALUES ('web-0', 'old', 1700000000000000, 1700000000, 204)")
+        return {"host": "web-0", "id": "old", "arrived_at": "2023-11-14T22:13:20+00:00",
+                "status": 204}
+
+    def test_every_field_arrives(self):
+        assert {each.get("acked") for each in self.records} == {True, False, None}
+        assert "warning" not in self.export("fresh")
+        assert_in_clickhouse(self.server, "fresh", self.records)
+
+    @pytest.mark.parametrize("name", ["records.db", "records.jsonl"])
+    def test_a_released_file_reaches_a_released_table(self, name):
+        table = name.replace(".", "_")
+        old = self.create_older(table)
+        assert "warning" not in self.export(table, released.copy(name, self.dir))
+        assert_in_clickhouse(self.server, table, [old, *released.first_callbacks()])
+
+    def test_a_second_export_mends_a_wrong_acked(self):
+        self.export("first")
+        self.create_older("mended")
+        self.server.run("TRUNCATE TABLE mended_versions")
+        self.server.run("INSERT INTO mended_versions (host, id, arrived_at, time, revision, acked) "
+                        "SELECT host, id, arrived_at, time, revision, 0 FROM first")
+        self.export("mended")
+        assert_in_clickhouse(self.server, "mended", self.records)
+
+    def test_an_older_table_and_view_gain_columns_from_several_hosts_at_once(self):
+        self.server.run("CREATE DATABASE shop")
+        old = self.create_older("shop.older", "held_by", "acked", "tls_at", "ms_tls", "attempt")
+        exports = [self.server.rig.background(self.export, "shop.older") for _ in range(3)]
+        assert not any("cannot add columns" in export.result() for export in exports)
+        assert_in_clickhouse(self.server, "shop.older", [old, *self.records])
+
+    @pytest.mark.parametrize("last_step", ["alter", "drop"])
+    def test_an_upgrade_that_was_cut_short_is_finished(self, last_step):
+        table = f"after_{last_step}"
+        old = self.create_older(table, "held_by", "acked")
+        self.server.run(f"ALTER TABLE {table}_versions ADD COLUMN held_by Nullable(String), "
+                        "ADD COLUMN acked Nullable(UInt8)")
+        if last_step == "drop":
+            self.server.run(f"DROP TABLE {table}")
+        assert "warning" not in self.export(table)
+        assert_in_clickhouse(self.server, table, [old, *self.records])
+
+    def test_an_account_that_may_only_insert_is_told_what_to_ask_for(self):
+        old = self.create_older("narrow", "held_by", "acked")
+        warning = self.export("narrow", settings="allow_ddl=0")
+        assert self.server.run("SELECT count() FROM narrow") == f"{1 + len(self.records)}\n"
+        self.server.run(re.search("an administrator runs: (.*)", warning)[1])
+        assert "cannot add columns to the view" in self.export("narrow", settings="allow_ddl=0")
+        self.export("narrow")
+        assert "warning" not in self.export("narrow", settings="allow_ddl=0")
+        assert_in_clickhouse(self.server, "narrow", [old, *self.records])
+
+    @pytest.mark.parametrize("table, definition", [
+        ("own_view", "VIEW own_view AS SELECT * FROM own_view_versions FINAL WHERE status = 204"),
+        ("own_table", "TABLE own_table ENGINE = Memory AS SELECT * FROM own_table_versions FINAL")])
+    def test_what_an_administrator_made_is_not_dropped(self, table, definition):
+        self.create_older(table, "held_by")
+        self.server.run(f"DROP TABLE {table}")
+        self.server.run(f"CREATE {definition}")
+        assert "hooklag did not make it" in self.export(table)
+        assert self.server.run(f"SELECT id FROM {table}") == "old\n"
+        assert self.server.run(f"SELECT count(held_by) FROM {table}_versions") == "8\n"
+
+    def test_acknowledged_means_what_it_does_in_the_database(self):
+        """tests/unit/test_store.c compares the database's view with judge_ack()."""
+        [outcomes] = [field["words"] for field in every_field.tables()["callback"]
+                      if field["name"] == "outcome"]
+        now_s = int(time.time())
+        arrived, replied = (datetime.fromtimestamp(now_s + late_s, timezone.utc).isoformat()
+                            for late_s in (0.75, 3.5))
+        cases = itertools.product(
+            [None, False, True], [None, *outcomes], [None, 100, 199, 200, 299, 300, 404, 500],
+            [(replied, 1), (None, 1250.001), (None, None)])
+        database = every_field.save(self.dir / "cases.db", [
+            {"v": 1, "type": "callback", "host": "a", "id": str(case), "event_id": str(case),
+             "arrived_at": arrived, "acked": acked, "outcome": outcome, "status": status,
+             "replied_at": replied_at, "total_ms": total_ms}
+            for case, (acked, outcome, status, (replied_at, total_ms)) in enumerate(cases)])
+        self.export("hooklag_callbacks", database)
+        with closing(sqlite3.connect(database)) as db:
+            expected = {event_id: every_field.microseconds(acked_at) for event_id, acked_at
+                        in db.execute("SELECT event_id, acked_at FROM events")}
+        assert len(set(expected.values())) == 4
+        rows = self.server.rows((ROOT / "monitoring/clickhouse-events.sql").read_text())
+        assert {row["event_id"]: row["acked_at"] for row in rows} == expected
+
+
+def assert_in_otlp(box, records):
+    """Every field is an attribute of its callback's or its hop's span, or a segment's span."""
+    def expected(record, table):
+        return {CONVENTIONS.get(column, f"hooklag.{column}"): value
+                for column, value in every_field.as_row(record, table).items()
+                if value is not None and not column.startswith("ms_")}
+    spans = spans_of(box.accepted)
+    assert [attributes(root) for root in roots(box)] == [
+        expected(record, "callback") for record in records]
+    for root, record in zip(roots(box), records):
+        children = [span for span in spans if span.get("parentSpanId") == root["spanId"]]
+        assert [attributes(span) for span in children if "attributes" in span] == [
+            expected(hop, "hop") for hop in record["hops"]]
+        assert {span["name"]: duration_ms(span) for span in children
+                if "attributes" not in span and not span["name"].startswith("until ")} == {
+            name: ms for name, ms in record.get("ms", {}).items() if ms is not None}
+
+
+def test_every_field_reaches_otlp(rig):
+    records = every_field.callbacks()
+    with Mailbox(4318) as box:
+        rig.hooklag("export", "--otlp", OTLP, every_field.save(rig.dir / "every.db", records))
+    assert_in_otlp(box, records)
+
+
+@pytest.mark.parametrize("name", ["records.db", "records.jsonl"])
+def test_a_released_file_reaches_otlp(rig, name):
+    with Mailbox(4318) as box:
+        rig.hooklag("export", "--otlp", OTLP, released.copy(name, rig.dir))
+    assert_in_otlp(box, released.first_callbacks())
 
 
 def test_otlp_puts_every_attempt_of_an_event_in_one_trace(rig, recording):

@@ -1,9 +1,11 @@
 """What releases wrote and offered. README.md in this folder says how it was recorded."""
 import json
 import re
+import shutil
 import sqlite3
 import subprocess
 from contextlib import closing
+from datetime import datetime, timedelta
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -66,3 +68,33 @@ def metrics_of(page):
     series = re.findall(r"^(\w+)\{(.*)\} ", page, re.M)
     return set(re.findall(r"^# TYPE (.*)", page, re.M)) | {
         f"{name}{{{label}}}" for name, labels in series for label in re.findall(r'(\w+)="', labels)}
+
+
+def first_callbacks():
+    """The callbacks that 0.1.0 recorded, with their marks folded in as docs/records.md says."""
+    def ms_between(start, end):
+        return (datetime.fromisoformat(end) - datetime.fromisoformat(start)) / timedelta(
+            milliseconds=1)
+    records = read_records(FIRST / "records.jsonl")
+    callbacks = {each["id"]: each for each in records if each["type"] == "callback"}
+    for mark in (each for each in records if each["type"] == "mark"):
+        callback = callbacks[mark["callback_id"]]
+        callback[f"{mark['name']}_at"] = mark["at"]
+        if mark["name"] == "handled":
+            callback["handled_by"] = mark["handled_by"]
+            callback["lag_ms"]["handle"] = ms_between(callback["received_at"], mark["at"])
+    return list(callbacks.values())
+
+
+def copy(name, directory):
+    """Tests work on copies: even a reader leaves -wal and -shm files beside a database."""
+    return Path(shutil.copyfile(FIRST / name, directory / name))
+
+
+def narrowed(value, like):
+    """`value` without the keys that `like` lacks, since later releases add fields."""
+    if isinstance(value, dict) and isinstance(like, dict):
+        return {key: narrowed(member, like[key]) for key, member in value.items() if key in like}
+    if isinstance(value, list) and isinstance(like, list) and len(value) == len(like):
+        return [narrowed(*pair) for pair in zip(value, like)]
+    return value

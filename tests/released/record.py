@@ -114,6 +114,10 @@ def causes_of(tree):
             for name in re.findall(r"\w+", cell)}
 
 
+def words_of(tree):
+    return set(re.findall(r'"(\w+)"', (tree / "user/record/names.c").read_text()))
+
+
 def main(binary, tree, folder):
     folder.mkdir(exist_ok=True)
     (folder / "export.cursor").unlink(missing_ok=True)
@@ -123,6 +127,7 @@ def main(binary, tree, folder):
         "commands": released.commands_of(binary),
         "flags": released.flags_of(binary),
         "fields": released.fields_of(released.read_records(folder / "records.jsonl")),
+        "words": words_of(tree),
         "columns": released.columns_of(folder / "records.db"),
         "causes": causes_of(tree),
         "trace_metrics": released.metrics_of(trace_page),

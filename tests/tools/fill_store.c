@@ -1,16 +1,19 @@
 /*
  * Puts records into a database through the tracer's own writer, with no tracer and no root.
  *
- *   fill_store DB          the JSON Lines on stdin
- *   fill_store DB COUNT    COUNT made-up callbacks, 3,000 an hour; DB "-" prints them as JSON
+ *   fill_store DB          the JSON Lines on stdin; a DB of "-" prints them as JSON
+ *   fill_store DB COUNT    COUNT made-up callbacks, 3,000 an hour
+ *   fill_store --fields    only prints the table of fields, for tests/every_field.py
  */
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/json.h"
 #include "base/time.h"
 #include "record/json.h"
+#include "record/names.h"
 #include "store/writer.h"
 
 #define FIRST_AT (1767225600 * SECOND_US) /* 2026-01-01 */
@@ -24,6 +27,22 @@ static void complain(const char *format, ...)
 	vfprintf(stderr, format, arguments); // NOLINT(clang-analyzer-valist.*)
 	va_end(arguments);
 	fputc('\n', stderr);
+}
+
+static void add_hop(struct callback *callback, enum role role, const char *name,
+		    const char *address, int pid)
+{
+	struct hop *hop = &callback->hops[callback->hop_count++];
+
+	hop_init(hop);
+	snprintf(hop->name, sizeof(hop->name), "%s", name);
+	snprintf(hop->address, sizeof(hop->address), "%s", address);
+	hop->role = role;
+	hop->result = HOP_ANSWERED;
+	hop->pid = pid;
+	hop->status = callback->status;
+	hop->accepted_at = hop->read_at = callback->arrived_at;
+	hop->replied_at = callback->replied_at;
 }
 
 /* A callback over a new TLS connection, through nginx to an app, with a long tail in each stage. */
@@ -64,11 +83,8 @@ static void make_up(struct record *record, long number)
 	callback->entry = ENTRY_USDT;
 	callback->link = LINK_EXACT;
 	callback->handled_by = HANDLED_BY_RESPONSE;
-	callback->hops[0] = (struct hop){ROLE_PROXY, HOP_ANSWERED, "nginx", "192.0.2.1:443", 800,
-					 200,	     at,	   at,	    at + total_us};
-	callback->hops[1] = (struct hop){ROLE_APP, HOP_ANSWERED, "shop", "127.0.0.1:8080", 900,
-					 200,	   at,		 at,	 at + total_us};
-	callback->hop_count = 2;
+	add_hop(callback, ROLE_PROXY, "nginx", "192.0.2.1:443", 800);
+	add_hop(callback, ROLE_APP, "shop", "127.0.0.1:8080", 900);
 	record_compute_lags(callback);
 }
 
@@ -85,6 +101,42 @@ static bool read_record(struct record *record)
 	return true;
 }
 
+static void print_table(struct json *json, const char *name, const struct field_table *table)
+{
+	static const char *const kinds[] = {
+		[FIELD_TEXT] = "text",	     [FIELD_TIME] = "time", [FIELD_INTEGER] = "integer",
+		[FIELD_DECIMAL] = "decimal", [FIELD_WORD] = "word", [FIELD_TRUTH] = "truth",
+	};
+
+	json_array(json, name);
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
+		json_object(json, NULL);
+		json_text(json, "group", field->group ? field->group->name : NULL);
+		json_text(json, "name", field->name);
+		json_text(json, "column", field->column);
+		json_text(json, "kind", kinds[field->kind]);
+		json_integer(json, "size", (int64_t)field->size);
+		json_array(json, "words");
+		for (int i = 1; field->words && field->words[i]; i++)
+			json_text(json, NULL, field->words[i]);
+		json_end(json);
+		json_end(json);
+	}
+	json_end(json);
+}
+
+static void print_fields(void)
+{
+	struct json *json = json_open(stdout);
+
+	json_object(json, NULL);
+	for (int type = 0; type < RECORD_TYPE_COUNT; type++)
+		print_table(json, record_type_names[type], &record_fields[type]);
+	print_table(json, "hop", &hop_fields);
+	json_close(json);
+}
+
 int main(int argc, char **argv)
 {
 	static char line[RECORD_JSON_MAX];
@@ -94,6 +146,10 @@ int main(int argc, char **argv)
 
 	if (argc < 2)
 		return 2;
+	if (!strcmp(argv[1], "--fields")) {
+		print_fields();
+		return 0;
+	}
 	if (strcmp(argv[1], "-") != 0) {
 		writer = store_writer_open(
 			&(struct store_writer_options){argv[1], "web-1", 0, complain});

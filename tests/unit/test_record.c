@@ -13,6 +13,7 @@
 #include "export/csv.h"
 #include "record/fields.h"
 #include "record/json.h"
+#include "record/names.h"
 
 static struct record record, copy;
 static char line[RECORD_JSON_MAX + 1];
@@ -27,8 +28,10 @@ static void fill(const struct field_table *table, void *base)
 
 		if (field->kind == FIELD_TEXT)
 			field_set_text(field, base, controls, sizeof(controls));
-		else if (field->kind == FIELD_WORD || field->kind == FIELD_TRUTH)
-			field_set_number(field, base, 1);
+		else if (field->kind == FIELD_WORD)
+			field_set_text(field, base, field->words[1], strlen(field->words[1]));
+		else if (field->kind == FIELD_TRUTH)
+			field_set_truth(field, base, false);
 		else
 			field_set_number(field, base,
 					 (field->kind == FIELD_TIME ? 1 : -1) *
@@ -41,6 +44,7 @@ static void every_field_survives_json(void **state)
 	static char again[RECORD_JSON_MAX];
 
 	for (int type = 0; type < RECORD_TYPE_COUNT; type++) {
+		memset(&record, 0xaa, sizeof(record));
 		record_init(&record, type);
 		for (size_t i = 0; i < record_fields[type].count; i++)
 			assert_true(field_is_null(&record_fields[type].fields[i], &record));
@@ -56,6 +60,125 @@ static void every_field_survives_json(void **state)
 		assert_int_equal(record_to_json(&copy, again), length);
 		assert_memory_equal(line, again, length);
 	}
+}
+
+static void a_new_hop_is_null(void **state)
+{
+	struct hop hop;
+
+	memset(&hop, 0xaa, sizeof(hop));
+	hop_init(&hop);
+	for (size_t i = 0; i < hop_fields.count; i++)
+		assert_true(field_is_null(&hop_fields.fields[i], &hop));
+}
+
+static size_t alignment_of(const struct field *field)
+{
+	return field->kind == FIELD_TEXT ? 1 : field->size;
+}
+
+/* From `start` to `end` there must be only fields, each of its kind's size, and their padding. */
+static void assert_rows_cover(const struct field_table *table, size_t start, size_t end)
+{
+	for (size_t at = start; end - at >= sizeof(int64_t);) {
+		const struct field *next = NULL;
+
+		for (const struct field *field = table->fields;
+		     field < table->fields + table->count; field++) {
+			if (field->offset >= at && field->offset - at < alignment_of(field)) {
+				assert_true(!next || next->offset != field->offset);
+				next = next && next->offset < field->offset ? next : field;
+			}
+		}
+		if (!next) {
+			fail_msg("the member at byte %zu has no row in field_table.h", at - start);
+			return;
+		}
+		if (next->kind == FIELD_WORD || next->kind == FIELD_TRUTH)
+			assert_int_equal(next->size, sizeof(unsigned));
+		else if (next->kind != FIELD_TEXT)
+			assert_int_equal(next->size, sizeof(int64_t));
+		at = next->offset + next->size;
+	}
+}
+
+static void every_member_has_one_row(void **state)
+{
+	const size_t start = offsetof(struct record, callback);
+	const size_t sizes[] = {
+		[RECORD_CALLBACK] = offsetof(struct callback, hop_count),
+		[RECORD_CONNECTION] = sizeof(record.connection),
+		[RECORD_CLOCK] = sizeof(record.clock),
+		[RECORD_MARK] = sizeof(record.mark),
+		[RECORD_LOSS] = sizeof(record.loss),
+		[RECORD_UNSEEN] = sizeof(record.unseen),
+		[RECORD_SUMMARY] = sizeof(record.summary),
+	};
+	ARRAY_COVERS(sizes, RECORD_TYPE_COUNT);
+
+	for (int type = 0; type < RECORD_TYPE_COUNT; type++)
+		assert_rows_cover(&record_fields[type], start, start + sizes[type]);
+	assert_rows_cover(&hop_fields, 0, sizeof(struct hop));
+}
+
+static void assert_distinct_words(const char *const *words, int first, int count)
+{
+	for (int i = first; i < count; i++) {
+		assert_non_null(words[i]);
+		for (int k = first; k < i; k++)
+			assert_string_not_equal(words[i], words[k]);
+	}
+}
+
+static void assert_nullable_words(const char *const *words, int count)
+{
+	assert_null(words[0]);
+	assert_distinct_words(words, 1, count);
+	assert_null(words[count]);
+}
+
+static void every_member_of_an_enum_has_a_word(void **state)
+{
+	assert_distinct_words(segment_names, 0, SEGMENT_COUNT);
+	assert_distinct_words(lag_names, 0, LAG_COUNT);
+	assert_distinct_words(handler_part_names, 0, HANDLER_PART_COUNT);
+	assert_distinct_words(record_type_names, 0, RECORD_TYPE_COUNT);
+	assert_nullable_words(outcome_names, OUTCOME_COUNT);
+	assert_nullable_words(answered_by_names, ANSWERED_BY_COUNT);
+	assert_nullable_words(entry_names, ENTRY_COUNT);
+	assert_nullable_words(link_names, LINK_COUNT);
+	assert_nullable_words(handled_by_names, HANDLED_BY_COUNT);
+	assert_nullable_words(role_names, ROLE_COUNT);
+	assert_nullable_words(hop_result_names, HOP_RESULT_COUNT);
+	assert_nullable_words(connection_outcome_names, CONNECTION_OUTCOME_COUNT);
+	assert_nullable_words(clock_state_names, CLOCK_STATE_COUNT);
+	assert_nullable_words(mark_names, MARK_NAME_COUNT);
+	assert_nullable_words(unseen_reason_names, UNSEEN_REASON_COUNT);
+}
+
+static void assert_group_named(const struct field_group *group, const int64_t *values,
+			       const char *const *names, size_t count)
+{
+	const struct field_table *table = &record_fields[RECORD_CALLBACK];
+	const struct field *field = table->fields;
+
+	while (field->group != group)
+		field++;
+	for (size_t i = 0; i < count; i++, field++) {
+		assert_ptr_equal(field->group, group);
+		assert_string_equal(field->name, names[i]);
+		assert_ptr_equal((char *)&record + field->offset, &values[i]);
+	}
+}
+
+static void fields_of_a_group_are_named_as_their_enum_is(void **state)
+{
+	const struct callback *callback = &record.callback;
+
+	assert_group_named(&field_group_ms, callback->segment_us, segment_names, SEGMENT_COUNT);
+	assert_group_named(&field_group_lag_ms, callback->lag_us, lag_names, LAG_COUNT);
+	assert_group_named(&field_group_handler_ms, callback->handler_us, handler_part_names,
+			   HANDLER_PART_COUNT);
 }
 
 static void what_was_not_observed_is_null(void **state)
@@ -178,6 +301,10 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_field_survives_json),
+		cmocka_unit_test(a_new_hop_is_null),
+		cmocka_unit_test(every_member_has_one_row),
+		cmocka_unit_test(every_member_of_an_enum_has_a_word),
+		cmocka_unit_test(fields_of_a_group_are_named_as_their_enum_is),
 		cmocka_unit_test(what_was_not_observed_is_null),
 		cmocka_unit_test(reads_fields_in_any_order_and_skips_unknown_ones),
 		cmocka_unit_test(the_first_mark_wins),
