@@ -3,16 +3,8 @@
 
 #include <stddef.h>
 
+#include "record/field_kind.h"
 #include "record/record.h"
-
-enum field_kind {
-	FIELD_TEXT,
-	FIELD_TIME,
-	FIELD_INTEGER,
-	FIELD_DECIMAL, /* held in thousandths: microseconds shown as ms, ppb shown as ppm */
-	FIELD_WORD,    /* an enum with a table in names.h */
-	FIELD_TRUTH,
-};
 
 /* Parts of a callback, so that a reader can ask for less than the whole. */
 enum field_set {

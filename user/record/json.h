@@ -2,7 +2,6 @@
 #pragma once
 
 #include <stddef.h>
-#include <stdio.h>
 
 #include "record/fields.h"
 
@@ -29,12 +28,6 @@ union record_json_sizes {
  * allocates nothing and makes no system call.
  */
 size_t record_to_json(const struct record *record, char out[RECORD_JSON_MAX]);
-
-/* JSON values for the output of other commands. NULL, "" and NUMBER_NULL print as null. */
-void json_print_text(FILE *out, const char *text);
-void json_print_time(FILE *out, int64_t at);
-void json_print_ms(FILE *out, int64_t duration_us);
-void json_print_integer(FILE *out, int64_t value);
 
 enum record_parse {
 	RECORD_PARSED,

@@ -124,39 +124,3 @@ size_t record_to_json(const struct record *record, char out[RECORD_JSON_MAX])
 		end = put_hops(end, &record->callback);
 	return PUT(end - 1, "}\n") - out;
 }
-
-void json_print_text(FILE *out, const char *text)
-{
-	char piece[RECORD_JSON_ESCAPE_MAX];
-
-	if (!text || !*text) {
-		fputs("null", out);
-		return;
-	}
-	putc_unlocked('"', out);
-	while (*text)
-		fwrite_unlocked(piece, 1, put_character(piece, &text) - piece, out);
-	putc_unlocked('"', out);
-}
-
-static void print_number(FILE *out, enum field_kind kind, int64_t value)
-{
-	char text[FIELD_FORMAT_SIZE];
-
-	fwrite(text, 1, put_value(text, &(struct field){.kind = kind}, &value) - text, out);
-}
-
-void json_print_time(FILE *out, int64_t at)
-{
-	print_number(out, FIELD_TIME, at);
-}
-
-void json_print_ms(FILE *out, int64_t duration_us)
-{
-	print_number(out, FIELD_DECIMAL, duration_us);
-}
-
-void json_print_integer(FILE *out, int64_t value)
-{
-	print_number(out, FIELD_INTEGER, value);
-}

@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/time.h"
-#include "record/fields.h"
+#include "record/field_kind.h"
 
 static inline void set_null(void *member, enum field_kind kind)
 {

@@ -4,7 +4,6 @@
 #include "timeline/emit/address.h"
 
 #define PEERS_MAX 8 /* for each outcome, in one period; further ones share a record */
-#define CONNECTION_OUTCOME_COUNT (CONNECTION_BACKLOG_OVERFLOW + 1)
 
 struct counter {
 	uint64_t count, first_mono_ns;
