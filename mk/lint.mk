@@ -12,7 +12,7 @@ TIDY := $(addprefix tidy/,$(filter %.c,$(LINTED)))
 
 .PHONY: lint format lint-format lint-layers lint-shell lint-python $(TIDY)
 .SECONDEXPANSION:
-lint: lint-format lint-shell lint-python $(TIDY)
+lint: lint-format lint-layers lint-shell lint-python $(TIDY)
 
 format:
 	clang-format -i $(C_FILES)
