@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from checkups import WITHOUT_BTF
+from doctor_answers import WITHOUT_BTF
 from harness import HOOKLAG
 
 AS_NOBODY = ("setpriv", "--reuid=65534", "--regid=65534", "--clear-groups")

@@ -1,7 +1,7 @@
 """Traffic that hooklag cannot read is said to be so, and is never taken for no traffic."""
 import pytest
 
-from checkups import codes, doctor, quality
+from doctor_answers import codes, doctor, quality
 from harness import RECEIVERS, Connection, post
 
 

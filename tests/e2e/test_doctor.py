@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from checkups import WITHOUT_BTF, WITHOUT_UPROBES, codes, doctor, quality, servers
+from doctor_answers import WITHOUT_BTF, WITHOUT_UPROBES, codes, doctor, quality, servers
 from harness import Connection, request, stacks, wait_for
 from harness.container import Container
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from checkups import codes, doctor, quality
+from doctor_answers import codes, doctor, quality
 from guards import bpf_objects, descriptors, guards
 from harness import GUEST, HOOKLAG, Connection, assert_fields, post, stacks, tracepoints
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from checkups import codes, doctor
+from doctor_answers import codes, doctor
 from harness import (DELAY_MS, DELAY_S, RECEIVERS, ROOT, Connection, assert_delay, assert_fields,
                      assert_joined, post, request, seconds, stacks, wait_for)
 from harness.container import Container

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from checkups import WITHOUT_UPROBES, doctor
+from doctor_answers import WITHOUT_UPROBES, doctor
 from harness import Connection, post, stacks
 
 
