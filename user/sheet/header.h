@@ -1,8 +1,8 @@
 /* Finds a sheet's header, its separator and the wanted columns. Private to sheet/. */
 #pragma once
 
+#include "sheet/request.h"
 #include "sheet/rows.h"
-#include "sheet/sheet.h"
 
 #define SHEET_ABSENT SIZE_MAX
 

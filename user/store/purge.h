@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/complaint.h"
-#include "store/reader.h"
+#include "record/record.h"
 
 /* One of the two is set. */
 struct purge_request {

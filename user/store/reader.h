@@ -4,8 +4,7 @@
 #include <stddef.h>
 
 #include "base/complaint.h"
-#include "record/fields.h"
-#include "record/record.h"
+#include "store/query.h"
 
 struct store;
 
@@ -16,16 +15,6 @@ struct store;
 struct store *store_open(char *const *paths, size_t count, complaint *complain);
 void store_close(struct store *store);
 
-#define STORE_TYPE(type) (1U << (type))
-
-/* All zeroes asks for everything. */
-struct store_query {
-	int64_t since_at, until_at; /* since <= record_time() < until; 0 leaves that end open */
-	const char *event_id;	    /* only this event's callbacks, by index */
-	unsigned types;		    /* STORE_TYPE() bits */
-	unsigned fields;	    /* enum field_set; the others may come back null */
-};
-
 /*
  * Passes each record once, even if several files hold it, and never a mark. The order is file by
  * file, and within a type close to time order. A store can be scanned any number of times, stdin
@@ -33,12 +22,6 @@ struct store_query {
  */
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context);
-
-/* A time in which hooklag was recording on one host. */
-struct store_period {
-	char host[RECORD_HOST_SIZE];
-	int64_t from_at, to_at;
-};
 
 /* Sorted by host, then time, with overlaps merged. They last as long as the store. */
 const struct store_period *store_coverage(const struct store *store, size_t *count);

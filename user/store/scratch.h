@@ -1,8 +1,10 @@
 /* What a reader has to remember about millions of records, spilled to a temporary file. */
 #pragma once
 
+#include <stddef.h>
+
 #include "base/complaint.h"
-#include "store/reader.h"
+#include "record/record.h"
 
 struct scratch;
 

@@ -5,7 +5,7 @@
 
 #include "base/complaint.h"
 #include "base/progress.h"
-#include "store/reader.h"
+#include "store/query.h"
 #include "store/scratch.h"
 
 struct period_list {

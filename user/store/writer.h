@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/complaint.h"
-#include "store/reader.h"
+#include "record/record.h"
 
 struct store_writer_options {
 	const char *path;
