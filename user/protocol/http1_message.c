@@ -160,6 +160,8 @@ bool http1_message_begin(struct protocol *protocol, enum protocol_direction dire
 	llhttp_set_lenient_chunked_length(&side->parser, 1);
 #if LLHTTP_VERSION_MAJOR * 100 + LLHTTP_VERSION_MINOR >= 901
 	llhttp_set_lenient_optional_cr_before_lf(&side->parser, 1);
+	/* Without this too, a bare line feed may end any line but the first. */
+	llhttp_set_lenient_optional_lf_after_cr(&side->parser, 1);
 	llhttp_set_lenient_spaces_after_chunk_size(&side->parser, 1);
 #endif
 	side->compressed = false;
