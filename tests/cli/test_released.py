@@ -139,7 +139,8 @@ def test_absent_columns_and_tables_read_as_null_until_a_writer_adds_them(home):
                  "hops": [{**hop, "pid": None} for hop in each["hops"]]} for each in CALLBACKS]
     before = contents(home)
     run = run_unprivileged(home)
-    assert_holds([json.loads(line) for line in run("export", "--json", path).splitlines()], expected)
+    assert_holds([json.loads(line) for line in run("export", "--json", path).splitlines()],
+                 expected)
     assert_holds(json.loads(run("show", "--json", "evt_late", path))["attempts"], expected[:1])
     assert json.loads(run("clock", "--json", path))["hosts"][0]["state"] == "unsynced"
     assert "5640" in run("diagnose", path)  # the summary still counts the losses

@@ -49,12 +49,12 @@ char *timestamp_put(char *out, int64_t at)
 	}
 
 	unsigned us = at - second_at;
+	char *end = mempcpy(out, second, TIMESTAMP_LENGTH);
 
-	memcpy(out, second, TIMESTAMP_LENGTH);
 	put_pair(out + 20, us / 10000);
 	put_pair(out + 22, us / 100 % 100);
 	put_pair(out + 24, us % 100);
-	return out + TIMESTAMP_LENGTH;
+	return end;
 }
 
 char *timestamp_format(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *zone)
