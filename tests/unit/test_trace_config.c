@@ -82,7 +82,7 @@ static void long_lines_and_section_names_are_whole(void **state)
 	assert_refused(text, ":2: the line is longer than");
 }
 
-/* The lengths around 200 are those at which a line stops fitting a stock inih's buffer. */
+/* INI readers commonly cut a line near 200 bytes. */
 static void a_line_reads_alike_at_any_length(void **state)
 {
 	(void)state;

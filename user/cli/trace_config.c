@@ -1,7 +1,10 @@
-/* --config: `trace` flags as `name = value`, then a section for each provider's route. */
+/*
+ * --config: `trace` flags as `name = value`, then a section for each provider's route. inih cannot
+ * read it: as most distributions build that library, it cuts lines at 198 bytes and sections' names
+ * at 49, refuses a name without a value, and joins an indented line to the one before.
+ */
 #include <ctype.h>
 #include <errno.h>
-#include <ini.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -141,7 +144,6 @@ static bool end_route(struct parser *parser)
 	return true;
 }
 
-/* Sections are read here, because inih cuts a name at 49 bytes and does not report an empty one. */
 static bool begin_section(struct parser *parser, const char *line)
 {
 	struct trace_options *options = parser->options;
@@ -207,12 +209,10 @@ static bool set_value(struct parser *parser, const struct cli_flag *key, const c
 	return !wanted || fail(parser, "%s cannot be '%s'; give %s", key->name, value, wanted);
 }
 
-static int take_setting(void *context, const char *section, const char *name, const char *typed)
+static bool take_setting(struct parser *parser, const char *name, const char *typed)
 {
-	struct parser *parser = context;
 	const struct cli_flag *key = find_key(parser->route ? route_keys : trace_flags, name);
 
-	(void)section;
 	if (!key)
 		return refuse_key(parser, name);
 	if (!strcmp(key->name, "config"))
@@ -230,13 +230,13 @@ static int take_setting(void *context, const char *section, const char *name, co
 	return set_value(parser, key, value);
 }
 
-/* The next line, without its indentation. NULL at the end of the file, and after an error. */
+/* The next line, without its indentation. NULL at the end of the file, or if it is too long. */
 static char *take_line(struct parser *parser)
 {
 	char *start = parser->rest;
 	size_t length = strcspn(start, "\r\n");
 
-	if (!*start || *parser->error)
+	if (!*start)
 		return NULL;
 	parser->line++;
 	parser->rest += length + (strncmp(start + length, "\r\n", 2) ? start[length] != '\0' : 2);
@@ -260,41 +260,24 @@ static void cut_comment(char *line)
 		}
 }
 
-/* Splits a line as inih would, and takes its setting. */
-static void take_without_inih(struct parser *parser, char *line)
+/* A line is a section's name, NAME = VALUE, or a switch's name alone. */
+static void read_line(struct parser *parser, char *line)
 {
+	if (*line == '[') {
+		begin_section(parser, line);
+		return;
+	}
+	cut_comment(line);
+	if (!*line)
+		return;
+
 	char *end = line + strcspn(line, "=:");
 	const char *value = *end ? end + 1 : NULL;
 
 	while (end > line && isspace((unsigned char)end[-1]))
 		end--;
 	*end = '\0';
-	take_setting(parser, "", line, value);
-}
-
-/*
- * inih's options are fixed when a distribution builds it. By default it has room for 198 bytes a
- * line, refuses a name without a value, knows no # comment after a value, and joins an indented
- * line to the one before. So it is given only the lines that every build reads alike.
- */
-static char *feed_inih(char *out, int size, void *context)
-{
-	struct parser *parser = context;
-	char *line = take_line(parser);
-
-	if (!line)
-		return NULL;
-	*out = '\0';
-	if (*line == '[') {
-		begin_section(parser, line);
-		return out;
-	}
-	cut_comment(line);
-	if (strpbrk(line, "=:") && strlen(line) + 2 <= (size_t)size)
-		snprintf(out, size, "%s", line);
-	else if (*line)
-		take_without_inih(parser, line);
-	return out;
+	take_setting(parser, line, value);
 }
 
 static const char *load(const char *path, char text[FILE_SIZE_MAX + 1])
@@ -310,14 +293,13 @@ static const char *load(const char *path, char text[FILE_SIZE_MAX + 1])
 	fclose(file);
 	if (size > FILE_SIZE_MAX)
 		return "it is larger than 1 MiB";
-	text[size] = '\0';
 	return strlen(text) < size ? "it is UTF-16 or binary, not UTF-8 text" : problem;
 }
 
 bool trace_config_read(const char *path, struct trace_options *options, char *error,
 		       size_t error_size)
 {
-	char *text = memory_checked(malloc(FILE_SIZE_MAX + 1));
+	char *text = memory_checked(calloc(1, FILE_SIZE_MAX + 1));
 	const char *problem = load(path, text);
 	struct parser parser = {.path = path,
 				.options = options,
@@ -329,9 +311,9 @@ bool trace_config_read(const char *path, struct trace_options *options, char *er
 	if (problem)
 		snprintf(error, error_size, "cannot read %s: %s; give --config an INI file", path,
 			 problem);
-	else if (ini_parse_stream(feed_inih, &parser, take_setting, &parser))
-		fail(&parser, "this line is not NAME = VALUE; put # before a comment");
-	else
+	for (char *line; !*error && (line = take_line(&parser));)
+		read_line(&parser, line);
+	if (!*error)
 		end_route(&parser);
 	free(text);
 	return !*error;
