@@ -19,6 +19,7 @@
 #include "record/judge.h"
 #include "store/database.h"
 #include "store/follow.h"
+#include "store/reader.h"
 #include "store/upgrade.h"
 #include "store/writer.h"
 
