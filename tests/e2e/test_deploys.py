@@ -172,6 +172,27 @@ def test_a_deploy_while_hooklag_is_stopped(rig, stopped):
     assert tracer.one("/later")["entry"] == "uprobe"
 
 
+def test_a_file_that_is_overwritten_before_its_first_probe_leaves_no_gap(rig):
+    server = c_server(rig)
+    tracer = rig.trace("--port", 8080, "--entry", f"usdt:{server.path}:shop:entry")
+    # The attacher calls socketpair after it has read a new file, and before it starts the guard.
+    pause = rig.spawn("strace", "-p", tracer.children()[0], "-e", "trace=socketpair",
+                      "-e", "inject=socketpair:delay_enter=60s")
+    pause.wait_until(lambda: "attached" in pause.stderr, "strace to attach")
+    server.deploy(rename_over)
+    pause.wait_until(lambda: "socketpair(" in pause.stderr, "the attacher to read the new file")
+    server.deploy()
+    answer = rig.background(post, "/during?sleep=2000", port=8080)
+    time.sleep(0.2)
+    pause.close()
+    assert answer.result().status == 200
+    wait_for(lambda: probe_count(tracer) == len(guards(tracer)) == 1, "a single probe")
+    post("/later", port=8080)
+    assert tracer.one("/later")["entry"] == "usdt"
+    assert [each["path"] for each in tracer.finish()] == ["/during", "/later"]
+    assert tracer.records("loss", where="kernel") == [] and "were away" not in tracer.stderr
+
+
 @pytest.mark.vm
 def test_the_gate_outlasts_the_probes_of_a_killed_guard(rig):
     server = go_server(rig)

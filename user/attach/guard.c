@@ -223,9 +223,12 @@ static void take_events(struct post *post)
 /* The attacher reads the results first, so news of a change is held back until they are sent. */
 static void place_probes(struct post *post)
 {
-	int results[GUARD_PROBES_MAX] = {0};
+	int results[GUARD_PROBES_MAX];
 
 	post->has_told = true;
+	take_events(post);
+	for (size_t i = 0; i < GUARD_PROBES_MAX; i++)
+		results[i] = post->has_changed ? -ECANCELED : 0;
 	for (size_t i = 0; i < post->count; i++) {
 		const struct uprobe *uprobe = &post->uprobes[i];
 

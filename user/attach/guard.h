@@ -34,7 +34,8 @@ int guard_watch(int file_fd);
 
 /*
  * Closes `watch_fd`, and returns 0 once the probes are placed, with 0 or -errno for each group in
- * `results`. Returns -errno if there is no guard, and so no probe.
+ * `results`. All are -ECANCELED if the file changed before the first probe. Returns -errno if there
+ * is no guard, and so no probe.
  */
 int guard_start(struct guard *guard, int watch_fd, int file_fd, const struct uprobe *uprobes,
 		size_t count, int results[GUARD_PROBES_MAX]);

@@ -194,8 +194,10 @@ bool placing_run(struct placing *placing)
 		if (uprobes[i].program_fd >= 0)
 			close(uprobes[i].program_fd);
 
-	if (placing->guard.pid)
+	if (placing->guard.pid && results[0] != -ECANCELED) {
+		placing->has_probes = count;
 		take_results(placing, &sites, results);
+	}
 	if (placing->guard.pid || !needs_guard)
 		return true;
 	snprintf(reason, sizeof(reason), "it cannot be guarded against being overwritten: %s%s",

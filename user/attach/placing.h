@@ -24,7 +24,7 @@ struct placing {
 
 	/* The results. */
 	struct guard guard;
-	bool reads_tls, tls_is_partial;
+	bool has_probes, reads_tls, tls_is_partial;
 };
 
 /*

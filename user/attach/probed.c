@@ -98,6 +98,7 @@ static void place(struct probed *probed, struct probed_file *file, bool always_g
 	bool is_settled = placing_run(&placing);
 
 	file->guard = placing.guard;
+	file->had_probes |= placing.has_probes;
 	probed->shared->tls_is_partial |= placing.tls_is_partial;
 	if (placing.reads_tls && !probed->tls_file[0])
 		text_safe(probed->tls_file, sizeof(probed->tls_file), basename(file->path));
@@ -178,10 +179,13 @@ static void renew(struct probed *probed, struct probed_file *file, probed_follow
 	struct guard old = file->guard;
 	unsigned purposes = file->purposes;
 	bool has_changed = guard_saw_change(&old), was_in_use = is_in_use(file, &table);
+	/* A program that started before any probe is like one in a new file, which has no gap. */
+	bool has_gap = was_in_use && file->had_probes;
 	struct file_users users = file->users;
 
 	process_table_free(&table);
-	if (was_in_use) {
+	file->had_probes = has_gap;
+	if (has_gap) {
 		count_gap(probed, purposes);
 		fprintf(stderr, "hooklag: the probes in %s were away for a while, because %s\n",
 			TEXT_SAFE(file->path),
@@ -202,9 +206,10 @@ static void renew(struct probed *probed, struct probed_file *file, probed_follow
 	file->needed_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 	place(probed, file, true);
 	guard_stop(&old);
+	if (has_gap)
+		count_gap(probed, purposes);
 	if (!was_in_use)
 		return;
-	count_gap(probed, purposes);
 	/* A write on an overlay makes a copy, and other containers go on with the original. */
 	for (size_t i = 0; has_changed && i < users.count; i++)
 		if (users.processes[i].pid && users.processes[i].role)

@@ -23,6 +23,7 @@ struct probed_file {
 	struct guard guard; /* none while it waits for another try */
 	struct file_users users;
 	int64_t needed_mono_ns;
+	bool had_probes; /* a process that is running it may have fired a probe */
 	bool is_idle;	 /* at the last sweep, no process used it */
 	bool is_current; /* the latest file that one of the user's probes has named */
 };
