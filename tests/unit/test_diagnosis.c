@@ -151,7 +151,7 @@ TEST(each_segment_has_its_cause_at_five_percent_and_not_under)
 		"sender_slow",	    "edge_stalled", "tls_slow",	     "sender_slow",
 		"edge_stalled",	    "sender_slow",  "proxy_holding", "upstream_failing",
 		"upstream_failing", "remote_slow",  "app_queue",     "app_queue",
-		"handler_slow",	    "handler_slow", "edge_stalled"};
+		"handler_slow",	    "handler_slow", "edge_stalled",  "sender_slow"};
 
 	for (int segment = 0; segment < SEGMENT_COUNT; segment++) {
 		SEND("a", 200, if (i % 20 == 0) slow(segment, 260 * MS));

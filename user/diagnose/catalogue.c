@@ -184,6 +184,9 @@ const struct symptom_rule catalogue_symptoms[] = {
 			     LOCAL_SEGMENT},
 	[SEGMENT_REPLY] = {CAUSE_EDGE_STALLED, SUBJECT_PATH,
 			   "had their answer wait in the proxy (reply)", LOCAL_SEGMENT},
+	[SEGMENT_DOWNLOAD] = {CAUSE_SENDER_SLOW, SUBJECT_PEER,
+			      "had their answer wait for the sender to read it (download)",
+			      SEGMENT},
 
 	[SYMPTOM_SENT_LATE] =
 		{CAUSE_PROVIDER_LATE, SUBJECT_PROVIDER,

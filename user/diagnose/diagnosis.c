@@ -9,6 +9,7 @@
 
 struct diagnosis {
 	struct intake intake;
+	enum scope scope;
 };
 
 struct diagnosis *diagnosis_new(void)
@@ -16,6 +17,7 @@ struct diagnosis *diagnosis_new(void)
 	struct diagnosis *diagnosis = memory_checked(malloc(sizeof(*diagnosis)));
 
 	intake_init(&diagnosis->intake);
+	diagnosis->scope = SCOPE_ALL;
 	return diagnosis;
 }
 
@@ -36,11 +38,17 @@ void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *
 	baseline_set_limits(baseline, &diagnosis->intake.fleet);
 }
 
+void diagnosis_set_scope(struct diagnosis *diagnosis, enum scope scope)
+{
+	diagnosis->scope = scope;
+}
+
 void diagnosis_add(void *context, const struct record *record)
 {
 	struct diagnosis *diagnosis = context;
 
-	intake_add(&diagnosis->intake, record);
+	if (record->type != RECORD_CALLBACK || scope_has(diagnosis->scope, &record->callback))
+		intake_add(&diagnosis->intake, record);
 }
 
 void diagnosis_conclude(const struct diagnosis *diagnosis, struct verdict *verdict)

@@ -13,7 +13,7 @@
 #include "diagnose/baseline.h"
 #include "diagnose/host_clock.h"
 #include "diagnose/verdict.h"
-#include "record/record.h"
+#include "record/sorter.h"
 
 struct diagnosis;
 
@@ -25,6 +25,9 @@ void diagnosis_set_max_offset(struct diagnosis *diagnosis, int64_t max_offset_us
 
 /* Replaces the default limits. Call it before the first record; it keeps no pointer. */
 void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *baseline);
+
+/* Which of the requests, which must have been sorted, to judge. Every one, unless set. */
+void diagnosis_set_scope(struct diagnosis *diagnosis, enum scope scope);
 
 /* A record_sink whose context is the diagnosis. It takes every type of record, in any order. */
 record_sink diagnosis_add;

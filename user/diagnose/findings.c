@@ -299,6 +299,8 @@ static void describe_blindness(const struct fleet *fleet, struct finding *findin
 		[UNSEEN_NOT_HTTP] = "carried something other than HTTP",
 		[UNSEEN_SPLICED] = "were spliced on without being read",
 		[UNSEEN_32_BIT] = "were served by a 32-bit program",
+		[UNSEEN_HTTP2_HEADERS] =
+			"carried HTTP/2 requests whose headers could not be decoded",
 	};
 	ARRAY_COVERS(reasons, UNSEEN_REASON_COUNT);
 	int64_t lost = 0, unseen = 0, explained = 0;

@@ -10,4 +10,7 @@ struct provider_facts {
 	char event_id[RECORD_EVENT_ID_SIZE];
 	char event_type[RECORD_NAME_SIZE];
 	int64_t paid_at, sent_at, attempt_sent_at;
+	enum truth zone_assumed, read_whole;
+	char forwarded_for[RECORD_IP_SIZE];
+	int64_t balancer_at;
 };

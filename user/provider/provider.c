@@ -192,7 +192,8 @@ struct provider_reading *provider_begin(struct provider_set *set)
 	if (reading)
 		*reading = (struct provider_reading){.set = set,
 						     .route = set->senders.everywhere,
-						     .facts = {.paid_at = NUMBER_NULL,
+						     .facts = {.balancer_at = NUMBER_NULL,
+							       .paid_at = NUMBER_NULL,
 							       .sent_at = NUMBER_NULL,
 							       .attempt_sent_at = NUMBER_NULL}};
 	return reading;

@@ -45,6 +45,7 @@ FIELD_TABLE(callback,
 	ROW_IN(ms, segment_us[SEGMENT_DISPATCH], "dispatch", FIELDS_SEGMENTS)
 	ROW_IN(ms, segment_us[SEGMENT_HANDLER], "handler", FIELDS_SEGMENTS)
 	ROW_IN(ms, segment_us[SEGMENT_REPLY], "reply", FIELDS_SEGMENTS)
+	ROW_IN(ms, segment_us[SEGMENT_DOWNLOAD], "download", FIELDS_SEGMENTS)
 	ROW_IN(lag_ms, lag_us[LAG_UPSTREAM], "upstream", FIELDS_LAGS)
 	ROW_IN(lag_ms, lag_us[LAG_EDGE], "edge", FIELDS_LAGS)
 	ROW_IN(lag_ms, lag_us[LAG_APP], "app", FIELDS_LAGS)
@@ -82,6 +83,14 @@ FIELD_TABLE(callback,
 	ROW(callback, paid_at, TIME, FIELDS_TIMES)
 	ROW(callback, sent_at, TIME, FIELDS_TIMES)
 	ROW(callback, attempt_sent_at, TIME, FIELDS_TIMES)
+	ROW(callback, is_callback, TRUTH, FIELDS_EVENT)
+	ROW(callback, read_whole, TRUTH, FIELDS_EVENT)
+	ROW(callback, zone_assumed, TRUTH, FIELDS_TIMES)
+	ROW(callback, forwarded_for, TEXT, FIELDS_REQUEST)
+	ROW(callback, balancer_at, TIME, FIELDS_TIMES)
+	ROW_MS(callback, gap, FIELDS_TIMES)
+	ROW(callback, retransmissions, INTEGER, FIELDS_TIMES)
+	ROW(callback, idle_workers, INTEGER, FIELDS_HANDLER)
 )
 
 FIELD_TABLE(hop,
@@ -94,6 +103,9 @@ FIELD_TABLE(hop,
 	ROW_OF_HOP(accepted_at, TIME, NULL)
 	ROW_OF_HOP(read_at, TIME, NULL)
 	ROW_OF_HOP(replied_at, TIME, NULL)
+	ROW_OF_HOP(reused, TRUTH, NULL)
+	ROW_OF_HOP(caller, TEXT, NULL)
+	ROW_OF_HOP(on_host, TEXT, NULL)
 )
 
 FIELD_TABLE(connection,
@@ -102,6 +114,8 @@ FIELD_TABLE(connection,
 	ROW(connection, peer, TEXT, FIELDS_ALL)
 	ROW_WORD(connection, outcome, connection_outcome_names, FIELDS_ALL)
 	ROW(connection, count, INTEGER, FIELDS_ALL)
+	ROW_WORD(connection, gave_up, party_names, FIELDS_ALL)
+	ROW(connection, alert, TEXT, FIELDS_ALL)
 )
 
 FIELD_TABLE(clock,
@@ -154,6 +168,7 @@ FIELD_TABLE(summary,
 	ROW(summary, unbound_probes, INTEGER, FIELDS_ALL)
 	ROW(summary, unseen_connections, INTEGER, FIELDS_ALL)
 	ROW(summary, verdict, TEXT, FIELDS_ALL)
+	ROW(summary, other_requests, INTEGER, FIELDS_ALL)
 )
 
 /* clang-format on */

@@ -10,12 +10,12 @@
 enum field_set {
 	FIELDS_SEGMENTS = 1 << 0, /* ms, total_ms */
 	FIELDS_LAGS = 1 << 1,	  /* lag_ms */
-	FIELDS_TIMES = 1 << 2,	  /* every _at but arrived_at, which is always read; idle_ms */
-	FIELDS_HANDLER = 1 << 3,  /* handler_ms, downstream_peer, held_by */
-	FIELDS_RESULT = 1 << 4,	  /* status, outcome, answered_by, acked, entry, link, handled_by */
-	FIELDS_REQUEST = 1 << 5,  /* peer, protocol, method, path */
-	FIELDS_EVENT = 1 << 6,	  /* provider, event_id, event_type, attempt */
-	FIELDS_ID = 1 << 7,	  /* id, and the record's host */
+	FIELDS_TIMES = 1 << 2,	 /* every _at but arrived_at, which is always read; the network's */
+	FIELDS_HANDLER = 1 << 3, /* handler_ms, downstream_peer, held_by, idle_workers */
+	FIELDS_RESULT = 1 << 4,	 /* status, outcome, answered_by, acked, entry, link, handled_by */
+	FIELDS_REQUEST = 1 << 5, /* peer, forwarded_for, protocol, method, path */
+	FIELDS_EVENT = 1 << 6,	 /* provider, event_id and the rest that tell a callback */
+	FIELDS_ID = 1 << 7,	 /* id, and the record's host */
 	FIELDS_HOPS = 1 << 8,
 	FIELDS_ALL = (1 << 9) - 1,
 };

@@ -12,6 +12,7 @@ const char *const segment_names[] = {
 	[SEGMENT_CONNECT] = "connect", [SEGMENT_REMOTE] = "remote",
 	[SEGMENT_APP_BACKLOG] = "app_backlog", [SEGMENT_APP_WAIT] = "app_wait",
 	[SEGMENT_DISPATCH] = "dispatch", [SEGMENT_HANDLER] = "handler", [SEGMENT_REPLY] = "reply",
+	[SEGMENT_DOWNLOAD] = "download",
 };
 ARRAY_COVERS(segment_names, SEGMENT_COUNT);
 
@@ -74,9 +75,15 @@ ARRAY_COVERS(hop_result_names, HOP_RESULT_COUNT + 1);
 
 const char *const connection_outcome_names[] = {
 	[CONNECTION_TLS_FAILED] = "tls_failed", [CONNECTION_FIREWALL_DROP] = "firewall_drop",
-	[CONNECTION_BACKLOG_OVERFLOW] = "backlog_overflow", NULL
+	[CONNECTION_BACKLOG_OVERFLOW] = "backlog_overflow",
+	[CONNECTION_PACKETS_LOST] = "packets_lost", [CONNECTION_NO_REQUEST] = "no_request", NULL
 };
 ARRAY_COVERS(connection_outcome_names, CONNECTION_OUTCOME_COUNT + 1);
+
+const char *const party_names[] = {
+	[PARTY_SENDER] = "sender", [PARTY_SERVER] = "server", NULL
+};
+ARRAY_COVERS(party_names, PARTY_COUNT + 1);
 
 const char *const clock_state_names[] = {
 	[CLOCK_STATE_DRIFTED] = "drifted", [CLOCK_STATE_UNSYNCED] = "unsynced",
@@ -93,7 +100,8 @@ ARRAY_COVERS(mark_names, MARK_NAME_COUNT + 1);
 const char *const unseen_reason_names[] = {
 	[UNSEEN_TLS_UNREADABLE] = "tls_unreadable", [UNSEEN_TLS_OLDER] = "tls_older",
 	[UNSEEN_IO_URING] = "io_uring", [UNSEEN_NOT_HTTP] = "not_http",
-	[UNSEEN_SPLICED] = "spliced", [UNSEEN_32_BIT] = "32_bit", NULL
+	[UNSEEN_SPLICED] = "spliced", [UNSEEN_32_BIT] = "32_bit",
+	[UNSEEN_HTTP2_HEADERS] = "http2_headers", NULL
 };
 ARRAY_COVERS(unseen_reason_names, UNSEEN_REASON_COUNT + 1);
 /* clang-format on */

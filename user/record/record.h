@@ -22,6 +22,7 @@
 #define RECORD_HOST_SIZE 128
 #define RECORD_ID_SIZE 40
 #define RECORD_ADDRESS_SIZE 116 /* "ip:port", "[ip6]:port" or "unix:" and a path */
+#define RECORD_IP_SIZE 48
 #define RECORD_PATH_SIZE 512
 #define RECORD_EVENT_ID_SIZE 256
 #define RECORD_NAME_SIZE 64
@@ -32,7 +33,7 @@ enum segment {
 	SEGMENT_TCP, SEGMENT_EDGE_BACKLOG, SEGMENT_TLS, SEGMENT_SENDER, SEGMENT_EDGE_WAIT,
 	SEGMENT_UPLOAD, SEGMENT_PROXY, SEGMENT_FAILOVER, SEGMENT_CONNECT, SEGMENT_REMOTE,
 	SEGMENT_APP_BACKLOG, SEGMENT_APP_WAIT, SEGMENT_DISPATCH, SEGMENT_HANDLER, SEGMENT_REPLY,
-	SEGMENT_COUNT
+	SEGMENT_DOWNLOAD, SEGMENT_COUNT
 };
 enum lag { LAG_UPSTREAM, LAG_EDGE, LAG_APP, LAG_HANDLE, LAG_DELIVERY, LAG_COUNT };
 enum handler_part {
@@ -60,8 +61,9 @@ enum hop_result {
 };
 enum connection_outcome {
 	CONNECTION_NULL, CONNECTION_TLS_FAILED, CONNECTION_FIREWALL_DROP, CONNECTION_BACKLOG_OVERFLOW,
-	CONNECTION_OUTCOME_COUNT
+	CONNECTION_PACKETS_LOST, CONNECTION_NO_REQUEST, CONNECTION_OUTCOME_COUNT
 };
+enum party { PARTY_NULL, PARTY_SENDER, PARTY_SERVER, PARTY_COUNT };
 enum clock_state {
 	CLOCK_STATE_NULL, CLOCK_STATE_DRIFTED, CLOCK_STATE_UNSYNCED, CLOCK_STATE_STALE,
 	CLOCK_STATE_OK, CLOCK_STATE_UNVERIFIED, CLOCK_STATE_COUNT
@@ -75,6 +77,7 @@ enum unseen_reason {
 	UNSEEN_NOT_HTTP,
 	UNSEEN_SPLICED, /* moved from socket to socket inside the kernel */
 	UNSEEN_32_BIT,
+	UNSEEN_HTTP2_HEADERS, /* they refer to a table whose making was not seen */
 	UNSEEN_REASON_COUNT
 };
 enum record_type {
@@ -91,6 +94,9 @@ struct hop {
 	int64_t pid;
 	int64_t status;
 	int64_t accepted_at, read_at, replied_at;
+	enum truth reused;		  /* the connection to it had carried an earlier request */
+	char caller[RECORD_ADDRESS_SIZE]; /* the proxy's own end of that connection */
+	char on_host[RECORD_HOST_SIZE];	  /* set where the hop is from another host's record */
 };
 
 struct callback {
@@ -118,6 +124,17 @@ struct callback {
 	char downstream_peer[RECORD_ADDRESS_SIZE];
 	/* The path that kept the app's workers busy longest while this request queued for one. */
 	char held_by[RECORD_PATH_SIZE];
+	enum truth is_callback, read_whole, zone_assumed;
+	/* A balancer's word, which anyone can forge. Its time is by its own clock. */
+	char forwarded_for[RECORD_IP_SIZE];
+	int64_t balancer_at;
+	int64_t gap_us, retransmissions;
+	int64_t idle_workers;
+	/*
+	 * Not a field, and 0 unless a reader joined two hosts' records: a bit for each segment that
+	 * was mostly spent on the last hop's host.
+	 */
+	uint32_t segments_behind;
 	unsigned hop_count;
 	struct hop hops[RECORD_HOPS_MAX]; /* the edge first, the last try last */
 };
@@ -127,6 +144,8 @@ struct connection_record {
 	char peer[RECORD_ADDRESS_SIZE]; /* null where a flood from many peers was coalesced */
 	enum connection_outcome outcome;
 	int64_t count;
+	enum party gave_up;
+	char alert[40]; /* as the TLS registry names it */
 };
 
 struct clock_record {
@@ -167,6 +186,7 @@ struct unseen {
 struct summary {
 	int64_t at, started_at;
 	int64_t callbacks, ambiguous, lost_events, unbound_probes, unseen_connections;
+	int64_t other_requests;
 	char verdict[RECORD_NAME_SIZE];
 };
 

@@ -4,8 +4,8 @@
 
 /* With a proxy, segments run in the order of their enum. Without one, only these can occur. */
 static const enum segment direct_order[] = {
-	SEGMENT_TCP,	  SEGMENT_APP_BACKLOG, SEGMENT_TLS,	 SEGMENT_SENDER,
-	SEGMENT_APP_WAIT, SEGMENT_UPLOAD,      SEGMENT_DISPATCH, SEGMENT_HANDLER,
+	SEGMENT_TCP,	SEGMENT_APP_BACKLOG, SEGMENT_TLS,     SEGMENT_SENDER,	SEGMENT_APP_WAIT,
+	SEGMENT_UPLOAD, SEGMENT_DISPATCH,    SEGMENT_HANDLER, SEGMENT_DOWNLOAD,
 };
 
 static bool is_direct(const struct callback *callback)

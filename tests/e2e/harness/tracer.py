@@ -12,7 +12,8 @@ DELAY_S = DELAY_MS / 1000
 HOLD_MS = DELAY_MS * 7 // 4
 
 SEGMENTS = ("tcp", "edge_backlog", "tls", "sender", "edge_wait", "upload", "proxy", "failover",
-            "connect", "remote", "app_backlog", "app_wait", "dispatch", "handler", "reply")
+            "connect", "remote", "app_backlog", "app_wait", "dispatch", "handler", "reply",
+            "download")
 
 
 def seconds(time):

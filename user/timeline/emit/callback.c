@@ -57,8 +57,14 @@ static void fill_event(const struct draft *draft, const struct edge *edge)
 	const struct provider_facts *facts = edge->facts;
 	struct callback *callback = draft->callback;
 
+	if (draft->model->options.path_count)
+		callback->is_callback = TRUTH_TRUE;
 	if (!facts)
 		return;
+	callback->read_whole = facts->read_whole;
+	callback->zone_assumed = facts->zone_assumed;
+	callback->balancer_at = facts->balancer_at;
+	memccpy(callback->forwarded_for, facts->forwarded_for, 0, sizeof(callback->forwarded_for));
 	if (facts->provider)
 		COPY_TEXT(callback->provider, facts->provider);
 	memccpy(callback->event_id, facts->event_id, 0, sizeof(callback->event_id));

@@ -10,9 +10,9 @@ static const char *const segment_colours[] = {
 	[SEGMENT_EDGE_BACKLOG] = "#1d4f9c", [SEGMENT_EDGE_WAIT] = "#6aaef0",
 	[SEGMENT_PROXY] = "#2f7ed8",	    [SEGMENT_FAILOVER] = "#7a4fc4",
 	[SEGMENT_CONNECT] = "#b59ce8",	    [SEGMENT_REMOTE] = "#c85aa8",
-	[SEGMENT_REPLY] = "#58c4dd",	    [SEGMENT_APP_BACKLOG] = "#e8710a",
-	[SEGMENT_APP_WAIT] = "#f5b942",	    [SEGMENT_DISPATCH] = "#8fd3a8",
-	[SEGMENT_HANDLER] = "#178a6b",
+	[SEGMENT_DOWNLOAD] = "#8a97a8",	    [SEGMENT_REPLY] = "#58c4dd",
+	[SEGMENT_APP_BACKLOG] = "#e8710a",  [SEGMENT_APP_WAIT] = "#f5b942",
+	[SEGMENT_DISPATCH] = "#8fd3a8",	    [SEGMENT_HANDLER] = "#178a6b",
 };
 ARRAY_COVERS(segment_colours, SEGMENT_COUNT);
 

@@ -16,6 +16,7 @@ static const char *const unseen_causes[] = {
 	[UNSEEN_NOT_HTTP] = "the bytes are not HTTP",
 	[UNSEEN_SPLICED] = "it splices the bytes without reading them",
 	[UNSEEN_32_BIT] = "it is a 32-bit program",
+	[UNSEEN_HTTP2_HEADERS] = "its HTTP/2 headers refer to earlier ones that were not seen",
 };
 ARRAY_COVERS(unseen_causes, UNSEEN_REASON_COUNT);
 

@@ -1,0 +1,97 @@
+#include "record/sorter.h"
+
+#include <string.h>
+#include <strings.h>
+#include <xxhash.h>
+
+#include "base/array.h"
+#include "record/judge.h"
+
+static uint64_t hash_path(const char *path)
+{
+	size_t length = strlen(path);
+
+	/* A redirect to the same path with a slash added is one of the ways to refuse a callback.
+	 */
+	length -= length > 1 && path[length - 1] == '/';
+	return XXH3_64bits(path, length) | 1;
+}
+
+/* The slot that holds the hash, or the free one where it belongs. */
+static size_t find_slot(const struct sorter *sorter, uint64_t hash)
+{
+	size_t slot = (hash >> 1) % ARRAY_SIZE(sorter->path_hashes);
+
+	while (sorter->path_hashes[slot] && sorter->path_hashes[slot] != hash)
+		slot = (slot + 1) % ARRAY_SIZE(sorter->path_hashes);
+	return slot;
+}
+
+void sorter_learn(struct sorter *sorter, const char *path)
+{
+	if (sorter->path_count == SORTER_PATHS_MAX)
+		return;
+
+	uint64_t hash = hash_path(path), *slot = &sorter->path_hashes[find_slot(sorter, hash)];
+
+	sorter->path_count += !*slot;
+	*slot = hash;
+}
+
+static bool is_named_for_callbacks(const char *path)
+{
+	static const char *const words[] = {"webhook",	 "webhooks", "callback",
+					    "callbacks", "notify",   "ipn"};
+
+	for (size_t length; *path; path += length + !!path[length]) {
+		length = strcspn(path, "/-_.");
+		for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+			if (strlen(words[i]) == length && !strncasecmp(words[i], path, length))
+				return true;
+	}
+	return false;
+}
+
+/* Such a shop tells its routes apart by the query, which is not kept. */
+static bool is_front_controller(const char *path)
+{
+	return !strcmp(path, "/") || !strcmp(path, "/index.php");
+}
+
+/* An app redirects a browser after most of its forms, so that alone is no sign of a refusal. */
+static bool was_turned_away(const struct callback *request)
+{
+	return judge_is_unacked(request) &&
+	       (request->status / 100 != 3 || request->answered_by == ANSWERED_BY_EDGE ||
+		request->read_whole == TRUTH_FALSE);
+}
+
+bool sorter_is_callback(const struct sorter *sorter, const struct callback *request)
+{
+	if (sorter_is_recognised(request))
+		return true;
+	/* Had a request that was read whole been a callback, it would have been recognised. */
+	if (request->read_whole == TRUTH_TRUE ||
+	    (strcmp(request->method, "POST") != 0 && strcmp(request->method, "PUT") != 0))
+		return false;
+	if (sorter->path_hashes[find_slot(sorter, hash_path(request->path))])
+		return was_turned_away(request) ||
+		       (request->read_whole == TRUTH_FALSE && !is_front_controller(request->path));
+	/* A scanner's guess at such a name gets a 404 or a 405. */
+	return sorter->path_count && request->status >= 300 && request->status != 404 &&
+	       request->status != 405 &&
+	       (request->read_whole == TRUTH_FALSE || request->answered_by == ANSWERED_BY_EDGE) &&
+	       is_named_for_callbacks(request->path);
+}
+
+const char *scope_name(enum scope scope)
+{
+	static const char *const names[] = {
+		[SCOPE_CALLBACKS] = "callbacks",
+		[SCOPE_UNRECOGNISED] = "unrecognised",
+		[SCOPE_ALL] = "all",
+	};
+	ARRAY_COVERS(names, SCOPE_COUNT);
+
+	return names[scope];
+}

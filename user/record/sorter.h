@@ -1,0 +1,48 @@
+/* Tells callbacks from the other requests that share their port. docs/callbacks.md has the rule. */
+#pragma once
+
+#include <stddef.h>
+
+#include "record/record.h"
+
+/* Which requests are judged. */
+enum scope {
+	SCOPE_CALLBACKS,
+	SCOPE_UNRECOGNISED, /* every request, because no callback was recognised */
+	SCOPE_ALL,	    /* every request, because the user asked */
+	SCOPE_COUNT
+};
+
+#define SORTER_PATHS_MAX 2048
+
+/* The paths on which callbacks were recognised. All zeroes knows none. */
+struct sorter {
+	uint64_t path_hashes[2 * SORTER_PATHS_MAX];
+	size_t path_count;
+};
+
+/* Whether the request shows by itself that it is a callback, or its trace took it for one. */
+static inline bool sorter_is_recognised(const struct callback *request)
+{
+	return request->provider[0] || request->event_id[0] || request->is_callback == TRUTH_TRUE;
+}
+
+/* Takes the path of a recognised callback. Those past SORTER_PATHS_MAX are not kept. */
+void sorter_learn(struct sorter *sorter, const char *path);
+
+/* Whether it is recognised, or plainly belongs with those that were. */
+bool sorter_is_callback(const struct sorter *sorter, const struct callback *request);
+
+/* Whether a request that has been sorted, and so has `is_callback`, is among those judged. */
+static inline bool scope_has(enum scope scope, const struct callback *request)
+{
+	return scope != SCOPE_CALLBACKS || request->is_callback == TRUTH_TRUE;
+}
+
+/* "callbacks", "unrecognised" or "all", as JSON has it. */
+const char *scope_name(enum scope scope);
+
+/* What every output says under SCOPE_UNRECOGNISED. */
+#define SCOPE_UNRECOGNISED_NOTE                                                                    \
+	"No callback was recognised, so every request on the port is judged. Give --path, or "     \
+	"trace with --id, to pick the callbacks out."
