@@ -1,6 +1,9 @@
 #include "provider/profiles.h"
 
+#include <string.h>
+
 #include "base/array.h"
+#include "base/time.h"
 
 #define ADYEN_ITEM "json:notificationItems.0.NotificationRequestItem."
 
@@ -26,6 +29,7 @@ const struct profile profiles[] = {
 		.facts = {[FACT_ID] = "json:data.id|json:data.payment_id|json:id",
 			  [FACT_TYPE] = "json:event|json:status",
 			  [FACT_PAID_AT] = "json:paid_at|json:data.paid_at|json:data.updated"},
+		.habits = {.timeout_us = 30 * SECOND_US, .first_retry_us = 15 * MINUTE_US},
 	},
 	{
 		.name = "paymongo",
@@ -34,6 +38,7 @@ const struct profile profiles[] = {
 			  [FACT_TYPE] = "json:data.attributes.type",
 			  [FACT_PAID_AT] = "json:data.attributes.data.attributes.paid_at",
 			  [FACT_ATTEMPT_SENT_AT] = "header:paymongo-signature;t"},
+		.habits = {.timeout_us = 30 * SECOND_US},
 	},
 	{
 		.name = "maya",
@@ -41,6 +46,7 @@ const struct profile profiles[] = {
 			  [FACT_TYPE] = "json:paymentStatus|json:status",
 			  [FACT_PAID_AT] = "json:updatedAt"},
 		.ack_statuses = {200},
+		.habits = {.first_retry_us = 5 * MINUTE_US},
 	},
 	{
 		.name = "wechat-v2",
@@ -49,6 +55,7 @@ const struct profile profiles[] = {
 		.zone = "+08:00",
 		.ack_text = "SUCCESS",
 		.ack_field = "xml:return_code",
+		.habits = {.first_retry_us = 15 * SECOND_US, .times_lack_zone = true},
 	},
 	{
 		.name = "wechat-v3",
@@ -59,6 +66,7 @@ const struct profile profiles[] = {
 			  [FACT_ATTEMPT_SENT_AT] = "header:wechatpay-timestamp"},
 		.zone = "+08:00",
 		.ack_statuses = {200, 204},
+		.habits = {.timeout_us = 5 * SECOND_US, .first_retry_us = 15 * SECOND_US},
 	},
 	{
 		.name = "alipay",
@@ -69,6 +77,7 @@ const struct profile profiles[] = {
 			  [FACT_ATTEMPT_SENT_AT] = "form:notify_time"},
 		.zone = "+08:00",
 		.ack_text = "success",
+		.habits = {.times_lack_zone = true},
 	},
 	{
 		.name = "unionpay",
@@ -90,6 +99,7 @@ const struct profile profiles[] = {
 		.facts = {[FACT_ID] = ADYEN_ITEM "pspReference",
 			  [FACT_TYPE] = ADYEN_ITEM "eventCode",
 			  [FACT_PAID_AT] = ADYEN_ITEM "eventDate"},
+		.habits = {.timeout_us = 10 * SECOND_US},
 	},
 	{
 		.name = "paypal",
@@ -107,6 +117,7 @@ const struct profile profiles[] = {
 			  [FACT_PAID_AT] = "json:timestamp",
 			  [FACT_ATTEMPT_SENT_AT] =
 				  "header:webhook-timestamp|header:svix-timestamp"},
+		.habits = {.timeout_us = 15 * SECOND_US, .first_retry_us = 5 * SECOND_US},
 	},
 	{
 		.name = "generic",
@@ -116,7 +127,18 @@ const struct profile profiles[] = {
 			  [FACT_PAID_AT] = "json:paid_time",
 			  [FACT_SENT_AT] = "json:notify_time"},
 		.is_generic = true,
+		.habits = {.times_lack_zone = true},
 	},
 };
 
 const size_t profile_count = ARRAY_SIZE(profiles);
+
+const struct provider_habits *provider_habits(const char *name)
+{
+	static const struct provider_habits unknown;
+
+	for (size_t i = 0; name && i < profile_count; i++)
+		if (strcmp(profiles[i].name, name) == 0)
+			return &profiles[i].habits;
+	return &unknown;
+}

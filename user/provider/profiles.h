@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "provider/habits.h"
+
 enum fact {
 	FACT_ID,
 	FACT_TYPE,
@@ -32,6 +34,8 @@ struct profile {
 	int ack_statuses[PROFILE_ACK_STATUSES_MAX]; /* none: any 2xx */
 	const char *ack_text;			    /* what the answer must say, if anything */
 	const char *ack_field; /* where it must say so; NULL: as its whole body */
+
+	struct provider_habits habits;
 };
 
 /* In the order in which they are tried, so generic ones come last. */
