@@ -6,6 +6,8 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "protocol/target.h"
+
 #define SPARES_MAX 16
 
 static struct head *spares[SPARES_MAX];
@@ -141,7 +143,7 @@ static const char *find_or_end(const char *start, const char *end, char c)
 	return found ? found : end;
 }
 
-/* An authority can hold a password, so a target that is no path yields only what follows it. */
+/* A proxy forwards only the path and the query of a target that has more. */
 static const char *skip_authority(const char *start, const char *end)
 {
 	if (start == end || *start == '/' || (*start == '*' && end - start == 1))
@@ -160,18 +162,20 @@ void head_send(struct head *head, const char *protocol, const struct protocol_si
 		return;
 
 	const char *end = find_or_end(head->target, head->target + head->target_length, '#');
-	const char *path = skip_authority(head->target, end);
+	const char *forwarded = skip_authority(head->target, end);
+	char path[sizeof(head->target)];
 
 	head->method[head->method_length] = '\0';
-	sink->request_head(context, handle,
-			   &(struct protocol_head){
-				   .protocol = protocol,
-				   .method = head->method,
-				   .path = path,
-				   .path_length = find_or_end(path, end, '?') - path,
-				   .target_hash = XXH3_64bits(path, end - path),
-				   .content_length = head->content_length,
-				   .expects_continue = head->expects_continue,
-				   .remote_port = head->remote_port,
-			   });
+	sink->request_head(
+		context, handle,
+		&(struct protocol_head){
+			.protocol = protocol,
+			.method = head->method,
+			.path = path,
+			.path_length = target_path(path, head->target, head->target_length),
+			.target_hash = XXH3_64bits(forwarded, end - forwarded),
+			.content_length = head->content_length,
+			.expects_continue = head->expects_continue,
+			.remote_port = head->remote_port,
+		});
 }

@@ -32,7 +32,7 @@ enum protocol_state {
 struct protocol_head {
 	const char *protocol; /* static, and as a record shows it: "HTTP/1.1" */
 	const char *method;   /* "" where unknown: an HTTP/2 connection joined midway */
-	const char *path;     /* no scheme, authority, query or fragment; not terminated */
+	const char *path;     /* as protocol/target.h leaves it; not terminated */
 	size_t path_length;
 	uint64_t target_hash;	/* of path and query; the same in every protocol */
 	int64_t content_length; /* -1 where not declared */

@@ -96,7 +96,9 @@ void scan_body(struct scanner *scanner, const char *body, size_t length, bool wh
 	while (body < end && isspace((unsigned char)*body))
 		body++;
 	length = end - body;
-	if (!length)
+	/* A multipart body starts with its boundary. No provider sends one, and it may hold a file.
+	 */
+	if (!length || (length >= 2 && memcmp(body, "--", 2) == 0))
 		return;
 
 	if (*body == '{' || *body == '[') {

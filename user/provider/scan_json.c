@@ -1,5 +1,6 @@
 #include "provider/scan_json.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <yajl/yajl_parse.h>
 
@@ -12,6 +13,8 @@ struct level {
 };
 
 struct walk {
+	yajl_handle parser;
+	const char *body, *end;
 	struct wanted *wanted;
 	struct wanted_field *keyed; /* what the last key named */
 	size_t depth;		    /* of containers that have wanted fields inside */
@@ -51,9 +54,25 @@ static int on_number(void *context, const char *text, size_t length)
 	return 1;
 }
 
+/* A string that lacks its closing quote runs on through other fields, to the next one's opening. */
+static bool string_ends_value(const struct walk *walk)
+{
+	const char *next = walk->body + yajl_get_bytes_consumed(walk->parser);
+
+	while (next < walk->end && isspace((unsigned char)*next))
+		next++;
+	return next == walk->end || *next == ',' || *next == '}' || *next == ']';
+}
+
 static int on_string(void *context, const unsigned char *text, size_t length)
 {
-	return on_number(context, (const char *)text, length);
+	struct walk *walk = context;
+	struct wanted_field *field = next_field(walk);
+
+	if (field && !string_ends_value(walk))
+		return 0;
+	wanted_set(walk->wanted, field, text, length);
+	return 1;
 }
 
 static int on_boolean(void *context, int value)
@@ -113,11 +132,15 @@ void scan_json(struct wanted *wanted, const char *body, size_t length)
 		.yajl_start_array = on_array,
 		.yajl_end_array = on_leave,
 	};
-	struct walk walk = {.wanted = wanted, .keyed = &wanted->roots[WANTED_SOURCE_JSON]};
+	struct walk walk = {.body = body,
+			    .end = body + length,
+			    .wanted = wanted,
+			    .keyed = &wanted->roots[WANTED_SOURCE_JSON]};
 	yajl_handle parser = yajl_alloc(&callbacks, NULL, &walk);
 
 	if (!parser)
 		return;
+	walk.parser = parser;
 	yajl_config(parser, yajl_dont_validate_strings, 1);
 	/* The parse is never completed: that would pass a cut number off as whole. */
 	yajl_parse(parser, (const unsigned char *)body, length);

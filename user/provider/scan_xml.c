@@ -11,6 +11,7 @@ struct walk {
 	struct wanted *wanted;
 	struct wanted_field *field; /* the innermost open element, if it is wanted */
 	size_t depth, text_length;
+	bool in_cdata;
 	char text[RECORD_EVENT_ID_SIZE];
 };
 
@@ -39,9 +40,22 @@ static void on_text(void *context, const XML_Char *text, int length)
 {
 	struct walk *walk = context;
 
+	/* A CDATA section whose end is broken runs on through other elements, to the next one's. */
+	if (walk->field && walk->in_cdata && memchr(text, '<', length)) {
+		walk->field = NULL;
+		XML_StopParser(walk->parser, XML_FALSE);
+		return;
+	}
 	for (int i = 0; walk->field && i < length && walk->text_length < sizeof(walk->text); i++)
 		if (walk->text_length || !isspace((unsigned char)text[i]))
 			walk->text[walk->text_length++] = text[i];
+}
+
+static void on_cdata_edge(void *context)
+{
+	struct walk *walk = context;
+
+	walk->in_cdata = !walk->in_cdata;
 }
 
 static void on_end(void *context, const XML_Char *name)
@@ -91,6 +105,7 @@ void scan_xml(struct scan_xml *xml, struct wanted *wanted, const char *utf8, siz
 	XML_SetUserData(parser, &walk);
 	XML_SetElementHandler(parser, on_start, on_end);
 	XML_SetCharacterDataHandler(parser, on_text);
+	XML_SetCdataSectionHandler(parser, on_cdata_edge, on_cdata_edge);
 	XML_SetStartDoctypeDeclHandler(parser, on_doctype);
 	wanted->body_is_partial = XML_Parse(parser, utf8, (int)length, XML_TRUE) != XML_STATUS_OK;
 }
