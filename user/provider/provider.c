@@ -4,9 +4,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <utlist.h>
 
+#include "base/array.h"
 #include "base/memory.h"
+#include "provider/balancer.h"
 #include "provider/scan.h"
 #include "provider/senders.h"
 
@@ -33,7 +36,8 @@ struct provider_reading {
 	struct buffer request; /* the headers, and then the body */
 	size_t headers_length;
 	struct buffer answer;
-	bool is_gbk, is_finished, answer_is_cut;
+	bool is_gbk, is_compressed, lacks_headers, is_finished, answer_is_cut;
+	struct balancer_headers balancer;
 	struct provider_facts facts;
 };
 
@@ -109,10 +113,12 @@ static void finish(struct provider_reading *reading, bool whole)
 {
 	struct provider_set *set = reading->set;
 	const struct buffer *request = &reading->request;
+	bool has_body = request->length > reading->headers_length;
 
 	if (reading->is_finished)
 		return;
 	reading->is_finished = true;
+	whole &= !(reading->is_compressed && has_body);
 	wanted_next_message(&set->scanner->wanted);
 	set->scanner->wanted.body_is_partial = !whole;
 	for (size_t at = 0; at < reading->headers_length;) {
@@ -123,9 +129,11 @@ static void finish(struct provider_reading *reading, bool whole)
 		wanted_set(&set->scanner->wanted, header.field, request->bytes + at, header.length);
 		at += header.length;
 	}
-	if (request->length > reading->headers_length)
+	if (has_body)
 		scan_body(set->scanner, request->bytes + reading->headers_length,
 			  request->length - reading->headers_length, whole, reading->is_gbk);
+	whole &= !reading->lacks_headers && !set->scanner->wanted.body_is_partial;
+	reading->facts.read_whole = whole ? TRUTH_TRUE : TRUTH_FALSE;
 	reading->ack_rule = senders_read(&set->senders, reading->route, &reading->facts);
 	release_request(reading);
 }
@@ -213,6 +221,8 @@ static void keep_header(struct provider_reading *reading, struct wanted_field *f
 	if (reading->headers_length + length <= HEADERS_MAX &&
 	    append(reading, &reading->request, entry, length))
 		reading->headers_length += length;
+	else
+		reading->lacks_headers = true;
 }
 
 /* Keeps the wanted parameters of a header such as "t=1700000000,v1=5257a8...". */
@@ -235,6 +245,19 @@ static void keep_parameters(struct provider_reading *reading, const struct wante
 	}
 }
 
+/* Some senders put a character set in Content-Encoding, and send the body as it is. */
+static bool names_compression(const char *value, size_t length)
+{
+	static const char *const codings[] = {"gzip", "x-gzip", "deflate",
+					      "br",   "zstd",	"compress"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(codings); i++)
+		if (length >= strlen(codings[i]) &&
+		    strncasecmp(value, codings[i], strlen(codings[i])) == 0)
+			return true;
+	return false;
+}
+
 void provider_header(struct provider_reading *reading, const char *lower_name, size_t name_length,
 		     const char *value, size_t value_length)
 {
@@ -242,6 +265,10 @@ void provider_header(struct provider_reading *reading, const char *lower_name, s
 		return;
 	if (name_length == 12 && memcmp(lower_name, "content-type", 12) == 0)
 		reading->is_gbk = scan_declares_gbk(value, value_length, "charset=");
+	if (name_length == 16 && memcmp(lower_name, "content-encoding", 16) == 0)
+		reading->is_compressed = names_compression(value, value_length);
+	balancer_header(&reading->balancer, &reading->facts, lower_name, name_length, value,
+			value_length);
 
 	struct wanted_field *field =
 		wanted_child(&reading->set->scanner->wanted.roots[WANTED_SOURCE_HEADER], lower_name,

@@ -239,18 +239,27 @@ static void warn_once(const struct senders *senders, struct sender *sender,
 	senders->warn(message);
 }
 
-static int64_t read_time(const struct senders *senders, const struct rules *rules, enum fact fact)
+static int64_t read_time(const struct senders *senders, const struct rules *rules, enum fact fact,
+			 enum truth *zone_assumed)
 {
 	const struct wanted_field *field = find(senders, rules, fact);
-	struct timestamp_reading time = {.zone = rules->zone};
+	struct timestamp_reading time = {0};
 
 	if (!field)
 		return NUMBER_NULL;
 
 	enum timestamp_result result = timestamp_read(field->value, field->value_length, &time);
+	bool lacks_zone = result == TIMESTAMP_NO_ZONE;
 
-	if (result == TIMESTAMP_OK && time.resolution_us <= MINUTE_US)
+	if (lacks_zone) {
+		time.zone = rules->zone;
+		result = timestamp_read(field->value, field->value_length, &time);
+	}
+	if (result == TIMESTAMP_OK && time.resolution_us <= MINUTE_US) {
+		if (*zone_assumed != TRUTH_TRUE)
+			*zone_assumed = lacks_zone ? TRUTH_TRUE : TRUTH_FALSE;
 		return time.at;
+	}
 	warn_once(senders, rules->named, field,
 		  result == TIMESTAMP_OK ? TIMESTAMP_INVALID : result);
 	return NUMBER_NULL;
@@ -277,8 +286,9 @@ const struct sender *senders_read(struct senders *senders, struct sender *route,
 	facts->provider = rules.named->name;
 	read_text(facts->event_id, sizeof(facts->event_id), find(senders, &rules, FACT_ID));
 	read_text(facts->event_type, sizeof(facts->event_type), find(senders, &rules, FACT_TYPE));
-	facts->paid_at = read_time(senders, &rules, FACT_PAID_AT);
-	facts->sent_at = read_time(senders, &rules, FACT_SENT_AT);
-	facts->attempt_sent_at = read_time(senders, &rules, FACT_ATTEMPT_SENT_AT);
+	facts->paid_at = read_time(senders, &rules, FACT_PAID_AT, &facts->zone_assumed);
+	facts->sent_at = read_time(senders, &rules, FACT_SENT_AT, &facts->zone_assumed);
+	facts->attempt_sent_at =
+		read_time(senders, &rules, FACT_ATTEMPT_SENT_AT, &facts->zone_assumed);
 	return rules.profile ? rules.profile : rules.named;
 }

@@ -38,6 +38,18 @@ class Http2Connection(Connection):
     def start(self, target):
         return self.end(self.open(target))
 
+    def post(self, target, body=b"{}", headers=None, method="POST"):
+        """Sends a whole request, and returns its status."""
+        stream = self.h2.get_next_available_stream_id()
+        fields = {":method": method, ":scheme": "https", ":path": target,
+                  ":authority": "localhost", **(headers or {})}
+        self.h2.send_headers(stream, [(name, str(value)) for name, value in fields.items()],
+                             end_stream=not body)
+        if body:
+            self.h2.send_data(stream, body, end_stream=True)
+        self._send_frames()
+        return self.status(stream)
+
     def cancel(self, stream):
         self.h2.reset_stream(stream)
         self._send_frames()

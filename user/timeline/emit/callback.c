@@ -1,5 +1,6 @@
 #include "timeline/emit/callback.h"
 
+#include "provider/balancer.h"
 #include "timeline/emit/address.h"
 #include "timeline/emit/handler.h"
 #include "timeline/emit/hops.h"
@@ -59,11 +60,11 @@ static void fill_event(const struct draft *draft, const struct edge *edge)
 
 	if (draft->model->options.path_count)
 		callback->is_callback = TRUTH_TRUE;
+	callback->read_whole = facts ? facts->read_whole : TRUTH_FALSE;
 	if (!facts)
 		return;
-	callback->read_whole = facts->read_whole;
 	callback->zone_assumed = facts->zone_assumed;
-	callback->balancer_at = facts->balancer_at;
+	callback->balancer_at = balancer_plausible_at(facts->balancer_at, callback->arrived_at);
 	memccpy(callback->forwarded_for, facts->forwarded_for, 0, sizeof(callback->forwarded_for));
 	if (facts->provider)
 		COPY_TEXT(callback->provider, facts->provider);
