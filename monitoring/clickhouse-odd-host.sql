@@ -26,7 +26,7 @@ FROM (
             quantileExact(0.9499999999)(assumeNotNull(total_ms)) AS p95,
             min(lag_ms_delivery) AS least_lag
         FROM hooklag_callbacks
-        WHERE time > now() - INTERVAL 1 DAY AND total_ms IS NOT NULL
+        WHERE time > now() - INTERVAL 1 DAY AND total_ms IS NOT NULL AND ifNull(is_callback, 1)
         GROUP BY provider, name
     )
     GROUP BY provider

@@ -49,8 +49,11 @@ def callbacks():
     full = [{"v": 1, "type": "callback", **filled("callback", serials, number),
              "hops": [filled("hop", serials, number + hop) for hop in range(HOPS)]}
             for number in range(ROUNDS)]
-    return [*full, {"v": 1, "type": "callback", "host": "web-1", "id": "empty", "hops": [],
-                    "arrived_at": (START + timedelta(days=1, microseconds=1)).isoformat()}]
+    # Readers work is_callback out from the other fields, so it cannot be made up.
+    return [*({**each, "is_callback": True} for each in full),
+            {"v": 1, "type": "callback", "host": "web-1", "id": "empty", "hops": [],
+             "is_callback": False,
+             "arrived_at": (START + timedelta(days=1, microseconds=1)).isoformat()}]
 
 
 def value_of(record, field):

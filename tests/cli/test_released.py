@@ -44,7 +44,10 @@ def assert_read_whole(run, path):
         assert_holds(json_of("show", event_id)["attempts"],
                      [each for each in CALLBACKS if each["event_id"] == event_id])
 
-    [group] = json_of("report")["groups"]
+    # One request has no provider and no id, and a path of its own.
+    report = json_of("report")
+    assert (report["groups"][0]["count"], report["other_requests"]) == (len(CALLBACKS) - 1, 1)
+    [group] = json_of("report", "--all-requests")["groups"]
     assert group["count"] == len(CALLBACKS)
     for part in ("ms", "lag_ms"):
         for name in CALLBACKS[0][part]:
@@ -54,7 +57,7 @@ def assert_read_whole(run, path):
     page = run("report", "--html", "-", path)
     assert "evt_holder" in page and "evt_queued" in page
 
-    diagnosis = json_of("diagnose")
+    diagnosis = json_of("diagnose", "--all-requests")
     assert diagnosis["callbacks"] == len(CALLBACKS)
     assert {"not_acked", "edge_rejects", "async_backlog"} <= {
         finding["cause"] for finding in diagnosis["findings"]}
@@ -66,9 +69,9 @@ def assert_read_whole(run, path):
     assert {event["event_id"]: len(event["attempts"]) for event in events} == {
         name: 1 + (name == "evt_retried") for name in EVENT_IDS}
 
-    [host] = json_of("clock")["hosts"]
+    [host] = json_of("clock", "--all-requests")["hosts"]
     assert (host["host"], host["offset_ms"], host["callbacks"]) == ("web-1", -0.014, len(CALLBACKS))
-    assert f"a baseline of {len(CALLBACKS)} callbacks" in run("rules", path)
+    assert f"a baseline of {len(CALLBACKS)} callbacks" in run("rules", "--all-requests", path)
 
 
 @pytest.fixture

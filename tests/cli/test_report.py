@@ -39,8 +39,8 @@ def test_percentiles_are_nearest_rank(tmp_path, name):
 @either_kind
 def test_groups_and_ranges(tmp_path, name):
     hops = [{"role": "proxy", "name": "nginx", "pid": 5}, {"role": "app", "name": "php", "pid": 7}]
-    path = save(tmp_path / name, [callback(0, provider="stripe", hops=hops), callback(3599),
-                                  callback(3600, host="web-2", path="/refund")])
+    path = save(tmp_path / name, [callback(0, provider="stripe", hops=hops), callback(3599, "a"),
+                                  callback(3600, "b", host="web-2", path="/refund")])
     assert counts("--by", "hour", path) == {at(0): 2, at(3600): 1}
     assert counts("--by", "hour", "--zone", "Asia/Kolkata", path) == {
         "2026-03-14T14:00:00.000000+05:30": 1, "2026-03-14T15:00:00.000000+05:30": 2}

@@ -1,16 +1,16 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "cli/cli.h"
 #include "cli/host_flag.h"
+#include "cli/read_flags.h"
 #include "clock/reading.h"
 #include "clock/reference.h"
 #include "diagnose/diagnosis.h"
-#include "store/reader.h"
 #include "view/json/clock.h"
 #include "view/terminal/clock.h"
 
 struct options {
+	struct store_selection selection;
 	const char *ntp, *host;
 	int64_t max_offset_us;
 	bool json;
@@ -23,6 +23,7 @@ static const struct cli_flag flags[] = {
 	 cli_set_duration, offsetof(struct options, max_offset_us)},
 	{"host", "NAME", "this host's name in the output (default: its hostname)", host_set_name,
 	 offsetof(struct options, host)},
+	CLI_SELECTION_FLAGS,
 	{"json", NULL, "print JSON", cli_set_switch, offsetof(struct options, json)},
 	{0},
 };
@@ -66,22 +67,25 @@ static int check_this_host(const struct options *options)
 	return result == SNTP_MEASURED ? CLI_DONE : CLI_CANNOT_RUN;
 }
 
-static int print_hosts(const struct diagnosis *diagnosis, bool json)
+static int print_hosts(const struct diagnosis *diagnosis, struct report_scope scope, bool json)
 {
 	size_t count = diagnosis_host_count(diagnosis);
 	int status = CLI_DONE;
 
 	if (!count)
-		return cli_fail("the files hold no records; give what hooklag trace wrote");
+		return cli_fail(
+			"the files hold no records to judge; give what hooklag trace wrote");
 
 	struct host_clock *hosts = memory_checked(calloc(count, sizeof(*hosts)));
 
+	scope.is_empty = true;
 	for (size_t i = 0; i < count; i++) {
 		diagnosis_host_clock(diagnosis, i, &hosts[i]);
+		scope.is_empty &= !hosts[i].callbacks;
 		if (is_problem(hosts[i].state))
 			status = CLI_FOUND_PROBLEM;
 	}
-	(json ? clocks_print_hosts_json : clocks_print_hosts)(stdout, hosts, count);
+	(json ? clocks_print_hosts_json : clocks_print_hosts)(stdout, hosts, count, &scope);
 	free(hosts);
 	return status;
 }
@@ -92,17 +96,23 @@ static int compare_hosts(const struct options *options, char *const *paths, size
 		return cli_fail("--ntp and --host are for this host's clock; leave them out, or "
 				"the files");
 
+	struct store *store = cli_open_store(paths, count, &options->selection);
+
+	if (!store)
+		return CLI_CANNOT_RUN;
+
 	struct diagnosis *diagnosis = diagnosis_new();
+	struct report_scope scope = {.scope = store_scope(store)};
+	const struct store_query query = {.judged_only = true, .left_out = &scope.other_requests};
 
 	diagnosis_set_max_offset(diagnosis, options->max_offset_us);
+	diagnosis_set_scope(diagnosis, scope.scope);
 
-	struct store *store = store_open(paths, count, cli_warn);
-	int status = store && store_scan(store, &(struct store_query){0}, diagnosis_add, diagnosis)
-			     ? print_hosts(diagnosis, options->json)
+	int status = store_scan(store, &query, diagnosis_add, diagnosis)
+			     ? print_hosts(diagnosis, scope, options->json)
 			     : CLI_CANNOT_RUN;
 
-	if (store)
-		store_close(store);
+	cli_close_store(store);
 	diagnosis_free(diagnosis);
 	return status;
 }
@@ -112,8 +122,11 @@ static int run(int argc, char **argv)
 	struct options options = {.max_offset_us = CLOCK_DEFAULT_MAX_OFFSET_US};
 	int operand = cli_parse(&cli_clock, argc, argv, &options);
 
-	return operand < argc ? compare_hosts(&options, argv + operand, argc - operand)
-			      : check_this_host(&options);
+	if (operand < argc)
+		return compare_hosts(&options, argv + operand, argc - operand);
+	if (options.selection.paths.count || options.selection.providers.count)
+		return cli_fail("--path and --provider choose among records; give a FILE too");
+	return check_this_host(&options);
 }
 
 const struct cli_command cli_clock = {

@@ -11,6 +11,7 @@ struct baselines {
 };
 
 struct options {
+	struct store_selection selection;
 	struct baselines baselines;
 	const char *since, *until;
 	struct zone *zone;
@@ -38,25 +39,39 @@ static const struct cli_flag flags[] = {
 	 offsetof(struct options, zone)},
 	{"max-offset", "DURATION", "the clock offset that counts as drift (default: 500ms)",
 	 cli_set_duration, offsetof(struct options, max_offset_us)},
+	CLI_SELECTION_FLAGS,
 	{"json", NULL, "print one JSON object", cli_set_switch, offsetof(struct options, json)},
 	{0},
 };
 
-static bool scan(struct store *store, const struct store_query *query, record_sink *sink,
-		 void *context)
+static bool read_baseline(const struct options *options, struct baseline *baseline)
 {
-	bool read = store && store_scan(store, query, sink, context);
+	struct store *store = cli_open_store(options->baselines.paths, options->baselines.count,
+					     &options->selection);
+	bool read = store && store_scan(store, &(struct store_query){.judged_only = true},
+					baseline_add, baseline);
 
-	if (store)
-		store_close(store);
+	cli_close_store(store);
+	return read;
+}
+
+/* The diagnosis gets the requests that it does not judge too, as context for those that it does. */
+static bool read_records(struct store *store, const struct store_query *query,
+			 struct diagnosis *diagnosis)
+{
+	if (!store)
+		return false;
+	diagnosis_set_scope(diagnosis, store_scope(store));
+
+	bool read = store_scan(store, query, diagnosis_add, diagnosis);
+
+	cli_close_store(store);
 	return read;
 }
 
 static int diagnose(int argc, char **argv, int first, const struct options *options,
 		    struct diagnosis *diagnosis, struct baseline *baseline)
 {
-	const struct baselines *baselines = &options->baselines;
-	const struct store_query everything = {0};
 	struct store_query query = {0};
 	struct verdict verdict;
 
@@ -64,13 +79,13 @@ static int diagnose(int argc, char **argv, int first, const struct options *opti
 		return CLI_CANNOT_RUN;
 	if (options->max_offset_us != NUMBER_NULL)
 		diagnosis_set_max_offset(diagnosis, options->max_offset_us);
-	if (baselines->count) {
-		if (!scan(store_open(baselines->paths, baselines->count, cli_warn), &everything,
-			  baseline_add, baseline))
+	if (options->baselines.count) {
+		if (!read_baseline(options, baseline))
 			return CLI_CANNOT_RUN;
 		diagnosis_set_baseline(diagnosis, baseline);
 	}
-	if (!scan(cli_open_store(argc, argv, first), &query, diagnosis_add, diagnosis))
+	if (!read_records(cli_open_store(argv + first, argc - first, &options->selection), &query,
+			  diagnosis))
 		return CLI_CANNOT_RUN;
 	diagnosis_conclude(diagnosis, &verdict);
 	if (options->json)

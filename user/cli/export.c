@@ -10,6 +10,7 @@
 #define TABLE_LENGTH_MAX 100
 
 struct options {
+	struct store_selection selection;
 	struct export_options export;
 	bool csv, json, schema;
 	const char *otlp, *clickhouse, *since, *until;
@@ -50,6 +51,9 @@ static const struct cli_flag flags[] = {
 	{"since", "TIME", "leave out earlier callbacks; a time, or an age such as 14d",
 	 cli_set_text, FIELD(since)},
 	{"until", "TIME", "leave out callbacks from this time on", cli_set_text, FIELD(until)},
+	CLI_SELECTION_FLAGS,
+	{"callbacks-only", NULL, "leave out the port's other requests", cli_set_switch,
+	 FIELD(export.callbacks_only)},
 	{"follow", NULL, "go on as the database grows, and resume after a restart", cli_set_switch,
 	 FIELD(export.follow)},
 	{"cursor", "FILE", "keep the place here (default with --follow: beside the database)",
@@ -83,18 +87,22 @@ static bool export_files(const struct options *options, char **paths, size_t cou
 	if (!cli_read_range(options->since, options->until, NULL, &query))
 		return false;
 
-	struct store *store = store_open(paths, count, cli_warn);
+	struct store *store = cli_open_store(paths, count, &options->selection);
 
 	if (!store)
 		return false;
 
 	bool done = export_store(&options->export, store, &query);
 
-	store_close(store);
+	if (done && options->export.callbacks_only && store_scope(store) == SCOPE_UNRECOGNISED)
+		cli_warn("no callback was recognised, so nothing was exported; give --path, or "
+			 "leave out --callbacks-only");
+	cli_close_store(store);
 	return done;
 }
 
-static bool resume(struct export_options export, const char *database)
+static bool resume(struct export_options export, const char *database,
+		   const struct store_selection *selection)
 {
 	/* The batch in flight is finished and its place saved. A second signal does not wait. */
 	const struct sigaction action = {.sa_handler = on_signal,
@@ -111,7 +119,7 @@ static bool resume(struct export_options export, const char *database)
 		export.courier.patience_us = COURIER_FOREVER;
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	return export_from_cursor(&export, database);
+	return export_from_cursor(&export, database, selection);
 }
 
 static int run(int argc, char **argv)
@@ -129,6 +137,8 @@ static int run(int argc, char **argv)
 	if (options.csv + options.json + !!options.otlp + !!options.clickhouse != 1)
 		return cli_fail("export needs one destination; give --csv, --json, --otlp URL or "
 				"--clickhouse URL");
+	if (export->callbacks_only && options.selection.all_requests)
+		return cli_fail("--callbacks-only and --all-requests do not combine; choose one");
 	if (first == argc)
 		return cli_fail("export needs a file; give one that trace --db or --json wrote");
 	export->format = options.csv	? &export_csv
@@ -144,7 +154,7 @@ static int run(int argc, char **argv)
 			"a cursor covers the whole database; leave out --since and --until");
 	if (argc - first > 1)
 		return cli_fail("a cursor follows one database; run an export for each");
-	return resume(*export, argv[first]) ? CLI_DONE : CLI_CANNOT_RUN;
+	return resume(*export, argv[first], &options.selection) ? CLI_DONE : CLI_CANNOT_RUN;
 }
 
 const struct cli_command cli_export = {

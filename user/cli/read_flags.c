@@ -57,10 +57,46 @@ bool cli_read_range(const char *since, const char *until, const struct zone *zon
 	return false;
 }
 
-struct store *cli_open_store(int argc, char **argv, int first)
+static const char *add_name(struct store_names *names, const char *value)
 {
-	if (first < argc)
-		return store_open(argv + first, argc - first, cli_warn);
-	cli_warn("no FILE given; name one from trace --db or trace --json, or - for stdin");
+	if (names->count == STORE_NAMES_MAX)
+		return "this flag at most 64 times";
+	names->all[names->count++] = value;
 	return NULL;
+}
+
+const char *cli_add_path(void *field, const char *value)
+{
+	if (*value != '/' || value[strcspn(value, "?*")])
+		return "the start of a path, such as /webhooks, with no query or wildcard";
+	return add_name(field, value);
+}
+
+const char *cli_add_provider(void *field, const char *value)
+{
+	if (!*value || value[strcspn(value, ",")])
+		return "one name, such as stripe, and repeat the flag for another";
+	return add_name(field, value);
+}
+
+struct store *cli_open_store(char *const *paths, size_t count,
+			     const struct store_selection *selection)
+{
+	if (!count) {
+		cli_warn("no FILE given; name one from trace --db or trace --json, or - for stdin");
+		return NULL;
+	}
+
+	struct store *store = store_open(paths, count, cli_warn);
+
+	if (store)
+		store_select(store, selection);
+	return store;
+}
+
+void cli_close_store(struct store *store)
+{
+	if (store)
+		store_warn_of_unmatched(store);
+	store_close(store);
 }

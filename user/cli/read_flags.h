@@ -17,5 +17,22 @@ bool cli_read_time(const char *flag, const char *text, const struct zone *zone, 
 bool cli_read_range(const char *since, const char *until, const struct zone *zone,
 		    struct store_query *query);
 
-/* Opens the operands from argv[first] on. NULL after a message, also if there are none. */
-struct store *cli_open_store(int argc, char **argv, int first);
+cli_setter cli_add_path, cli_add_provider; /* struct store_names */
+
+/* The rows of a flag table that fill the `selection` of a struct options. */
+/* clang-format off */
+#define CLI_SELECTION_FLAGS \
+	{"path", "PREFIX", "only these requests, each taken for a callback; repeatable", \
+	 cli_add_path, offsetof(struct options, selection.paths)}, \
+	{"provider", "NAME", "only this provider's callbacks; repeatable", cli_add_provider, \
+	 offsetof(struct options, selection.providers)}, \
+	{"all-requests", NULL, "take every request on the port, not only the callbacks", \
+	 cli_set_switch, offsetof(struct options, selection.all_requests)}
+/* clang-format on */
+
+/* Opens a command's FILE operands. NULL after a message, also if there are none. */
+struct store *cli_open_store(char *const *paths, size_t count,
+			     const struct store_selection *selection);
+
+/* Closes it, after a warning for any flag of the selection that matched nothing. Takes NULL. */
+void cli_close_store(struct store *store);

@@ -11,6 +11,7 @@
 #define DEFAULT_LATE_US (5 * SECOND_US)
 
 struct options {
+	struct store_selection selection;
 	struct reconcile_inputs inputs;
 	const char *since, *until;
 	int64_t late_us;
@@ -53,6 +54,7 @@ static const struct cli_flag flags[] = {
 	{"since", "TIME", "only events from then on: a time, or an age such as 2h", cli_set_text,
 	 offsetof(struct options, since)},
 	{"until", "TIME", "only events before then", cli_set_text, offsetof(struct options, until)},
+	CLI_SELECTION_FLAGS,
 	{"all", NULL, "also list the events that were on time or not covered", cli_set_switch,
 	 offsetof(struct options, all)},
 	{"csv", NULL, "print CSV, a row for each attempt", cli_set_switch,
@@ -82,6 +84,9 @@ static int reconcile(struct store *store, const struct store_query *range,
 
 	if (reconcile_read_inputs(&reconciliation, &options->inputs, store, cli_warn)) {
 		print(&reconciliation, options);
+		/* The output itself is for the provider, who has no use for this. */
+		if (!options->json && *REPORT_SCOPE_NOTE(&reconciliation.scope))
+			cli_warn("%s", REPORT_SCOPE_NOTE(&reconciliation.scope));
 		reconcile_warn(&reconciliation, cli_warn);
 		status = reconcile_found_problem(&reconciliation) ? CLI_FOUND_PROBLEM : CLI_DONE;
 	}
@@ -101,11 +106,11 @@ static int run(int argc, char **argv)
 	else if (options.csv && options.json)
 		cli_warn("--csv and --json do not combine; choose one");
 	else if (cli_read_range(options.since, options.until, options.inputs.zone, &range))
-		store = cli_open_store(argc, argv, first);
+		store = cli_open_store(argv + first, argc - first, &options.selection);
 
 	int status = store ? reconcile(store, &range, &options) : CLI_CANNOT_RUN;
 
-	store_close(store);
+	cli_close_store(store);
 	zone_free(options.inputs.zone);
 	return status;
 }

@@ -7,6 +7,7 @@
 #include "view/terminal/report.h"
 
 struct options {
+	struct store_selection selection;
 	enum group_by by;
 	const char *since, *until, *html;
 	struct zone *zone;
@@ -33,6 +34,7 @@ static const struct cli_flag flags[] = {
 	 offsetof(struct options, until)},
 	{"zone", "TZ", "the zone of hours, and of a TIME that names none (default: UTC)",
 	 cli_set_zone, offsetof(struct options, zone)},
+	CLI_SELECTION_FLAGS,
 	{"full", NULL, "with --by, every segment of each group rather than one line",
 	 cli_set_switch, offsetof(struct options, full)},
 	{"json", NULL, "print JSON", cli_set_switch, offsetof(struct options, json)},
@@ -44,8 +46,10 @@ static const struct cli_flag flags[] = {
 static bool print_report(struct store *store, const struct store_query *range,
 			 const struct options *options)
 {
-	const struct groups_request request = {options->by, options->zone, range->since_at,
-					       range->until_at, cli_warn};
+	struct report_scope scope = {.scope = store_scope(store)};
+	const struct groups_request request = {options->by,	options->zone,
+					       range->since_at, range->until_at,
+					       cli_warn,	&scope.other_requests};
 	struct report_view text = {.out = stdout, .full = options->full};
 	struct report_json json = {.out = stdout};
 	double lost;
@@ -55,14 +59,18 @@ static bool print_report(struct store *store, const struct store_query *range,
 			    : groups_read(store, &request, report_print, &text)))
 		return false;
 
-	bool has_callbacks = text.started || json.json;
-
+	scope.is_empty = !text.started && !json.json;
 	if (options->json)
-		report_finish_json(&json);
+		report_finish_json(&json, &scope);
+	else
+		report_finish(&text, &scope);
 	fflush(stdout);
-	if (!has_callbacks)
+	if (scope.is_empty)
 		cli_warn("no callbacks %s",
-			 range->since_at || range->until_at ? "in that time" : "were recorded");
+			 range->since_at || range->until_at ? "in that time"
+			 : options->selection.paths.count || options->selection.providers.count
+				 ? "match"
+				 : "were recorded");
 	if (lost > 0)
 		cli_warn("warning: the tracer lost %.0f events, so callbacks may be missing", lost);
 	return true;
@@ -90,13 +98,13 @@ static int run(int argc, char **argv)
 	int first = cli_parse(&cli_report, argc, argv, &options);
 
 	if (cli_read_range(options.since, options.until, options.zone, &range))
-		store = cli_open_store(argc, argv, first);
+		store = cli_open_store(argv + first, argc - first, &options.selection);
 
 	bool good = store && (!options.html || write_html(store, &range, &options));
 
 	if (good && (!options.html || options.json || options.by != BY_NOTHING))
 		good = print_report(store, &range, &options);
-	store_close(store);
+	cli_close_store(store);
 	zone_free(options.zone);
 	return good ? CLI_DONE : CLI_CANNOT_RUN;
 }

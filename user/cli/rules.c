@@ -3,12 +3,14 @@
 #include "base/time.h"
 #include "cli/read_flags.h"
 #include "metrics/rules.h"
+#include "report/scope.h"
 #include "view/json/rules.h"
 #include "view/terminal/rules.h"
 
 #define JOB_LENGTH_MAX 100
 
 struct options {
+	struct store_selection selection;
 	struct rules_options rules;
 	const char *since, *until;
 	bool json;
@@ -39,6 +41,7 @@ static const struct cli_flag flags[] = {
 	 set_window, offsetof(struct options, rules.window_us)},
 	{"for", "DURATION", "how long a rule must hold before it fires (default: 2m)",
 	 cli_set_duration, offsetof(struct options, rules.for_us)},
+	CLI_SELECTION_FLAGS,
 	{"json", NULL, "print JSON, which Prometheus reads too", cli_set_switch,
 	 offsetof(struct options, json)},
 	{0},
@@ -71,20 +74,29 @@ static void say_where_defaults_stand(const struct rules_baseline *baseline)
 static bool read_baseline(const struct options *options, char **paths, size_t count,
 			  struct rules_baseline *baseline)
 {
+	struct report_scope scope = {0};
 	struct store_query query = {.types = STORE_TYPE(RECORD_CALLBACK),
-				    .fields = FIELDS_SEGMENTS | FIELDS_LAGS};
+				    .fields = FIELDS_SEGMENTS | FIELDS_LAGS,
+				    .judged_only = true,
+				    .left_out = &scope.other_requests};
 
 	if (!cli_read_range(options->since, options->until, NULL, &query))
 		return false;
 
-	struct store *store = store_open(paths, count, cli_warn);
+	struct store *store = cli_open_store(paths, count, &options->selection);
 
 	if (!store)
 		return false;
 
+	scope.scope = store_scope(store);
+
 	bool read = store_scan(store, &query, rules_baseline_add, baseline);
 
-	store_close(store);
+	/* On stderr, because Prometheus refuses a rule file with a key that it does not know. */
+	scope.is_empty = !baseline->callbacks;
+	if (read && *REPORT_SCOPE_NOTE(&scope))
+		cli_warn("%s", REPORT_SCOPE_NOTE(&scope));
+	cli_close_store(store);
 	return read;
 }
 

@@ -4,6 +4,7 @@
 #include "view/terminal/show.h"
 
 struct options {
+	struct store_selection selection;
 	struct zone *zone;
 	bool json;
 };
@@ -11,6 +12,7 @@ struct options {
 static const struct cli_flag flags[] = {
 	{"zone", "TZ", "show times in this zone (default: UTC)", cli_set_zone,
 	 offsetof(struct options, zone)},
+	CLI_SELECTION_FLAGS,
 	{"json", NULL, "print JSON", cli_set_switch, offsetof(struct options, json)},
 	{0},
 };
@@ -44,11 +46,11 @@ static int run(int argc, char **argv)
 	if (argc - first < 2 || !*argv[first])
 		cli_warn("show needs an EVENT_ID and then a FILE; see hooklag show --help");
 	else
-		store = cli_open_store(argc, argv, first + 1);
+		store = cli_open_store(argv + first + 1, argc - first - 1, &options.selection);
 
 	int status = store ? show(store, argv[first], &options) : CLI_CANNOT_RUN;
 
-	store_close(store);
+	cli_close_store(store);
 	zone_free(options.zone);
 	return status;
 }

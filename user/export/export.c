@@ -78,6 +78,8 @@ static void add_change(void *context, const struct record *record, unsigned mark
 	struct export *export = context;
 	const struct export_format *format = export->options->format;
 
+	if (export->options->callbacks_only && record->callback.is_callback != TRUTH_TRUE)
+		return;
 	if (!export->batched && format->begin_batch)
 		format->begin_batch(export);
 	format->add(export, record, marks);
@@ -138,10 +140,12 @@ bool export_store(const struct export_options *options, struct store *store,
 
 /* The cursor is saved only once the far end has the batch, so a crash can repeat but not lose. */
 static bool catch_up(struct export *export, struct store_follower *follower,
-		     const struct cursor_file *file, struct store_cursor *cursor)
+		     struct store_follow_sorting *sorting, const struct cursor_file *file,
+		     struct store_cursor *cursor)
 {
 	const struct export_options *options = export->options;
 
+	store_follow_sort(follower, sorting);
 	while (!*options->courier.stop) {
 		int count = store_follow(follower, cursor, options->format->batch_callbacks,
 					 add_change, export);
@@ -154,7 +158,8 @@ static bool catch_up(struct export *export, struct store_follower *follower,
 	return true;
 }
 
-bool export_from_cursor(const struct export_options *options, const char *database_path)
+bool export_from_cursor(const struct export_options *options, const char *database_path,
+			const struct store_selection *selection)
 {
 	complaint *complain = options->courier.complain;
 	struct store_follower *follower = store_follow_open(database_path, complain);
@@ -167,17 +172,21 @@ bool export_from_cursor(const struct export_options *options, const char *databa
 		return false;
 	}
 
-	bool done = begin(&export) && catch_up(&export, follower, &file, &cursor);
+	struct store_follow_sorting sorting = {.selector = selector_new(selection)};
+	bool done = begin(&export) && catch_up(&export, follower, &sorting, &file, &cursor);
 
+	if (done)
+		selector_warn(sorting.selector, complain);
 	while (done && options->follow && !*options->courier.stop) {
 		/* The file may be replaced, or gain a writer that needs locks: reopen it. */
 		store_follow_close(follower);
 		courier_pause(options->courier.stop, POLL_US);
 		follower = store_follow_open(database_path, complain);
-		done = follower && catch_up(&export, follower, &file, &cursor);
+		done = follower && catch_up(&export, follower, &sorting, &file, &cursor);
 	}
 	done |= *options->courier.stop;
 	end(&export, done);
+	selector_free(sorting.selector);
 	cursor_file_close(&file);
 	store_follow_close(follower);
 	return done;

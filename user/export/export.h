@@ -29,7 +29,7 @@ struct export_options {
 	struct courier_options courier; /* `stop` and `complain` serve every format */
 	const char *table, *service;
 	const char *cursor_path;
-	bool follow;
+	bool follow, callbacks_only;
 };
 
 /* An export in progress. A format writes to `batch`, whose bytes are `text` and `length`. */
@@ -49,4 +49,5 @@ struct export
 /* Both are false after a complaint. The second goes on from options->cursor_path. */
 bool export_store(const struct export_options *options, struct store *store,
 		  const struct store_query *query);
-bool export_from_cursor(const struct export_options *options, const char *database_path);
+bool export_from_cursor(const struct export_options *options, const char *database_path,
+			const struct store_selection *selection);

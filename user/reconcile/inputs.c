@@ -71,11 +71,15 @@ static bool read_records(struct reconciliation *reconciliation, struct store *st
 		.types = STORE_TYPE(RECORD_CALLBACK) | STORE_TYPE(RECORD_CLOCK) |
 			 STORE_TYPE(RECORD_LOSS) | STORE_TYPE(RECORD_UNSEEN),
 		.fields = FIELDS_ALL & ~(FIELDS_HOPS | FIELDS_HANDLER | FIELDS_LAGS),
+		.judged_only = true,
+		.left_out = &reconciliation->scope.other_requests,
 	};
 	struct reconcile_hosts *hosts = &reconciliation->hosts;
 
+	reconciliation->scope.scope = store_scope(store);
 	if (!store_scan(store, &query, reconcile_add_record, reconciliation))
 		return false;
+	reconciliation->scope.is_empty = !reconciliation->without_id;
 	hosts->coverage = store_coverage(store, &hosts->coverage_count);
 	return true;
 }

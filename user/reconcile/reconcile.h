@@ -4,6 +4,7 @@
 #include <uthash.h>
 
 #include "reconcile/hosts.h"
+#include "report/scope.h"
 
 /* Worst first, which is the order of the output. */
 enum reconcile_state {
@@ -50,6 +51,7 @@ struct reconciliation {
 
 	int64_t sent_resolution_us; /* of the times in the gateway's log */
 	bool has_orders;
+	struct report_scope scope;
 	struct reconcile_hosts hosts;
 	struct reconcile_event *events; /* worst state first and then by time, once settled */
 	int64_t counts[RECONCILE_STATE_COUNT];

@@ -38,6 +38,11 @@ void sorter_learn(struct sorter *sorter, const char *path)
 	*slot = hash;
 }
 
+bool sorter_knows_path(const struct sorter *sorter, const char *path)
+{
+	return sorter->path_hashes[find_slot(sorter, hash_path(path))];
+}
+
 static bool is_named_for_callbacks(const char *path)
 {
 	static const char *const words[] = {"webhook",	 "webhooks", "callback",
@@ -74,7 +79,7 @@ bool sorter_is_callback(const struct sorter *sorter, const struct callback *requ
 	if (request->read_whole == TRUTH_TRUE ||
 	    (strcmp(request->method, "POST") != 0 && strcmp(request->method, "PUT") != 0))
 		return false;
-	if (sorter->path_hashes[find_slot(sorter, hash_path(request->path))])
+	if (sorter_knows_path(sorter, request->path))
 		return was_turned_away(request) ||
 		       (request->read_whole == TRUTH_FALSE && !is_front_controller(request->path));
 	/* A scanner's guess at such a name gets a 404 or a 405. */

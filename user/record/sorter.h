@@ -30,6 +30,8 @@ static inline bool sorter_is_recognised(const struct callback *request)
 /* Takes the path of a recognised callback. Those past SORTER_PATHS_MAX are not kept. */
 void sorter_learn(struct sorter *sorter, const char *path);
 
+bool sorter_knows_path(const struct sorter *sorter, const char *path);
+
 /* Whether it is recognised, or plainly belongs with those that were. */
 bool sorter_is_callback(const struct sorter *sorter, const struct callback *request);
 

@@ -204,7 +204,11 @@ static bool read_range(struct store *store, const struct store_query *query,
 		       const struct groups_request *request, groups_sink *sink, void *context)
 {
 	struct table table = {.request = request};
-	bool good = store_scan(store, query, add, &table);
+	struct store_query counting = *query;
+
+	counting.left_out = request->left_out;
+
+	bool good = store_scan(store, &counting, add, &table);
 
 	if (good && table.overflowed) {
 		request->complain(
@@ -230,6 +234,7 @@ bool groups_read(struct store *store, const struct groups_request *request, grou
 		.until_at = request->until_at,
 		.types = STORE_TYPE(RECORD_CALLBACK),
 		.fields = FIELDS_SEGMENTS | FIELDS_LAGS | groupings[request->by].fields,
+		.judged_only = true,
 	};
 	int64_t end_at = request->until_at ?: INT64_MAX;
 

@@ -54,6 +54,7 @@ struct groups_request {
 	const struct zone *zone;    /* whose hours to use; NULL is UTC */
 	int64_t since_at, until_at; /* as in a store_query */
 	complaint *complain;
+	int64_t *left_out; /* as in a store_query */
 };
 
 /*

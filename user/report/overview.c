@@ -30,6 +30,7 @@ struct overview *overview_new(void)
 	struct overview *overview = memory_checked(calloc(1, sizeof(*overview)));
 
 	overview->first_at = overview->last_at = NUMBER_NULL;
+	overview->scope = (struct report_scope){SCOPE_ALL, .is_empty = true};
 	overview->diagnosis = memory_checked(diagnosis_new());
 	return overview;
 }
@@ -108,6 +109,11 @@ void overview_survey(void *context, const struct record *record)
 	diagnosis_add(overview->diagnosis, record);
 	if (record->type != RECORD_CALLBACK || callback->arrived_at == NUMBER_NULL)
 		return;
+	if (!scope_has(overview->scope.scope, callback)) {
+		overview->scope.other_requests++;
+		return;
+	}
+	overview->scope.is_empty = false;
 	if (overview->first_at == NUMBER_NULL || callback->arrived_at < overview->first_at)
 		overview->first_at = callback->arrived_at;
 	if (callback->arrived_at > overview->last_at)
@@ -163,7 +169,6 @@ static void add_to_host(struct overview *overview, const struct record *record)
 {
 	struct overview_host *host = overview->hosts + overview->host_count;
 
-	/* Files are read one after another, so search from the host that was added last. */
 	while (host > overview->hosts && strcmp(host[-1].name, record->host) != 0)
 		host--;
 	if (host > overview->hosts) {
@@ -297,6 +302,8 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 {
 	struct store_query query = {.since_at = range->since_at, .until_at = range->until_at};
 
+	overview->scope.scope = store_scope(store);
+	diagnosis_set_scope(overview->diagnosis, overview->scope.scope);
 	if (!store_scan(store, &query, overview_survey, overview))
 		return false;
 	if (overview->first_at == NUMBER_NULL)
@@ -304,6 +311,7 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 	overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US);
 	query.types = STORE_TYPE(RECORD_CALLBACK);
 	query.fields = FIELDS_ALL & ~FIELDS_HOPS;
+	query.judged_only = true;
 	if (!store_scan(store, &query, overview_add, overview))
 		return false;
 	for (size_t i = 0; i < overview->event_count; i++)

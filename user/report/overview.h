@@ -4,6 +4,7 @@
 #include "base/percentile.h"
 #include "base/zone.h"
 #include "diagnose/diagnosis.h"
+#include "report/scope.h"
 #include "store/reader.h"
 
 #define OVERVIEW_HOSTS_MAX 200
@@ -39,6 +40,7 @@ struct overview_event {
 
 struct overview {
 	struct diagnosis *diagnosis;
+	struct report_scope scope;
 	int64_t first_at, last_at; /* arrivals; null with no callback */
 	struct failed_event *failed_events;
 
@@ -67,7 +69,7 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 
 /*
  * The parts of overview_read that need no store, in order. The survey takes every record, and finds
- * the time that they span. The plan cuts that time into steps. Then every callback is added.
+ * the time that they span. The plan cuts that time into steps. Then each judged request is added.
  */
 record_sink overview_survey;
 void overview_plan(struct overview *overview, int64_t zone_offset_us);

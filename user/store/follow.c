@@ -15,6 +15,7 @@ struct store_follower {
 	complaint *complain;
 	sqlite3_stmt *marks;
 	struct row_reader after; /* callbacks after a seq */
+	struct store_follow_sorting *sorting;
 	char path[];
 };
 
@@ -23,6 +24,7 @@ struct delivery {
 	int limit, count;
 	store_change_sink *sink;
 	void *context;
+	bool has_learnt;
 };
 
 struct store_follower *store_follow_open(const char *path, complaint *complain)
@@ -46,6 +48,11 @@ void store_follow_close(struct store_follower *follower)
 	if (follower)
 		sql_close(follower->db);
 	free(follower);
+}
+
+void store_follow_sort(struct store_follower *follower, struct store_follow_sorting *sorting)
+{
+	follower->sorting = sorting;
 }
 
 /* For each batch anew, since a trace may have upgraded the file after the last one. */
@@ -75,6 +82,44 @@ static void end_batch(struct store_follower *follower)
 	sql_run(follower->db, "ROLLBACK");
 }
 
+/* Teaches the selector the recognised callbacks that were stored since it last learnt any. */
+static bool learn_paths(struct store_follower *follower, int64_t database)
+{
+	struct store_follow_sorting *sorting = follower->sorting;
+	struct row_reader reader;
+	struct record record;
+	int code = SQLITE_ERROR;
+
+	if (sorting->learnt.database != database)
+		sorting->learnt = (struct store_cursor){.database = database};
+	if (row_reader_open(&reader, follower->db, RECORD_CALLBACK, FIELDS_EVENT | FIELDS_REQUEST,
+			    "WHERE seq > ? AND " ROW_IS_RECOGNISED)) {
+		sqlite3_bind_int64(reader.statement, 1, sorting->learnt.callback);
+		while ((code = row_reader_next(&reader, &record)) == SQLITE_ROW)
+			selector_learn(sorting->selector, &record.callback);
+	}
+	row_reader_close(&reader);
+	return code == SQLITE_DONE && sql_integer(follower->db, "SELECT max(seq) FROM callbacks",
+						  &sorting->learnt.callback);
+}
+
+static bool deliver(struct store_follower *follower, struct delivery *delivery,
+		    struct record *record, unsigned marks)
+{
+	struct selector *selector = follower->sorting ? follower->sorting->selector : NULL;
+
+	if (selector && !delivery->has_learnt &&
+	    selector_needs_paths(selector, &record->callback)) {
+		delivery->has_learnt = true;
+		if (!learn_paths(follower, delivery->cursor.database))
+			return false;
+	}
+	if (!selector || selector_take(selector, &record->callback))
+		delivery->sink(delivery->context, record, marks);
+	delivery->count++;
+	return true;
+}
+
 static bool pass_after(struct store_follower *follower, struct delivery *delivery, int64_t seq,
 		       int limit, unsigned marks)
 {
@@ -87,8 +132,8 @@ static bool pass_after(struct store_follower *follower, struct delivery *deliver
 	while ((code = row_reader_next(&follower->after, &record)) == SQLITE_ROW) {
 		if (!marks)
 			delivery->cursor.callback = sqlite3_column_int64(statement, 0);
-		delivery->sink(delivery->context, &record, marks);
-		delivery->count++;
+		if (!deliver(follower, delivery, &record, marks))
+			break;
 	}
 	sqlite3_reset(statement);
 	return code == SQLITE_DONE;
@@ -138,7 +183,7 @@ static bool pass_batch(struct store_follower *follower, struct delivery *deliver
 int store_follow(struct store_follower *follower, struct store_cursor *cursor, int limit,
 		 store_change_sink *sink, void *context)
 {
-	struct delivery delivery = {*cursor, limit, 0, sink, context};
+	struct delivery delivery = {*cursor, limit, 0, sink, context, false};
 	bool good = begin_batch(follower) && pass_batch(follower, &delivery);
 
 	if (good)

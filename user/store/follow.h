@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/complaint.h"
-#include "record/record.h"
+#include "store/selector.h"
 
 /*
  * All zeroes is the start. The numbers are never reused, so --retain and purge cannot make a
@@ -19,16 +19,26 @@ struct store_cursor {
  */
 typedef void store_change_sink(void *context, const struct record *record, unsigned marks);
 
+/* Sorts and narrows what is passed, and outlasts a follower. Set `selector`, and zero the rest. */
+struct store_follow_sorting {
+	struct selector *selector;
+	struct store_cursor learnt; /* the selector knows the recognised callbacks up to here */
+};
+
 struct store_follower;
 
 /* NULL after a complaint, as for JSON Lines, whose records have no lasting numbers. */
 struct store_follower *store_follow_open(const char *path, complaint *complain);
 void store_follow_close(struct store_follower *follower);
 
+/* Without this, every request is passed as it was stored. */
+void store_follow_sort(struct store_follower *follower, struct store_follow_sorting *sorting);
+
 /*
  * Passes up to `limit` callbacks and moves the cursor past them: first those before the cursor
- * that a mark has since changed, then new ones. Returns how many, 0 when there is nothing new, or
- * -1 after a complaint. It holds no lock between calls. To resend a batch, keep the old cursor.
+ * that a mark has since changed, then new ones. Returns how many, with those that the selector
+ * held back; 0 when there is nothing new, or -1 after a complaint. It holds no lock between calls.
+ * To resend a batch, keep the old cursor.
  */
 int store_follow(struct store_follower *follower, struct store_cursor *cursor, int limit,
 		 store_change_sink *sink, void *context);

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "base/complaint.h"
+#include "record/sorter.h"
 #include "store/query.h"
 
 struct store;
@@ -15,13 +16,23 @@ struct store;
 struct store *store_open(char *const *paths, size_t count, complaint *complain);
 void store_close(struct store *store);
 
+/* Narrows every later scan. It keeps the selection's texts. */
+void store_select(struct store *store, const struct store_selection *selection);
+
+/* Goes by all of the files, whatever the time that is read. If this fails, so does the next scan.
+ */
+enum scope store_scope(struct store *store);
+
 /*
- * Passes each record once, even if several files hold it, and never a mark. The order is file by
- * file, and within a type close to time order. A store can be scanned any number of times, stdin
- * too, and every scan sees the same records.
+ * Passes each record once, even if several files hold it, and never a mark. Each request has
+ * `is_callback`. The order is close to time order, and the same for any order of the files. A store
+ * can be scanned any number of times, stdin too, and every scan sees the same records.
  */
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context);
+
+/* After the last scan: warns of each path and provider of the selection that matched nothing. */
+void store_warn_of_unmatched(const struct store *store);
 
 /* Sorted by host, then time, with overlaps merged. They last as long as the store. */
 const struct store_period *store_coverage(const struct store *store, size_t *count);

@@ -108,16 +108,30 @@ static char *column_list(const struct field_table *table, unsigned sets)
 	return sqlite3_str_finish(list);
 }
 
-bool row_reader_open(struct row_reader *reader, sqlite3 *db, enum record_type type, unsigned sets,
-		     const char *rest)
+static bool prepare_select(struct row_reader *reader, sqlite3 *db, unsigned sets,
+			   unsigned sorting_sets, const char *rest)
 {
+	enum record_type type = reader->type;
 	const struct field_table *table = &record_fields[type];
+	sqlite3_str *list = sqlite3_str_new(NULL);
 
-	*reader = (struct row_reader){.type = type};
-	for (size_t i = 0; i < table->count; i++)
-		if (table->fields[i].sets & sets)
-			reader->fields[reader->count++] = &table->fields[i];
-	reader->statement = sql_prepare(db, "SELECT seq,%z FROM %s %s", column_list(table, sets),
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
+		if (!(field->sets & sets))
+			continue;
+		reader->fields[reader->count++] = field;
+		sqlite3_str_appendf(list, ",[%s]", field->column);
+	}
+	for (const struct field *field = table->fields; field < table->fields + table->count;
+	     field++) {
+		if (field->sets & sets || !(field->sets & sorting_sets))
+			continue;
+		reader->fields[reader->count + reader->sorting_count++] = field;
+		sqlite3_str_appendf(list, ",[%s]", field->column);
+	}
+	if (reader->sorting_count)
+		sqlite3_str_appendall(list, "," ROW_IS_RECOGNISED);
+	reader->statement = sql_prepare(db, "SELECT seq%z FROM %s %s", sqlite3_str_finish(list),
 					schema_tables[type].name, rest);
 	if (!reader->statement || type != RECORD_CALLBACK || !(sets & FIELDS_HOPS))
 		return reader->statement;
@@ -125,6 +139,21 @@ bool row_reader_open(struct row_reader *reader, sqlite3 *db, enum record_type ty
 		sql_prepare(db, "SELECT %z FROM hops WHERE callback_seq = ? ORDER BY position",
 			    column_list(&hop_fields, FIELDS_ALL));
 	return reader->hops;
+}
+
+bool row_reader_open(struct row_reader *reader, sqlite3 *db, enum record_type type, unsigned sets,
+		     const char *rest)
+{
+	*reader = (struct row_reader){.type = type};
+	return prepare_select(reader, db, sets, 0, rest);
+}
+
+bool row_reader_open_to_sort(struct row_reader *reader, sqlite3 *db, unsigned sets,
+			     const char *rest)
+{
+	*reader = (struct row_reader){.type = RECORD_CALLBACK};
+	return prepare_select(reader, db, sets, FIELDS_EVENT | FIELDS_REQUEST | FIELDS_RESULT,
+			      rest);
 }
 
 void row_reader_close(struct row_reader *reader)
@@ -152,9 +181,16 @@ int row_reader_next(struct row_reader *reader, struct record *record)
 
 	if (code != SQLITE_ROW)
 		return code;
+
+	size_t count = reader->count + reader->sorting_count;
+	bool is_recognised =
+		reader->sorting_count && sqlite3_column_int(reader->statement, (int)count + 1);
+
 	record_init(record, reader->type);
-	for (size_t i = 0; i < reader->count; i++)
+	for (size_t i = 0; i < (is_recognised ? reader->count : count); i++)
 		read_field(reader->statement, (int)i + 1, reader->fields[i], record);
+	if (is_recognised)
+		record->callback.is_callback = TRUTH_TRUE;
 	return reader->hops ? read_hops(reader, &record->callback) : SQLITE_ROW;
 }
 

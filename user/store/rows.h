@@ -4,17 +4,23 @@
 #include "record/fields.h"
 #include "store/sql.h"
 
+/* sorter_is_recognised, in SQL. */
+#define ROW_IS_RECOGNISED "(provider != '' OR event_id != '' OR is_callback)"
+
 /* A SELECT of one type of record. Column 0 is the row's seq. */
 struct row_reader {
 	sqlite3_stmt *statement, *hops;
 	enum record_type type;
-	size_t count;
+	size_t count, sorting_count; /* the second lot are read only of unrecognised requests */
 	const struct field *fields[FIELD_COUNT_MAX];
 };
 
 /* `sets` is enum field_set, and `rest` is the SQL after the table's name. */
 bool row_reader_open(struct row_reader *reader, sqlite3 *db, enum record_type type, unsigned sets,
 		     const char *rest);
+/* A callback also gets what sorter_is_callback needs, which for most is `is_callback` alone. */
+bool row_reader_open_to_sort(struct row_reader *reader, sqlite3 *db, unsigned sets,
+			     const char *rest);
 void row_reader_close(struct row_reader *reader);
 
 /* Returns SQLITE_ROW with `record` filled, SQLITE_DONE, or an error. */

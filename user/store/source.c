@@ -8,9 +8,11 @@
 
 void source_progress(struct source *source, double fraction)
 {
-	double done = (double)source->bytes_before + fraction * (double)source->bytes;
+	struct shared *shared = source->shared;
 
-	progress_update(&source->shared->progress, done / (double)(source->shared->bytes + 1));
+	shared->bytes_done += (fraction - source->fraction_done) * (double)source->bytes;
+	source->fraction_done = fraction;
+	progress_update(&shared->progress, shared->bytes_done / (shared->bytes + 1));
 }
 
 struct store_period *period_add(struct period_list *list, const char *host, int64_t from_at,

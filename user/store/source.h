@@ -19,22 +19,49 @@ struct shared {
 	struct scratch *scratch;
 	struct progress progress;
 	struct period_list coverage;
-	off_t bytes;
+	double bytes, bytes_done;
 };
 
 struct source {
 	const char *path; /* as messages show it */
 	struct shared *shared;
-	off_t bytes_before, bytes;
-	struct period_list extents; /* for each host, the times of its first and last record */
+	off_t bytes;
+	double fraction_done;
+	struct period_list extents;   /* for each host, the times of its first and last record */
+	struct period_list contested; /* where another file may hold the same records */
 	const struct source_kind *kind;
 	void *state;
 };
 
-/* The query's defaults are filled in by now. A function that returns false has complained. */
+/* Callbacks that a source can pick out without reading the others whole. */
+enum subset {
+	SUBSET_ALL,
+	SUBSET_RECOGNISED, /* by sorter_is_recognised */
+	SUBSET_COUNT
+};
+
+/* A store_query with its defaults filled in. A source may give more records than it asks for. */
+struct source_query {
+	int64_t since_at, until_at;
+	const char *event_id;
+	unsigned types, fields;
+	enum subset subset;
+	bool to_sort; /* a callback also needs what sorter_is_callback reads of it */
+};
+
+enum source_step {
+	SOURCE_RECORD,
+	SOURCE_END,
+	SOURCE_FAILED
+};
+
+/* A function that fails has complained. Any number of cursors can be open at once. */
 struct source_kind {
-	bool (*scan)(struct source *source, const struct store_query *query, record_sink *sink,
-		     void *context);
+	bool keeps_types_apart; /* so a cursor takes a query for one type */
+	/* Returns a cursor, or NULL. The query has to outlast it. */
+	void *(*begin)(struct source *source, const struct source_query *query);
+	enum source_step (*next)(void *cursor, struct record *record);
+	void (*end)(void *cursor);
 	/* Lowers `at` to the first arrival that is not before `since_at`. */
 	bool (*next_callback)(struct source *source, int64_t since_at, int64_t *at);
 	void (*close)(struct source *source);

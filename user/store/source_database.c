@@ -1,6 +1,9 @@
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
+#include "base/memory.h"
 #include "base/utf8.h"
 #include "store/database.h"
 #include "store/rows.h"
@@ -10,68 +13,94 @@
 
 #define PROGRESS_ROWS 8192
 
+struct cursor {
+	struct source *source;
+	struct row_reader reader;
+	int64_t first_seq, last_seq, count;
+};
+
 static bool complain(struct source *source)
 {
 	progress_clear(&source->shared->progress);
 	return database_complain(source->state, "read", source->path, source->shared->complain);
 }
 
-static bool pass_rows(struct source *source, struct row_reader *reader, record_sink *sink,
-		      void *context)
+static void end(void *state)
 {
-	struct record record;
-	int64_t first, last, count = 0;
-	int code;
+	struct cursor *cursor = state;
 
-	if (!sql_integer(source->state, "SELECT min(seq) FROM callbacks", &first) ||
-	    !sql_integer(source->state, "SELECT max(seq) FROM callbacks", &last))
-		return false;
-	while ((code = row_reader_next(reader, &record)) == SQLITE_ROW) {
-		sink(context, &record);
-		if (++count % PROGRESS_ROWS == 0 && reader->type == RECORD_CALLBACK)
-			source_progress(source, (sqlite3_column_double(reader->statement, 0) -
-						 (double)first) /
-							((double)last - (double)first));
-	}
-	return code == SQLITE_DONE;
+	row_reader_close(&cursor->reader);
+	free(cursor);
 }
 
-static bool scan_table(struct source *source, enum record_type type,
-		       const struct store_query *query, record_sink *sink, void *context)
+static bool prepare(struct cursor *cursor, const struct source_query *query)
 {
+	static const char *const subsets[] = {
+		[SUBSET_ALL] = "1",
+		[SUBSET_RECOGNISED] = ROW_IS_RECOGNISED,
+	};
+	ARRAY_COVERS(subsets, SUBSET_COUNT);
+
+	enum record_type type = __builtin_ctz(query->types);
 	bool bounded = query->since_at != INT64_MIN || query->until_at != INT64_MAX;
 	const char *time = schema_tables[type].time_column;
-	struct row_reader reader;
-	char rest[128] = "";
+	struct row_reader *reader = &cursor->reader;
+	sqlite3 *db = cursor->source->state;
+	char rest[256];
 
-	/* For one event, reader.c filters by time, so that SQLite uses the event's index. */
+	/* For one event, merge.c filters by time, so that SQLite uses the event's index. */
 	if (query->event_id)
 		snprintf(rest, sizeof(rest), "WHERE event_id = ?");
 	else if (bounded)
-		snprintf(rest, sizeof(rest), "WHERE %s >= ? AND %s < ?", time, time);
-
-	bool good = row_reader_open(&reader, source->state, type,
-				    type == RECORD_CALLBACK ? query->fields : FIELDS_ALL, rest);
-
-	if (good && query->event_id) {
-		sqlite3_bind_text(reader.statement, 1, query->event_id, -1, SQLITE_STATIC);
-	} else if (good && bounded) {
-		row_bind_time(reader.statement, 1, query->since_at);
-		row_bind_time(reader.statement, 2, query->until_at);
+		snprintf(rest, sizeof(rest), "WHERE %s >= ? AND %s < ? AND %s", time, time,
+			 subsets[query->subset]);
+	else
+		snprintf(rest, sizeof(rest), "WHERE %s", subsets[query->subset]);
+	if (type == RECORD_CALLBACK && query->to_sort
+		    ? !row_reader_open_to_sort(reader, db, query->fields, rest)
+		    : !row_reader_open(reader, db, type,
+				       type == RECORD_CALLBACK ? query->fields : FIELDS_ALL, rest))
+		return false;
+	if (query->event_id) {
+		sqlite3_bind_text(reader->statement, 1, query->event_id, -1, SQLITE_STATIC);
+	} else if (bounded) {
+		row_bind_time(reader->statement, 1, query->since_at);
+		row_bind_time(reader->statement, 2, query->until_at);
 	}
-	good = (good && pass_rows(source, &reader, sink, context)) || complain(source);
-	row_reader_close(&reader);
-	return good;
+	return true;
 }
 
-static bool scan(struct source *source, const struct store_query *query, record_sink *sink,
-		 void *context)
+static void *begin(struct source *source, const struct source_query *query)
 {
-	for (int type = 0; type < RECORD_TYPE_COUNT; type++)
-		if (query->types & STORE_TYPE(type) &&
-		    !scan_table(source, type, query, sink, context))
-			return false;
-	return true;
+	struct cursor *cursor = memory_checked(calloc(1, sizeof(*cursor)));
+
+	cursor->source = source;
+	if (sql_integer(source->state, "SELECT min(seq) FROM callbacks", &cursor->first_seq) &&
+	    sql_integer(source->state, "SELECT max(seq) FROM callbacks", &cursor->last_seq) &&
+	    prepare(cursor, query))
+		return cursor;
+	complain(source);
+	end(cursor);
+	return NULL;
+}
+
+static enum source_step next(void *state, struct record *record)
+{
+	struct cursor *cursor = state;
+	int code = row_reader_next(&cursor->reader, record);
+
+	if (code == SQLITE_DONE)
+		return SOURCE_END;
+	if (code != SQLITE_ROW) {
+		complain(cursor->source);
+		return SOURCE_FAILED;
+	}
+	if (++cursor->count % PROGRESS_ROWS == 0 && record->type == RECORD_CALLBACK)
+		source_progress(cursor->source,
+				(sqlite3_column_double(cursor->reader.statement, 0) -
+				 (double)cursor->first_seq) /
+					((double)cursor->last_seq - (double)cursor->first_seq));
+	return SOURCE_RECORD;
 }
 
 static bool next_callback(struct source *source, int64_t since_at, int64_t *at)
@@ -140,7 +169,8 @@ static bool widen_extents(struct source *source, const struct schema_table *tabl
 
 bool source_open_database(struct source *source)
 {
-	static const struct source_kind kind = {scan, next_callback, close_database};
+	static const struct source_kind kind = {true, begin,	     next,
+						end,  next_callback, close_database};
 
 	source->kind = &kind;
 	source->state = database_open(source->path, DATABASE_READ, source->shared->complain);

@@ -31,7 +31,12 @@ struct file {
 	bool dated[HOSTS_MAX];	 /* and whether a record has given its started_at */
 };
 
-static struct lines reading; /* one buffer serves all files; a sink never starts a scan */
+struct cursor {
+	struct source *source;
+	const struct source_query *query;
+	const struct block *block; /* the one being read, or NULL before the first */
+	struct lines lines;
+};
 
 static void warn_of_line(struct source *source, int64_t number, bool is_last)
 {
@@ -52,12 +57,12 @@ static void warn_of_line(struct source *source, int64_t number, bool is_last)
 					 is_last ? "is cut short" : "is not a whole record");
 }
 
-static bool read_failed(struct source *source)
+static bool read_failed(struct source *source, const struct lines *lines)
 {
-	if (reading.error)
+	if (lines->error)
 		source->shared->complain("cannot read %s: %s; check the disk", source->path,
-					 strerror(reading.error));
-	return reading.error;
+					 strerror(lines->error));
+	return lines->error;
 }
 
 static void end_run(struct source *source, struct store_period *run)
@@ -125,7 +130,7 @@ static bool refuse(struct source *source)
 	return false;
 }
 
-static bool index_lines(struct source *source)
+static bool index_lines(struct source *source, struct lines *lines)
 {
 	struct file *file = source->state;
 	struct block *block = NULL;
@@ -134,21 +139,21 @@ static bool index_lines(struct source *source)
 	const char *line;
 	size_t length;
 
-	lines_seek(&reading, file->fd, 0, source->bytes, 0);
-	while (lines_next(&reading, &line, &length)) {
-		bool is_cut = line[length - 1] != '\n' && reading.offset == source->bytes;
+	lines_seek(lines, file->fd, 0, source->bytes, 0);
+	while (lines_next(lines, &line, &length)) {
+		bool is_cut = line[length - 1] != '\n' && lines->offset == source->bytes;
 
 		if (!block || block->end - block->offset >= BLOCK_BYTES) {
 			block = &file->blocks[file->block_count++];
-			*block = (struct block){reading.offset - (off_t)length,
+			*block = (struct block){lines->offset - (off_t)length,
 						0,
-						reading.number - 1,
+						lines->number - 1,
 						INT64_MAX,
 						INT64_MIN,
 						0};
 			source_progress(source, (double)block->offset / (double)source->bytes);
 		}
-		block->end = reading.offset;
+		block->end = lines->offset;
 		if (!lines_trim(&line, &length))
 			continue;
 
@@ -158,7 +163,7 @@ static bool index_lines(struct source *source)
 
 		if (result == RECORD_NEWER) {
 			source->shared->complain("%s line %lld is from a newer hooklag; upgrade it",
-						 source->path, (long long)reading.number);
+						 source->path, (long long)lines->number);
 			return false;
 		}
 		if (result != RECORD_MALFORMED) {
@@ -169,92 +174,123 @@ static bool index_lines(struct source *source)
 				return false;
 		} else if (file->records ||
 			   (is_cut && !junk && length > 4 && !memcmp(line, "{\"v\"", 4))) {
-			warn_of_line(source, reading.number, is_cut);
+			warn_of_line(source, lines->number, is_cut);
 		} else if (!junk++) {
-			first_junk = reading.number;
+			first_junk = lines->number;
 		} else if (junk > LEADING_JUNK_MAX) {
 			break;
 		}
 	}
-	return !read_failed(source) && (file->records || !junk || refuse(source));
+	return !read_failed(source, lines) && (file->records || !junk || refuse(source));
+}
+
+static bool has_text(const char *line, size_t length, const char *text)
+{
+	return memmem(line, length, text, strlen(text));
+}
+
+/* Knows a line only as hooklag spells it. Any other spelling is left to the parser. */
+static bool may_be_in(enum subset subset, const char *line, size_t length)
+{
+	return subset == SUBSET_ALL ||
+	       !has_text(line, length, "\"provider\":null,\"event_id\":null") ||
+	       has_text(line, length, "\"is_callback\":true");
 }
 
 /* Saves parsing most lines. A line with no escapes can only hold an id byte for byte. */
-static bool may_hold(const char *line, size_t length, const struct store_query *query,
+static bool may_hold(const char *line, size_t length, const struct source_query *query,
 		     const struct block *block, struct record *record)
 {
 	if (query->event_id)
-		return memmem(line, length, query->event_id, strlen(query->event_id)) ||
-		       memchr(line, '\\', length);
+		return has_text(line, length, query->event_id) || memchr(line, '\\', length);
 	if (!(block->types & STORE_TYPE(RECORD_CALLBACK)) ||
 	    query->types & STORE_TYPE(RECORD_CALLBACK))
-		return true;
+		return may_be_in(query->subset, line, length);
 	return record_peek_json(record, line, length) == RECORD_PARSED &&
 	       record->type != RECORD_CALLBACK;
 }
 
-static bool overlaps(const struct block *block, const struct store_query *query)
+static bool overlaps(const struct block *block, const struct source_query *query)
 {
 	return block->types & query->types && block->last_at >= query->since_at &&
 	       block->first_at < query->until_at;
 }
 
-static bool scan_block(struct source *source, const struct block *block,
-		       const struct store_query *query, record_sink *sink, void *context)
+static void *begin(struct source *source, const struct source_query *query)
 {
-	const struct file *file = source->state;
-	struct record record;
-	const char *line;
-	size_t length;
+	struct cursor *cursor = memory_checked(malloc(sizeof(*cursor)));
 
-	lines_seek(&reading, file->fd, block->offset, block->end, block->lines_before);
-	while (lines_next(&reading, &line, &length)) {
-		if (!lines_trim(&line, &length) || !may_hold(line, length, query, block, &record))
-			continue;
-
-		enum record_parse result = record_from_json(&record, line, length);
-
-		if (result == RECORD_MALFORMED)
-			warn_of_line(source, reading.number, false);
-		else if (result == RECORD_PARSED && query->types & STORE_TYPE(record.type))
-			sink(context, &record);
-	}
-	return !read_failed(source);
+	cursor->source = source;
+	cursor->query = query;
+	cursor->block = NULL;
+	return cursor;
 }
 
-static bool scan(struct source *source, const struct store_query *query, record_sink *sink,
-		 void *context)
+/* Moves on to the next block that the query needs. False if there is none. */
+static bool next_block(struct cursor *cursor)
 {
-	const struct file *file = source->state;
+	const struct file *file = cursor->source->state;
+	const struct block *block = cursor->block ? cursor->block + 1 : file->blocks;
 
-	for (const struct block *block = file->blocks; block < file->blocks + file->block_count;
-	     block++) {
-		if (!overlaps(block, query))
-			continue;
-		if (!scan_block(source, block, query, sink, context))
-			return false;
-		source_progress(source, (double)block->end / (double)source->bytes);
-	}
+	while (block < file->blocks + file->block_count && !overlaps(block, cursor->query))
+		block++;
+	if (block == file->blocks + file->block_count)
+		return false;
+	cursor->block = block;
+	source_progress(cursor->source, (double)block->offset / (double)cursor->source->bytes);
+	lines_seek(&cursor->lines, file->fd, block->offset, block->end, block->lines_before);
 	return true;
 }
 
-static void lower_until(void *context, const struct record *record)
+static bool next_in_block(struct cursor *cursor, struct record *record)
 {
-	struct store_query *query = context;
-	int64_t at = record->callback.arrived_at;
+	const char *line;
+	size_t length;
 
-	if (at != NUMBER_NULL && at >= query->since_at && at < query->until_at)
-		query->until_at = at;
+	while (lines_next(&cursor->lines, &line, &length)) {
+		if (!lines_trim(&line, &length) ||
+		    !may_hold(line, length, cursor->query, cursor->block, record))
+			continue;
+
+		enum record_parse result = record_from_json(record, line, length);
+
+		if (result == RECORD_MALFORMED)
+			warn_of_line(cursor->source, cursor->lines.number, false);
+		else if (result == RECORD_PARSED && cursor->query->types & STORE_TYPE(record->type))
+			return true;
+	}
+	return false;
+}
+
+static enum source_step next(void *state, struct record *record)
+{
+	struct cursor *cursor = state;
+
+	while (!cursor->block || !next_in_block(cursor, record)) {
+		if (cursor->block && read_failed(cursor->source, &cursor->lines))
+			return SOURCE_FAILED;
+		if (!next_block(cursor))
+			return SOURCE_END;
+	}
+	return SOURCE_RECORD;
 }
 
 /* The query narrows with each find, so the blocks after the first are passed over. */
 static bool next_callback(struct source *source, int64_t since_at, int64_t *at)
 {
-	struct store_query query = {since_at, *at, .types = STORE_TYPE(RECORD_CALLBACK)};
-	bool good = scan(source, &query, lower_until, &query);
+	struct source_query query = {since_at, *at, .types = STORE_TYPE(RECORD_CALLBACK)};
+	struct cursor *cursor = begin(source, &query);
+	enum source_step step;
+	struct record record;
 
-	*at = query.until_at;
-	return good;
+	while ((step = next(cursor, &record)) == SOURCE_RECORD) {
+		int64_t arrived_at = record.callback.arrived_at;
+
+		if (arrived_at != NUMBER_NULL && arrived_at >= since_at && arrived_at < *at)
+			*at = query.until_at = arrived_at;
+	}
+	free(cursor);
+	return step == SOURCE_END;
 }
 
 static void close_file(struct source *source)
@@ -269,7 +305,8 @@ static void close_file(struct source *source)
 
 bool source_open_lines(struct source *source, int fd)
 {
-	static const struct source_kind kind = {scan, next_callback, close_file};
+	static const struct source_kind kind = {false, begin,	      next,
+						free,  next_callback, close_file};
 	struct file *file = memory_checked(calloc(1, sizeof(*file)));
 
 	file->blocks =
@@ -277,7 +314,12 @@ bool source_open_lines(struct source *source, int fd)
 	file->fd = fd;
 	source->kind = &kind;
 	source->state = file;
-	if (!index_lines(source))
+
+	struct lines *lines = memory_checked(malloc(sizeof(*lines)));
+	bool indexed = index_lines(source, lines);
+
+	free(lines);
+	if (!indexed)
 		return false;
 	progress_clear(&source->shared->progress);
 	if (file->unknown)

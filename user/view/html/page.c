@@ -82,6 +82,7 @@ static void print_finding(FILE *out, const struct finding *finding, bool is_verd
 static void print_verdict(const struct html_page *page, const struct verdict *verdict)
 {
 	const struct overview *overview = page->overview;
+	const char *scope_note = REPORT_SCOPE_NOTE(&overview->scope);
 	FILE *out = page->out;
 
 	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n",
@@ -96,6 +97,11 @@ static void print_verdict(const struct html_page *page, const struct verdict *ve
 		fputs(" (UTC", out);
 		html_print_time(page, overview->first_at, HTML_OFFSET, HTML_OFFSET_END);
 		fputs(")</p>\n", out);
+	}
+	if (*scope_note) {
+		fputs("<p class=\"note\" id=\"scope\">", out);
+		html_print_text(out, scope_note);
+		fputs("</p>\n", out);
 	}
 	for (size_t i = 0; i < verdict->warning_count; i++) {
 		fputs("<p class=\"warn\">Warning: ", out);

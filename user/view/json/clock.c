@@ -11,11 +11,13 @@ void clocks_print_local_json(FILE *out, const struct record *record)
 	fwrite(line, 1, record_to_json(record, line), out);
 }
 
-void clocks_print_hosts_json(FILE *out, const struct host_clock *hosts, size_t count)
+void clocks_print_hosts_json(FILE *out, const struct host_clock *hosts, size_t count,
+			     const struct report_scope *scope)
 {
 	struct json *json = json_open(out);
 
 	json_object(json, NULL);
+	report_scope_write(json, scope);
 	json_array(json, "hosts");
 	for (const struct host_clock *host = hosts; host < hosts + count; host++) {
 		json_object(json, NULL);

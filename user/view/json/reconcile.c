@@ -64,6 +64,7 @@ void reconcile_print_json(FILE *out, const struct reconciliation *reconciliation
 
 	json_object(json, NULL);
 	json_ms(json, "late_ms", reconciliation->late_us);
+	report_scope_write(json, &reconciliation->scope);
 	json_object(json, "counts");
 	for (int state = 0; state < RECONCILE_STATE_COUNT; state++)
 		json_integer(json, reconcile_state_names[state], reconciliation->counts[state]);

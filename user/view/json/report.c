@@ -46,7 +46,11 @@ void report_print_json(void *context, const struct groups *groups)
 	}
 }
 
-void report_finish_json(struct report_json *view)
+void report_finish_json(struct report_json *view, const struct report_scope *scope)
 {
-	json_close(document(view));
+	struct json *json = document(view);
+
+	json_end(json);
+	report_scope_write(json, scope);
+	json_close(json);
 }

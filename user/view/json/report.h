@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "report/groups.h"
+#include "report/scope.h"
 
 /* Set `out`, and leave the rest zero. */
 struct report_json {
@@ -15,4 +16,4 @@ struct report_json {
 groups_sink report_print_json;
 
 /* Closes the document. Leave it open after a failure, so that no reader takes it for whole. */
-void report_finish_json(struct report_json *view);
+void report_finish_json(struct report_json *view, const struct report_scope *scope);

@@ -59,7 +59,8 @@ void clocks_print_local(FILE *out, const struct record *record)
 	fprintf(out, "\n%s\n", advice[clock->state]);
 }
 
-void clocks_print_hosts(FILE *out, const struct host_clock *hosts, size_t count)
+void clocks_print_hosts(FILE *out, const struct host_clock *hosts, size_t count,
+			const struct report_scope *scope)
 {
 	const struct palette *palette = text_palette(out);
 
@@ -74,4 +75,6 @@ void clocks_print_hosts(FILE *out, const struct host_clock *hosts, size_t count)
 			host->offset_source ? host->offset_source : "-",
 			TEXT_DURATION(host->min_lag_us), host->callbacks, host->steps,
 			TEXT_DURATION(host->largest_step_us), TEXT_DURATION(host->zone_offset_us));
+	if (*REPORT_SCOPE_NOTE(scope))
+		fprintf(out, "\n%s\n", REPORT_SCOPE_NOTE(scope));
 }

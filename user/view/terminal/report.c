@@ -145,3 +145,11 @@ void report_print(void *context, const struct groups *groups)
 		view->started = true;
 	}
 }
+
+void report_finish(const struct report_view *view, const struct report_scope *scope)
+{
+	const char *note = REPORT_SCOPE_NOTE(scope);
+
+	if (*note)
+		fprintf(view->out, "%s%s\n", view->started ? "\n" : "", note);
+}

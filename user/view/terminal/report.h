@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "report/groups.h"
+#include "report/scope.h"
 
 /* Set `out` and `full`, and leave the rest zero. */
 struct report_view {
@@ -14,3 +15,5 @@ struct report_view {
 
 /* Its context is a struct report_view. */
 groups_sink report_print;
+
+void report_finish(const struct report_view *view, const struct report_scope *scope);
