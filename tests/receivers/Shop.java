@@ -6,17 +6,33 @@ import java.util.concurrent.Executors;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
-/** A Java receiver: Shop PORT THREADS. It obeys `sleep` and `status` as shop.c does. */
+/**
+ * A Java receiver: Shop PORT THREADS. It obeys `sleep` and `status` as shop.c does, and `stream` as
+ * shop.php does.
+ */
 public class Shop {
     static int order(HttpExchange exchange, String name, int otherwise) {
         Matcher found = Pattern.compile(name + "=(\\d+)").matcher(exchange.getRequestURI() + "");
         return found.find() ? Integer.parseInt(found.group(1)) : otherwise;
     }
 
+    static void stream(HttpExchange exchange) throws IOException, InterruptedException {
+        exchange.getResponseHeaders().add("Content-Type", "text/event-stream");
+        exchange.getResponseHeaders().add("X-Accel-Buffering", "no");
+        exchange.sendResponseHeaders(200, 0);
+        for (;; Thread.sleep(200)) {
+            exchange.getResponseBody().write("data: tick\n\n".getBytes());
+            exchange.getResponseBody().flush();
+        }
+    }
+
     static void handle(HttpExchange exchange) throws IOException {
         try (exchange) {
             exchange.getRequestBody().readAllBytes();
             System.err.println("handling " + exchange.getRequestURI().getPath());
+            if (order(exchange, "stream", 0) != 0) {
+                stream(exchange);
+            }
             Thread.sleep(order(exchange, "sleep", 0));
             exchange.sendResponseHeaders(order(exchange, "status", 200), 0);
             exchange.getResponseBody().write("success".getBytes());

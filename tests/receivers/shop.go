@@ -1,4 +1,5 @@
-// A Go receiver: shop-go tcp|unix ADDRESS [CERT KEY]. It obeys `sleep` and `status` as shop.c does.
+// A Go receiver: shop-go tcp|unix ADDRESS [CERT KEY]. It obeys `sleep` and `status` as shop.c does,
+// and `stream` as shop.php does. It refuses, unread, a body of more than `limit` bytes.
 package main
 
 import (
@@ -20,10 +21,29 @@ func grow(depth int) byte {
 	return frame[1]
 }
 
+func stream(response http.ResponseWriter, request *http.Request) {
+	response.Header().Set("Content-Type", "text/event-stream")
+	response.Header().Set("X-Accel-Buffering", "no")
+	for request.Context().Err() == nil {
+		io.WriteString(response, "data: tick\n\n")
+		response.(http.Flusher).Flush()
+		time.Sleep(200 * time.Millisecond)
+	}
+}
+
 func handle(response http.ResponseWriter, request *http.Request) {
+	limit, err := strconv.ParseInt(request.URL.Query().Get("limit"), 10, 64)
+	if err == nil && request.ContentLength > limit {
+		http.Error(response, "too large", http.StatusRequestEntityTooLarge)
+		return
+	}
 	io.Copy(io.Discard, request.Body)
 	log.Println("handling", request.URL.Path)
 	grow(200)
+	if request.URL.Query().Has("stream") {
+		stream(response, request)
+		return
+	}
 	sleepMs, _ := strconv.Atoi(request.URL.Query().Get("sleep"))
 	time.Sleep(time.Duration(sleepMs) * time.Millisecond)
 	if status, err := strconv.Atoi(request.URL.Query().Get("status")); err == nil {

@@ -1,6 +1,7 @@
 // An Express receiver: shop.js PORT_OR_PATH [CERT KEY]. It obeys `sleep`, `status` and `call` as
-// shop.c does, though it calls over HTTPS, `block`, which stops the event loop, and
-// `pieces`, the number of chunks to answer with in one system call.
+// shop.c does, though it calls over HTTPS, `stream` as shop.php does, `block`, which stops the event
+// loop, and `pieces`, the number of chunks to answer with in one system call. It closes a
+// connection that has been idle for IDLE_MS, if the environment has that.
 const express = require('express');
 const fs = require('fs');
 const https = require('https');
@@ -9,8 +10,14 @@ const [address, cert, key] = process.argv.slice(2);
 const app = express();
 app.use(express.raw({ type: '*/*', limit: '10mb' }));
 app.use(async (request, response) => {
-  const { sleep = 0, block = 0, status = 200, call, pieces } = request.query;
+  const { sleep = 0, block = 0, status = 200, call, pieces, stream } = request.query;
   console.error('handling', request.path);
+  if (stream) {
+    response.set({ 'Content-Type': 'text/event-stream', 'X-Accel-Buffering': 'no' }).flushHeaders();
+    const ticks = setInterval(() => response.write('data: tick\n\n'), 200);
+    response.on('close', () => clearInterval(ticks));
+    return;
+  }
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Number(block));
   if (call) {
     await new Promise(done => https.get(`https://127.0.0.1:${call}/downstream`,
@@ -26,4 +33,5 @@ app.use(async (request, response) => {
 });
 
 const options = cert && { cert: fs.readFileSync(cert), key: fs.readFileSync(key) };
-(options ? https.createServer(options, app) : app).listen(address);
+const server = (options ? https.createServer(options, app) : app).listen(address);
+if (process.env.IDLE_MS) server.keepAliveTimeout = Number(process.env.IDLE_MS);

@@ -1,13 +1,36 @@
-"""A WSGI receiver, which obeys `sleep` and `status` as shop.c does."""
+"""A WSGI receiver, which obeys `sleep` and `status` as shop.c does, and `stream` as shop.php does.
+
+With `query=MS`, it waits that long for the PostgreSQL on port 5432.
+"""
+import contextlib
 import sys
 import time
 from urllib.parse import parse_qsl
+
+
+def events():
+    while True:
+        yield b"data: tick\n\n"
+        time.sleep(0.2)
+
+
+def query(seconds):
+    import psycopg2  # here, since the arm64 guest lacks it
+    with contextlib.closing(psycopg2.connect(
+            "host=127.0.0.1 user=shop dbname=postgres sslmode=disable gssencmode=disable")) as db:
+        db.cursor().execute("SELECT pg_sleep(%s)", [seconds])
 
 
 def application(environ, start_response):
     orders = dict(parse_qsl(environ["QUERY_STRING"]))
     environ["wsgi.input"].read()
     print("handling", environ["PATH_INFO"], file=sys.stderr, flush=True)
+    if "stream" in orders:
+        start_response("200 Shop", [("Content-Type", "text/event-stream"),
+                                    ("X-Accel-Buffering", "no")])
+        return events()
     time.sleep(int(orders.get("sleep", 0)) / 1000)
+    if "query" in orders:
+        query(int(orders["query"]) / 1000)
     start_response(f"{orders.get('status', 200)} Shop", [("Content-Length", "7")])
     return [b"success"]

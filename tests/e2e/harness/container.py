@@ -51,6 +51,21 @@ class Container:
             os.close(away)
 
 
+class OtherHost(Container):
+    """A container into which a trace of the test's namespace cannot follow a connection.
+
+    hooklag knows a connection's two ends by their sequence numbers. So these are shifted by half
+    their range on the way, as some firewalls do. Addresses and ports stay as they are.
+    """
+
+    def __init__(self, rig, number=0):
+        super().__init__(rig, number)
+        shift = "ip daddr {0} tcp {1} set tcp {1} ^ 0x80000000"
+        add_rule(rig, "filter", "postrouting", shift.format(self.ip, "sequence"))
+        with self.network():
+            add_rule(rig, "filter", "postrouting", shift.format(self.gateway, "ackseq"))
+
+
 def add_rule(rig, kind, hook, rule):
     """Adds an nftables rule to the test's own namespace. `kind` is "filter" or "nat"."""
     rig.run("nft", "-f", "-", input=f"""

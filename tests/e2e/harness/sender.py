@@ -91,6 +91,9 @@ class Connection:
                 if not (data := self.socket.recv(65536)):
                     raise ssl.SSLZeroReturnError("the server closed the connection") from None
                 self.incoming.write(data)
+            except ssl.SSLCertVerificationError:
+                self._flush()  # the alert
+                raise
             else:
                 self._flush()
                 return result

@@ -3,6 +3,11 @@
 An app's `listen` is a port or a unix socket's path. `workers` is how many requests it serves at
 once, where it has such a limit. Each app writes "handling PATH" to stderr as a handler starts.
 """
+import contextlib
+import os
+import signal
+from pathlib import Path
+
 from .files import RECEIVERS
 
 HAPROXY_CONFIG = """
@@ -20,6 +25,7 @@ frontend edge
     default_backend app
 backend app
     server only {upstream}
+{sections}
 """
 CADDY_CONFIG = """
 {{
@@ -32,6 +38,7 @@ CADDY_CONFIG = """
 :443 {{
     tls {cert} {key}
     respond /denied 403
+    {directives}
     reverse_proxy {upstream}
 }}
 """
@@ -56,22 +63,26 @@ def tls_files(rig, tls):
     return [rig.files.cert, rig.files.key] if tls else []
 
 
-def haproxy(rig, upstream="127.0.0.1:8080", port=443, bind="", mode="http", options=""):
-    """In mode http it ends TLS and refuses /denied. `upstream` and `bind` may carry options."""
+def haproxy(rig, upstream="127.0.0.1:8080", port=443, bind="", mode="http", options="",
+            sections=""):
+    """In mode http it ends TLS and refuses /denied. `upstream` and `bind` may carry options.
+
+    `options` are lines for the frontend, and `sections` are further sections.
+    """
     frontend = options
     if mode == "http":
         pem = rig.write("haproxy.pem", rig.files.cert.read_text() + rig.files.key.read_text())
         bind += f" ssl crt {pem} alpn h2,http/1.1"
-        frontend = "http-request deny if { path /denied }"
+        frontend += "\n    http-request deny if { path /denied }"
     config = rig.write("haproxy.cfg", HAPROXY_CONFIG.format(
-        mode=mode, port=port, bind=bind, frontend=frontend, upstream=upstream))
+        mode=mode, port=port, bind=bind, frontend=frontend, upstream=upstream, sections=sections))
     return rig.spawn("/usr/sbin/haproxy", "-W", "-db", "-f", config).wait_listening(port)
 
 
-def caddy(rig, upstream="127.0.0.1:8080"):
+def caddy(rig, upstream="127.0.0.1:8080", directives=""):
     """Ends TLS on 443 and refuses /denied."""
     config = rig.write("Caddyfile", CADDY_CONFIG.format(cert=rig.files.cert, key=rig.files.key,
-                                                        upstream=upstream))
+                                                        upstream=upstream, directives=directives))
     homes = dict.fromkeys(["HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME"], rig.dir)
     return rig.spawn(rig.files.private("/usr/bin/caddy"), "run", "--config", config,
                      env=homes).wait_listening(443)
@@ -83,18 +94,24 @@ def nginx(rig, upstream="127.0.0.1:8080"):
                      "location /denied { return 403; }")
 
 
-def nginx_for(rig, app, listen):
-    """nginx with TLS on 443, speaking what this app does."""
+def nginx_pass(app, upstream):
+    """The directives with which nginx passes a request to this app, in what the app speaks."""
     if app is not php_fpm:
-        return rig.nginx(f"proxy_pass http://{address(listen, 'unix:')};")
-    return rig.nginx(f"include /etc/nginx/fastcgi_params; fastcgi_pass {address(listen, 'unix:')};"
-                     f"fastcgi_param SCRIPT_FILENAME {RECEIVERS}/shop.php;")
+        return f"proxy_pass http://{upstream};"
+    return (f"include /etc/nginx/fastcgi_params; fastcgi_pass {upstream};"
+            f"fastcgi_param SCRIPT_FILENAME {RECEIVERS}/shop.php;")
 
 
-def node(rig, listen, workers=None, tls=False):
+def nginx_for(rig, app, listen):
+    """nginx with TLS on 443, in front of this app."""
+    return rig.nginx(nginx_pass(app, address(listen, "unix:")))
+
+
+def node(rig, listen, workers=None, tls=False, idle_ms=""):
     return rig.spawn(rig.files.private("/usr/bin/node"), RECEIVERS / "shop.js", listen,
                      *tls_files(rig, tls),
-                     env={"NODE_PATH": "/usr/share/nodejs"}).wait_listening(listen)
+                     env={"NODE_PATH": "/usr/share/nodejs", "IDLE_MS": idle_ms}
+                     ).wait_listening(listen)
 
 
 def gunicorn_sync(rig, listen, workers=2, tls=False, flags=()):
@@ -138,3 +155,21 @@ def java(rig, listen, workers=4):
                      "-Dsun.net.httpserver.nodelay=true", "-cp",
                      rig.files.receiver("Shop.class").parent, "Shop", listen,
                      workers).wait_listening(listen)
+
+
+@contextlib.contextmanager
+def postgresql(rig):
+    """On port 5432, where it trusts the user `shop`. Killed, it would leave its shared memory."""
+    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
+    data = rig.dir / "postgres"
+    data.mkdir()
+    os.chown(data, 65534, 65534)
+    rig.run(programs / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "shop", data,
+            user=65534, cwd=data, timeout=60)
+    server = rig.spawn(programs / "postgres", "-D", data, "-F", "-k", "", "-h", "127.0.0.1",
+                       user=65534)
+    try:
+        server.wait_until(lambda: "ready to accept" in server.stderr, "PostgreSQL to start")
+        yield server
+    finally:
+        server.stop(signal.SIGQUIT)

@@ -1,0 +1,1 @@
+"""The incidents, a module for each subject. catalogue.load() finds every module here."""

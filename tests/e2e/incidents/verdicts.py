@@ -1,0 +1,42 @@
+"""A verdict in one form, whether `trace` printed it or `diagnose --json` did."""
+import json
+import re
+from typing import NamedTuple
+
+PRINTED_FINDING = re.compile(
+    r"^\d+\. (\w+).*?(\w+)\s+confidence\)\s+Evidence:(.*?)(?:^ +When:.*?)?^ +Next:(.*?)(?:\n\n|\Z)",
+    re.MULTILINE | re.DOTALL)
+
+
+class Finding(NamedTuple):
+    cause: str
+    confidence: str
+    evidence: str
+    next: str
+
+
+class Verdict(NamedTuple):
+    findings: list
+    callbacks: int
+    text: str
+
+    @property
+    def cause(self):
+        return self.findings[0].cause
+
+
+def live(tracer):
+    text = tracer.stderr[tracer.stderr.index("Verdict: "):]
+    findings = [Finding(*(" ".join(part.split()) for part in found))
+                for found in PRINTED_FINDING.findall(text)]
+    assert findings and findings[0].cause == tracer.summary["verdict"], text
+    return Verdict(findings, tracer.summary["callbacks"], text)
+
+
+def stored(rig, *databases):
+    done = rig.hooklag("diagnose", "--json", *databases)
+    assert done.returncode in (0, 1), done.stderr
+    result = json.loads(done.stdout)
+    assert done.returncode == (result["verdict"] != "healthy"), done
+    findings = [Finding(*(each[name] for name in Finding._fields)) for each in result["findings"]]
+    return Verdict(findings, result["callbacks"], rig.hooklag("diagnose", *databases).stdout)

@@ -1,0 +1,22 @@
+"""The catalogue of injected faults. incidents/__init__.py says how to add one."""
+import pytest
+
+from incidents import catalogue, trial
+from incidents.grading import Mark
+
+each_incident = pytest.mark.parametrize("incident", [
+    pytest.param(incident, id=name, marks=() if incident.quick else pytest.mark.long)
+    for name, incident in catalogue.load().items()])
+
+
+@each_incident
+def test_the_fault_is_named(files, incident):
+    result = trial.stage(files, incident, faulty=True)
+    allowed = Mark.RIGHT if incident.required else Mark.UNKNOWN
+    assert result.grade.mark <= allowed, f"{result.grade.reason}\n{result.text}"
+
+
+@each_incident
+def test_the_control_is_healthy(files, incident):
+    result = trial.stage(files, incident, faulty=False)
+    assert result.grade.mark == Mark.RIGHT, f"{result.grade.reason}\n{result.text}"
