@@ -131,8 +131,7 @@ def test_http2_connection_older_than_the_attach(rig):
         tracer = rig.trace("--port", 443)
         assert connection.status(connection.start(target)) == 200
     [record] = tracer.finish(1)
-    # The path is an index into a table that was built before the attach.
-    assert_fields(record, protocol="HTTP/2", path=None, outcome="answered", tls_at=None)
+    assert_fields(record, protocol="HTTP/2", path="/same", outcome="answered", tls_at=None)
     assert record["status"] in (200, None)
     assert_delay(record, ("handler", "remote"))
 

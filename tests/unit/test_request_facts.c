@@ -238,6 +238,35 @@ static void lets_no_other_field_run_into_an_id_or_a_type(void **state)
 	}
 }
 
+static void borrows_headers_before_or_after_a_body_of_any_size(void **state)
+{
+	static char body[2 * PROVIDER_BODY_MAX] = "{\"id\":\"E1\",\"more\":1}";
+	const size_t sizes[] = {strlen(body), sizeof(body)};
+
+	(void)state;
+	for (size_t round = 0; round < 4; round++) {
+		struct provider_reading *reading = provider_begin(set), *copy = provider_begin(set);
+		size_t size = sizes[round / 2], first = round % 2 ? size : 9;
+
+		provider_miss_headers(reading);
+		provider_body(reading, (const uint8_t *)body, first);
+		provider_header(copy, "stripe-signature", 16, "t=1772328600", 12);
+		provider_header(copy, "x-forwarded-for", 15, "10.0.0.1", 8);
+		provider_borrow_headers(reading, copy);
+		provider_end(copy);
+		provider_body(reading, (const uint8_t *)body + first, size - first);
+
+		const struct provider_facts *facts = provider_request_end(reading, true);
+
+		assert_string_equal(facts->provider, "stripe");
+		assert_string_equal(facts->event_id, "E1");
+		assert_int_equal(facts->attempt_sent_at, AT);
+		assert_string_equal(facts->forwarded_for, "");
+		assert_int_equal(facts->read_whole, round < 2 ? TRUTH_TRUE : TRUTH_FALSE);
+		provider_end(reading);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, open_set, close_set)
 
 int main(void)
@@ -246,6 +275,7 @@ int main(void)
 		TEST(keeps_the_first_address_and_no_other_text),
 		TEST(reads_a_balancers_time_in_each_spelling),
 		TEST(says_whether_all_was_searched),
+		TEST(borrows_headers_before_or_after_a_body_of_any_size),
 		TEST(says_whether_a_zone_was_assumed),
 		TEST(lets_no_other_field_run_into_an_id_or_a_type),
 	};

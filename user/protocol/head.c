@@ -176,6 +176,7 @@ void head_send(struct head *head, const char *protocol, const struct protocol_si
 			.target_hash = XXH3_64bits(forwarded, end - forwarded),
 			.content_length = head->content_length,
 			.expects_continue = head->expects_continue,
+			.is_undecoded = head->is_undecoded,
 			.remote_port = head->remote_port,
 		});
 }

@@ -9,7 +9,7 @@
 struct head {
 	size_t method_length, target_length, name_length, value_length;
 	int64_t content_length;
-	bool expects_continue;
+	bool expects_continue, is_undecoded;
 	bool name_is_cut;
 	uint16_t remote_port;
 	char method[HEAD_METHOD_MAX + 1];

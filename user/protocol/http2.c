@@ -249,6 +249,7 @@ static void end_block(struct protocol *protocol, enum protocol_direction directi
 
 	inflate(protocol, direction, (const uint8_t *)"", 0, true);
 	if (side->block_is_head && direction == PROTOCOL_REQUESTS) {
+		side->head->is_undecoded = side->blind;
 		if (side->blind)
 			side->head->method_length = side->head->target_length = 0;
 		parser_head(protocol, side->head, "HTTP/2", handle_of(protocol, stream));

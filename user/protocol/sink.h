@@ -31,12 +31,13 @@ enum protocol_state {
 /* A request's line and headers, once they are whole. Pointers last for the call only. */
 struct protocol_head {
 	const char *protocol; /* static, and as a record shows it: "HTTP/1.1" */
-	const char *method;   /* "" where unknown: an HTTP/2 connection joined midway */
+	const char *method;   /* "" where unknown */
 	const char *path;     /* as protocol/target.h leaves it; not terminated */
 	size_t path_length;
 	uint64_t target_hash;	/* of path and query; the same in every protocol */
 	int64_t content_length; /* -1 where not declared */
 	bool expects_continue;
+	bool is_undecoded; /* HTTP/2, with its table unknown: no method or path, and few headers */
 	uint16_t remote_port; /* FastCGI's REMOTE_PORT, or 0 */
 };
 

@@ -36,7 +36,7 @@ struct provider_reading {
 	struct buffer request; /* the headers, and then the body */
 	size_t headers_length;
 	struct buffer answer;
-	bool is_gbk, is_compressed, lacks_headers, is_finished, answer_is_cut;
+	bool is_gbk, is_compressed, lacks_headers, body_is_cut, is_finished, answer_is_cut;
 	struct balancer_headers balancer;
 	struct provider_facts facts;
 };
@@ -118,7 +118,7 @@ static void finish(struct provider_reading *reading, bool whole)
 	if (reading->is_finished)
 		return;
 	reading->is_finished = true;
-	whole &= !(reading->is_compressed && has_body);
+	whole &= !reading->body_is_cut && !(reading->is_compressed && has_body);
 	wanted_next_message(&set->scanner->wanted);
 	set->scanner->wanted.body_is_partial = !whole;
 	for (size_t at = 0; at < reading->headers_length;) {
@@ -285,15 +285,44 @@ void provider_path(struct provider_reading *reading, const char *path, size_t le
 	reading->route = senders_route(&reading->set->senders, length ? path : "", length);
 }
 
+void provider_miss_headers(struct provider_reading *reading)
+{
+	reading->lacks_headers = true;
+}
+
+void provider_borrow_headers(struct provider_reading *reading, const struct provider_reading *copy)
+{
+	size_t length = copy->headers_length, own_length = reading->request.length;
+	char headers[HEADERS_MAX];
+
+	if (reading->is_finished || copy->is_finished ||
+	    reading->headers_length + length > HEADERS_MAX)
+		return;
+	if (length) {
+		/* Making room for them may free the copy's buffer. */
+		memcpy(headers, copy->request.bytes, length);
+		if (!append(reading, &reading->request, headers, length))
+			return;
+		memmove(reading->request.bytes + length, reading->request.bytes, own_length);
+		memcpy(reading->request.bytes, headers, length);
+	}
+	reading->headers_length += length;
+	reading->lacks_headers = copy->lacks_headers;
+	reading->is_gbk = copy->is_gbk;
+	reading->is_compressed = copy->is_compressed;
+}
+
 void provider_body(struct provider_reading *reading, const uint8_t *data, size_t length)
 {
-	if (reading->is_finished || !length)
+	if (reading->is_finished || reading->body_is_cut || !length)
 		return;
 
 	size_t room = PROVIDER_BODY_MAX - (reading->request.length - reading->headers_length);
 
-	if (!data || !append(reading, &reading->request, data, length < room ? length : room) ||
-	    length > room)
+	reading->body_is_cut =
+		!data || !append(reading, &reading->request, data, length < room ? length : room) ||
+		length > room;
+	if (reading->body_is_cut && !reading->lacks_headers)
 		finish(reading, false);
 }
 

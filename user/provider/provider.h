@@ -30,6 +30,13 @@ struct provider_reading *provider_begin(struct provider_set *set);
 void provider_header(struct provider_reading *reading, const char *lower_name, size_t name_length,
 		     const char *value, size_t value_length);
 void provider_path(struct provider_reading *reading, const char *path, size_t length);
+/* Its headers could not be decoded. Its body is kept for provider_borrow_headers, even if cut. */
+void provider_miss_headers(struct provider_reading *reading);
+/*
+ * Fills in the missed headers from a proxy's copy of the request, at any time before its end. What
+ * the copy says of a balancer is left out, since the proxy may have added that.
+ */
+void provider_borrow_headers(struct provider_reading *reading, const struct provider_reading *copy);
 /* `data` is NULL for bytes that were not captured; the body counts as cut there. */
 void provider_body(struct provider_reading *reading, const uint8_t *data, size_t length);
 /* Forgets the headers and the body. The facts last until provider_end. */

@@ -17,6 +17,14 @@ static struct provider_reading *reading_of(const struct exchange *exchange)
 	return exchange->edge ? exchange->edge->reading : NULL;
 }
 
+/* The same for its headers, which a try may have to lend. */
+static struct provider_reading *header_reading_of(const struct exchange *exchange)
+{
+	const struct upstream_try *upstream = exchange_as_try(exchange);
+
+	return upstream ? upstream->reading : reading_of(exchange);
+}
+
 static void *request_begin(void *context, uint32_t stream_id, uint64_t first_offset)
 {
 	const struct feed *feed = context;
@@ -50,8 +58,9 @@ static void request_header(void *context, void *handle, const char *name, size_t
 	if (exchange->role != EXCHANGE_AT_APP)
 		fingerprint_header(&exchange->request.print, name, name_length, value,
 				   value_length);
-	if (reading_of(exchange))
-		provider_header(reading_of(exchange), name, name_length, value, value_length);
+	if (header_reading_of(exchange))
+		provider_header(header_reading_of(exchange), name, name_length, value,
+				value_length);
 }
 
 static void request_head(void *context, void *handle, const struct protocol_head *head)
@@ -64,9 +73,10 @@ static void request_head(void *context, void *handle, const struct protocol_head
 		return;
 	request->has_head = true;
 	request->protocol = head->protocol;
+	request->is_undecoded = head->is_undecoded;
 	request->expects_continue = head->expects_continue;
 	fingerprint_head(&request->print, head, feed->joiner->model->options.run_id);
-	if (exchange->role != EXCHANGE_TRY)
+	if (exchange->role != EXCHANGE_TRY || header_reading_of(exchange))
 		lifetime_keep_path(exchange, head->path, head->path_length);
 	intake_head(feed->joiner, exchange, feed->stamp.thread);
 }

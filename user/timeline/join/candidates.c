@@ -17,7 +17,11 @@ static uint64_t latest_read(const struct upstream_try *upstream)
 static bool resembles(const struct proxy_request *request, const struct upstream_try *upstream)
 {
 	const struct request *received = &request->exchange.request;
+	const struct body_print *sent = &upstream->exchange.request.print.body;
 
+	/* With no method or length to go by, a body that is yet to come passes for an empty one. */
+	if (received->is_undecoded && !received->print.body.is_whole && sent->is_whole)
+		return false;
 	return fingerprint_matches(&received->print, &upstream->exchange.request.print) &&
 	       received->began.mono_ns <= latest_read(upstream);
 }

@@ -18,10 +18,9 @@ static void stop_reading(struct edge *edge)
 	edge->facts = NULL;
 }
 
-void identity_head(const struct joiner *joiner, struct edge *edge)
+void identity_path(const struct joiner *joiner, struct edge *edge, const struct request *request)
 {
 	const struct timeline_options *options = &joiner->model->options;
-	const struct request *request = &edge->exchange->request;
 
 	for (size_t i = 0; i < options->path_count && !edge->is_wanted; i++) {
 		size_t length = strlen(options->paths[i]);
@@ -33,6 +32,16 @@ void identity_head(const struct joiner *joiner, struct edge *edge)
 		stop_reading(edge);
 	else if (edge->reading)
 		provider_path(edge->reading, request->path, request->path_length);
+}
+
+void identity_head(const struct joiner *joiner, struct edge *edge)
+{
+	const struct request *request = &edge->exchange->request;
+
+	if (!request->is_undecoded)
+		identity_path(joiner, edge, request);
+	else if (edge->reading)
+		provider_miss_headers(edge->reading);
 }
 
 uint64_t identity_key(const struct joiner *joiner, const char *event_id, size_t length)
@@ -51,7 +60,7 @@ void identity_end(struct joiner *joiner, struct edge *edge)
 {
 	const struct request *request = &edge->exchange->request;
 
-	if (!edge->reading || edge->facts || !request->has_head)
+	if (!edge->reading || !edge->is_wanted || edge->facts || !request->has_head)
 		return;
 	edge->facts = provider_request_end(edge->reading, request->print.body.is_whole);
 

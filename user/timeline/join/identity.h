@@ -4,8 +4,10 @@
 #include "timeline/join/joiner.h"
 
 void identity_begin(const struct joiner *joiner, struct edge *edge);
-/* The path is known. A request that --path leaves out is read no further. */
+/* Its head is whole, and gives the path unless it could not be decoded. */
 void identity_head(const struct joiner *joiner, struct edge *edge);
+/* The path is that of `request`. One that --path leaves out is read no further. */
+void identity_path(const struct joiner *joiner, struct edge *edge, const struct request *request);
 /* The body has ended, or will be read no further. Fills `facts`, `attempt` and `event_key`. */
 void identity_end(struct joiner *joiner, struct edge *edge);
 void identity_forget(struct joiner *joiner, struct edge *edge);

@@ -1,5 +1,6 @@
 #include "timeline/join/intake.h"
 
+#include "timeline/join/borrowing.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/ending.h"
 #include "timeline/join/identity.h"
@@ -14,6 +15,7 @@ void intake_begin(struct joiner *joiner, struct exchange *exchange)
 
 	if (conn->side == SIDE_UPSTREAM) {
 		dials_remove(joiner, conn);
+		borrowing_begin_try(joiner, exchange_as_try(exchange));
 	} else if (conn->side == SIDE_INNER) {
 		links_find_caller(joiner, exchange);
 	} else if (conn->is_written_off) {
@@ -58,7 +60,8 @@ bool intake_needs_hash(const struct exchange *exchange)
 void intake_body(struct joiner *joiner, struct exchange *exchange)
 {
 	if (exchange->edge) {
-		identity_end(joiner, exchange->edge);
+		if (!borrowing_is_awaited(exchange))
+			identity_end(joiner, exchange->edge);
 	} else if (exchange->role == EXCHANGE_TRY) {
 		if (fingerprint_is_hashed(&exchange->request.print))
 			match_try(joiner, exchange_as_try(exchange));

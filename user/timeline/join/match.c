@@ -1,5 +1,6 @@
 #include "timeline/join/match.h"
 
+#include "timeline/join/borrowing.h"
 #include "timeline/join/candidates.h"
 #include "timeline/join/links.h"
 #include "timeline/join/marks.h"
@@ -11,6 +12,7 @@ void match_add_request(struct proxy_request *request)
 {
 	DL_APPEND(request->exchange.process->proxy.requests, request);
 	request->is_matching = true;
+	request->exchange.process->proxy.undecoded_count += request->exchange.request.is_undecoded;
 }
 
 void match_add_try(struct upstream_try *upstream)
@@ -23,6 +25,7 @@ static void remove_request(struct joiner *joiner, struct proxy_request *request)
 {
 	DL_DELETE(request->exchange.process->proxy.requests, request);
 	request->is_matching = false;
+	request->exchange.process->proxy.undecoded_count -= request->exchange.request.is_undecoded;
 	lifetime_review(joiner->model, &request->exchange);
 }
 
@@ -44,6 +47,7 @@ void match_join(struct joiner *joiner, struct proxy_request *request, struct ups
 	else if (received->method[0])
 		proxy->rewrites_targets = true;
 	links_add_try(joiner, request, upstream);
+	borrowing_join(joiner, request, upstream);
 	remove_try(joiner, upstream);
 }
 

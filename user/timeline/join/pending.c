@@ -2,6 +2,7 @@
 
 #include "timeline/emit/callback.h"
 #include "timeline/emit/counts.h"
+#include "timeline/join/borrowing.h"
 #include "timeline/join/identity.h"
 #include "timeline/join/marks.h"
 #include "timeline/join/settle.h"
@@ -39,6 +40,7 @@ void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcom
 	if (!exchange_is_pending(exchange))
 		return;
 	settle_chain(joiner, exchange);
+	borrowing_conclude(joiner, exchange);
 	identity_end(joiner, exchange->edge);
 	if (exchange->edge->is_wanted)
 		receipt = callback_write(joiner->emitter, exchange->edge, outcome, end_mono_ns);

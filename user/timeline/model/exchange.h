@@ -28,12 +28,13 @@ struct request {
 	uint32_t stream; /* in HTTP/2; else 0 */
 	uint64_t offset; /* of its first byte, among the connection's */
 	bool has_head, expects_continue;
+	bool is_undecoded; /* its HTTP/2 headers; see join/borrowing.h */
 	const char *protocol;
 	struct stamp began; /* the first read of it; of a try, the first write */
 	uint64_t first_byte_mono_ns, last_byte_mono_ns; /* reached the kernel */
 	uint64_t continued_mono_ns;			/* it was sent a 100 Continue */
 	struct fingerprint print;
-	char *path; /* not terminated; NULL in a try */
+	char *path; /* not terminated; NULL in a try with no `reading` */
 	size_t path_length;
 	char short_path[64];
 };
@@ -110,6 +111,8 @@ struct upstream_try {
 	struct upstream_try *next_try;
 	bool keeps_receipt; /* until the callee reads it, and takes the receipt over */
 
+	struct provider_reading *reading; /* its headers, where its source may lack them */
+
 	bool is_ambiguous;	 /* it may belong to a request that has ended */
 	bool connected_early;	 /* its connection may be older than its source */
 	bool has_had_candidates; /* some request could have been its source */
@@ -150,7 +153,8 @@ struct edge {
 	struct edge *due_prev, *due_next;
 
 	/* Kept by join/identity.c. */
-	bool is_wanted; /* by --path */
+	bool is_wanted;	   /* by --path */
+	bool has_borrowed; /* a try's head stands in for its undecoded one */
 	struct provider_reading *reading;
 	const struct provider_facts *facts;
 	int64_t attempt;

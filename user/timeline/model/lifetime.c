@@ -194,6 +194,8 @@ static void free_role(struct model *model, struct exchange *exchange)
 	struct upstream_try *upstream = exchange_as_try(exchange);
 	struct app_request *app = exchange_at_app(exchange);
 
+	if (upstream)
+		provider_end(upstream->reading);
 	if (request) {
 		LL_FOREACH2(request->tries, upstream, next_try) {
 			upstream->source = NULL;

@@ -12,6 +12,8 @@ struct proxy {
 	struct upstream_try *unmatched;
 	struct conn *dials; /* oldest first; see join/dials.h */
 	unsigned dial_count;
+	unsigned undecoded_count; /* of its `requests`; see join/borrowing.h */
+	bool has_lent_wanted_path;
 	bool keeps_targets, rewrites_targets; /* it has been seen to do so */
 	uint64_t opaque_mono_ns;	      /* its last upstream write that could not be read */
 	struct {
