@@ -62,8 +62,11 @@ __noinline int conn_describe(__u64 sk, struct conn *conn, __u32 found, __u64 syn
 	if (found == FOUND_AT_ACCEPT && !conn->is_unix)
 		event->age_ns =
 			(__u64)((__u32)bpf_jiffies64() - TCP(sk, lsndtime)) * settings.jiffy_ns;
+	__u64 server_sk = is_client && conn->is_unix ? (__u64)UNIX(sk, peer) : sk;
+
+	event->realm = realm_of(server_sk, conn->is_unix);
 	if (conn->is_unix) {
-		unix_path(is_client ? (__u64)UNIX(sk, peer) : sk, event->path);
+		unix_path(server_sk, event->path);
 	} else {
 		local_endpoint(sk, is_client ? &event->client : &event->server);
 		remote_endpoint(sk, is_client ? &event->server : &event->client);
@@ -234,7 +237,15 @@ __noinline int conn_established(__u64 sk, struct conn *conn)
 		conn->read_seq = first_received_seq(sk);
 		add_link(sk, conn);
 	}
-	ring_note(EVENT_ESTABLISHED, conn, 0);
+	struct established_event *event = ring_begin(EVENT_ESTABLISHED, conn, sizeof(*event));
+
+	if (!event)
+		return 0;
+	if (conn->is_unix)
+		event->realm = realm_of((__u64)UNIX(sk, peer), true);
+	else
+		local_endpoint(sk, &event->client);
+	ring_end(&event->head);
 	return 0;
 }
 

@@ -70,6 +70,12 @@ int sched_stamp(struct thread *thread, struct thread_times *times);
 /* Notes that the thread used an untraced socket or, if `sk` is 0, some other file. */
 int sched_file_used(struct thread *thread, __u64 sk, __u32 call);
 
+/* worker.bpf.c */
+
+int worker_tell(__u64 tgid_and_tid, __u32 news, __u32 count);
+/* Tells how many workers, none newer than this time, wait on the listener that `sk` came from. */
+int worker_count_idle(__u64 sk, __u64 since_mono_ns);
+
 /*
  * The goroutine in a Go program, else the thread id. Go is recognised by its goroutine register,
  * which points at the bounds of the stack in use; that stack's size is a power of two.

@@ -13,7 +13,7 @@
 enum event_type {
 	EVENT_OPEN = 1,	   /* open_event */
 	EVENT_OWNER,	   /* owner_event */
-	EVENT_ESTABLISHED, /* of an upstream connection */
+	EVENT_ESTABLISHED, /* established_event, of an upstream connection */
 	EVENT_READ,	   /* io_event, and the bytes if EVENT_CAPTURED */
 	EVENT_WRITE,	   /* likewise */
 	EVENT_HANDSHAKE,   /* a TLS library's handshake function returned */
@@ -25,6 +25,7 @@ enum event_type {
 	EVENT_REFUSAL,	  /* refusal_event */
 	EVENT_PROBE,	  /* probe_event, and the id if EVENT_HAS_ID */
 	EVENT_WAIT,	  /* wait_event */
+	EVENT_WORKER,	  /* worker_event */
 	EVENT_TYPE_COUNT,
 };
 
@@ -73,10 +74,18 @@ struct open_event {
 	__u64 age_ns;	   /* since it was established, where that was earlier than this event */
 	__u64 upstream;	   /* of an inner connection */
 	__u64 flow;
+	__u64 realm; /* tells apart listeners with one address: a namespace, or a socket's file */
 	__u32 read_seq; /* the TCP sequence number of the next byte to be read */
 	__u32 side;
 	struct event_address client, server;
 	char path[EVENT_PATH_SIZE]; /* of a unix server */
+};
+
+/* What a proxy's socket did not have yet when it called connect. */
+struct established_event {
+	struct event_head head;
+	__u64 realm;
+	struct event_address client;
 };
 
 struct owner_event {
@@ -154,6 +163,21 @@ struct wait_event {
 	struct thread_times times;
 	struct event_address server;
 	char path[EVENT_PATH_SIZE];
+};
+
+/* What a thread of an app does between its requests, or in spite of them. */
+enum worker_news {
+	WORKER_RESTS, /* it sleeps in accept, or in a read of a traced connection */
+	WORKER_STOPS, /* by a signal, or with its cgroup */
+	WORKER_WAKES, /* from either */
+	WORKER_EXITS,
+	WORKER_COUNTED, /* `count` others sleep in accept on its listener, and told of no rest */
+};
+
+struct worker_event {
+	struct event_head head;
+	__u32 thread, tgid;
+	__u32 news, count;
 };
 
 /* From the collector, about the connection whose id falls on this slot. */

@@ -151,6 +151,10 @@ static __always_inline void note_killed_guard(struct task_struct *task)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(thread_exits, struct task_struct *task)
 {
+	struct thread *thread = thread_of(task->pid);
+
+	if (thread && thread->regs)
+		worker_tell(bpf_get_current_pid_tgid(), WORKER_EXITS, 0);
 	task_forget(&threads, task->pid);
 	if (!task->signal->live.counter) {
 		task_forget(&processes, task->tgid);

@@ -62,12 +62,10 @@ static __always_inline int sleeps_on(struct pt_regs *regs, enum call call)
 }
 
 /* Tells of a sleep as it starts, so that a request abandoned during it still shows what held it. */
-static __always_inline void tell_of_sleep(struct thread *thread, struct pt_regs *regs)
+static __always_inline void tell_of_sleep(struct thread *thread, int fd, __u64 sk, bool is_traced)
 {
-	int fd = sleeps_on(regs, thread->sleep_call);
-	__u64 sk = fd < 0 ? 0 : sk_of(file_of(fd));
 	bool on_socket = fd < 0 ? thread->sleep_call >= CALL_POLL && thread->asked_sk
-				: leads_elsewhere(sk) && !conn_of(sk);
+				: leads_elsewhere(sk) && !is_traced;
 
 	/* A poll of several descriptors shows what it waited for only by the next read. */
 	if (fd < 0 && thread->sleep_call >= CALL_POLL && !on_socket)
@@ -77,10 +75,18 @@ static __always_inline void tell_of_sleep(struct thread *thread, struct pt_regs 
 		   sk);
 }
 
+static __always_inline void tell_of_rest(struct thread *thread, enum worker_news news)
+{
+	thread->told_of_rest = true;
+	thread->used_sk = 0;
+	worker_tell(bpf_get_current_pid_tgid(), news, 0);
+}
+
 static __always_inline void end_sleep(struct thread *thread, struct task_struct *task,
 				      __u64 mono_ns)
 {
 	__u64 slept_ns = mono_ns - thread->since_mono_ns;
+	__u64 tgid_and_tid = (__u64)task->tgid << 32 | (__u32)task->pid;
 
 	if (thread->sleep_call >= CALL_POLL)
 		thread->poll_sleep_ns += slept_ns;
@@ -91,19 +97,21 @@ static __always_inline void end_sleep(struct thread *thread, struct task_struct 
 	thread->since_mono_ns = mono_ns;
 	thread->state = THREAD_RUNNABLE;
 	if (thread->told_of_sleep)
-		sched_tell(thread, (__u64)task->tgid << 32 | (__u32)task->pid, WAIT_IS_OVER, 0);
-	thread->told_of_sleep = false;
+		sched_tell(thread, tgid_and_tid, WAIT_IS_OVER, 0);
+	if (thread->told_of_rest)
+		worker_tell(tgid_and_tid, WORKER_WAKES, 0);
+	thread->told_of_sleep = thread->told_of_rest = false;
 }
 
 /* The tracepoint has the state as an argument only from Linux 5.18. */
-static __always_inline bool is_running(struct task_struct *task)
+static __always_inline __u32 state_of(struct task_struct *task)
 {
 	if (bpf_core_field_exists(task->__state))
-		return !task->__state;
-	return !((struct task_struct___old *)task)->state;
+		return task->__state;
+	return ((struct task_struct___old *)task)->state;
 }
 
-static __always_inline void leave_cpu(struct thread *thread, bool sleeps)
+static __always_inline void leave_cpu(struct thread *thread, struct task_struct *task, bool sleeps)
 {
 	struct pt_regs *regs = (struct pt_regs *)thread->regs;
 
@@ -112,11 +120,21 @@ static __always_inline void leave_cpu(struct thread *thread, bool sleeps)
 	if (!sleeps)
 		return;
 	thread->sleep_call = call_of(SAVED(SYSCALL_NUMBER(regs)));
+	enum call call = thread->sleep_call;
+	bool may_read = call == CALL_POLL || (call != CALL_NONE && call <= CALL_RECVMSG);
+	int fd = thread->owes_answer || may_read ? sleeps_on(regs, call) : -1;
+	__u64 sk = fd < 0 ? 0 : sk_of(file_of(fd));
+	struct conn *conn = sk ? conn_of(sk) : NULL;
+
+	if (state_of(task) & (TASK_STOPPED | TASK_FROZEN) || task->jobctl & JOBCTL_TRAP_FREEZE)
+		tell_of_rest(thread, WORKER_STOPS);
+	else if (call == CALL_ACCEPT || (conn && may_read))
+		tell_of_rest(thread, WORKER_RESTS);
 	/* A thread in accept is done with its request. It is followed again at its next read. */
-	if (thread->sleep_call == CALL_ACCEPT)
+	if (call == CALL_ACCEPT)
 		thread->serving = thread->owes_answer = false;
 	if (thread->owes_answer)
-		tell_of_sleep(thread, regs);
+		tell_of_sleep(thread, fd, sk, conn != NULL);
 }
 
 SEC("tp_btf/sched_switch")
@@ -125,7 +143,7 @@ int BPF_PROG(cpu_switches, bool preempted, struct task_struct *from, struct task
 	struct thread *thread = thread_of(from->pid);
 
 	if (thread && thread->serving)
-		leave_cpu(thread, !preempted && !is_running(from));
+		leave_cpu(thread, from, !preempted && state_of(from));
 	thread = thread_of(to->pid);
 	if (thread && thread->state != THREAD_RUNNING) {
 		__u64 mono_ns = now_mono_ns();

@@ -64,6 +64,16 @@ static __always_inline __u32 netns_of(__u64 sk)
 	return COMMON(sk, skc_net.net, ns.inum);
 }
 
+/* See open_event. An accepted unix socket has its listener's file, unless the name is abstract. */
+static __always_inline __u64 realm_of(__u64 server_sk, bool is_unix)
+{
+	struct inode *inode = is_unix ? READ_AS(unix_sock, server_sk, path.dentry, d_inode) : NULL;
+
+	if (!inode)
+		return netns_of(server_sk);
+	return (__u64)BPF_CORE_READ(inode, i_sb, s_dev) << 32 ^ BPF_CORE_READ(inode, i_ino);
+}
+
 static __always_inline __u32 first_received_seq(__u64 sk)
 {
 	return TCP(sk, rcv_nxt) - TCP(sk, bytes_received);

@@ -100,8 +100,9 @@ struct thread {
 	__u64 longest_wait_ns;
 	__u64 asked_sk; /* was written to or is connecting, and has not answered */
 	struct event_address asked;
+	__u64 used_sk, used_mono_ns; /* its latest read or write since it rested */
 	__u8 state, sleep_call;
-	bool serving, owes_answer, told_of_sleep, is_go, knows_runtime;
+	bool serving, owes_answer, told_of_sleep, told_of_rest, is_go, knows_runtime;
 };
 
 struct process {

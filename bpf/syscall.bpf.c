@@ -5,6 +5,9 @@
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
+/* A worker that is away from its connection for this long may have kept a request waiting. */
+#define AWAY_NS 5000000
+
 /* What the current system call's descriptor leads to. */
 struct use {
 	struct file *file;
@@ -135,6 +138,19 @@ static __always_inline void advance_seq(__u64 sk, struct conn *conn, long count)
 		conn->read_seq += count;
 }
 
+/*
+ * A worker with a blocking socket serves one connection at a time. If it comes back to that one
+ * late, and did not wait for it, the record needs to know whether other workers were idle.
+ */
+static __always_inline void note_return(struct thread *thread, const struct use *use, __u64 mono_ns)
+{
+	if (thread->used_sk == use->sk && mono_ns - thread->used_mono_ns > AWAY_NS &&
+	    !(PEEK(file, use->file, f_flags) & O_NONBLOCK))
+		worker_count_idle(use->sk, thread->used_mono_ns);
+	thread->used_sk = use->sk;
+	thread->used_mono_ns = mono_ns;
+}
+
 static __always_inline void on_read(struct thread *thread, struct pt_regs *regs, enum call call,
 				    long result)
 {
@@ -175,6 +191,7 @@ static __always_inline void on_read(struct thread *thread, struct pt_regs *regs,
 			thread->regs = address_of(regs);
 		thread->serving = thread->owes_answer = true;
 		thread->asked_sk = thread->longest_wait_ns = 0;
+		note_return(thread, &use, transfer.event.head.mono_ns);
 	}
 	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
 		transfer.event.head.flags = (conn->decrypted ? EVENT_DECRYPTED : 0) |
@@ -222,6 +239,8 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 	thread->owes_answer = false;
 	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
 		thread->write_mono_ns = transfer.event.head.mono_ns = now_mono_ns();
+		thread->used_sk = use.sk;
+		thread->used_mono_ns = thread->write_mono_ns;
 		sched_stamp(thread, &transfer.event.times);
 		thread->write_times = transfer.event.times;
 		transfer.buffer = buffer_of(regs, call);

@@ -25,9 +25,12 @@ enum {
 	TCP_CLOSE, TCP_CLOSE_WAIT, TCP_LAST_ACK, TCP_LISTEN,
 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
-enum { SIGKILL = 9 };
+enum { SIGKILL = 9, O_NONBLOCK = 04000 };
 enum { MSG_OOB = 1, MSG_PEEK = 2, MSG_TRUNC = 0x20, MSG_ERRQUEUE = 0x2000 };
 enum { EINTR = 4, EAGAIN = 11, EISCONN = 106, EALREADY = 114, EINPROGRESS = 115, ERESTARTSYS = 512 };
+/* The kernel's own constants, which BTF lacks. They are the same in every release that has them. */
+enum { TASK_STOPPED = 4, TASK_FROZEN = 0x8000, JOBCTL_TRAP_FREEZE = 1 << 23 };
+enum { WQ_FLAG_EXCLUSIVE = 1, SOCK_NOSPACE = 2 };
 /* clang-format on */
 
 enum skb_drop_reason {
@@ -81,8 +84,43 @@ struct pid {
 	struct upid numbers[1];
 };
 
+struct super_block {
+	__u32 s_dev;
+};
+
 struct inode {
 	unsigned long i_ino;
+	struct super_block *i_sb;
+};
+
+struct dentry {
+	struct inode *d_inode;
+};
+
+struct path {
+	struct dentry *dentry;
+};
+
+struct list_head {
+	struct list_head *next;
+};
+
+struct wait_queue_head {
+	struct list_head head;
+};
+
+struct wait_queue_entry {
+	unsigned int flags;
+	void *private;
+	struct list_head entry;
+};
+
+struct socket_wq {
+	struct wait_queue_head wait;
+};
+
+struct rb_root {
+	struct rb_node *rb_node;
 };
 
 typedef struct {
@@ -93,6 +131,7 @@ struct file {
 	struct inode *f_inode;
 	void *private_data;
 	atomic64_t f_count;
+	unsigned int f_flags;
 };
 
 /* struct file from Linux 6.13, whose f_ref holds the number of references, less one. */
@@ -134,6 +173,8 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct signal_struct *signal;
 	unsigned int __state;
+	unsigned long jobctl;
+	__u64 start_time;
 };
 
 /* struct task_struct before Linux 5.14. */
@@ -167,9 +208,12 @@ struct sock {
 	__u16 sk_type, sk_protocol;
 	__u32 sk_ack_backlog, sk_max_ack_backlog;
 	struct pid *sk_peer_pid;
+	struct socket *sk_socket;
+	struct socket_wq *sk_wq;
 };
 
 struct socket {
+	unsigned long flags;
 	struct file *file;
 	struct sock *sk;
 };
@@ -181,6 +225,7 @@ struct socket_alloc {
 
 struct inet_connection_sock {
 	void *icsk_ulp_data;
+	__u8 icsk_retransmits;
 };
 
 struct mptcp_sock {
@@ -194,7 +239,8 @@ struct mptcp_subflow_context {
 
 struct tcp_sock {
 	_Bool is_mptcp;
-	__u32 rcv_nxt, copied_seq, snd_una, lsndtime;
+	__u32 rcv_nxt, copied_seq, snd_una, snd_nxt, write_seq, lsndtime, total_retrans;
+	struct rb_root out_of_order_queue;
 	__u64 bytes_received, bytes_acked;
 };
 
@@ -210,6 +256,7 @@ struct unix_address {
 struct unix_sock {
 	struct unix_address *addr;
 	struct sock *peer;
+	struct path path;
 };
 
 struct net_device {

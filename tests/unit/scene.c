@@ -91,7 +91,9 @@ void scene_accept(struct scene_conn *conn, uint32_t pid)
 
 void scene_note(const struct scene_conn *conn, enum event_type type)
 {
-	add(type, conn->id, sizeof(struct event_head));
+	add(type, conn->id,
+	    type == EVENT_ESTABLISHED ? sizeof(struct established_event)
+				      : sizeof(struct event_head));
 }
 
 void scene_packet(struct scene_conn *conn, const char *text)

@@ -91,6 +91,9 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 			sockets_change(&timeline->follower, event);
 		break;
 	case EVENT_ESTABLISHED:
+		if (size >= sizeof(struct established_event))
+			sockets_change(&timeline->follower, event);
+		break;
 	case EVENT_HANDSHAKE:
 	case EVENT_PEER_FIN:
 	case EVENT_PEER_RESET:
@@ -118,6 +121,10 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 	case EVENT_WAIT:
 		if (size >= sizeof(struct wait_event))
 			threads_wait(&timeline->joiner, event);
+		break;
+	case EVENT_WORKER:
+		if (size >= sizeof(struct worker_event))
+			workers_take(timeline->emitter.workers, event);
 		break;
 	case EVENT_TYPE_COUNT:
 		break;

@@ -7,6 +7,7 @@
 #include "timeline/join/dials.h"
 #include "timeline/join/ending.h"
 #include "timeline/join/unread.h"
+#include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
 
 static struct conn *find_followed(const struct follower *follower, uint64_t id)
@@ -61,6 +62,7 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 	conn->is_old = conn->stream.is_midway = event->head.flags & EVENT_OLD;
 	conn->client = event->client;
 	conn->server = event->server;
+	conn->realm = event->realm;
 	conn->syn_mono_ns = event->syn_mono_ns;
 	if (!conn->is_old && conn->side == SIDE_UPSTREAM)
 		conn->dialed_mono_ns = event->head.mono_ns;
@@ -118,11 +120,19 @@ static void take_owner(struct follower *follower, struct conn *conn,
 	/* A dial is on the list of the process that made it, and stays with that one. */
 	if (conn->is_dial)
 		return;
-	lifetime_give_conn(conn, process);
+	lifetime_give_conn(
+		conn, conn->side == SIDE_INNER ? chain_peer(follower->model, conn) : NULL, process);
 	if (event->head.flags & EVENT_ACCEPTED)
 		conn->accepted_mono_ns = event->head.mono_ns;
 	if (is_first && conn->dialed_mono_ns)
 		dials_add(follower->joiner, conn);
+}
+
+static void take_established(struct conn *conn, const struct established_event *event)
+{
+	conn->established_mono_ns = event->head.mono_ns;
+	conn->realm = event->realm;
+	conn->client = event->client;
 }
 
 static void take_departure(struct follower *follower, struct conn *conn,
@@ -176,7 +186,7 @@ void sockets_change(struct follower *follower, const struct event_head *event)
 	if (event->type == EVENT_OWNER)
 		take_owner(follower, conn, (const struct owner_event *)event);
 	else if (event->type == EVENT_ESTABLISHED)
-		conn->established_mono_ns = event->mono_ns;
+		take_established(conn, (const struct established_event *)event);
 	else if (event->type == EVENT_HANDSHAKE)
 		opening_handshake(conn, event);
 	else if (event->type == EVENT_PEER_FIN || event->type == EVENT_PEER_RESET)

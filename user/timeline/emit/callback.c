@@ -138,9 +138,8 @@ static void fill(const struct emitter *emitter, const struct draft *draft)
 		handler_fill(draft, course.app, &course.handler);
 	record_compute_lags(callback);
 	hops_fill(draft);
-	if (course.queued_to_mono_ns - course.queued_from_mono_ns >= QUEUE_WORTH_NAMING_NS)
-		workers_held_by(emitter->workers, course.queued_on, course.queued_from_mono_ns,
-				course.queued_to_mono_ns, callback->held_by);
+	if (course.queued.to_mono_ns - course.queued.from_mono_ns >= QUEUE_WORTH_NAMING_NS)
+		workers_explain(emitter->workers, &course.queued, callback);
 }
 
 struct receipt callback_write(const struct emitter *emitter, const struct edge *edge,

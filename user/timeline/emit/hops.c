@@ -24,10 +24,15 @@ static struct hop *new_hop(struct callback *callback)
 static struct hop *add_hop(const struct draft *draft, const struct exchange *sent,
 			   const struct conn *conn, const struct exchange *received)
 {
-	const struct process *process = received ? received->process : conn ? conn->process : NULL;
+	const struct process *process = received ? received->process
+					: conn	 ? conn->process
+						 : sent->conn->peer_process;
 	struct hop *hop = new_hop(draft->callback);
 
 	address_format(hop->address, &sent->conn->server, sent->conn->path);
+	if (sent->role == EXCHANGE_TRY)
+		address_format(hop->caller, &sent->conn->client, NULL);
+	hop->reused = sent->reused;
 	hop->status = draft_status(sent);
 	hop->result = sent->result;
 	if (!hop->result)

@@ -34,17 +34,14 @@ static void run(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
 static void run_queue(struct walk *walk, const struct conn *conn, enum segment segment,
 		      uint64_t to_mono_ns)
 {
-	struct course *course = walk->course;
+	struct queue_wait *longest = &walk->course->queued;
 	uint64_t from_mono_ns = walk->at_mono_ns;
 
 	run(walk, segment, to_mono_ns);
 	if ((segment == SEGMENT_APP_BACKLOG || segment == SEGMENT_APP_WAIT) &&
-	    walk->at_mono_ns - from_mono_ns >
-		    course->queued_to_mono_ns - course->queued_from_mono_ns) {
-		course->queued_on = conn;
-		course->queued_from_mono_ns = from_mono_ns;
-		course->queued_to_mono_ns = walk->at_mono_ns;
-	}
+	    walk->at_mono_ns - from_mono_ns > longest->to_mono_ns - longest->from_mono_ns)
+		*longest = (struct queue_wait){
+			.conn = conn, .from_mono_ns = from_mono_ns, .to_mono_ns = walk->at_mono_ns};
 }
 
 static uint64_t answered_or_never(const struct exchange *exchange)
@@ -154,6 +151,8 @@ static void walk_app(struct walk *walk, const struct app_request *app)
 			    exchange->caller->exchange.result == HOP_ANSWERED);
 
 	course->app = app;
+	if (!walk->is_stopped && exchange->request.has_head)
+		course->queued.app = app;
 	course->limit_mono_ns = walk->limit_mono_ns;
 	if (app->entry.mono_ns)
 		run(walk, SEGMENT_DISPATCH, app->entry.mono_ns);

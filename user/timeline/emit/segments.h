@@ -2,14 +2,14 @@
 #pragma once
 
 #include "timeline/emit/handler.h"
+#include "timeline/emit/workers.h"
 
 /* What was found along the chain, besides the segments. */
 struct course {
 	const struct app_request *app;	/* NULL if the chain does not reach one */
 	uint64_t limit_mono_ns;		/* what the app did after this is no part of the record */
 	struct handler_segment handler; /* all 0 if the handler was not reached */
-	const struct conn *queued_on;	/* where it waited longest for a worker, and when */
-	uint64_t queued_from_mono_ns, queued_to_mono_ns;
+	struct queue_wait queued;	/* its longest wait for a worker */
 };
 
 /* When the callback arrived. Sets `idle_ns` to the sender's silence before that, or to 0. */

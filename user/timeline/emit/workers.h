@@ -1,7 +1,17 @@
-/* What an app's workers were busy with, so that a request in their queue can name it. */
+/*
+ * What an app's workers were doing, so that a request in their queue can say what held them, or
+ * that they were free. A worker is a thread that has read a request; a goroutine is none.
+ */
 #pragma once
 
 #include "timeline/model/exchange.h"
+
+/* A request's wait for a worker. */
+struct queue_wait {
+	const struct conn *conn;
+	uint64_t from_mono_ns, to_mono_ns;
+	const struct app_request *app; /* NULL if no worker took it */
+};
 
 struct workers *workers_new(void);
 void workers_free(struct workers *workers);
@@ -10,6 +20,8 @@ void workers_free(struct workers *workers);
 void workers_enter(struct workers *workers, struct app_request *app);
 void workers_leave(struct workers *workers, struct app_request *app, uint64_t now_mono_ns);
 
-/* Copies the path that took most of the time of the workers behind `conn` between these times. */
-void workers_held_by(const struct workers *workers, const struct conn *conn, uint64_t from_mono_ns,
-		     uint64_t to_mono_ns, char path[RECORD_PATH_SIZE]);
+void workers_take(struct workers *workers, const struct worker_event *event);
+
+/* Fills held_by and idle_workers, as far as they can be established. The hops must be filled. */
+void workers_explain(struct workers *workers, const struct queue_wait *wait,
+		     struct callback *callback);

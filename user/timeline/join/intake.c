@@ -17,7 +17,11 @@ void intake_begin(struct joiner *joiner, struct exchange *exchange)
 		dials_remove(joiner, conn);
 		borrowing_begin_try(joiner, exchange_as_try(exchange));
 	} else if (conn->side == SIDE_INNER) {
-		links_find_caller(joiner, exchange);
+		/* A server that has closed may go on reading, only to throw the bytes away. */
+		if (conn->closed_mono_ns)
+			exchange->result = HOP_CLOSED;
+		else
+			links_find_caller(joiner, exchange);
 	} else if (conn->is_written_off) {
 		conn->is_written_off = false;
 	} else {

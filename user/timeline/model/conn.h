@@ -38,9 +38,11 @@ struct conn {
 	uint64_t id;
 	uint64_t peer_id; /* an upstream connection and its inner end name each other */
 	enum conn_side side;
-	struct process *process; /* NULL until one accepts or uses it */
+	struct process *process;      /* NULL until one accepts or uses it */
+	struct process *peer_process; /* that held an upstream connection's inner end, or NULL */
 	struct event_address client, server;
-	char *path; /* of a unix server */
+	char *path;	/* of a unix server */
+	uint64_t realm; /* see open_event */
 
 	uint64_t syn_mono_ns, established_mono_ns, accepted_mono_ns;
 	uint64_t dialed_mono_ns; /* a proxy called connect */
@@ -51,8 +53,9 @@ struct conn {
 	uint64_t closed_mono_ns; /* this side will write no more */
 	bool is_old;		 /* older than the attach */
 	bool was_reset;
-	bool has_handshake; /* a probe in the TLS library has reported one */
-	bool has_request;
+	bool has_handshake;  /* a probe in the TLS library has reported one */
+	bool has_request;    /* or may have had one that was not seen */
+	bool has_exchange;   /* one was seen */
 	bool is_unseen;	     /* it has been counted as traffic that cannot be read */
 	bool is_written_off; /* its next request already has a record; see join/unread.h */
 

@@ -73,8 +73,9 @@ struct exchange {
 	struct answer answer;
 	enum hop_result result; /* HOP_NULL while it is open */
 	uint64_t ended_mono_ns;
-	bool is_first; /* on its connection */
-	bool is_lost;  /* some of its events are missing */
+	enum truth reused; /* its connection had carried an earlier request */
+	bool is_first;	   /* on its connection */
+	bool is_lost;	   /* some of its events are missing */
 	bool is_in_parser;
 	bool was_expired; /* it has been open for OPEN_MAX_NS once already */
 

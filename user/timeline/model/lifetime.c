@@ -81,12 +81,20 @@ struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *uni
 	return conn;
 }
 
-void lifetime_give_conn(struct conn *conn, struct process *process)
+static void hold_process(struct process **holder, struct process *process)
 {
-	if (conn->process)
-		conn->process->users--;
-	conn->process = process;
-	process->users++;
+	if (*holder)
+		(*holder)->users--;
+	*holder = process;
+	if (process)
+		process->users++;
+}
+
+void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process)
+{
+	hold_process(&conn->process, process);
+	if (upstream)
+		hold_process(&upstream->peer_process, process);
 }
 
 void lifetime_use_conn(struct model *model, struct conn *conn)
@@ -115,8 +123,8 @@ static void free_conn(struct model *model, struct conn *conn)
 {
 	if (model_find_conn(model, conn->id) == conn)
 		HASH_DEL(model->conns, conn);
-	if (conn->process)
-		conn->process->users--;
+	hold_process(&conn->process, NULL);
+	hold_process(&conn->peer_process, NULL);
 	free(conn->path);
 	free(conn);
 }
@@ -147,7 +155,11 @@ struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 	exchange->is_first = !conn->has_request;
 	exchange->request.print.declared_length = -1;
 	exchange->life.since_mono_ns = model->now_mono_ns;
-	conn->has_request = true;
+	if (conn->has_exchange)
+		exchange->reused = TRUTH_TRUE;
+	else if (!conn->stream.is_midway)
+		exchange->reused = TRUTH_FALSE;
+	conn->has_request = conn->has_exchange = true;
 	process->users++;
 	DL_APPEND2(conn->exchanges, exchange, conn_prev, conn_next);
 	DL_APPEND(model->exchanges, exchange);

@@ -16,7 +16,8 @@ void lifetime_sweep_processes(struct model *model);
 
 /* It takes the place of a retired connection with the same id. `unix_path` may be NULL. */
 struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *unix_path);
-void lifetime_give_conn(struct conn *conn, struct process *process);
+/* `upstream` is an inner connection's other end, which may outlive it; else NULL. */
+void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process);
 void lifetime_use_conn(struct model *model, struct conn *conn);
 /* The connection takes no more events. It lives on while it has exchanges, or is a dial. */
 void lifetime_retire_conn(struct model *model, struct conn *conn);

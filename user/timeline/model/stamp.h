@@ -19,6 +19,19 @@ static inline uint64_t earlier(uint64_t a, uint64_t b)
 	return a < b ? a : b;
 }
 
+static inline uint64_t later(uint64_t a, uint64_t b)
+{
+	return a > b ? a : b;
+}
+
+/* The time that two stretches, each given by its start and its end, have in common. */
+static inline uint64_t overlap_ns(uint64_t a_from, uint64_t a_to, uint64_t b_from, uint64_t b_to)
+{
+	uint64_t to_mono_ns = earlier(a_to, b_to);
+
+	return to_mono_ns - earlier(later(a_from, b_from), to_mono_ns);
+}
+
 static inline uint64_t or_never(uint64_t mono_ns)
 {
 	return mono_ns ? mono_ns : NEVER;
