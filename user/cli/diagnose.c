@@ -48,8 +48,13 @@ static bool read_baseline(const struct options *options, struct baseline *baseli
 {
 	struct store *store = cli_open_store(options->baselines.paths, options->baselines.count,
 					     &options->selection);
-	bool read = store && store_scan(store, &(struct store_query){.judged_only = true},
-					baseline_add, baseline);
+	const struct store_query query = {.judged_only = true};
+
+	if (!store)
+		return false;
+	store_join_tiers(store, &query);
+
+	bool read = store_scan(store, &query, baseline_add, baseline);
 
 	cli_close_store(store);
 	return read;
@@ -61,6 +66,7 @@ static bool read_records(struct store *store, const struct store_query *query,
 {
 	if (!store)
 		return false;
+	store_join_tiers(store, query);
 	diagnosis_set_scope(diagnosis, store_scope(store));
 
 	bool read = store_scan(store, query, diagnosis_add, diagnosis);

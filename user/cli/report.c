@@ -99,6 +99,8 @@ static int run(int argc, char **argv)
 
 	if (cli_read_range(options.since, options.until, options.zone, &range))
 		store = cli_open_store(argv + first, argc - first, &options.selection);
+	if (store)
+		store_join_tiers(store, &range);
 
 	bool good = store && (!options.html || write_html(store, &range, &options));
 

@@ -76,6 +76,7 @@ static bool read_records(struct reconciliation *reconciliation, struct store *st
 	};
 	struct reconcile_hosts *hosts = &reconciliation->hosts;
 
+	store_join_tiers(store, &query);
 	reconciliation->scope.scope = store_scope(store);
 	if (!store_scan(store, &query, reconcile_add_record, reconciliation))
 		return false;

@@ -24,7 +24,10 @@ static int by_arrival(const void *left, const void *right)
 
 bool report_event_read(struct report_event *event, struct store *store)
 {
-	if (!store_scan(store, &(struct store_query){.event_id = event->id}, add_attempt, event))
+	const struct store_query query = {.event_id = event->id};
+
+	store_join_tiers(store, &query);
+	if (!store_scan(store, &query, add_attempt, event))
 		return false;
 	if (event->count)
 		qsort(event->attempts, event->count, sizeof(*event->attempts), by_arrival);

@@ -56,7 +56,8 @@ static const char *worker_key(const struct record *record, char key[KEY_SIZE])
 
 	if (hop->role != ROLE_APP || hop->pid == NUMBER_NULL)
 		return "";
-	snprintf(key, KEY_SIZE, "%s/%s/%lld", record->host, hop->name, (long long)hop->pid);
+	snprintf(key, KEY_SIZE, "%s/%s/%lld", *hop->on_host ? hop->on_host : record->host,
+		 hop->name, (long long)hop->pid);
 	return key;
 }
 

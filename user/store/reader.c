@@ -5,12 +5,14 @@
 #include "base/memory.h"
 #include "store/merge.h"
 #include "store/selector.h"
+#include "store/tiers.h"
 
 #define ALL_TYPES ((STORE_TYPE(RECORD_TYPE_COUNT) - 1) & ~STORE_TYPE(RECORD_MARK))
 
 struct store {
 	struct files files;
 	struct selector *selector;
+	struct tiers *tiers; /* NULL with nothing to join */
 	/* Each takes a scan of its own, so it is put off until a request or the caller needs it. */
 	bool knows_scope, knows_paths;
 	enum scope scope;
@@ -40,6 +42,7 @@ void store_close(struct store *store)
 	if (!store)
 		return;
 	selector_free(store->selector);
+	tiers_free(store->tiers);
 	files_close(&store->files);
 	free(store);
 }
@@ -51,6 +54,11 @@ void store_select(struct store *store, const struct store_selection *selection)
 	store->scope = selection->all_requests ? SCOPE_ALL : SCOPE_CALLBACKS;
 	store->knows_scope = selection->all_requests || selector_narrows(store->selector);
 	store->knows_paths = false;
+}
+
+void store_join_tiers(struct store *store, const struct store_query *range)
+{
+	store->tiers = tiers_find(&store->files, range);
 }
 
 enum scope store_scope(struct store *store)
@@ -101,7 +109,7 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 		.event_id = query->event_id,
 		.types = (query->types ?: ALL_TYPES) &
 			 (query->event_id ? STORE_TYPE(RECORD_CALLBACK) : ALL_TYPES),
-		.fields = query->fields ?: FIELDS_ALL,
+		.fields = query->fields && !store->tiers ? query->fields : FIELDS_ALL,
 		.to_sort = true,
 	};
 
@@ -110,9 +118,14 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 
 	struct merge *merge = merge_begin(&store->files, &wanted);
 
-	for (struct record *record; (record = merge_next(merge));)
-		if (record->type != RECORD_CALLBACK || take(store, query, &record->callback))
+	for (struct record *record; (record = merge_next(merge));) {
+		bool is_request = record->type == RECORD_CALLBACK;
+
+		if (is_request && store->tiers)
+			record = tiers_apply(store->tiers, record, query->event_id);
+		if (!is_request || (record && take(store, query, &record->callback)))
 			sink(context, record);
+	}
 	return merge_end(merge);
 }
 

@@ -19,6 +19,13 @@ void store_close(struct store *store);
 /* Narrows every later scan. It keeps the selection's texts. */
 void store_select(struct store *store, const struct store_selection *selection);
 
+/*
+ * From now on, an attempt that a proxy's host and its upstream's both recorded is one record. Call
+ * it once, with the times or the event that later scans keep within. If it fails, so does the next
+ * scan.
+ */
+void store_join_tiers(struct store *store, const struct store_query *range);
+
 /* Goes by all of the files, whatever the time that is read. If this fails, so does the next scan.
  */
 enum scope store_scope(struct store *store);

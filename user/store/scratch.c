@@ -64,6 +64,18 @@ bool scratch_failed(const struct scratch *scratch)
 	return scratch->failed;
 }
 
+sqlite3 *scratch_database(struct scratch *scratch)
+{
+	return scratch->db;
+}
+
+bool scratch_check(struct scratch *scratch, bool succeeded)
+{
+	if (!succeeded)
+		fail(scratch);
+	return !scratch->failed;
+}
+
 void scratch_add_mark(struct scratch *scratch, const struct record *mark)
 {
 	const int64_t numbers[] = {scratch->mark_count++, mark->mark.name, mark->mark.at,

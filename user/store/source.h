@@ -37,6 +37,7 @@ struct source {
 enum subset {
 	SUBSET_ALL,
 	SUBSET_RECOGNISED, /* by sorter_is_recognised */
+	SUBSET_PASSED_ON,  /* with a `remote` or a `failover` segment */
 	SUBSET_COUNT
 };
 

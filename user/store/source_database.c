@@ -38,6 +38,7 @@ static bool prepare(struct cursor *cursor, const struct source_query *query)
 	static const char *const subsets[] = {
 		[SUBSET_ALL] = "1",
 		[SUBSET_RECOGNISED] = ROW_IS_RECOGNISED,
+		[SUBSET_PASSED_ON] = "(ms_remote NOT NULL OR ms_failover NOT NULL)",
 	};
 	ARRAY_COVERS(subsets, SUBSET_COUNT);
 
@@ -151,6 +152,25 @@ static bool read_coverage(struct source *source)
 	return rows && sqlite3_finalize(rows) == SQLITE_OK;
 }
 
+/* A file may have been filled from other hosts' records, for which it has no coverage. */
+static bool add_end_hosts(struct source *source)
+{
+	sqlite3_stmt *rows = sql_prepare(
+		source->state,
+		"SELECT coalesce(host, '') FROM callbacks WHERE seq IN"
+		" ((SELECT min(seq) FROM callbacks), (SELECT max(seq) FROM callbacks))");
+
+	while (rows && sqlite3_step(rows) == SQLITE_ROW) {
+		const unsigned char *text = sqlite3_column_text(rows, 0);
+		char host[RECORD_HOST_SIZE];
+
+		utf8_copy(host, sizeof(host), text, sqlite3_column_bytes(rows, 0));
+		if (!period_find(&source->extents, host))
+			period_add(&source->extents, host, INT64_MAX, INT64_MIN);
+	}
+	return rows && sqlite3_finalize(rows) == SQLITE_OK;
+}
+
 /* A record can be older than its trace, as when its connection was already waiting. */
 static bool widen_extents(struct source *source, const struct schema_table *table)
 {
@@ -177,7 +197,8 @@ bool source_open_database(struct source *source)
 	if (!source->state)
 		return false;
 	/* One transaction for the life of the store, so that every scan sees the same rows. */
-	if (!upgrade_begin_reading(source->state) || !read_coverage(source))
+	if (!upgrade_begin_reading(source->state) || !read_coverage(source) ||
+	    !add_end_hosts(source))
 		return complain(source);
 	for (int type = 0; type < RECORD_TYPE_COUNT; type++)
 		if (type != RECORD_MARK && !widen_extents(source, &schema_tables[type]))

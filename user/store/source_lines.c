@@ -192,6 +192,9 @@ static bool has_text(const char *line, size_t length, const char *text)
 /* Knows a line only as hooklag spells it. Any other spelling is left to the parser. */
 static bool may_be_in(enum subset subset, const char *line, size_t length)
 {
+	if (subset == SUBSET_PASSED_ON)
+		return !has_text(line, length, "\"remote\":null") ||
+		       !has_text(line, length, "\"failover\":null");
 	return subset == SUBSET_ALL ||
 	       !has_text(line, length, "\"provider\":null,\"event_id\":null") ||
 	       has_text(line, length, "\"is_callback\":true");

@@ -47,6 +47,8 @@ static void print_heading(const struct html_page *page, const struct record *rec
 	fputs("<p class=\"note\">", out);
 	html_print_time(page, callback->arrived_at, HTML_YEAR, HTML_MS_END);
 	print_fact(out, "", record->host);
+	if (callback->hop_count)
+		print_fact(out, "passed on to ", callback->hops[callback->hop_count - 1].on_host);
 	print_fact(out, "", callback->path);
 	print_result(out, callback);
 	fprintf(out, " in %s", TEXT_DURATION(callback->total_us));

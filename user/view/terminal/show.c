@@ -197,6 +197,8 @@ static void print_inside(const struct page *page, const struct callback *callbac
 			TEXT_SAFE(*hop->name ? hop->name : hop->address));
 		if (hop->pid != NUMBER_NULL)
 			fprintf(page->out, "[%lld]", (long long)hop->pid);
+		if (*hop->on_host)
+			fprintf(page->out, " on %s", TEXT_SAFE(hop->on_host));
 		if (hop->result > HOP_ANSWERED)
 			fprintf(page->out, " (%s)", hop_result_names[hop->result]);
 		fputs(i + 1 == callback->hop_count ? "\n" : "", page->out);
