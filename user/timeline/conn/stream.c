@@ -187,6 +187,16 @@ static void place(struct feed *feed, const struct io_event *event)
 		feed->read_mono_ns = event->head.mono_ns;
 }
 
+/*
+ * A loss leaves a gap in each direction, and the second shows only when the next request is being
+ * answered. HTTP/2 names each answer's request, so that one need not be given up as well.
+ */
+static bool gap_is_past(const struct conn *conn, int direction)
+{
+	return conn->stream.is_midway && !conn->stream.fed[direction] && conn->exchanges &&
+	       conn->exchanges->conn_prev->request.stream;
+}
+
 /* Returns false for an event of the raw stream that came after the plaintext took over. */
 static bool check_continuity(struct follower *follower, struct conn *conn,
 			     const struct io_event *event)
@@ -202,7 +212,8 @@ static bool check_continuity(struct follower *follower, struct conn *conn,
 		stream->offset[READS] = stream->offset[WRITES] = stream->first_read.mono_ns = 0;
 		drop_parser(follower, conn);
 	}
-	if (event->offset != *offset || event->head.conn_losses != stream->losses)
+	if ((event->offset != *offset && !gap_is_past(conn, direction_of(event))) ||
+	    event->head.conn_losses != stream->losses)
 		stream_stop(follower, conn);
 	stream->losses = event->head.conn_losses;
 	*offset = event->offset + event->length;
