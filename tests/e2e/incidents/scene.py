@@ -32,6 +32,7 @@ class Scene:
         self.cleanup = contextlib.ExitStack()
         self.traces = []
         self.visitors = None
+        self.connect_provider = lambda: self.visitors.connect(PROVIDER, tls=False)
         self.took_ms = []       # each callback that was sent, by its sender's clock
         self.all_arrive = True  # whether hooklag should count exactly those
 
@@ -74,7 +75,7 @@ class Scene:
     def deliver(self, callback, send=plainly):
         """Sends on a new connection. Returns what send(connection, bytes) does: the status."""
         began_s = time.monotonic()
-        with self.visitors.connect(PROVIDER, tls=False) as connection:
+        with self.connect_provider() as connection:
             status = send(connection, callback.as_bytes())
         self.took_ms.append(1000 * (time.monotonic() - began_s))
         return status
