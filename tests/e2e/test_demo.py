@@ -1,4 +1,5 @@
 """scripts/run, as the README has a new user start it."""
+import re
 import subprocess
 from pathlib import Path
 
@@ -10,10 +11,13 @@ from harness import ROOT
 def test_demo_shows_three_phases_and_cleans_up(rig):
     demo = rig.spawn(ROOT / "scripts/run", stderr=subprocess.STDOUT, env={"TMPDIR": rig.dir})
     assert demo.wait_exit(120) == 0, demo.stdout
-    _, _, healthy, queueing, slow, summary = ("\n" + demo.stdout).split("\n# ")
-    assert [text.count("/pay/notify evt_") for text in (healthy, queueing, slow)] == [6, 12, 4]
-    assert " app_backlog " in queueing and slow.count("* handler ") == 4
-    assert "app_queue" in summary and "handler_" in summary
+    _, _, healthy, queueing, refused, summary = ("\n" + demo.stdout).split("\n# ")
+    assert [text.count("/webhooks/stripe") for text in (healthy, queueing, refused)] == [6, 6, 0]
+    assert queueing.count("held by /admin/export") == 6
+    assert refused.count("/notify/alipay") == refused.count("not acked") == 5
+    assert not re.search("/product|/cart|/health|/xmlrpc", demo.stdout)
+    assert re.findall(r"^\d\. (\w+)", summary, re.MULTILINE) == ["not_acked", "app_queue"]
+    assert "/admin/export" in summary
     assert not [path for path in rig.dir.iterdir() if path.is_dir()]
     mappings = subprocess.run(["grep", "-ls", rig.dir, *Path("/proc").glob("[0-9]*/maps")],
                               capture_output=True)
