@@ -9,7 +9,7 @@ import pytest
 from harness import IN_GUEST, Connection, assert_delay, post, request, seconds
 from timeservers import Scripted
 
-pytestmark = pytest.mark.guest("6.1", "6.12")
+pytestmark = pytest.mark.guest("5.10", "6.1", "6.12")
 ADJ_MAXERROR, ADJ_STATUS, STA_UNSYNC = 0x4, 0x10, 0x40
 
 

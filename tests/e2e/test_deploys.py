@@ -95,14 +95,14 @@ def test_a_go_server_is_overwritten_in_place(rig):
 
 @pytest.mark.parametrize("entry, probe", [
     pytest.param("usdt", "shop:entry", marks=pytest.mark.vm),
-    pytest.param("uprobe", "shop_handle", marks=pytest.mark.guest("6.1"))])
+    pytest.param("uprobe", "shop_handle", marks=pytest.mark.guest("5.10", "6.1"))])
 def test_a_c_server_with_an_entry_probe_is_overwritten_in_place(rig, entry, probe):
     server = c_server(rig)
     tracer = rig.trace("--port", 8080, "--entry", f"{entry}:{server.path}:{probe}")
     assert_recorded_once(tracer, send_through_deploys(server, 2, port=8080), entry)
 
 
-@pytest.mark.guest("6.1")
+@pytest.mark.guest("5.10", "6.1")
 def test_libssl_is_overwritten_in_place_by_another_version(rig):
     newer = shutil.copytree(ROOT / "build/vm/openssl-3.5", rig.dir / "lib")
     versions = [shutil.copy(newer / "libssl.so.3", rig.dir / "3.5"), rig.files.libssl]
@@ -146,7 +146,7 @@ def freezer(rig, tracer):
 
 @pytest.mark.parametrize("stopped", [
     pytest.param("everything", marks=pytest.mark.vm), "the attacher",
-    pytest.param("its cgroup", marks=pytest.mark.guest("6.1"))])
+    pytest.param("its cgroup", marks=pytest.mark.guest("5.10", "6.1"))])
 def test_a_deploy_while_hooklag_is_stopped(rig, stopped):
     server = go_server(rig)
     tracer = rig.trace("--port", 443)
@@ -281,7 +281,7 @@ def test_a_workers_probe_follows_its_new_build(rig):
     tracer.wait(1, "mark")
 
 
-@pytest.mark.guest("6.1")
+@pytest.mark.guest("5.10", "6.1")
 def test_a_release_can_be_unmounted(rig):
     volume = rig.dir / "volume"
     volume.mkdir()
@@ -313,7 +313,7 @@ def test_containers_of_one_image_share_their_probes(rig):
     assert_recorded_once(tracer, ["/a", "/b"], "uprobe")
 
 
-@pytest.mark.guest("6.1")
+@pytest.mark.guest("5.10", "6.1")
 @pytest.mark.parametrize("deploys", [4, pytest.param(1000, marks=pytest.mark.long)])
 def test_many_deploys_meet_no_limit_and_double_no_probe(rig, deploys):
     def keep_the_old_release(source, path):
