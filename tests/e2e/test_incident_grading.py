@@ -1,0 +1,37 @@
+"""The catalogue's judge can fail: each way of being wrong, or merely unknown, is told apart."""
+import pytest
+
+from incidents.catalogue import Incident
+from incidents.grading import Mark, grade
+from incidents.verdicts import Finding, Verdict
+
+SLOW_DATABASE = Incident(None, "handler_downstream", vaguer=["handler_slow"], also=["app_queue"],
+                         evidence=["5432"], advice=["database"], never=["restart"])
+
+
+def finding(cause="handler_downstream", confidence="high", evidence="It waited on port 5432.",
+            advice="Look at the Database."):
+    return Finding(cause, confidence, evidence, advice)
+
+
+@pytest.mark.parametrize("mark, findings", [
+    (Mark.RIGHT, [finding()]),
+    (Mark.RIGHT, [finding(), finding("app_queue")]),
+    (Mark.UNKNOWN, [finding("app_queue"), finding()]),
+    (Mark.UNKNOWN, [finding("handler_slow", evidence="")]),
+    (Mark.UNKNOWN, [finding("cannot_see")]),
+    (Mark.UNKNOWN, [finding("tls_slow", "low", "It may be a scanner.")]),
+    (Mark.WRONG, [finding("tls_slow", "medium", "It may be a scanner.")]),
+    (Mark.WRONG, [finding("healthy", "low")]),
+    (Mark.WRONG, [finding(), finding("duplicates")]),
+    (Mark.WRONG, [finding(evidence="It waited on port 6379.")]),
+    (Mark.WRONG, [finding(advice="Add workers.")]),
+    (Mark.WRONG, [finding("handler_slow", advice="Restart it.")]),
+])
+def test_findings(mark, findings):
+    assert grade(SLOW_DATABASE, Verdict(findings, 8, ""), sent=8).mark == mark
+
+
+def test_other_requests_that_are_judged_as_callbacks():
+    assert grade(SLOW_DATABASE, Verdict([finding()], 80, ""), sent=8) == (
+        Mark.WRONG, "judged 80 callbacks, of 8 sent")
