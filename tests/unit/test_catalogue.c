@@ -47,12 +47,12 @@ TEST(every_cause_is_described_and_can_be_reported)
 	}
 }
 
-/* intake.c finds these from the answer, the event's other attempts, or the clocks. */
+/* These are found from the answer, the event's other attempts, or the clocks. */
 static bool is_found_by_intake(enum symptom symptom)
 {
 	return symptom == SYMPTOM_REJECTED || symptom == SYMPTOM_BAD_GATEWAY ||
 	       symptom == SYMPTOM_NOT_ACKED || symptom == SYMPTOM_DUPLICATE ||
-	       symptom == SYMPTOM_EARLY;
+	       symptom == SYMPTOM_EARLY || symptom == SYMPTOM_STALE_CONNECTION;
 }
 
 TEST(every_symptom_is_described_and_can_be_found)

@@ -1,149 +1,6 @@
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include <cmocka.h>
-
-#include "base/array.h"
 #include "base/text.h"
-#include "diagnose/diagnosis.h"
+#include "tests/unit/diagnosed.h"
 #include "view/terminal/diagnose.h"
-
-#define MS INT64_C(1000)
-#define S (1000 * MS)
-#define HOUR (3600 * S)
-#define START (INT64_C(1772323200) * S)
-#define SET(field, text) snprintf(field, sizeof(field), "%s", text)
-
-static struct diagnosis *diagnosis;
-static struct verdict verdict;
-static struct record record;
-static struct callback *const c = &record.callback;
-static unsigned short seed[3];
-static int serial;
-
-static int start(void **state)
-{
-	(void)state;
-	diagnosis_free(diagnosis);
-	diagnosis = diagnosis_new();
-	return 0;
-}
-
-static int64_t up_to(int64_t most)
-{
-	return (int64_t)(erand48(seed) * (double)most);
-}
-
-static void begin(enum record_type type, const char *host)
-{
-	record_init(&record, type);
-	SET(record.host, host);
-}
-
-/* Fills `record` with a callback that was on time, for a test to spoil. */
-static void good(const char *host, int64_t at)
-{
-	begin(RECORD_CALLBACK, host);
-	snprintf(c->id, sizeof(c->id), "r%d", ++serial);
-	snprintf(c->event_id, sizeof(c->event_id), "evt_%d", serial);
-	SET(c->path, "/pay");
-	SET(c->method, "POST");
-	SET(c->provider, "generic");
-	SET(c->peer, "192.0.2.1:40000");
-	c->arrived_at = at;
-	c->first_byte_at = at + 2 * MS;
-	c->sent_at = at - 20 * MS - up_to(60 * MS);
-	c->paid_at = c->sent_at - up_to(2 * S);
-	c->replied_at = c->handled_at = at + 30 * MS;
-	c->segment_us[SEGMENT_TLS] = 2 * MS;
-	c->segment_us[SEGMENT_HANDLER] = 10 * MS + up_to(10 * MS);
-	c->total_us = 30 * MS;
-	c->status = 200;
-	c->attempt = 1;
-	c->acked = TRUTH_TRUE;
-	c->outcome = OUTCOME_ANSWERED;
-	c->answered_by = ANSWERED_BY_APP;
-}
-
-static void add(void)
-{
-	diagnosis_add(diagnosis, &record);
-}
-
-/* `count` callbacks, a second apart; the statement may use `i` and `c`. */
-#define SEND(host, count, ...)                                                                     \
-	for (int i = 0; i < (count); i++) {                                                        \
-		good(host, START + i * S + up_to(S));                                              \
-		__VA_ARGS__;                                                                       \
-		add();                                                                             \
-	}
-
-static void slow(enum segment segment, int64_t us)
-{
-	c->segment_us[segment] = us;
-	c->total_us += us;
-}
-
-static void fail_with(int status, enum answered_by by)
-{
-	c->status = status;
-	c->answered_by = by;
-	c->acked = TRUTH_FALSE;
-}
-
-static void shift_clock(int64_t us)
-{
-	c->sent_at -= us;
-	c->paid_at -= us;
-}
-
-static void add_clock(const char *host, enum clock_state state, int64_t offset_us, int64_t step_us)
-{
-	begin(RECORD_CLOCK, host);
-	record.clock.at = START;
-	record.clock.state = state;
-	record.clock.offset_us = offset_us;
-	record.clock.step_us = step_us;
-	add();
-}
-
-static void add_connections(enum connection_outcome outcome, int64_t count)
-{
-	begin(RECORD_CONNECTION, "a");
-	record.connection = (struct connection_record){START, "192.0.2.9:1234", outcome, count};
-	add();
-}
-
-static void add_loss(int64_t events)
-{
-	begin(RECORD_LOSS, "a");
-	record.loss.events = events;
-	add();
-}
-
-/* Every finding, worst first. */
-static const char *causes(void)
-{
-	static char names[1024];
-	size_t used = 0;
-
-	diagnosis_conclude(diagnosis, &verdict);
-	for (size_t i = 0; i < verdict.finding_count; i++)
-		used += snprintf(names + used, sizeof(names) - used, "%s%s", i ? " " : "",
-				 cause_name(verdict.findings[i].cause));
-	return names;
-}
-
-/* Leaves the findings in `verdict`, and starts a new diagnosis. */
-#define EXPECT(names) (assert_string_equal(causes(), names), start(NULL))
-#define WORST (verdict.findings[0])
-#define assert_says(text, words) assert_string_equal(strstr(text, words) ? (words) : (text), words)
-#define assert_offset(us, within_us) assert_true(llabs(WORST.offset_us - (us)) <= (within_us))
-#define TEST(name) static void name(__attribute__((unused)) void **state)
 
 TEST(each_segment_has_its_cause_at_five_percent_and_not_under)
 {
@@ -203,11 +60,21 @@ TEST(a_queue_names_what_held_the_workers)
 	EXPECT("app_queue");
 	assert_int_equal(WORST.callbacks, 40);
 	assert_says(WORST.evidence, "held by /export (75%), /search (25%)");
-	SEND("a", 40, if (i % 4) slow(SEGMENT_APP_WAIT, S);
-	     else slow(SEGMENT_HANDLER, 2 * S), SET(c->path, "/export"));
+	assert_says(WORST.next, "Add workers");
+	SEND("a", 40, if (i % 4) slow(SEGMENT_APP_WAIT, S), SET(c->held_by, "/refund");
+	     else slow(SEGMENT_HANDLER, 2 * S), SET(c->path, "/refund"));
 	EXPECT("app_queue handler_slow");
-	assert_says(WORST.evidence, "held by /export");
-	assert_says(WORST.next, "Start with handler_slow");
+	assert_says(WORST.next, "Start with handler_slow, which keeps");
+	SEND("a", 40, if (i % 4) slow(SEGMENT_APP_WAIT, S), SET(c->held_by, "/export");
+	     else slow(SEGMENT_HANDLER, 2 * S));
+	EXPECT("app_queue handler_slow");
+	assert_silent_on(WORST.next, "Start with");
+	SEND("a", 40, slow(SEGMENT_APP_WAIT, S), SET(c->held_by, i ? "" : "/export"));
+	EXPECT("app_queue");
+	assert_silent_on(WORST.evidence, "held by");
+	assert_says(WORST.evidence, "is unknown");
+	assert_silent_on(WORST.next, "Add workers");
+	assert_int_equal(WORST.confidence, CONFIDENCE_MEDIUM);
 }
 
 static void send_days(const char *host, int days, int64_t every_us, int64_t fault_at, double tail)
@@ -252,8 +119,9 @@ TEST(failures_are_told_apart)
 	SEND("a", 40, fail_with(200, ANSWERED_BY_APP));
 	EXPECT("not_acked");
 	assert_says(WORST.evidence, "200 with the wrong body on /pay");
+	diagnosis_set_scope(diagnosis, SCOPE_UNRECOGNISED);
 	SEND("a", 40, fail_with(404, ANSWERED_BY_EDGE), SET(c->method, "GET"),
-	     c->provider[0] = c->event_id[0] = '\0');
+	     c->provider[0] = c->event_id[0] = '\0', c->is_callback = TRUTH_FALSE);
 	EXPECT("healthy");
 	SEND("a", 40, snprintf(c->event_id, sizeof(c->event_id), "twice%d", i / 2));
 	EXPECT("duplicates");
@@ -513,8 +381,6 @@ TEST(wild_records_give_a_verdict_that_fits_a_terminal)
 		start(NULL);
 	}
 }
-
-#define CASE(name) cmocka_unit_test_setup(name, start)
 
 int main(void)
 {

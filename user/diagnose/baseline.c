@@ -10,9 +10,14 @@
 
 #define USUAL_MAX_US (365 * DAY_US)
 
-struct baseline {
+struct usual {
 	struct percentiles measured[SYMPTOM_COUNT];
 	struct percentiles handler[HANDLER_PART_COUNT];
+};
+
+struct baseline {
+	struct routes routes;
+	struct usual usual[ROUTES_MAX + 1]; /* by the route's place, and last for all of them */
 	struct intake counts;
 };
 
@@ -20,7 +25,7 @@ struct baseline *baseline_new(void)
 {
 	struct baseline *baseline = memory_checked(calloc(1, sizeof(*baseline)));
 
-	intake_init(&baseline->counts);
+	intake_init(&baseline->counts, SCOPE_ALL);
 	return baseline;
 }
 
@@ -28,12 +33,22 @@ void baseline_free(struct baseline *baseline)
 {
 	if (!baseline)
 		return;
-	for (int i = 0; i < SYMPTOM_COUNT; i++)
-		percentiles_free(&baseline->measured[i]);
-	for (int i = 0; i < HANDLER_PART_COUNT; i++)
-		percentiles_free(&baseline->handler[i]);
+	for (size_t place = 0; place <= ROUTES_MAX; place++) {
+		for (int i = 0; i < SYMPTOM_COUNT; i++)
+			percentiles_free(&baseline->usual[place].measured[i]);
+		for (int i = 0; i < HANDLER_PART_COUNT; i++)
+			percentiles_free(&baseline->usual[place].handler[i]);
+	}
 	intake_clear(&baseline->counts);
 	free(baseline);
+}
+
+static void add_times(struct usual *usual, const struct callback *callback)
+{
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
+		percentiles_add(&usual->measured[i], catalogue_measure(callback, i));
+	for (int i = 0; i < HANDLER_PART_COUNT; i++)
+		percentiles_add(&usual->handler[i], callback->handler_us[i]);
 }
 
 void baseline_add(void *context, const struct record *record)
@@ -43,10 +58,9 @@ void baseline_add(void *context, const struct record *record)
 	intake_add(&baseline->counts, record);
 	if (record->type != RECORD_CALLBACK)
 		return;
-	for (int i = 0; i < SYMPTOM_COUNT; i++)
-		percentiles_add(&baseline->measured[i], catalogue_measure(&record->callback, i));
-	for (int i = 0; i < HANDLER_PART_COUNT; i++)
-		percentiles_add(&baseline->handler[i], record->callback.handler_us[i]);
+	add_times(&baseline->usual[routes_place(&baseline->routes, &record->callback)],
+		  &record->callback);
+	add_times(&baseline->usual[ROUTES_MAX], &record->callback);
 }
 
 static int64_t usual_us(const struct percentiles *set, double percent)
@@ -60,52 +74,79 @@ static int64_t usual_us(const struct percentiles *set, double percent)
  * The limit is the p99, to allow for a long tail. It is capped at 3 times the p95, so that an
  * incident during the baseline cannot hide one now.
  */
-static void take_limit(struct limit *limit, const struct percentiles *set, int64_t margin_us)
+static struct limit limit_of(const struct percentiles *set, int64_t margin_us, double share)
 {
 	int64_t p95_us = usual_us(set, 95), p99_us = usual_us(set, 99);
 
-	if (set->count < BASELINE_SAMPLES_MIN)
-		return;
-	limit->limit_us = MAX(MIN(MAX(p99_us, p95_us * 3 / 2), p95_us * 3), p95_us + margin_us);
-	limit->usual_us = usual_us(set, 50);
-	limit->usual_p95_us = p95_us;
-	limit->from_baseline = true;
+	return (struct limit){
+		.limit_us = MAX(MIN(MAX(p99_us, p95_us * 3 / 2), p95_us * 3), p95_us + margin_us),
+		.usual_us = usual_us(set, 50),
+		.usual_p95_us = MAX(p95_us, 1),
+		.share = share};
 }
 
-static void take_share(struct limit *limit, const struct fleet *counts, enum symptom symptom)
+/* `route` is NULL for whole hosts. */
+static void take_share(struct limit *limit, const struct fleet *counts, const struct route *route,
+		       enum symptom symptom)
 {
-	double count = 0, population = 0;
+	struct sample sample = {0};
 
 	for (size_t i = 0; i < counts->host_count; i++) {
-		count += (double)counts->hosts[i]->symptoms[symptom].count;
-		population += (double)host_population(counts->hosts[i], symptom);
+		const struct host *host = counts->hosts[i];
+		size_t place = route ? routes_find(&host->routes, route) : ROUTES_MAX;
+
+		if (!route || place < host->routes.count)
+			host_sample(host, UINT32_C(1) << place, symptom, &sample);
 	}
-	if (population < BASELINE_SAMPLES_MIN)
+	if (sample.population < BASELINE_SAMPLES_MIN)
 		return;
 
-	double usual = count / population;
+	double usual = (double)sample.seen.count / (double)sample.population;
 
-	limit->share = MAX(FINDING_SHARE, MIN(2 * usual, (1 + usual) / 2));
+	limit->share = MAX(limit->share, MIN(2 * usual, (1 + usual) / 2));
+}
+
+/* A route with few samples borrows those of all routes, unless its own were slower. */
+static void take_limits(struct limits *limits, const struct baseline *baseline, size_t place)
+{
+	const struct usual *own = &baseline->usual[place], *all = &baseline->usual[ROUTES_MAX];
+
+	limits_set_defaults(limits);
+	for (int i = 0; i < SYMPTOM_COUNT; i++) {
+		const struct symptom_rule *rule = &catalogue_symptoms[i];
+		int source = rule->is_kind ? (int)rule->kind_of : i;
+		const struct percentiles *set = &own->measured[source],
+					 *wider = &all->measured[source];
+
+		if (set->count < BASELINE_SAMPLES_MIN && usual_us(set, 95) <= usual_us(wider, 95))
+			set = wider;
+		if (rule->limit_us && wider->count >= BASELINE_SAMPLES_MIN)
+			limits->of[i] = limit_of(set, rule->margin_us, limits->of[i].share);
+		else if (!rule->limit_us && rule->cause != CAUSE_HEALTHY)
+			take_share(&limits->of[i], &baseline->counts.fleet,
+				   place < ROUTES_MAX ? &baseline->routes.list[place] : NULL, i);
+	}
+	for (int i = 0; i < HANDLER_PART_COUNT; i++)
+		if (own->handler[i].count >= BASELINE_SAMPLES_MIN)
+			limits->usual_handler_us[i] = usual_us(&own->handler[i], 50);
 }
 
 void baseline_set_limits(const struct baseline *baseline, struct fleet *fleet)
 {
 	const struct fleet *counts = &baseline->counts.fleet;
-	struct limit *limits = fleet->limits;
 
 	fleet->baseline_callbacks = 0;
 	for (size_t i = 0; i < counts->host_count; i++)
-		fleet->baseline_callbacks += counts->hosts[i]->all.count;
-	for (int i = 0; i < SYMPTOM_COUNT; i++) {
-		const struct symptom_rule *rule = &catalogue_symptoms[i];
-		int source = rule->is_kind ? (int)rule->kind_of : i;
-
-		if (rule->limit_us)
-			take_limit(&limits[i], &baseline->measured[source], rule->margin_us);
-		else if (rule->cause != CAUSE_HEALTHY)
-			take_share(&limits[i], counts, i);
-	}
-	for (int i = 0; i < HANDLER_PART_COUNT; i++)
-		if (baseline->handler[i].count >= BASELINE_SAMPLES_MIN)
-			fleet->usual_handler_us[i] = usual_us(&baseline->handler[i], 50);
+		fleet->baseline_callbacks +=
+			host_all(counts->hosts[i])->count - counts->hosts[i]->behind;
+	fleet->baseline_routes = baseline->routes;
+	for (size_t place = 0; place < baseline->routes.count; place++)
+		take_limits(&fleet->route_limits[place], baseline, place);
+	take_limits(&fleet->limits, baseline, ROUTES_MAX);
+	/* What is quick for the routes that the baseline has says nothing of one that it lacks. */
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
+		if (fleet->limits.of[i].limit_us < catalogue_symptoms[i].limit_us)
+			fleet->limits.of[i] =
+				(struct limit){.limit_us = catalogue_symptoms[i].limit_us,
+					       .share = fleet->limits.of[i].share};
 }

@@ -2,25 +2,40 @@
 
 #include <sys/param.h>
 
+#include "base/array.h"
 #include "diagnose/clocks.h"
-#include "diagnose/prevalence.h"
+
+/* How far from an upstream's other failures its closing connections may be part of them. */
+#define OUTAGE_SLACK_US (5 * SECOND_US)
 
 /* A slow handler is a finding even where no one kind of slowness is common enough. */
-static void choose_handler_kind(const struct host *host, enum cause causes[SYMPTOM_COUNT])
+static void choose_handler_kind(const struct host *host, struct blame *blame)
 {
-	int largest = SYMPTOM_CPU;
+	const struct prevalence *handler = &blame->where[SEGMENT_HANDLER];
+	int largest = SYMPTOM_NONE;
+	double largest_us = 0;
 
-	for (int kind = 0; kind < SYMPTOM_COUNT; kind++)
-		if (catalogue_is_handler_kind(kind) &&
-		    host->symptoms[kind].sum_us > host->symptoms[largest].sum_us)
+	for (int kind = 0; handler->tallies && kind < SYMPTOM_COUNT; kind++) {
+		struct sample sample = {0};
+
+		if (catalogue_is_handler_kind(kind))
+			host_sample(host, handler->tallies, kind, &sample);
+		if (sample.seen.sum_us > largest_us) {
 			largest = kind;
-	causes[largest] = catalogue_symptoms[largest].cause;
+			largest_us = sample.seen.sum_us;
+		}
+	}
+	if (largest == SYMPTOM_NONE || blame->causes[largest])
+		return;
+	blame->causes[largest] = catalogue_symptoms[largest].cause;
+	blame->where[largest] = *handler;
 }
 
 /* A resent SYN shows as a slow `tcp` or `connect`, so that time goes to whatever dropped SYNs. */
 static void explain_resent_syns(const struct host *host, enum cause causes[SYMPTOM_COUNT])
 {
-	bool overflowed = host->symptoms[SYMPTOM_OVERFLOW].count;
+	const struct occurrences *tcp = host_seen(host, (enum symptom)SEGMENT_TCP);
+	bool overflowed = host_seen(host, SYMPTOM_OVERFLOW)->count;
 	bool app_queued = causes[SEGMENT_APP_BACKLOG] || causes[SEGMENT_CONNECT];
 	enum cause overflow =
 		causes[SEGMENT_EDGE_BACKLOG] && !app_queued ? CAUSE_EDGE_STALLED : CAUSE_APP_QUEUE;
@@ -29,52 +44,115 @@ static void explain_resent_syns(const struct host *host, enum cause causes[SYMPT
 		causes[SYMPTOM_OVERFLOW] = overflow;
 	if (causes[SEGMENT_CONNECT] && (overflowed || causes[SEGMENT_APP_BACKLOG]))
 		causes[SEGMENT_CONNECT] = CAUSE_APP_QUEUE;
-	if (causes[SEGMENT_TCP] && overflowed)
+	if (!causes[SEGMENT_TCP])
+		return;
+	if (overflowed)
 		causes[SEGMENT_TCP] = overflow;
-	else if (causes[SEGMENT_TCP] && host->symptoms[SYMPTOM_DROPPED].count)
+	else if (host_seen(host, SYMPTOM_DROPPED)->count * 2 >= tcp->count &&
+		 !prevalence_are_strangers(host, SYMPTOM_DROPPED))
 		causes[SEGMENT_TCP] = CAUSE_FIREWALL_DROP;
+	else if (tcp->signs[SIGN_RESENT_SYN] * 2 > tcp->count || causes[SYMPTOM_GAP] ||
+		 causes[SYMPTOM_RESENT])
+		causes[SEGMENT_TCP] = CAUSE_NETWORK_LOSS;
 }
 
-/* The provider is blamed only for lateness that nothing on our side accounts for. */
-static void explain_lateness(const struct fleet *fleet, const struct host *host,
-			     enum cause causes[SYMPTOM_COUNT])
+/* Not every lost packet leaves a trace here, so waits beside more that did are the same fault. */
+static void explain_network_waits(const struct host *host, enum cause causes[SYMPTOM_COUNT])
 {
-	const struct occurrences *arrived = &host->symptoms[SYMPTOM_ARRIVED_LATE];
+	static const int waits[] = {SEGMENT_TLS, SEGMENT_SENDER, SEGMENT_UPLOAD, SEGMENT_DOWNLOAD};
+	int64_t lossy = 0;
+
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
+		if (causes[i] == CAUSE_NETWORK_LOSS)
+			lossy += host_seen(host, i)->count;
+	for (size_t i = 0; lossy && i < ARRAY_SIZE(waits); i++)
+		if (causes[waits[i]] && lossy * 2 >= host_seen(host, waits[i])->count)
+			causes[waits[i]] = CAUSE_NETWORK_LOSS;
+}
+
+static void explain_reuse(const struct host *host, enum cause causes[SYMPTOM_COUNT])
+{
+	const struct occurrences *stale = host_seen(host, SYMPTOM_STALE_CONNECTION);
+	const struct occurrences *failed = host_seen(host, SYMPTOM_BAD_GATEWAY);
+
+	/* An upstream that goes down closes its idle connections too. */
+	if (causes[SYMPTOM_STALE_CONNECTION] &&
+	    (failed->signs[SIGN_REFUSED] + failed->signs[SIGN_CLOSED]) * 2 >= stale->count &&
+	    failed->first_at - OUTAGE_SLACK_US <= stale->first_at &&
+	    stale->last_at - OUTAGE_SLACK_US <= failed->last_at)
+		causes[SYMPTOM_STALE_CONNECTION] =
+			causes[SYMPTOM_BAD_GATEWAY] ? CAUSE_UPSTREAM_FAILING : CAUSE_HEALTHY;
+	/* Workers that took no new connection either were not free, however idle they looked. */
+	if (causes[SYMPTOM_PINNED] && causes[SEGMENT_APP_BACKLOG] &&
+	    host_seen(host, (enum symptom)SEGMENT_APP_BACKLOG)->count * 4 >=
+		    host_seen(host, SYMPTOM_PINNED)->count)
+		causes[SYMPTOM_PINNED] = CAUSE_APP_QUEUE;
+}
+
+static double mean_us(const struct occurrences *seen)
+{
+	return seen->sum_us / (double)MAX(seen->count, 1);
+}
+
+/* Clears the routes on which retries, a zone, this clock or a balancer account for the lateness. */
+static void clear_explained(const struct host *host, enum symptom late, bool has_zone,
+			    double fast_us, struct blame *blame)
+{
+	for (size_t i = 0; i < host->routes.count; i++) {
+		const struct tally *tally = host->tallies[i];
+		const struct occurrences *seen = tally_seen(tally, late);
+		const struct occurrences *balanced = tally_seen(tally, SYMPTOM_BALANCER);
+		int64_t explained = seen->excused + (has_zone ? seen->zoned : 0);
+		double ours_us =
+			late == SYMPTOM_ARRIVED_LATE || late == SYMPTOM_BALANCER ? fast_us : 0;
+
+		if (late == SYMPTOM_ARRIVED_LATE && balanced->count >= seen->count)
+			ours_us = MAX(ours_us, mean_us(balanced));
+		if ((explained && (double)(seen->count - explained) <
+					  MAX(FINDING_SHARE * (double)tally->events, 2)) ||
+		    (ours_us > 0 &&
+		     mean_us(seen) - ours_us < (double)tally->limits->of[late].limit_us))
+			blame->where[late].tallies &= ~(UINT32_C(1) << i);
+	}
+	if (!blame->where[late].tallies)
+		blame->causes[late] = CAUSE_HEALTHY;
+}
+
+/* Somebody else is blamed only for lateness that nothing on our side accounts for. */
+static void explain_lateness(const struct fleet *fleet, const struct host *host,
+			     struct blame *blame)
+{
+	enum cause *causes = blame->causes;
 	struct clock_opinion clock, zone;
 
 	clocks_judge_offset(fleet, host, &clock);
 	clocks_judge_zone(host, &zone);
-	for (int i = 0; i < SYMPTOM_COUNT; i++) {
-		const struct occurrences *seen = &host->symptoms[i];
-		int64_t explained = seen->excused + (zone.cause ? seen->zoned : 0);
-
-		if (causes[i] == CAUSE_PROVIDER_LATE && explained &&
-		    (double)(seen->count - explained) <
-			    MAX(FINDING_SHARE * (double)host->events, 2))
-			causes[i] = CAUSE_HEALTHY;
-	}
-	if (causes[SYMPTOM_ARRIVED_LATE] && clock.cause && clock.offset_us > 0 &&
-	    arrived->sum_us / (double)arrived->count - (double)clock.offset_us <
-		    (double)fleet->limits[SYMPTOM_ARRIVED_LATE].limit_us)
-		causes[SYMPTOM_ARRIVED_LATE] = CAUSE_HEALTHY;
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
+		if (causes[i] == CAUSE_PROVIDER_LATE || causes[i] == CAUSE_BALANCER_SLOW)
+			clear_explained(host, i, zone.cause,
+					clock.cause && clock.offset_us > 0 ? (double)clock.offset_us
+									   : 0,
+					blame);
 	/* A failed connection has no event id to link its retry by, so the counts decide. */
 	for (int late = 0; late < SYMPTOM_COUNT; late++)
 		for (int failure = 0; failure < SYMPTOM_COUNT; failure++)
 			if (causes[late] == CAUSE_PROVIDER_LATE &&
 			    catalogue_symptoms[late].retry_explains &&
 			    catalogue_symptoms[failure].connection && causes[failure] &&
-			    host->symptoms[failure].count * 2 >= host->symptoms[late].count)
+			    host_seen(host, failure)->count * 2 >= host_seen(host, late)->count)
 				causes[late] = causes[failure];
 }
 
-void blame_assign(const struct fleet *fleet, const struct host *host,
-		  enum cause causes[SYMPTOM_COUNT])
+void blame_assign(const struct fleet *fleet, const struct host *host, struct blame *blame)
 {
-	for (int i = 0; i < SYMPTOM_COUNT; i++)
-		causes[i] = prevalence_judge(fleet, host, i).found ? catalogue_symptoms[i].cause
-								   : CAUSE_HEALTHY;
-	if (prevalence_judge(fleet, host, (enum symptom)SEGMENT_HANDLER).found)
-		choose_handler_kind(host, causes);
-	explain_resent_syns(host, causes);
-	explain_lateness(fleet, host, causes);
+	for (int i = 0; i < SYMPTOM_COUNT; i++) {
+		blame->where[i] = prevalence_judge(host, i);
+		blame->causes[i] =
+			blame->where[i].tallies ? catalogue_symptoms[i].cause : CAUSE_HEALTHY;
+	}
+	choose_handler_kind(host, blame);
+	explain_resent_syns(host, blame->causes);
+	explain_network_waits(host, blame->causes);
+	explain_reuse(host, blame->causes);
+	explain_lateness(fleet, host, blame);
 }

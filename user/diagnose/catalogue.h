@@ -23,6 +23,7 @@ enum cause {
 	CAUSE_HANDLER_SLOW,
 	CAUSE_NOT_ACKED, CAUSE_DUPLICATES, CAUSE_ASYNC_BACKLOG, CAUSE_VISIBLE_LATE,
 	CAUSE_INSTANCE_SLOW, CAUSE_CLOCK_DRIFT, CAUSE_ZONE_MISMATCH,
+	CAUSE_BALANCER_SLOW, CAUSE_NETWORK_LOSS, CAUSE_CONNECTION_REUSE,
 	CAUSE_COUNT
 };
 /* clang-format on */
@@ -31,7 +32,7 @@ enum cause {
 struct cause_rule {
 	const char *name;    /* "app_queue" */
 	const char *meaning; /* follows the name in a verdict */
-	const char *next;    /* what the engineer should do */
+	const char *next;    /* what to do, where no sign has better advice */
 	bool holds_workers;  /* an app_queue on the same host may be only its effect */
 };
 
@@ -56,6 +57,13 @@ enum symptom {
 	SYMPTOM_TLS_FAILED,
 	SYMPTOM_DROPPED,
 	SYMPTOM_OVERFLOW,
+	SYMPTOM_BALANCER,
+	SYMPTOM_GAP,
+	SYMPTOM_RESENT,
+	SYMPTOM_PACKETS_LOST,
+	SYMPTOM_NO_REQUEST,
+	SYMPTOM_STALE_CONNECTION,
+	SYMPTOM_PINNED,
 	SYMPTOM_COUNT,
 	SYMPTOM_NONE = SYMPTOM_COUNT
 };
@@ -81,13 +89,16 @@ struct symptom_rule {
 	int64_t limit_us;  /* with no baseline */
 	int64_t margin_us; /* the least that a limit lies above a baseline's p95 */
 	int64_t cost_us;   /* ranks a counted symptom where no retry shows what it cost */
+	double share;	   /* of the population, that makes a finding, if not FINDING_SHARE */
 	enum population population;
 	enum connection_outcome connection; /* counts the connection records with this outcome */
 	enum segment kind_of;		    /* see is_kind */
 	bool is_kind; /* it is one way for the segment `kind_of` to be slow, with its limit */
 	bool local;   /* the time is this host's own doing */
-	bool retry_explains; /* a retry of an attempt that failed has it too */
-	bool scanners_cause; /* scanners of a public port have it too */
+	bool retry_explains;  /* a retry of an attempt that failed has it too */
+	bool strangers_cause; /* the scanners and browsers on a public port have it too */
+	bool browsers_cause;  /* and browsers have it as a matter of course */
+	bool is_hearsay;      /* the time is a header's word, and no measurement */
 };
 
 extern const struct cause_rule catalogue_causes[];
@@ -112,6 +123,3 @@ static inline bool catalogue_is_handler_kind(enum symptom symptom)
 	return catalogue_symptoms[symptom].is_kind &&
 	       catalogue_symptoms[symptom].kind_of == SEGMENT_HANDLER;
 }
-
-/* The way in which this attempt failed, or SYMPTOM_NONE. `slow`: a segment is past its limit. */
-enum symptom catalogue_failure(const struct callback *callback, bool slow);

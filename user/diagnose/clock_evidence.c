@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "provider/habits.h"
 #include "record/judge.h"
 
 const struct sender *clock_evidence_find_sender(const struct clock_evidence *evidence,
@@ -12,6 +13,14 @@ const struct sender *clock_evidence_find_sender(const struct clock_evidence *evi
 		if (!strcmp(evidence->senders[i].provider, provider))
 			return &evidence->senders[i];
 	return NULL;
+}
+
+/* A record that does not say is judged by what its provider is known to write. */
+static bool lacks_zone(const struct callback *c)
+{
+	if (c->zone_assumed != TRUTH_NULL)
+		return c->zone_assumed == TRUTH_TRUE;
+	return !c->provider[0] || provider_habits(c->provider)->times_lack_zone;
 }
 
 enum sender_time clock_evidence_add_callback(struct clock_evidence *evidence,
@@ -47,7 +56,10 @@ enum sender_time clock_evidence_add_callback(struct clock_evidence *evidence,
 	}
 	if (!hours && c->attempt <= 1)
 		hours = lags_whole_hours(lags_between_us(c->paid_at, c->first_byte_at));
-	if (hours && (hours < 0 || !retry)) {
+	/* Nothing but a zone makes a callback hours early. A late one must have had a zone to miss.
+	 */
+	if (hours && (hours < 0 || (!retry && lacks_zone(c)))) {
+		sender->zone_assumed |= lacks_zone(c);
 		/* A majority vote (Boyer-Moore) finds the hours that most of them share. */
 		if (!sender->zone_votes)
 			sender->zone_hours = hours;

@@ -17,6 +17,7 @@ struct sender {
 	struct recent_lags recent; /* the latest lags of `arrival` */
 	int64_t zoned;		   /* callbacks with a lag of whole hours */
 	int64_t zone_hours, zone_votes;
+	bool zone_assumed; /* some of those named no zone */
 };
 
 struct clock_evidence {

@@ -100,7 +100,7 @@ static struct peer reference_peer(const struct fleet *fleet, const char *provide
 static bool can_compare(const struct host *host)
 {
 	return !is_verified(host) &&
-	       host->symptoms[SYMPTOM_ARRIVED_LATE].excused * 2 <= host->events;
+	       host_seen(host, SYMPTOM_ARRIVED_LATE)->excused * 2 <= host_whole(host)->events;
 }
 
 static bool by_peers(const struct fleet *fleet, const struct host *host,
@@ -188,7 +188,7 @@ static bool by_peers_lately(const struct fleet *fleet, const struct host *host,
 		opinion->offset_us = lags_floor_us(&lately) - peer_us;
 		opinion->source = "peers";
 		opinion->confidence = CONFIDENCE_MEDIUM;
-		opinion->callbacks = MAX(RECENT_LAGS, host->symptoms[SYMPTOM_ARRIVED_LATE].count);
+		opinion->callbacks = MAX(RECENT_LAGS, host_seen(host, SYMPTOM_ARRIVED_LATE)->count);
 		wording_add(
 			opinion->evidence,
 			"The clock of %s has come to be about %s %s its peers': the least lag from %s rose from %s to %s there, and is %s elsewhere.",
@@ -228,7 +228,7 @@ static bool by_senders(const struct fleet *fleet, const struct host *host,
 {
 	const struct sender *worst = host->clock.senders;
 
-	if (!prevalence_judge(fleet, host, SYMPTOM_EARLY).found)
+	if (!prevalence_judge(host, SYMPTOM_EARLY).tallies)
 		return false;
 	for (size_t i = 1; i < host->clock.sender_count; i++)
 		if (host->clock.senders[i].early > worst->early)
@@ -247,13 +247,13 @@ static bool by_senders(const struct fleet *fleet, const struct host *host,
 	opinion->offset_us = lag_us;
 	opinion->source = "senders";
 	opinion->confidence = CONFIDENCE_MEDIUM;
-	opinion->callbacks = host->symptoms[SYMPTOM_EARLY].count;
+	opinion->callbacks = host_seen(host, SYMPTOM_EARLY)->count;
 	wording_add(opinion->evidence,
 		    "The clock of %s is at least %s behind that of %s%s: %" PRId64 " of %" PRId64
 		    " callbacks arrived before they were sent.",
 		    host->name, TEXT_DURATION(-lag_us), sender_name(worst),
 		    worst->fractions ? "" : ", give or take a second of rounding",
-		    opinion->callbacks, host->events);
+		    opinion->callbacks, host_whole(host)->events);
 	return true;
 }
 
@@ -279,7 +279,8 @@ void clocks_judge_offset(const struct fleet *fleet, const struct host *host,
 								  by_peers_lately, by_step};
 	const struct clock_evidence *clock = &host->clock;
 
-	*opinion = (struct clock_opinion){.offset_us = NUMBER_NULL, .callbacks = host->all.count};
+	*opinion = (struct clock_opinion){.offset_us = NUMBER_NULL,
+					  .callbacks = host_all(host)->count};
 	for (size_t i = 0; i < ARRAY_SIZE(methods) && opinion->cause == CAUSE_HEALTHY; i++)
 		if (methods[i](fleet, host, opinion))
 			opinion->cause = lags_whole_hours(opinion->offset_us) ? CAUSE_ZONE_MISMATCH
@@ -317,6 +318,14 @@ void clocks_judge_zone(const struct host *host, struct clock_opinion *opinion)
 			host->name, sender->zoned, sender->callbacks, sender_name(sender),
 			llabs(sender->zone_hours), llabs(sender->zone_hours) == 1 ? "" : "s",
 			sender->zone_hours < 0 ? "before" : "after");
+		if (sender->zone_assumed)
+			opinion->next =
+				"Give --zone the zone that the sender writes its times in, and check that the app reads them in it too. If one host alone is off, its clock was set to local time.";
+		if (sender->zone_hours < 0)
+			continue;
+		wording_add_once(opinion->evidence,
+				 "A delay of just that length would look the same.");
+		opinion->confidence = MIN(opinion->confidence, CONFIDENCE_MEDIUM);
 	}
 }
 
@@ -330,7 +339,7 @@ void clocks_describe(const struct fleet *fleet, const struct host *host, struct 
 	clocks_judge_offset(fleet, host, &offset);
 	clocks_judge_zone(host, &zone);
 	*clock = (struct host_clock){
-		.callbacks = host->all.count,
+		.callbacks = host_all(host)->count,
 		.latest = evidence->recorded ? evidence->latest : none.clock,
 		.state = offset.cause == CAUSE_HEALTHY ? evidence->latest.state
 						       : CLOCK_STATE_DRIFTED,

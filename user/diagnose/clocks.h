@@ -10,6 +10,7 @@ struct clock_opinion {
 	enum confidence confidence;
 	int64_t offset_us, callbacks;
 	const char *source;
+	const char *next; /* NULL for the cause's own */
 	char evidence[DIAGNOSIS_TEXT_SIZE];
 	char doubt[DIAGNOSIS_TEXT_SIZE]; /* a warning, where there is no finding */
 };

@@ -9,15 +9,13 @@
 
 struct diagnosis {
 	struct intake intake;
-	enum scope scope;
 };
 
 struct diagnosis *diagnosis_new(void)
 {
 	struct diagnosis *diagnosis = memory_checked(malloc(sizeof(*diagnosis)));
 
-	intake_init(&diagnosis->intake);
-	diagnosis->scope = SCOPE_ALL;
+	intake_init(&diagnosis->intake, SCOPE_ALL);
 	return diagnosis;
 }
 
@@ -40,15 +38,14 @@ void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *
 
 void diagnosis_set_scope(struct diagnosis *diagnosis, enum scope scope)
 {
-	diagnosis->scope = scope;
+	diagnosis->intake.fleet.scope = scope;
 }
 
 void diagnosis_add(void *context, const struct record *record)
 {
 	struct diagnosis *diagnosis = context;
 
-	if (record->type != RECORD_CALLBACK || scope_has(diagnosis->scope, &record->callback))
-		intake_add(&diagnosis->intake, record);
+	intake_add(&diagnosis->intake, record);
 }
 
 void diagnosis_conclude(const struct diagnosis *diagnosis, struct verdict *verdict)

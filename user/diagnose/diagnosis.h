@@ -1,9 +1,10 @@
 /*
- * Turns a stream of records into ranked causes. Memory is bounded and only a new host costs an
+ * Turns a stream of records into ranked causes. Memory is bounded and few records cost an
  * allocation, so one diagnosis can watch a whole trace. docs/diagnosis.md has the rules.
  *
- * intake.c counts each record into a fleet of hosts, by the symptoms of catalogue.c. To conclude,
- * prevalence.c picks the common symptoms, blame.c names their causes, and findings.c ranks them.
+ * intake.c counts each record into a fleet of hosts and their routes, by the symptoms of
+ * catalogue.c. To conclude, prevalence.c picks the common symptoms, blame.c names their causes,
+ * findings.c ranks them, and advice.c says what to do.
  */
 #pragma once
 
@@ -26,7 +27,10 @@ void diagnosis_set_max_offset(struct diagnosis *diagnosis, int64_t max_offset_us
 /* Replaces the default limits. Call it before the first record; it keeps no pointer. */
 void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *baseline);
 
-/* Which of the requests, which must have been sorted, to judge. Every one, unless set. */
+/*
+ * Which of the requests, which must have been sorted, to judge: every one, unless set. The others
+ * are still counted. Call it before the first record.
+ */
 void diagnosis_set_scope(struct diagnosis *diagnosis, enum scope scope);
 
 /* A record_sink whose context is the diagnosis. It takes every type of record, in any order. */

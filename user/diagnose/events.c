@@ -4,26 +4,27 @@
 #include <string.h>
 #include <xxhash.h>
 
+#include "base/array.h"
 #include "base/memory.h"
 #include "base/time.h"
-#include "record/judge.h"
 
-#define SETS 32768
-#define WAYS 4
+#define SETS 16384
+#define WAYS 8
+#define CACHE_LINE 64
 
-/* The latest attempt of one event. A key of 0 is a free slot. */
-struct event {
+/* An events_attempt, packed. A key of 0 is a free slot. */
+struct slot {
 	uint64_t key;
 	int64_t at;
-	uint16_t host;
-	uint8_t failure, late; /* symptoms */
-	bool acked;	       /* this attempt or any other */
+	uint64_t host : 9, route : 5, failed_host : 9, failed_route : 5, failure : 8, late : 8;
+	uint64_t is_acked : 1, is_passed_on : 1, is_followed : 1;
 };
 
-_Static_assert(SYMPTOM_NONE <= UINT8_MAX && FLEET_HOSTS_MAX <= UINT16_MAX, "widen struct event");
+_Static_assert(SYMPTOM_NONE < 1 << 8 && FLEET_HOSTS_MAX <= 1 << 9 && ROUTES_MAX <= 1 << 5,
+	       "widen struct slot");
 
 struct events {
-	struct event sets[SETS][WAYS];
+	struct slot sets[SETS][WAYS];
 };
 
 struct events *events_new(void)
@@ -36,79 +37,130 @@ void events_free(struct events *events)
 	free(events);
 }
 
-static struct event *set_of(struct events *events, uint64_t key)
+static struct slot *set_of(struct events *events, uint64_t key)
 {
 	return events->sets[(key >> 1) % SETS];
 }
 
+/* Two providers may use one id, and a provider sends one event to each path that it was given. */
 uint64_t events_key(struct events *events, const struct callback *c)
 {
+	const char *const parts[] = {c->event_id, c->event_type, c->provider, c->path};
+	uint64_t key = 0;
+
 	if (!c->event_id[0] || c->arrived_at <= 0)
 		return 0;
-
-	uint64_t key = XXH3_64bits(c->event_id, strlen(c->event_id));
-
-	key = XXH3_64bits_withSeed(c->event_type, strlen(c->event_type), key) | 1;
-	__builtin_prefetch(set_of(events, key));
-	__builtin_prefetch(&set_of(events, key)[WAYS - 1].acked);
-	return key;
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
+		key = XXH3_64bits_withSeed(parts[i], strlen(parts[i]), key);
+	for (size_t at = 0; at < sizeof(events->sets[0]); at += CACHE_LINE)
+		__builtin_prefetch((char *)set_of(events, key) + at);
+	return key | 1;
 }
 
-/* For up to a day, an event that still awaits its retry outlasts the acknowledged ones. */
-static bool sooner_forgotten(const struct event *a, const struct event *b)
+/* For up to a day, an attempt that still awaits its retry outlasts the others. */
+static bool sooner_forgotten(const struct slot *a, const struct slot *b)
 {
-	bool a_waits = a->key && !a->acked, b_waits = b->key && !b->acked;
+	bool a_waits = a->key && !a->is_acked && !a->is_followed;
+	bool b_waits = b->key && !b->is_acked && !b->is_followed;
 
 	if (a_waits != b_waits && llabs(a->at - b->at) < DAY_US)
 		return b_waits;
 	return a->at < b->at;
 }
 
-static void link_attempts(struct fleet *fleet, const struct event *earlier,
-			  const struct event *later)
+static void excuse(struct fleet *fleet, const struct slot *retry)
 {
-	if (later->late != SYMPTOM_NONE)
-		fleet->hosts[later->host]->symptoms[later->late].excused++;
-	if (earlier->failure != SYMPTOM_NONE) {
-		struct occurrences *seen = &fleet->hosts[earlier->host]->symptoms[earlier->failure];
+	const struct host *host = fleet->hosts[retry->host];
 
-		seen->retries++;
-		occurrences_add_duration(seen, later->at - earlier->at);
+	if (retry->late == SYMPTOM_NONE)
+		return;
+	host->tallies[retry->route]->symptoms[retry->late]->excused++;
+	host_whole(host)->symptoms[retry->late]->excused++;
+}
+
+/* Links an attempt to the next, or with a `sign` of -1 takes that back. */
+static void charge(struct fleet *fleet, const struct slot *earlier, const struct slot *later,
+		   int sign)
+{
+	const struct host *host = fleet->hosts[earlier->failed_host];
+	struct tally *tallies[] = {host->tallies[earlier->failed_route], host_whole(host)};
+
+	for (size_t i = 0; earlier->failure != SYMPTOM_NONE && i < ARRAY_SIZE(tallies); i++) {
+		struct occurrences *seen = tallies[i]->symptoms[earlier->failure];
+
+		seen->retries += sign;
+		occurrences_add_duration(seen, sign * (later->at - earlier->at));
 	}
 }
 
-bool events_add(struct events *events, struct fleet *fleet, const struct callback *c,
-		const struct events_attempt *attempt)
+static void link_between(struct fleet *fleet, struct slot *before, struct slot *fresh,
+			 const struct slot *after)
+{
+	if (before && after)
+		charge(fleet, before, after, -1);
+	else if (after)
+		excuse(fleet, after);
+	if (before) {
+		charge(fleet, before, fresh, 1);
+		excuse(fleet, fresh);
+		before->is_followed = true;
+	}
+	if (after)
+		charge(fleet, fresh, after, 1);
+	fresh->is_followed = after != NULL;
+}
+
+static bool may_be_one_attempt(const struct slot *a, const struct slot *b)
+{
+	return a->host != b->host && a->is_passed_on != b->is_passed_on;
+}
+
+enum events_repeat events_add(struct events *events, struct fleet *fleet,
+			      const struct events_attempt *attempt, struct events_attempt *repeat)
 {
 	if (!attempt->key)
-		return false;
+		return EVENTS_NO_REPEAT;
 
-	struct event fresh = {attempt->key,	c->arrived_at, attempt->host,
-			      attempt->failure, attempt->late, judge_is_acked(c)};
-	struct event *set = set_of(events, fresh.key), *victim = set;
+	struct slot fresh = {attempt->key,
+			     attempt->at,
+			     attempt->place.host,
+			     attempt->place.route,
+			     attempt->failed_at.host,
+			     attempt->failed_at.route,
+			     attempt->failure,
+			     attempt->late,
+			     attempt->is_acked,
+			     attempt->is_passed_on,
+			     false};
+	struct slot *set = set_of(events, fresh.key), *victim = set;
+	struct slot *before = NULL, *after = NULL, *first_acked = NULL;
+	enum events_repeat result = EVENTS_NO_REPEAT;
 
-	for (struct event *known = set; known < set + WAYS; known++) {
-		if (known->key != fresh.key) {
-			if (sooner_forgotten(known, victim))
-				victim = known;
+	for (struct slot *known = set; known < set + WAYS; known++) {
+		if (sooner_forgotten(known, victim))
+			victim = known;
+		if (known->key != fresh.key)
+			continue;
+		if (may_be_one_attempt(known, &fresh)) {
+			if (known->is_acked && fresh.is_acked)
+				result = EVENTS_UNJOINED;
 			continue;
 		}
+		if (known->at <= fresh.at && (!before || known->at > before->at))
+			before = known;
+		if (known->at > fresh.at && (!after || known->at < after->at))
+			after = known;
+		if (known->is_acked && (!first_acked || known->at < first_acked->at))
+			first_acked = known;
+	}
+	link_between(fleet, before, &fresh, after);
+	if (fresh.is_acked && first_acked) {
+		const struct slot *later = first_acked->at > fresh.at ? first_acked : &fresh;
 
-		bool duplicate = known->acked && fresh.acked;
-
-		fresh.acked = known->acked = known->acked || fresh.acked;
-		if (fresh.at >= known->at) {
-			link_attempts(fleet, known, &fresh);
-			*known = fresh;
-		} else {
-			link_attempts(fleet, &fresh, known);
-			known->at = fresh.at;
-			known->host = fresh.host;
-			known->late = fresh.late;
-			known->failure = SYMPTOM_NONE;
-		}
-		return duplicate;
+		*repeat = (struct events_attempt){.at = later->at,
+						  .place = {later->host, later->route}};
+		result = EVENTS_DUPLICATE;
 	}
 	*victim = fresh;
-	return false;
+	return result;
 }

@@ -11,15 +11,19 @@ void fleet_init(struct fleet *fleet)
 {
 	*fleet = (struct fleet){.max_offset.us = JUDGE_MAX_OFFSET_US,
 				.baseline_callbacks = NUMBER_NULL};
-	for (int i = 0; i < SYMPTOM_COUNT; i++)
-		fleet->limits[i] = (struct limit){.limit_us = catalogue_symptoms[i].limit_us,
-						  .share = FINDING_SHARE};
+	limits_set_defaults(&fleet->limits);
 }
 
 void fleet_clear(struct fleet *fleet)
 {
-	while (fleet->host_count)
-		free(fleet->hosts[--fleet->host_count]);
+	while (fleet->host_count) {
+		struct host *host = fleet->hosts[--fleet->host_count];
+
+		for (size_t i = 0; i < host->routes.count; i++)
+			tally_free(host->tallies[i]);
+		tally_free(host_whole(host));
+		free(host);
+	}
 }
 
 struct host *fleet_find_host(struct fleet *fleet, const char *name)
@@ -37,7 +41,23 @@ struct host *fleet_find_host(struct fleet *fleet, const char *name)
 	struct host *host = memory_checked(calloc(1, sizeof(*host)));
 
 	snprintf(host->name, sizeof(host->name), "%s", name);
+	host->tallies[ROUTES_MAX] = tally_new(&fleet->limits);
 	fleet->latest_host = fleet->host_count;
 	fleet->hosts[fleet->host_count++] = host;
 	return host;
+}
+
+struct place fleet_place(struct fleet *fleet, const struct callback *callback)
+{
+	struct host *host = fleet->hosts[fleet->latest_host];
+	size_t route = routes_place(&host->routes, callback);
+
+	if (!host->tallies[route]) {
+		size_t usual = routes_find(&fleet->baseline_routes, &host->routes.list[route]);
+
+		host->tallies[route] =
+			tally_new(usual < fleet->baseline_routes.count ? &fleet->route_limits[usual]
+								       : &fleet->limits);
+	}
+	return (struct place){fleet->latest_host, route};
 }

@@ -2,26 +2,27 @@
 #pragma once
 
 #include "diagnose/host.h"
+#include "record/sorter.h"
 
 #define FLEET_HOSTS_MAX 512
-#define FINDING_SHARE 0.05
 #define BASELINE_SAMPLES_MIN 20
-
-struct limit {
-	int64_t limit_us;
-	int64_t usual_us, usual_p95_us; /* the baseline's p50 and p95, or 0 */
-	double share;			/* of the population, that makes a finding */
-	bool from_baseline;
-};
 
 struct fleet {
 	struct host *hosts[FLEET_HOSTS_MAX];
 	size_t host_count, latest_host;
 	int64_t left_out; /* records of hosts past FLEET_HOSTS_MAX */
+	enum scope scope;
 	struct max_offset max_offset;
-	struct limit limits[SYMPTOM_COUNT];
-	int64_t usual_handler_us[HANDLER_PART_COUNT];
-	int64_t baseline_callbacks; /* null with no baseline */
+	struct limits limits; /* of a whole host, and of a route that the baseline lacks */
+	struct routes baseline_routes;
+	struct limits route_limits[ROUTES_MAX]; /* by the place in baseline_routes */
+	int64_t baseline_callbacks;		/* null with no baseline */
+};
+
+/* Where a callback is counted. */
+struct place {
+	uint16_t host;
+	uint8_t route;
 };
 
 /* No hosts, and the default limits. */
@@ -30,3 +31,12 @@ void fleet_clear(struct fleet *fleet);
 
 /* Adds the host if it is new, and sets latest_host to its index. NULL when the fleet is full. */
 struct host *fleet_find_host(struct fleet *fleet, const char *name);
+
+/* The callback's route on the latest host. Its tally is made if it is new. */
+struct place fleet_place(struct fleet *fleet, const struct callback *callback);
+
+/* "callbacks", or "requests" where more than callbacks are judged. */
+static inline const char *fleet_noun(const struct fleet *fleet)
+{
+	return fleet->scope == SCOPE_CALLBACKS ? "callbacks" : "requests";
+}

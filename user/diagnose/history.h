@@ -11,7 +11,6 @@
 struct history_bucket {
 	int64_t number; /* of HISTORY_BUCKET_US since the epoch; 0 is unused */
 	uint32_t callbacks, events;
-	uint32_t symptoms[SYMPTOM_COUNT];
 };
 
 /* Ten minutes in which a symptom was common. */
@@ -21,14 +20,19 @@ struct burst {
 };
 
 struct history {
-	struct history_bucket buckets[HISTORY_BUCKETS];
+	/* The last takes what has no time, and is never read. */
+	struct history_bucket buckets[HISTORY_BUCKETS + 1];
+	uint32_t *counts[SYMPTOM_COUNT]; /* by bucket; NULL until the symptom is seen */
 	/* Each symptom's worst window among the buckets that have been displaced. */
 	struct burst retired[SYMPTOM_COUNT];
-	struct history_bucket outside; /* takes what has no time, and is never read */
 };
+
+void history_clear(struct history *history);
 
 /* The bucket for that time. It displaces one from another week. */
 struct history_bucket *history_bucket(struct history *history, int64_t at);
+void history_count(struct history *history, enum symptom symptom, int64_t at, int64_t count);
+
 struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at);
 /* The window with the most of `symptom`, among those where it touched a tenth. May be empty. */
 struct burst history_worst(const struct history *history, enum symptom symptom);

@@ -4,16 +4,46 @@
 
 #include "base/array.h"
 
-int64_t host_population(const struct host *host, enum symptom symptom)
+void host_sample(const struct host *host, uint32_t tallies, enum symptom symptom,
+		 struct sample *sample)
 {
-	enum population population = catalogue_symptoms[symptom].population;
-	int64_t count = host->symptoms[symptom].count;
+	for (size_t i = 0; i <= ROUTES_MAX; i++) {
+		const struct tally *tally = host->tallies[i];
 
-	if (population == POPULATION_CONNECTIONS)
-		return host->all.count + count;
-	if (population == POPULATION_EVENTS)
-		return host->events > count ? host->events : count;
-	return host->all.count;
+		if (!(tallies >> i & 1))
+			continue;
+		occurrences_merge(&sample->seen, tally_seen(tally, symptom));
+		sample->population += tally_population(tally, symptom);
+		sample->callbacks += tally->all.count;
+		sample->total_us += tally->all.sum_us;
+	}
+	if (tallies && catalogue_symptoms[symptom].connection)
+		sample->population += host_others(host);
+}
+
+uint32_t host_same_routes(const struct host *host, const struct host *other, uint32_t tallies)
+{
+	uint32_t same = tallies & HOST_WHOLE;
+
+	for (size_t i = 0; i < other->routes.count; i++) {
+		size_t place = routes_find(&host->routes, &other->routes.list[i]);
+
+		if (tallies >> i & 1 && place < host->routes.count)
+			same |= UINT32_C(1) << place;
+	}
+	return same;
+}
+
+enum tier host_tier(const struct host *host)
+{
+	if (host->behind * 2 > host_all(host)->count)
+		return TIER_BEHIND;
+	return host->passed_on * 2 > host_all(host)->count ? TIER_FRONT : TIER_ALONE;
+}
+
+int64_t host_others(const struct host *host)
+{
+	return host->others + host->others_left_out;
 }
 
 int64_t host_lost(const struct host *host)

@@ -1,44 +1,80 @@
-/* All that a diagnosis keeps of one host's records, in a fixed size. */
+/* All that a diagnosis keeps of one host's records, in a bounded size. */
 #pragma once
 
-#include "diagnose/catalogue.h"
+#include "diagnose/addresses.h"
 #include "diagnose/clock_evidence.h"
-#include "diagnose/history.h"
-#include "diagnose/occurrences.h"
+#include "diagnose/route.h"
 #include "diagnose/set.h"
+#include "diagnose/tally.h"
 
-/*
- * Failed connections by the hash of their address. A provider retries and a scanner moves on, so
- * an address with few failures is called a stray.
- */
-#define STRAY_SLOTS 8192
-#define STRAY_FAILURES_MAX 2
-struct strays {
-	uint8_t failures[STRAY_SLOTS];
-	int64_t addresses, connections; /* of those within STRAY_FAILURES_MAX */
+/* A set of a host's tallies has a bit for each route's place, or else this one alone. */
+#define HOST_WHOLE (UINT32_C(1) << ROUTES_MAX)
+
+/* Hosts are compared only with those that do the same job. */
+enum tier {
+	TIER_ALONE,
+	TIER_FRONT, /* it passes callbacks on to where they are not followed, or to another host */
+	TIER_BEHIND /* it has them from another host, whose records were joined with its own */
 };
 
 struct host {
 	char name[RECORD_HOST_SIZE];
-	struct occurrences all; /* every callback, with its total_ms */
-	int64_t events;		/* callbacks with an event id or a sender's time */
-	int64_t untimed, ambiguous;
-	int64_t undone; /* acknowledged events whose handling was not seen to end */
-	/* A trace's summary repeats what its loss and unseen records said, so the larger counts. */
+	struct routes routes;
+	/* By the route's place. The last is the whole host's, and alone has failed connections. */
+	struct tally *tallies[ROUTES_MAX + 1];
+	int64_t passed_on, behind; /* callbacks, as for enum tier */
+	int64_t recognised, untimed, ambiguous;
+	int64_t slow, failed;
+	int64_t unchecked; /* taken as acknowledged by their status, as the body was unreadable */
+	int64_t undone;	   /* acknowledged events whose handling was not seen to end */
+	int64_t unjoined_repeats; /* a duplicate, or one attempt on two tiers */
+	/* A trace's summary repeats what its other records said, so the larger counts. */
 	int64_t lost, lost_by_summary;
 	int64_t unseen[UNSEEN_REASON_COUNT], unseen_by_summary;
-	struct set unreadable; /* each unseen_reason that was reported with no count */
-	struct occurrences symptoms[SYMPTOM_COUNT];
+	int64_t others;		 /* requests that are not judged */
+	int64_t others_left_out; /* by --callbacks-only, as far as the connection records tell */
+	struct occurrences lookalikes; /* of those, POSTs to a path named for callbacks */
+	int64_t lookalikes_failed;
+	struct set unreadable;	      /* each unseen_reason that was reported with no count */
 	struct occurrences failovers; /* those too quick to be a symptom */
-	struct subjects busy_paths;   /* by handler time, for records with no held_by */
-	struct strays strays[CONNECTION_OUTCOME_COUNT];
+	struct subjects handshakes;   /* how the failed ones ended */
+	int64_t alerts;		      /* failed handshakes that ended with one */
+	struct addresses addresses;
 	struct clock_evidence clock;
-	struct history history;
 };
 
 _Static_assert(UNSEEN_REASON_COUNT <= SET_MEMBERS_MAX, "raise SET_MEMBERS_MAX");
 
-/* The number of which a symptom's count is a share. */
-int64_t host_population(const struct host *host, enum symptom symptom);
+static inline struct tally *host_whole(const struct host *host)
+{
+	return host->tallies[ROUTES_MAX];
+}
+
+static inline const struct occurrences *host_all(const struct host *host)
+{
+	return &host_whole(host)->all;
+}
+
+static inline const struct occurrences *host_seen(const struct host *host, enum symptom symptom)
+{
+	return tally_seen(host_whole(host), symptom);
+}
+
+/* One symptom in a set of a host's tallies. */
+struct sample {
+	struct occurrences seen;
+	int64_t population, callbacks;
+	double total_us; /* of those callbacks */
+};
+
+/* Adds to `sample`, which starts as all zeroes. */
+void host_sample(const struct host *host, uint32_t tallies, enum symptom symptom,
+		 struct sample *sample);
+
+/* The routes of `host` that `tallies` are on `other`. */
+uint32_t host_same_routes(const struct host *host, const struct host *other, uint32_t tallies);
+
+enum tier host_tier(const struct host *host);
 int64_t host_lost(const struct host *host);
 int64_t host_unseen(const struct host *host);
+int64_t host_others(const struct host *host);

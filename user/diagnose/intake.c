@@ -3,19 +3,22 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
-#include <xxhash.h>
 
+#include "base/array.h"
+#include "diagnose/symptoms.h"
+#include "diagnose/tries.h"
 #include "record/judge.h"
+#include "record/names.h"
 
 #define COUNT_MAX INT64_C(1000000000)
+/* So that one forged time cannot outweigh all that was measured. */
+#define HEARSAY_MAX_US (10 * MINUTE_US)
 
-void intake_init(struct intake *intake)
+void intake_init(struct intake *intake, enum scope scope)
 {
 	*intake = (struct intake){.events = events_new(), .awaited = awaited_new()};
 	fleet_init(&intake->fleet);
-	for (int i = 0; i < SYMPTOM_COUNT; i++)
-		if (i < SEGMENT_COUNT || catalogue_symptoms[i].measure)
-			intake->measured[intake->measured_count++] = i;
+	intake->fleet.scope = scope;
 }
 
 void intake_clear(struct intake *intake)
@@ -25,131 +28,193 @@ void intake_clear(struct intake *intake)
 	awaited_free(intake->awaited);
 }
 
-static struct occurrences *count_symptom(struct host *host, enum symptom symptom, int64_t at,
-					 int64_t count)
-{
-	struct occurrences *seen = &host->symptoms[symptom];
+/* One callback on its way in. */
+struct arrival {
+	struct fleet *fleet;
+	const struct callback *callback;
+	struct place edge, app; /* they differ where two hosts' records were joined */
+	struct set causes;	/* those that it already counts toward */
+};
 
-	seen->count += count;
-	occurrences_note_time(seen, at);
-	history_bucket(&host->history, at)->symptoms[symptom] += count;
-	return seen;
+static struct tally *tally_at(const struct fleet *fleet, struct place place)
+{
+	return fleet->hosts[place.host]->tallies[place.route];
 }
 
-/* `causes` holds each cause that this callback already counts toward. */
-static void note_symptom(struct host *host, const struct callback *c, enum symptom symptom,
-			 int64_t duration_us, struct set *causes)
+static void note_symptom(struct arrival *arrival, struct place place, int64_t at,
+			 struct timed_symptom timed, bool is_zoned)
 {
-	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
-	struct occurrences *seen = count_symptom(host, symptom, c->arrived_at, 1);
+	const struct callback *c = arrival->callback;
+	const struct symptom_rule *rule = &catalogue_symptoms[timed.symptom];
+	struct tally *tallies[] = {tally_at(arrival->fleet, place),
+				   host_whole(arrival->fleet->hosts[place.host])};
+	const struct limit *limit = &tallies[0]->limits->of[timed.symptom];
+	int64_t us = rule->is_hearsay ? MIN(timed.us, HEARSAY_MAX_US) : timed.us;
+	enum sign sign = signs_of_callback(c, timed.symptom);
 	char subject[SUBJECT_SIZE];
 
-	occurrences_add_duration(seen, duration_us);
-	seen->repeats += set_has(causes, rule->cause);
-	set_add(causes, rule->cause);
 	subjects_name(c, rule->subject, subject);
-	subjects_add(&seen->subjects, subject, duration_us ? (double)duration_us : 1);
-}
+	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++) {
+		struct occurrences *seen = tally_count(tallies[i], timed.symptom, at, 1);
 
-/* Goes by the part of the handler's time that grew most; with no baseline, that is the largest. */
-static enum symptom handler_kind(const struct fleet *fleet, const struct callback *c)
-{
-	enum symptom kind = SYMPTOM_UNSPLIT;
-	int64_t most_us = 0;
-
-	for (int part = 0; part < HANDLER_PART_COUNT; part++) {
-		int64_t grown_us =
-			lags_between_us(fleet->usual_handler_us[part], c->handler_us[part]);
-
-		if (grown_us > most_us) {
-			most_us = grown_us;
-			kind = catalogue_handler_kinds[part];
-		}
+		occurrences_add_duration(seen, us);
+		seen->usual_us += (double)limit->usual_us;
+		seen->usual_p95_us = MAX(seen->usual_p95_us, limit->usual_p95_us);
+		seen->repeats += set_has(&arrival->causes, rule->cause);
+		seen->zoned += is_zoned;
+		seen->signs[sign]++;
+		subjects_add(&seen->subjects, subject, us ? (double)us : 1);
+		if (timed.is_longest)
+			endings_add(&seen->endings, c);
 	}
-	return kind;
+	set_add(&arrival->causes, rule->cause);
 }
 
-static void count_callback(struct intake *intake, struct host *host, const struct callback *c)
+/* The host whose doing the symptom is. */
+static struct place place_of(const struct arrival *arrival, enum symptom symptom)
 {
-	struct history_bucket *bucket = history_bucket(&host->history, c->arrived_at);
+	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	int segment = rule->is_kind ? (int)rule->kind_of : (int)symptom;
+
+	if (segment < SEGMENT_COUNT)
+		return arrival->callback->segments_behind >> segment & 1 ? arrival->app
+									 : arrival->edge;
+	return rule->cause == CAUSE_NOT_ACKED || rule->cause == CAUSE_ASYNC_BACKLOG ||
+			       rule->cause == CAUSE_VISIBLE_LATE
+		       ? arrival->app
+		       : arrival->edge;
+}
+
+static void note_counted(struct arrival *arrival, enum symptom symptom, bool with_ending)
+{
+	note_symptom(arrival, place_of(arrival, symptom), arrival->callback->arrived_at,
+		     (struct timed_symptom){symptom, 0, with_ending}, false);
+}
+
+static void count_at(struct fleet *fleet, struct place place, const struct callback *c, bool event)
+{
+	struct host *host = fleet->hosts[place.host];
+
+	tally_add_callback(host->tallies[place.route], c, event);
+	tally_add_callback(host_whole(host), c, event);
+	host->recognised += sorter_is_recognised(c);
+}
+
+static bool is_passed_on(const struct callback *c)
+{
+	const struct hop *last = tries_last(c);
+
+	return c->segment_us[SEGMENT_REMOTE] != NUMBER_NULL &&
+	       !(last && last->on_host[0] && last->role == ROLE_APP);
+}
+
+static void count_callback(struct intake *intake, struct arrival *arrival)
+{
+	struct fleet *fleet = &intake->fleet;
+	const struct callback *c = arrival->callback;
+	const struct hop *last = tries_last(c);
+	struct host *host = fleet->hosts[arrival->edge.host];
 	bool event = c->event_id[0] || judge_sent_at(c) != NUMBER_NULL;
 
-	host->all.count++;
-	bucket->callbacks++;
-	host->events += event;
-	bucket->events += event;
-	occurrences_note_time(&host->all, c->arrived_at);
-	if (c->total_us == NUMBER_NULL)
-		host->untimed++;
-	else
-		occurrences_add_duration(&host->all, c->total_us);
+	count_at(fleet, arrival->edge, c, event);
+	if (last && last->on_host[0] && strcmp(last->on_host, host->name) != 0 &&
+	    fleet_find_host(fleet, last->on_host)) {
+		arrival->app = fleet_place(fleet, c);
+		count_at(fleet, arrival->app, c, event);
+		fleet->hosts[arrival->app.host]->behind++;
+	}
+	host->passed_on += arrival->app.host != arrival->edge.host || is_passed_on(c);
+	host->untimed += c->total_us == NUMBER_NULL;
 	host->ambiguous += c->link == LINK_AMBIGUOUS;
+	host->unchecked += judge_is_unchecked(c);
+	addresses_add_request(&host->addresses, c->peer, sorter_is_recognised(c));
 	if (!event)
 		return;
 	host->undone += c->handled_at == NUMBER_NULL && c->received_at != NUMBER_NULL &&
 			c->replied_at != NUMBER_NULL && judge_is_acked(c);
-	awaited_add(intake->awaited, c, NULL);
+	awaited_add(intake->awaited, c, tally_at(fleet, arrival->edge));
 }
 
-/* Keeps what is no symptom itself, for the evidence of a queue and the warning about failovers. */
-static void note_context(struct host *host, const struct callback *c, const struct set *causes,
-			 bool slow_handler)
+static void note_failover(struct host *host, const struct arrival *arrival)
 {
+	const struct callback *c = arrival->callback;
 	char subject[SUBJECT_SIZE];
 
-	if (slow_handler || set_has(causes, CAUSE_APP_QUEUE)) {
-		subjects_name(c, SUBJECT_PATH, subject);
-		subjects_add(&host->busy_paths, subject, (double)c->segment_us[SEGMENT_HANDLER]);
-	}
-	if (c->segment_us[SEGMENT_FAILOVER] > 0 && !set_has(causes, CAUSE_UPSTREAM_FAILING)) {
-		host->failovers.count++;
-		subjects_name(c, SUBJECT_UPSTREAM, subject);
-		subjects_add(&host->failovers.subjects, subject, 1);
-	}
+	if (c->segment_us[SEGMENT_FAILOVER] <= 0 ||
+	    set_has(&arrival->causes, CAUSE_UPSTREAM_FAILING))
+		return;
+	host->failovers.count++;
+	host->failovers.signs[signs_of_callback(c, (enum symptom)SEGMENT_FAILOVER)]++;
+	subjects_name(c, SUBJECT_UPSTREAM, subject);
+	subjects_add(&host->failovers.subjects, subject, 1);
+}
+
+static void link_attempt(struct intake *intake, struct arrival *arrival,
+			 const struct events_attempt *attempt)
+{
+	struct events_attempt repeat;
+	enum events_repeat result = events_add(intake->events, arrival->fleet, attempt, &repeat);
+
+	if (result == EVENTS_DUPLICATE)
+		note_symptom(arrival, repeat.place, repeat.at,
+			     (struct timed_symptom){.symptom = SYMPTOM_DUPLICATE}, false);
+	arrival->fleet->hosts[arrival->edge.host]->unjoined_repeats += result == EVENTS_UNJOINED;
 }
 
 static void add_callback(struct intake *intake, struct host *host, const struct callback *c)
 {
 	struct fleet *fleet = &intake->fleet;
+	struct place place = fleet_place(fleet, c);
+	struct arrival arrival = {.fleet = fleet, .callback = c, .edge = place, .app = place};
+	bool is_overdue = endings_of(c) == ENDING_OVERDUE;
 	struct events_attempt attempt = {.key = events_key(intake->events, c),
-					 .host = fleet->latest_host,
-					 .late = SYMPTOM_NONE};
+					 .at = c->arrived_at,
+					 .place = place,
+					 .late = SYMPTOM_NONE,
+					 .is_acked = judge_is_acked(c) && !is_overdue,
+					 .is_passed_on = is_passed_on(c)};
 	enum sender_time sender_time =
 		clock_evidence_add_callback(&host->clock, c, &fleet->max_offset);
-	bool slow = false, slow_handler = false;
-	struct set causes = {0};
+	struct symptoms found;
 
-	count_callback(intake, host, c);
-	for (size_t at = 0; at < intake->measured_count; at++) {
-		int i = intake->measured[at];
-		int64_t us = catalogue_measure(c, i);
+	count_callback(intake, &arrival);
+	symptoms_find(c, tally_at(fleet, place)->limits, &found);
+	host->slow += found.is_slow;
+	host->failed += judge_is_failure(c) || is_overdue;
+	for (size_t i = 0; i < found.count; i++) {
+		enum symptom symptom = found.timed[i].symptom;
+		const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+		bool is_zoned =
+			rule->cause == CAUSE_PROVIDER_LATE && sender_time == SENDER_TIME_ZONED;
 
-		if (us < fleet->limits[i].limit_us)
-			continue;
-
-		bool unjoined = i == SEGMENT_REMOTE && c->link == LINK_AMBIGUOUS;
-
-		note_symptom(host, c, unjoined ? SYMPTOM_UNJOINED : i, us, &causes);
-		slow |= i < SEGMENT_COUNT;
-		if (i == SEGMENT_HANDLER) {
-			slow_handler = true;
-			note_symptom(host, c, handler_kind(fleet, c), us, &causes);
-		} else if (catalogue_symptoms[i].cause != CAUSE_PROVIDER_LATE) {
-			continue;
-		} else if (sender_time == SENDER_TIME_ZONED) {
-			host->symptoms[i].zoned++;
-		} else if (catalogue_symptoms[i].retry_explains && attempt.late == SYMPTOM_NONE) {
-			attempt.late = i;
-		}
+		note_symptom(&arrival, place_of(&arrival, symptom), c->arrived_at, found.timed[i],
+			     is_zoned);
+		if (rule->retry_explains && !is_zoned && attempt.late == SYMPTOM_NONE)
+			attempt.late = symptom;
 	}
-	note_context(host, c, &causes, slow_handler);
+	note_failover(host, &arrival);
 	if (sender_time == SENDER_TIME_EARLY)
-		note_symptom(host, c, SYMPTOM_EARLY, 0, &causes);
-	attempt.failure = catalogue_failure(c, slow);
-	if (attempt.failure != SYMPTOM_NONE)
-		note_symptom(host, c, attempt.failure, 0, &causes);
-	if (events_add(intake->events, fleet, c, &attempt))
-		note_symptom(host, c, SYMPTOM_DUPLICATE, 0, &causes);
+		note_counted(&arrival, SYMPTOM_EARLY, false);
+	attempt.failure = found.failure;
+	if (found.failure != SYMPTOM_NONE) {
+		note_counted(&arrival, found.failure, !found.is_slow);
+		attempt.failed_at = place_of(&arrival, found.failure);
+	}
+	link_attempt(intake, &arrival, &attempt);
+}
+
+static void add_other_request(struct host *host, const struct callback *c)
+{
+	char path[SUBJECT_SIZE];
+
+	host->others++;
+	addresses_add_request(&host->addresses, c->peer, false);
+	if (!sorter_looks_like_callback(c))
+		return;
+	host->lookalikes.count++;
+	host->lookalikes_failed += judge_is_failure(c);
+	subjects_name(c, SUBJECT_PATH, path);
+	subjects_add(&host->lookalikes.subjects, path, 1);
 }
 
 static void add_mark(struct intake *intake, struct host *host, const struct mark *mark)
@@ -164,10 +229,13 @@ static void add_mark(struct intake *intake, struct host *host, const struct mark
 	if (!done && mark->name != MARK_VISIBLE)
 		return;
 
+	struct tally *tallies[] = {before.context, host_whole(host)};
 	int64_t late_us = lags_between_us(done ? before.replied_at : before.handled_at, mark->at);
 
-	if (late_us >= intake->fleet.limits[symptom].limit_us)
-		occurrences_add_duration(count_symptom(host, symptom, before.arrived_at, 1),
+	if (late_us < tallies[0]->limits->of[symptom].limit_us)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++)
+		occurrences_add_duration(tally_count(tallies[i], symptom, before.arrived_at, 1),
 					 late_us);
 }
 
@@ -176,19 +244,21 @@ static int64_t bounded_count(int64_t count, int64_t when_null)
 	return count == NUMBER_NULL ? when_null : MIN(MAX(count, 0), COUNT_MAX);
 }
 
-static void note_stray(struct strays *strays, const char *address, int64_t count)
+static void note_handshake(struct host *host, const struct connection_record *connection,
+			   int64_t count)
 {
-	uint8_t *failures = &strays->failures[XXH3_64bits(address, strlen(address)) % STRAY_SLOTS];
+	const char *alert = connection->alert;
+	char text[SUBJECT_SIZE];
 
-	if (!*address || !count || *failures > STRAY_FAILURES_MAX)
+	if (!connection->gave_up)
 		return;
-	strays->addresses -= *failures > 0;
-	strays->connections -= *failures;
-	*failures = MIN(*failures + count, STRAY_FAILURES_MAX + 1);
-	if (*failures > STRAY_FAILURES_MAX)
-		return;
-	strays->addresses++;
-	strays->connections += *failures;
+	snprintf(text, sizeof(text), "the %s gave up with %s%s", party_names[connection->gave_up],
+		 !*alert		      ? "no alert"
+		 : strcmp(alert, "encrypted") ? "the alert "
+					      : "an alert that is ",
+		 alert);
+	subjects_add(&host->handshakes, text, (double)count);
+	host->alerts += *alert ? count : 0;
 }
 
 static void add_connection(struct host *host, const struct connection_record *connection)
@@ -196,14 +266,21 @@ static void add_connection(struct host *host, const struct connection_record *co
 	int64_t count = bounded_count(connection->count, 1);
 	char address[SUBJECT_SIZE];
 
+	host->others_left_out += bounded_count(connection->other_requests, 0);
 	if (connection->outcome == CONNECTION_NULL)
 		return;
 	subjects_name_peer(connection->peer, address);
-	note_stray(&host->strays[connection->outcome], address, count);
-	for (int i = 0; i < SYMPTOM_COUNT; i++)
-		if (catalogue_symptoms[i].connection == connection->outcome)
-			subjects_add(&count_symptom(host, i, connection->at, count)->subjects,
-				     address, (double)count);
+	addresses_add_failures(&host->addresses, connection->peer, connection->outcome, count);
+	note_handshake(host, connection, count);
+	for (int i = 0; i < SYMPTOM_COUNT; i++) {
+		if (catalogue_symptoms[i].connection != connection->outcome)
+			continue;
+
+		struct occurrences *seen = tally_count(host_whole(host), i, connection->at, count);
+
+		seen->signs[signs_of_connection(connection)] += count;
+		subjects_add(&seen->subjects, address, (double)count);
+	}
 }
 
 void intake_add(struct intake *intake, const struct record *record)
@@ -217,7 +294,10 @@ void intake_add(struct intake *intake, const struct record *record)
 	}
 	switch (record->type) {
 	case RECORD_CALLBACK:
-		add_callback(intake, host, &record->callback);
+		if (scope_has(fleet->scope, &record->callback))
+			add_callback(intake, host, &record->callback);
+		else
+			add_other_request(host, &record->callback);
 		break;
 	case RECORD_CONNECTION:
 		add_connection(host, &record->connection);

@@ -1,4 +1,4 @@
-/* Counts each record into a fleet. It runs for every traced callback; only a new host allocates. */
+/* Counts each record into a fleet. It runs for every traced request, and seldom allocates. */
 #pragma once
 
 #include "diagnose/events.h"
@@ -8,13 +8,10 @@
 struct intake {
 	struct fleet fleet;
 	struct events *events;
-	struct awaited *awaited;
-	/* The symptoms that catalogue_measure finds, so that no callback pays for the others. */
-	enum symptom measured[SYMPTOM_COUNT];
-	size_t measured_count;
+	struct awaited *awaited; /* the context of each is its route's tally */
 };
 
-void intake_init(struct intake *intake);
+void intake_init(struct intake *intake, enum scope scope);
 void intake_clear(struct intake *intake);
 
 void intake_add(struct intake *intake, const struct record *record);

@@ -28,7 +28,12 @@ void occurrences_merge(struct occurrences *into, const struct occurrences *from)
 	into->max_us = MAX(into->max_us, from->max_us);
 	occurrences_note_time(into, from->first_at);
 	occurrences_note_time(into, from->last_at);
+	into->usual_us += from->usual_us;
+	into->usual_p95_us = MAX(into->usual_p95_us, from->usual_p95_us);
 	subjects_merge(&into->subjects, &from->subjects);
+	for (int i = 0; i < SIGN_COUNT; i++)
+		into->signs[i] += from->signs[i];
+	endings_merge(&into->endings, &from->endings);
 }
 
 int64_t occurrences_mean_us(const struct occurrences *occurrences, int64_t samples)

@@ -3,6 +3,8 @@
 
 #include <stdint.h>
 
+#include "diagnose/endings.h"
+#include "diagnose/signs.h"
 #include "diagnose/subjects.h"
 
 struct occurrences {
@@ -13,8 +15,12 @@ struct occurrences {
 	int64_t retries; /* of those, the ones whose next attempt was seen */
 	double sum_us;	 /* the durations, or the waits for those next attempts */
 	int64_t max_us;
+	double usual_us;	   /* of sum_us, what a baseline expects */
+	int64_t usual_p95_us;	   /* the highest of the baselines that applied */
 	int64_t first_at, last_at; /* 0 until one is known */
 	struct subjects subjects;
+	int64_t signs[SIGN_COUNT];
+	struct endings endings;
 };
 
 void occurrences_note_time(struct occurrences *occurrences, int64_t at);

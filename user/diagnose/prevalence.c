@@ -8,8 +8,9 @@
 #define STRAY_ADDRESSES_MIN 10
 /* The chance of calling a steady background a burst, over all the windows of a period. */
 #define FALSE_BURST_CHANCE 1e-4
-#define PEER_CALLBACKS_MIN 3
-#define STANDS_OUT_RATIO 3
+/* Of all the port's requests. Scanners that keep trying stay under it on a busy shop. */
+#define SUSPECT_SHARE 0.002
+#define ROUTE_COUNT_MIN 3
 
 /* Whether chance, at the rate of the rest of the period, cannot explain it (a Chernoff bound). */
 static bool is_burst(const struct burst *burst, const struct occurrences *seen, int64_t population,
@@ -30,108 +31,162 @@ static bool is_burst(const struct burst *burst, const struct occurrences *seen, 
 	return surprise >= log(windows / FALSE_BURST_CHANCE);
 }
 
-bool prevalence_are_scanners(const struct host *host, enum symptom symptom)
+/* Whether the symptom is common in the tally, over its whole period or in a burst. */
+static bool is_common(const struct tally *tally, enum symptom symptom, int64_t population,
+		      struct burst *burst)
 {
-	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	const struct occurrences *seen = tally_seen(tally, symptom);
+	const struct limit *limit = &tally->limits->of[symptom];
 
-	if (!rule->scanners_cause)
+	/* One callback alone is a finding only in a handful, or when it is far past the limit. */
+	if (seen->count <= 1)
+		return seen->count && (population <= 4 || (FINDING_SHARE * (double)population < 1 &&
+							   limit->share * (double)population < 1 &&
+							   seen->max_us / 4 >= limit->limit_us));
+	if ((double)seen->count >= limit->share * (double)population - 1e-9)
+		return true;
+
+	double windows = (double)(tally->all.last_at - tally->all.first_at) /
+			 (HISTORY_WINDOW_BUCKETS * HISTORY_BUCKET_US);
+
+	if (windows < 2)
 		return false;
 
-	const struct occurrences *seen = &host->symptoms[symptom];
-	const struct strays *strays = &host->strays[rule->connection];
-	double insistent = (double)(seen->count - strays->connections);
+	struct burst worst = history_worst(&tally->history, symptom);
 
-	/* Scanners do not stop callbacks from coming, as an expired certificate does. */
-	return host->all.count && host->all.last_at > seen->first_at &&
-	       strays->addresses >= STRAY_ADDRESSES_MIN &&
-	       insistent < MAX(CONNECTIONS_MIN, FINDING_SHARE * (double)host->all.count);
+	if (worst.count < BURST_COUNT_MIN || !is_burst(&worst, seen, population, windows))
+		return false;
+	if (worst.count > burst->count)
+		*burst = worst;
+	return true;
 }
 
-struct prevalence prevalence_judge(const struct fleet *fleet, const struct host *host,
-				   enum symptom symptom)
+static double requests_of(const struct host *host)
 {
-	const struct occurrences *seen = &host->symptoms[symptom];
-	const struct limit *limit = &fleet->limits[symptom];
-	int64_t population = host_population(host, symptom);
+	return (double)(host_all(host)->count + host_others(host));
+}
+
+/* Whether who had these failed connections, or how they failed, points to a provider. */
+static bool are_a_providers(const struct host *host, enum symptom symptom,
+			    const struct address_counts *by)
+{
+	const struct occurrences *seen = host_seen(host, symptom);
+	double share = host_whole(host)->limits->of[symptom].share;
+	bool callbacks_went_on = host->recognised && host_all(host)->last_at > seen->first_at;
+	int64_t suspects = callbacks_went_on ? 0 : by->shut_out;
+
+	if (by->of_providers >= CONNECTIONS_MIN &&
+	    (double)by->of_providers >= share * (double)(host->recognised + by->of_providers))
+		return true;
+	/* A browser that drops a connection sends no alert. */
+	if (symptom == SYMPTOM_TLS_FAILED)
+		suspects = MAX(suspects, MIN(host->alerts, seen->count - by->stray));
+	return suspects >= CONNECTIONS_MIN &&
+	       (double)suspects >= share * (double)(host->recognised + suspects) &&
+	       (double)suspects >= SUSPECT_SHARE * requests_of(host);
+}
+
+bool prevalence_are_strangers(const struct host *host, enum symptom symptom)
+{
+	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	const struct occurrences *seen = host_seen(host, symptom);
+
+	if (!rule->strangers_cause || !seen->count)
+		return false;
+
+	struct address_counts by = addresses_count(&host->addresses, rule->connection);
+
+	if (are_a_providers(host, symptom, &by))
+		return false;
+	if (rule->browsers_cause)
+		return requests_of(host) > 0;
+	/* Scanners do not stop requests from coming, as an expired certificate does. */
+	return host_all(host)->last_at > seen->first_at &&
+	       by.stray_addresses >= STRAY_ADDRESSES_MIN &&
+	       (double)(seen->count - by.stray) <
+		       MAX(CONNECTIONS_MIN, FINDING_SHARE * requests_of(host));
+}
+
+/* Anybody may have made a connection that bore no request, so it is set against every request. */
+static bool connections_are_common(const struct host *host, enum symptom symptom,
+				   struct burst *burst)
+{
+	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	int64_t count = host_seen(host, symptom)->count;
+	int64_t population = tally_population(host_whole(host), symptom) + host_others(host);
+
+	if ((count < CONNECTIONS_MIN && population > count) ||
+	    prevalence_are_strangers(host, symptom))
+		return false;
+	if (rule->strangers_cause) {
+		struct address_counts by = addresses_count(&host->addresses, rule->connection);
+
+		if (are_a_providers(host, symptom, &by))
+			return true;
+	}
+	/* The history has no count of other requests, so among many it cannot tell a burst. */
+	if (!is_common(host_whole(host), symptom, population, burst) ||
+	    (burst->count && rule->strangers_cause && host_others(host) > host_all(host)->count)) {
+		*burst = (struct burst){0};
+		return false;
+	}
+	return true;
+}
+
+/* Each route is another chance for noise, so it needs more than a whole host does. */
+static bool is_common_on_route(const struct host *host, size_t route, enum symptom symptom,
+			       struct burst *burst)
+{
+	const struct tally *tally = host->tallies[route];
+	int64_t count = tally_seen(tally, symptom)->count;
+	int64_t population = tally_population(tally, symptom);
+
+	return host->routes.list[route].kind != ROUTE_UNREAD &&
+	       (count >= ROUTE_COUNT_MIN || (count > 1 && count * 2 >= population)) &&
+	       is_common(tally, symptom, population, burst);
+}
+
+struct prevalence prevalence_judge(const struct host *host, enum symptom symptom)
+{
+	const struct tally *whole = host_whole(host);
 	struct prevalence prevalence = {0};
+	struct burst burst = {0};
+	bool is_steady = false;
 
-	if (!seen->count || prevalence_are_scanners(host, symptom))
+	if (!tally_seen(whole, symptom)->count)
 		return prevalence;
-	if (catalogue_symptoms[symptom].population == POPULATION_CONNECTIONS &&
-	    seen->count < CONNECTIONS_MIN && host->all.count)
-		return prevalence;
-	/* One callback alone is a finding only in a handful, or when it is far past the limit. */
-	if (seen->count == 1) {
-		prevalence.found = population <= 4 || (limit->share * (double)population < 1 &&
-						       seen->max_us / 4 >= limit->limit_us);
+	if (catalogue_symptoms[symptom].connection) {
+		if (connections_are_common(host, symptom, &prevalence.burst))
+			prevalence.tallies = HOST_WHOLE;
 		return prevalence;
 	}
-	if ((double)seen->count >= limit->share * (double)population - 1e-9) {
-		prevalence.found = true;
-		return prevalence;
+	for (size_t i = 0; i < host->routes.count; i++) {
+		struct burst own = {0};
+
+		if (!is_common_on_route(host, i, symptom, &own))
+			continue;
+		prevalence.tallies |= UINT32_C(1) << i;
+		is_steady |= !own.count;
+		burst = own.count > burst.count ? own : burst;
 	}
-
-	double windows = (double)(host->all.last_at - host->all.first_at) /
-			 (HISTORY_WINDOW_BUCKETS * HISTORY_BUCKET_US);
-	struct burst burst = history_worst(&host->history, symptom);
-
-	if (windows >= 2 && burst.count >= BURST_COUNT_MIN &&
-	    is_burst(&burst, seen, population, windows))
-		prevalence = (struct prevalence){true, burst};
+	prevalence.burst = is_steady ? (struct burst){0} : burst;
+	burst = (struct burst){0};
+	if (!is_common(whole, symptom, tally_population(whole, symptom), &burst))
+		return prevalence;
+	if (!is_steady)
+		prevalence.burst = burst;
+	for (size_t i = 0; i < host->routes.count; i++)
+		if (tally_seen(host->tallies[i], symptom)->count)
+			prevalence.tallies |= UINT32_C(1) << i;
 	return prevalence;
 }
 
-/* What hosts are compared by: the share of a burst with the symptom, else its time a callback. */
-static double badness(const struct host *host, enum symptom symptom, const struct burst *burst,
-		      int64_t *callbacks)
-{
-	if (burst->count) {
-		struct burst window = history_window(&host->history, symptom, burst->from_at);
-
-		*callbacks = window.population;
-		return (double)window.count / (double)MAX(window.population, 1);
-	}
-	*callbacks = host->all.count;
-	return host->symptoms[symptom].sum_us / (double)MAX(host->all.count, 1);
-}
-
-bool prevalence_stands_out(const struct fleet *fleet, const struct host *host, enum symptom symptom)
-{
-	if (catalogue_is_handler_kind(symptom))
-		symptom = (enum symptom)SEGMENT_HANDLER;
-
-	struct prevalence prevalence = prevalence_judge(fleet, host, symptom);
-	const struct occurrences *seen = &host->symptoms[symptom];
-	int64_t callbacks, better = 0, alike = 0;
-	double own = badness(host, symptom, &prevalence.burst, &callbacks);
-	double share =
-		prevalence.burst.count ? own : (double)seen->count / (double)MAX(callbacks, 1);
-	/* A peer that is just under the limit has no symptom, and yet is no better off. */
-	double typical_us = seen->sum_us / (double)MAX(seen->count, 1);
-
-	for (size_t i = 0; i < fleet->host_count; i++) {
-		const struct host *peer = fleet->hosts[i];
-		double theirs = badness(peer, symptom, &prevalence.burst, &callbacks);
-
-		/* With too few callbacks, a peer could have the fault and not show it. */
-		if (peer == host || callbacks < PEER_CALLBACKS_MIN || (double)callbacks * share < 2)
-			continue;
-		if (theirs * STANDS_OUT_RATIO <= own &&
-		    peer->all.sum_us / (double)peer->all.count * 1.5 < typical_us)
-			better++;
-		else
-			alike++;
-	}
-	return better > alike;
-}
-
-double prevalence_weight_us(const struct fleet *fleet, const struct occurrences *seen,
-			    enum symptom symptom)
+double prevalence_weight_us(const struct occurrences *seen, enum symptom symptom)
 {
 	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
 
 	if (rule->limit_us)
-		return seen->sum_us - (double)seen->count * (double)fleet->limits[symptom].usual_us;
+		return seen->sum_us - seen->usual_us;
 	return MAX(seen->sum_us +
 			   (double)MAX(seen->count - seen->retries, 0) * (double)rule->cost_us,
 		   (double)seen->count * (double)rule->cost_us);

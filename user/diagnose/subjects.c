@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "base/utf8.h"
+#include "diagnose/tries.h"
 #include "record/judge.h"
 #include "record/names.h"
 
@@ -44,14 +45,11 @@ static void name_holder(const struct callback *c, char out[SUBJECT_SIZE])
 	set_subject(out, c->held_by);
 }
 
-/* The upstream of the first try that failed, or else of the last try. */
 static void name_upstream(const struct callback *c, char out[SUBJECT_SIZE])
 {
-	unsigned i = 1;
+	const struct hop *hop = tries_suspect(c);
 
-	while (i + 1 < c->hop_count && c->hops[i].result <= HOP_ANSWERED)
-		i++;
-	set_subject(out, i < c->hop_count ? c->hops[i].address : "");
+	set_subject(out, hop ? hop->address : "");
 }
 
 static void name_downstream(const struct callback *c, char out[SUBJECT_SIZE])
@@ -79,6 +77,15 @@ static void name_answer(const struct callback *c, char out[SUBJECT_SIZE])
 	set_subject(out, text);
 }
 
+static void name_ack(const struct callback *c, char out[SUBJECT_SIZE])
+{
+	char text[2 * RECORD_PATH_SIZE];
+
+	snprintf(text, sizeof(text), "%" PRId64 "%s%s on %s", c->status, *c->provider ? " to " : "",
+		 c->provider, c->path);
+	set_subject(out, c->status == NUMBER_NULL ? "" : text);
+}
+
 static const struct {
 	const char *opening;
 	void (*name)(const struct callback *c, char out[SUBJECT_SIZE]);
@@ -90,6 +97,7 @@ static const struct {
 	[SUBJECT_HOLDER] = {"The workers were held by", name_holder},
 	[SUBJECT_DOWNSTREAM] = {"It was waiting on", name_downstream},
 	[SUBJECT_ANSWER] = {"Answer:", name_answer},
+	[SUBJECT_ACK] = {"The answer's status was", name_ack},
 };
 ARRAY_COVERS(kinds, SUBJECT_KIND_COUNT);
 
@@ -144,6 +152,24 @@ static int heavier_first(const void *left, const void *right)
 	return a->sure != b->sure ? (a->sure < b->sure ? 1 : -1) : strcmp(a->name, b->name);
 }
 
+const char *subjects_heaviest(const struct subjects *subjects)
+{
+	const struct subject *heaviest = subjects->top;
+
+	for (int i = 1; i < SUBJECTS_MAX; i++)
+		if (heavier_first(&subjects->top[i], heaviest) < 0)
+			heaviest = &subjects->top[i];
+	return heaviest->name;
+}
+
+bool subjects_have(const struct subjects *subjects, const char *name)
+{
+	for (int i = 0; *name && i < SUBJECTS_MAX; i++)
+		if (!strcmp(subjects->top[i].name, name))
+			return true;
+	return false;
+}
+
 char *subjects_format(const struct subjects *subjects, char *out, size_t size)
 {
 	struct subjects sorted = *subjects;
@@ -160,5 +186,21 @@ char *subjects_format(const struct subjects *subjects, char *out, size_t size)
 			used += snprintf(out + used, size - used, "%s%s (%.0f%%)", i ? ", " : "",
 					 sorted.top[i].name, percent);
 	}
+	return out;
+}
+
+char *subjects_list(const struct subjects *subjects, char *out, size_t size)
+{
+	struct subjects sorted = *subjects;
+	size_t used = 0;
+
+	out[0] = '\0';
+	qsort(sorted.top, SUBJECTS_MAX, sizeof(sorted.top[0]), heavier_first);
+	for (int i = 0; i <= SUBJECTS_SHOWN && sorted.top[i].sure > 0 && used < size; i++)
+		used += snprintf(out + used, size - used, "%s%s",
+				 i == SUBJECTS_SHOWN ? " and "
+				 : i		     ? ", "
+						     : "",
+				 i == SUBJECTS_SHOWN ? "more" : sorted.top[i].name);
 	return out;
 }

@@ -13,6 +13,7 @@ enum subject_kind {
 	SUBJECT_HOLDER,
 	SUBJECT_DOWNSTREAM,
 	SUBJECT_ANSWER,
+	SUBJECT_ACK,
 	SUBJECT_KIND_COUNT
 };
 
@@ -37,5 +38,10 @@ struct subjects {
 
 void subjects_add(struct subjects *subjects, const char *name, double weight);
 void subjects_merge(struct subjects *into, const struct subjects *from);
+/* The heaviest name, which is empty if there is none. */
+const char *subjects_heaviest(const struct subjects *subjects);
+bool subjects_have(const struct subjects *subjects, const char *name);
 /* "/export (80%), /pay (20%)". */
 char *subjects_format(const struct subjects *subjects, char *out, size_t size);
+/* "/export, /pay and more". */
+char *subjects_list(const struct subjects *subjects, char *out, size_t size);

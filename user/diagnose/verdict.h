@@ -5,11 +5,11 @@
 #include <stdint.h>
 
 #include "diagnose/catalogue.h"
-#include "record/record.h"
+#include "record/sorter.h"
 
 #define DIAGNOSIS_FINDINGS_MAX 24
 #define DIAGNOSIS_WARNINGS_MAX 12
-#define DIAGNOSIS_TEXT_SIZE 1024
+#define DIAGNOSIS_TEXT_SIZE 1536
 
 enum confidence {
 	CONFIDENCE_LOW,
@@ -32,7 +32,11 @@ struct finding {
 };
 
 struct verdict {
-	int64_t callbacks;
+	enum scope scope;
+	int64_t callbacks, other_requests; /* those that were judged, and the rest */
+	/* What the first finding means. For `healthy` it begins with what failed or was not seen.
+	 */
+	char meaning[DIAGNOSIS_TEXT_SIZE];
 	/* Worst first, and never empty: findings[0].cause is the verdict, even if healthy. */
 	struct finding findings[DIAGNOSIS_FINDINGS_MAX];
 	size_t finding_count;
@@ -41,6 +45,12 @@ struct verdict {
 };
 
 const char *confidence_name(enum confidence confidence);
+
+static inline void finding_cap_confidence(struct finding *finding, enum confidence most)
+{
+	if (finding->confidence > most)
+		finding->confidence = most;
+}
 
 /* The text of a new warning. Once the list is full it is the last one, to be added to. */
 char *verdict_add_warning(struct verdict *verdict);

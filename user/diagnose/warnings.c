@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "diagnose/prevalence.h"
+#include "diagnose/advice.h"
 #include "diagnose/wording.h"
 
 static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
@@ -18,7 +18,7 @@ static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
 		ambiguous += host->ambiguous;
 		undone += host->undone;
 		occurrences_merge(&failovers, &host->failovers);
-		if (!host->all.count && verdict->callbacks)
+		if (!host_all(host)->count && verdict->callbacks)
 			wording_add(verdict_add_warning(verdict), "No callback was recorded on %s.",
 				    host->name);
 	}
@@ -54,8 +54,9 @@ static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
 
 		wording_add(text,
 			    "%" PRId64
-			    " callbacks needed a second upstream, at little cost so far.",
+			    " callbacks needed a second try of an upstream, at little cost so far.",
 			    failovers.count);
+		advice_add_evidence(text, failovers.signs);
 		wording_subjects(text, SUBJECT_UPSTREAM, &failovers.subjects);
 	}
 	if (fleet->baseline_callbacks != NUMBER_NULL &&
@@ -90,45 +91,82 @@ static void warn_of_clocks(const struct fleet *fleet, enum clock_state state, co
 		wording_add(text, "The same goes for %zu more.", count - 1);
 }
 
-/* One refused callback is one late payment, however small a share of the traffic it is. */
-static void warn_of_rare_symptoms(const struct fleet *fleet, const struct set *reported,
-				  struct verdict *verdict)
+static void warn_of_scope(const struct fleet *fleet, struct verdict *verdict)
 {
-	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
-		const struct symptom_rule *rule = &catalogue_symptoms[symptom];
-		struct occurrences seen = {0};
-		int64_t population = 0;
-		bool common = false, scanners = false;
+	struct occurrences lookalikes = {0};
+	int64_t failed = 0, repeats = 0;
 
-		if (!rule->cause || set_has(reported, symptom))
-			continue;
-		for (size_t i = 0; i < fleet->host_count; i++) {
-			occurrences_merge(&seen, &fleet->hosts[i]->symptoms[symptom]);
-			population += host_population(fleet->hosts[i], symptom);
-			common |= prevalence_judge(fleet, fleet->hosts[i], symptom).found;
-			scanners |= prevalence_are_scanners(fleet->hosts[i], symptom);
-		}
-		/* A common symptom that was not reported has been explained by another finding. */
-		if (!seen.count || common || seen.excused == seen.count ||
-		    (rule->limit_us && seen.max_us / 4 < fleet->limits[symptom].limit_us))
-			continue;
-
+	if (fleet->scope == SCOPE_UNRECOGNISED && verdict->callbacks)
+		wording_add(verdict_add_warning(verdict), "%s", SCOPE_UNRECOGNISED_NOTE);
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		occurrences_merge(&lookalikes, &fleet->hosts[i]->lookalikes);
+		failed += fleet->hosts[i]->lookalikes_failed;
+		repeats += fleet->hosts[i]->unjoined_repeats;
+	}
+	if (lookalikes.count) {
 		char *text = verdict_add_warning(verdict);
 
-		wording_add(text,
-			    scanners ? "Likely scanners, from many addresses that each gave up:"
-				     : "Too few for a finding:");
-		wording_symptom(text, fleet, symptom, &seen, population);
-		wording_subjects(text, rule->subject, &seen.subjects);
+		wording_add(
+			text,
+			"%" PRId64
+			" POSTs with no provider or id were not judged, though their path suggests callbacks; %" PRId64
+			" of them failed.",
+			lookalikes.count, failed);
+		wording_subjects(text, SUBJECT_PATH, &lookalikes.subjects);
+		wording_add(text, "If they are callbacks, give --path, or trace with --id.");
 	}
+	if (repeats)
+		wording_add(
+			verdict_add_warning(verdict),
+			"%" PRId64
+			" events were acknowledged both through a proxy and on another host. Whether each is one attempt or two is unknown, so they count as two, and not as duplicates.",
+			repeats);
 }
 
-void warnings_add(const struct fleet *fleet, const struct set *reported, struct verdict *verdict)
+/* One refused callback is one late payment, however small a share of the traffic it is. */
+static void warn_of_rare_symptom(const struct conclusion *conclusion, enum symptom symptom)
 {
+	const struct fleet *fleet = conclusion->fleet;
+	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
+	struct sample sample = {0};
+	const struct occurrences *seen = &sample.seen;
+	bool common = false, strangers = false;
+
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		host_sample(fleet->hosts[i], HOST_WHOLE, symptom, &sample);
+		common |= prevalence_judge(fleet->hosts[i], symptom).tallies != 0;
+		strangers |= prevalence_are_strangers(fleet->hosts[i], symptom);
+	}
+	/* A common symptom that was not reported has been explained by another finding. */
+	if (!seen->count || common || seen->excused == seen->count ||
+	    (strangers && rule->browsers_cause) ||
+	    (rule->limit_us && !endings_cut(&seen->endings) &&
+	     seen->max_us / 4 < fleet->limits.of[symptom].limit_us))
+		return;
+
+	char *text = verdict_add_warning(conclusion->verdict);
+
+	if (strangers)
+		wording_add(text, "Likely scanners, from many addresses that each gave up:");
+	else
+		wording_add(text, "Too few for a finding of %s:", cause_name(rule->cause));
+	wording_symptom(text, fleet, symptom, &sample);
+	advice_add_evidence(text, seen->signs);
+	wording_subjects(text, rule->subject, &seen->subjects);
+}
+
+void warnings_add(const struct conclusion *conclusion)
+{
+	const struct fleet *fleet = conclusion->fleet;
+	struct verdict *verdict = conclusion->verdict;
+
 	warn_of_clocks(fleet, CLOCK_STATE_STALE,
 		       "stale: no NTP daemon has updated it for over an hour", verdict);
 	warn_of_clocks(fleet, CLOCK_STATE_UNSYNCED, "unsynced: no NTP daemon vouches for it",
 		       verdict);
+	warn_of_scope(fleet, verdict);
 	warn_of_gaps(fleet, verdict);
-	warn_of_rare_symptoms(fleet, reported, verdict);
+	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+		if (catalogue_symptoms[symptom].cause && !set_has(&conclusion->reported, symptom))
+			warn_of_rare_symptom(conclusion, symptom);
 }

@@ -23,28 +23,37 @@ void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
 			 sentence);
 }
 
+void wording_add_once(char text[DIAGNOSIS_TEXT_SIZE], const char *sentence)
+{
+	if (!strstr(text, sentence))
+		wording_add(text, "%s", sentence);
+}
+
 void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct fleet *fleet,
-		     enum symptom symptom, const struct occurrences *seen, int64_t population)
+		     enum symptom symptom, const struct sample *sample)
 {
 	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
-	const struct limit *limit = &fleet->limits[symptom];
+	const struct occurrences *seen = &sample->seen;
 	int64_t samples = rule->limit_us ? seen->count : seen->retries;
 	int64_t mean_us = samples ? occurrences_mean_us(seen, samples) : 0;
-	char detail[160] = "";
+	/* The time of one that was cut short says when somebody gave up, and no more. */
+	int64_t cut = endings_cut(&seen->endings);
+	char detail[160] = "", usual[64] = "";
 
-	if (limit->from_baseline)
-		snprintf(detail, sizeof(detail),
-			 ": %s on average and %s at worst, against a baseline p95 of %s",
-			 TEXT_DURATION(mean_us), TEXT_DURATION(seen->max_us),
-			 TEXT_DURATION(limit->usual_p95_us));
+	if (seen->usual_p95_us)
+		snprintf(usual, sizeof(usual), ", against a baseline p95 of %s",
+			 TEXT_DURATION(seen->usual_p95_us));
+	if (rule->limit_us && cut >= seen->count)
+		snprintf(detail, sizeof(detail), ", and were cut short");
 	else if (rule->limit_us)
-		snprintf(detail, sizeof(detail), ": %s on average and %s at worst",
-			 TEXT_DURATION(mean_us), TEXT_DURATION(seen->max_us));
+		snprintf(detail, sizeof(detail), ": %s%s on average and %s at worst%s",
+			 cut ? "at least " : "", TEXT_DURATION(mean_us),
+			 TEXT_DURATION(seen->max_us), usual);
 	else if (seen->retries)
 		snprintf(detail, sizeof(detail), "; %" PRId64 " came again, %s later on average",
 			 seen->retries, TEXT_DURATION(mean_us));
-	wording_add(text, "%" PRId64 " of %" PRId64 " %s %s%s.", seen->count, population,
-		    rule->population == POPULATION_CONNECTIONS ? "arrivals" : "callbacks",
+	wording_add(text, "%" PRId64 " of %" PRId64 " %s %s%s.", seen->count, sample->population,
+		    rule->population == POPULATION_CONNECTIONS ? "arrivals" : fleet_noun(fleet),
 		    rule->phrase, detail);
 }
 

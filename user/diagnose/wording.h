@@ -7,9 +7,10 @@
 /* A sentence that does not fit is left out whole, so that no character or figure is cut. */
 __attribute__((format(printf, 2, 3))) void wording_add(char text[DIAGNOSIS_TEXT_SIZE],
 						       const char *format, ...);
+void wording_add_once(char text[DIAGNOSIS_TEXT_SIZE], const char *sentence);
 /* "12 of 80 callbacks were slow in the handler: 1.2s on average and 3s at worst." */
 void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct fleet *fleet,
-		     enum symptom symptom, const struct occurrences *seen, int64_t population);
+		     enum symptom symptom, const struct sample *sample);
 void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst);
 void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
 		      const struct subjects *subjects);

@@ -116,6 +116,7 @@ FIELD_TABLE(connection,
 	ROW(connection, count, INTEGER, FIELDS_ALL)
 	ROW_WORD(connection, gave_up, party_names, FIELDS_ALL)
 	ROW(connection, alert, TEXT, FIELDS_ALL)
+	ROW(connection, other_requests, INTEGER, FIELDS_ALL)
 )
 
 FIELD_TABLE(clock,

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/time.h"
+#include "record/sorter.h"
 
 enum truth judge_ack(const struct callback *callback)
 {
@@ -23,7 +24,7 @@ bool judge_is_unchecked(const struct callback *callback)
 /* A 403, a 429 or a 5xx is never passed over: what caused it would stop a callback too. */
 static bool is_bystander(const struct callback *c)
 {
-	return !c->provider[0] && !c->event_id[0] && c->status != 403 && c->status != 429 &&
+	return !sorter_is_recognised(c) && c->status != 403 && c->status != 429 &&
 	       c->status < 500 && c->method[0] && strcmp(c->method, "POST") != 0 &&
 	       strcmp(c->method, "PUT") != 0;
 }

@@ -146,6 +146,7 @@ struct connection_record {
 	int64_t count;
 	enum party gave_up;
 	char alert[40]; /* as the TLS registry names it */
+	int64_t other_requests;
 };
 
 struct clock_record {

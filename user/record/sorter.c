@@ -7,12 +7,14 @@
 #include "base/array.h"
 #include "record/judge.h"
 
+/* Browsers cancel requests at once, before any server could read them. */
+#define QUEUED_US 250000
+
 static uint64_t hash_path(const char *path)
 {
 	size_t length = strlen(path);
 
-	/* A redirect to the same path with a slash added is one of the ways to refuse a callback.
-	 */
+	/* A redirect that adds a slash is one of the ways to refuse a callback. */
 	length -= length > 1 && path[length - 1] == '/';
 	return XXH3_64bits(path, length) | 1;
 }
@@ -71,22 +73,50 @@ static bool was_turned_away(const struct callback *request)
 		request->read_whole == TRUTH_FALSE);
 }
 
+static bool is_post(const struct callback *request)
+{
+	return !strcmp(request->method, "POST") || !strcmp(request->method, "PUT");
+}
+
+/* Had a request that was read whole been a callback, it would have been recognised. */
+bool sorter_may_belong(const struct callback *request)
+{
+	return request->read_whole != TRUTH_TRUE && is_post(request);
+}
+
+bool sorter_looks_like_callback(const struct callback *request)
+{
+	/* A scanner's guess at such a name gets a 404 or a 405. */
+	return is_post(request) && request->status != 404 && request->status != 405 &&
+	       is_named_for_callbacks(request->path);
+}
+
 bool sorter_is_callback(const struct sorter *sorter, const struct callback *request)
 {
 	if (sorter_is_recognised(request))
 		return true;
-	/* Had a request that was read whole been a callback, it would have been recognised. */
-	if (request->read_whole == TRUTH_TRUE ||
-	    (strcmp(request->method, "POST") != 0 && strcmp(request->method, "PUT") != 0))
+	if (!sorter_may_belong(request))
 		return false;
 	if (sorter_knows_path(sorter, request->path))
 		return was_turned_away(request) ||
 		       (request->read_whole == TRUTH_FALSE && !is_front_controller(request->path));
-	/* A scanner's guess at such a name gets a 404 or a 405. */
-	return sorter->path_count && request->status >= 300 && request->status != 404 &&
-	       request->status != 405 &&
+	return sorter->path_count && request->status >= 300 &&
 	       (request->read_whole == TRUTH_FALSE || request->answered_by == ANSWERED_BY_EDGE) &&
-	       is_named_for_callbacks(request->path);
+	       sorter_looks_like_callback(request);
+}
+
+bool sorter_was_never_read(const struct callback *request)
+{
+	static const enum segment queues[] = {SEGMENT_EDGE_BACKLOG, SEGMENT_EDGE_WAIT,
+					      SEGMENT_APP_BACKLOG, SEGMENT_APP_WAIT};
+
+	if (request->method[0] || request->edge_at != NUMBER_NULL ||
+	    request->status != NUMBER_NULL || sorter_is_recognised(request))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
+		if (request->segment_us[queues[i]] >= QUEUED_US)
+			return true;
+	return false;
 }
 
 const char *scope_name(enum scope scope)

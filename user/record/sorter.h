@@ -35,10 +35,20 @@ bool sorter_knows_path(const struct sorter *sorter, const char *path);
 /* Whether it is recognised, or plainly belongs with those that were. */
 bool sorter_is_callback(const struct sorter *sorter, const struct callback *request);
 
+/* Whether one that is not recognised could be a callback, given the right paths. */
+bool sorter_may_belong(const struct callback *request);
+
+/* A POST or PUT to a path that exists, and has a word such as "webhook" in it. */
+bool sorter_looks_like_callback(const struct callback *request);
+
+/* It waited in a queue until it ended, and so nobody can say that it was no callback. */
+bool sorter_was_never_read(const struct callback *request);
+
 /* Whether a request that has been sorted, and so has `is_callback`, is among those judged. */
 static inline bool scope_has(enum scope scope, const struct callback *request)
 {
-	return scope != SCOPE_CALLBACKS || request->is_callback == TRUTH_TRUE;
+	return scope != SCOPE_CALLBACKS || request->is_callback == TRUTH_TRUE ||
+	       sorter_was_never_read(request);
 }
 
 /* "callbacks", "unrecognised" or "all", as JSON has it. */

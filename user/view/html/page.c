@@ -52,7 +52,8 @@ static void print_advice(FILE *out, const char *advice)
 	}
 }
 
-static void print_finding(FILE *out, const struct finding *finding, bool is_verdict)
+static void print_finding(FILE *out, const struct finding *finding, const char *means,
+			  bool is_verdict)
 {
 	fprintf(out, "%s<code class=\"%s\">%s</code>",
 		is_verdict ? "<h1>Verdict: " : "<h2>Also: ", tone_of(finding->cause),
@@ -65,7 +66,7 @@ static void print_finding(FILE *out, const struct finding *finding, bool is_verd
 
 	char meaning[DIAGNOSIS_TEXT_SIZE];
 
-	snprintf(meaning, sizeof(meaning), "%s", cause_meaning(finding->cause));
+	snprintf(meaning, sizeof(meaning), "%s", means);
 	if (meaning[0] >= 'a' && meaning[0] <= 'z')
 		meaning[0] += 'A' - 'a';
 	html_print_text(out, meaning);
@@ -87,7 +88,7 @@ static void print_verdict(const struct html_page *page, const struct verdict *ve
 
 	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n",
 		tone_of(verdict->findings[0].cause));
-	print_finding(out, &verdict->findings[0], true);
+	print_finding(out, &verdict->findings[0], verdict->meaning, true);
 	if (overview->sums.callbacks) {
 		fprintf(out, "<p class=\"note\">%llu callbacks from ",
 			(unsigned long long)overview->sums.callbacks);
@@ -110,7 +111,8 @@ static void print_verdict(const struct html_page *page, const struct verdict *ve
 	}
 	for (size_t i = 1; i < verdict->finding_count; i++) {
 		fputs("<div class=\"finding\">", out);
-		print_finding(out, &verdict->findings[i], false);
+		print_finding(out, &verdict->findings[i], cause_meaning(verdict->findings[i].cause),
+			      false);
 		fputs("</div>\n", out);
 	}
 	fputs("</section>\n", out);

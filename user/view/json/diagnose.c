@@ -26,6 +26,8 @@ void verdict_print_json(FILE *out, const struct verdict *verdict)
 	json_text(json, "verdict", cause_name(verdict->findings[0].cause));
 	json_text(json, "confidence", confidence_name(verdict->findings[0].confidence));
 	json_integer(json, "callbacks", verdict->callbacks);
+	json_integer(json, "other_requests", verdict->other_requests);
+	json_text(json, "scope", scope_name(verdict->scope));
 	json_array(json, "findings");
 	for (size_t i = 0; i < verdict->finding_count; i++)
 		write_finding(json, &verdict->findings[i]);

@@ -91,9 +91,13 @@ void verdict_print(FILE *out, const struct verdict *verdict)
 {
 	const struct palette *palette = text_palette(out);
 	enum cause cause = verdict->findings[0].cause;
+	int used = (int)(strlen("Verdict:  - ") + strlen(cause_name(cause)));
+	size_t length = line_length(verdict->meaning, WIDTH - used);
 
-	fprintf(out, "Verdict: %s%s%s%s - %s\n", palette->bold, colour_of(palette, cause),
-		cause_name(cause), palette->reset, cause_meaning(cause));
+	fprintf(out, "Verdict: %s%s%s%s - %.*s\n", palette->bold, colour_of(palette, cause),
+		cause_name(cause), palette->reset, (int)length, verdict->meaning);
+	if (verdict->meaning[length])
+		print_wrapped(out, "", used, verdict->meaning + length + 1);
 	for (size_t i = 0; i < verdict->finding_count; i++)
 		print_finding(out, &verdict->findings[i], i + 1, palette);
 	if (verdict->warning_count)

@@ -1,0 +1,209 @@
+#include "diagnose/absence.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "diagnose/wording.h"
+
+/* The whole fleet's counts. A callback that two hosts saw is in them once. */
+struct sums {
+	struct occurrences all;
+	int64_t timed, slow, failed, unchecked, others, lookalikes;
+	int64_t lost, unseen;
+	int64_t strangers; /* of the unseen: they spoke no HTTP, and so were no callbacks */
+	int64_t connections, suspect_connections; /* that failed */
+	bool is_unreadable;
+};
+
+static bool is_unreadable(const struct fleet *fleet, enum unseen_reason reason)
+{
+	for (size_t i = 0; i < fleet->host_count; i++)
+		if (set_has(&fleet->hosts[i]->unreadable, reason))
+			return true;
+	return false;
+}
+
+static void describe_blindness(const struct fleet *fleet, const struct sums *sums,
+			       struct finding *finding)
+{
+	static const char *const reasons[] = {
+		[UNSEEN_NULL] = "could not be read",
+		[UNSEEN_TLS_UNREADABLE] = "used a TLS library that hooklag cannot read",
+		[UNSEEN_TLS_OLDER] = "had their TLS set up before tracing began",
+		[UNSEEN_IO_URING] = "were read through io_uring",
+		[UNSEEN_NOT_HTTP] = "carried something other than HTTP",
+		[UNSEEN_SPLICED] = "were spliced on without being read",
+		[UNSEEN_32_BIT] = "were served by a 32-bit program",
+		[UNSEEN_HTTP2_HEADERS] =
+			"carried HTTP/2 requests whose headers could not be decoded",
+	};
+	ARRAY_COVERS(reasons, UNSEEN_REASON_COUNT);
+	int64_t explained = 0;
+
+	for (int reason = UNSEEN_REASON_COUNT - 1; reason >= UNSEEN_NULL; reason--) {
+		int64_t count = reason ? 0 : sums->unseen - explained;
+
+		for (size_t i = 0; reason && i < fleet->host_count; i++)
+			count += fleet->hosts[i]->unseen[reason];
+		explained += count;
+		if (count)
+			wording_add(finding->evidence, "%" PRId64 " connections %s.", count,
+				    reasons[reason]);
+		else if (is_unreadable(fleet, reason))
+			wording_add(finding->evidence, "Any connections to the port %s.",
+				    reasons[reason]);
+	}
+	if (sums->lost)
+		wording_add(finding->evidence, "%" PRId64 " events were lost.", sums->lost);
+}
+
+static struct sums add_up(const struct conclusion *conclusion)
+{
+	const struct fleet *fleet = conclusion->fleet;
+	struct sums sums = {.timed = conclusion->verdict->callbacks};
+
+	for (int reason = 0; reason < UNSEEN_REASON_COUNT; reason++)
+		sums.is_unreadable |= is_unreadable(fleet, reason);
+	for (size_t i = 0; i < fleet->host_count; i++) {
+		const struct host *host = fleet->hosts[i];
+
+		if (host_tier(host) != TIER_BEHIND)
+			occurrences_merge(&sums.all, host_all(host));
+		sums.timed -= host->untimed;
+		sums.slow += host->slow;
+		sums.failed += host->failed;
+		sums.unchecked += host->unchecked;
+		sums.others += host_others(host);
+		sums.lookalikes += host->lookalikes_failed;
+		sums.lost += host_lost(host);
+		sums.unseen += host_unseen(host);
+		sums.strangers += host->unseen[UNSEEN_NOT_HTTP];
+		for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
+			int64_t count = host_seen(host, symptom)->count;
+
+			if (!catalogue_symptoms[symptom].connection)
+				continue;
+			sums.connections += count;
+			sums.suspect_connections +=
+				prevalence_are_strangers(host, symptom) ? 0 : count;
+		}
+	}
+	return sums;
+}
+
+/* "2 callbacks failed; 3 connections could not be read;", or nothing. */
+static void name_exceptions(const struct fleet *fleet, const struct sums *sums,
+			    char text[DIAGNOSIS_TEXT_SIZE])
+{
+	const struct {
+		int64_t count;
+		const char *noun, *rest;
+	} exceptions[] = {
+		{sums->failed, fleet->scope == SCOPE_CALLBACKS ? "callback" : "request", "failed"},
+		{sums->lookalikes, "unrecognised POST", "to a callback's kind of path failed"},
+		{sums->suspect_connections, "connection", "failed"},
+		{sums->unseen - sums->strangers, "connection", "could not be read"},
+		{sums->unchecked, "answer", "could not be checked"},
+		{sums->lost, "event", "went missing while tracing"},
+		{fleet->left_out, "record", "had to be left out"},
+	};
+
+	text[0] = '\0';
+	if (fleet->scope == SCOPE_UNRECOGNISED)
+		wording_add(text, "no callback was recognised;");
+	for (size_t i = 0; i < ARRAY_SIZE(exceptions); i++)
+		if (exceptions[i].count > 0)
+			wording_add(text, "%" PRId64 " %s%s %s;", exceptions[i].count,
+				    exceptions[i].noun, exceptions[i].count == 1 ? "" : "s",
+				    exceptions[i].rest);
+	if (sums->is_unreadable)
+		wording_add(text, "a server on the port could not be read;");
+}
+
+static void describe_health(const struct conclusion *conclusion, const struct sums *sums,
+			    struct finding *finding)
+{
+	const struct fleet *fleet = conclusion->fleet;
+	const char *limit = fleet->baseline_callbacks >= BASELINE_SAMPLES_MIN
+				    ? "well above its baseline"
+				    : "over 250ms";
+	char *meaning = conclusion->verdict->meaning;
+
+	name_exceptions(fleet, sums, meaning);
+	if (meaning[0]) {
+		wording_add(finding->evidence, "%c%.*s.", toupper((unsigned char)meaning[0]),
+			    (int)strlen(meaning) - 2, meaning + 1);
+		wording_add(meaning, "apart from that, no fault was common enough to name");
+		finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
+	}
+	wording_add(finding->evidence, "%" PRId64 " %s took %s on average and %s at worst.",
+		    finding->callbacks, fleet_noun(fleet),
+		    TEXT_DURATION(occurrences_mean_us(&sums->all, sums->all.count)),
+		    TEXT_DURATION(sums->all.max_us));
+	if (sums->slow)
+		wording_add(finding->evidence,
+			    "%" PRId64 " had a segment %s, too few for a finding.", sums->slow,
+			    limit);
+	else
+		wording_add(finding->evidence, "No segment was %s.", limit);
+	finding_weigh_samples(finding, 20, 60);
+	finding_weigh_gaps(finding, sums->lost + sums->unseen - sums->strangers,
+			   finding->callbacks + sums->others);
+}
+
+static void describe_silence(const struct fleet *fleet, const struct sums *sums,
+			     struct finding *finding)
+{
+	if (!fleet->host_count) {
+		finding->confidence = CONFIDENCE_LOW;
+		wording_add(
+			finding->evidence,
+			"There is no record of any kind, so hooklag may not have been tracing then.");
+	} else if (sums->others) {
+		finding->confidence = CONFIDENCE_MEDIUM;
+		wording_add(finding->evidence,
+			    "%" PRId64 " requests came, and none was recognised as a callback.",
+			    sums->others);
+	} else {
+		wording_add(finding->evidence,
+			    "No request was recorded, and nothing was lost or unreadable.");
+	}
+}
+
+void absence_find(struct conclusion *conclusion)
+{
+	const struct fleet *fleet = conclusion->fleet;
+	int64_t callbacks = conclusion->verdict->callbacks;
+	struct sums sums = add_up(conclusion);
+	bool reported = false;
+	bool blind = sums.timed ? sums.unseen - sums.strangers > sums.timed + sums.others
+				: callbacks || sums.lost || sums.unseen || sums.is_unreadable;
+
+	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+		reported |= set_has(&conclusion->reported, symptom);
+	if (!blind &&
+	    (callbacks ? conclusion->verdict->finding_count > 0 : reported && sums.connections))
+		return;
+
+	struct finding finding = finding_new(blind	 ? CAUSE_CANNOT_SEE
+					     : callbacks ? CAUSE_HEALTHY
+							 : CAUSE_NO_TRAFFIC);
+
+	if (fleet->host_count == 1)
+		memcpy(finding.host, fleet->hosts[0]->name, sizeof(finding.host));
+	finding.callbacks = callbacks;
+	finding_set_period(&finding, &sums.all);
+	if (blind) {
+		wording_add(finding.evidence, "%" PRId64 " %s could be timed.", sums.timed,
+			    fleet_noun(fleet));
+		describe_blindness(fleet, &sums, &finding);
+	} else if (callbacks) {
+		describe_health(conclusion, &sums, &finding);
+	} else {
+		describe_silence(fleet, &sums, &finding);
+	}
+	conclusion_rank(conclusion, &finding, -1);
+}

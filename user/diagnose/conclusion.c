@@ -1,0 +1,70 @@
+#include "diagnose/conclusion.h"
+
+#include <sys/param.h>
+
+#include "diagnose/wording.h"
+
+#define DELAY_MAX_US 9e18
+
+struct finding finding_new(enum cause cause)
+{
+	struct finding finding = {.cause = cause,
+				  .confidence = CONFIDENCE_HIGH,
+				  .delay_us = NUMBER_NULL,
+				  .offset_us = NUMBER_NULL,
+				  .first_at = NUMBER_NULL,
+				  .last_at = NUMBER_NULL};
+
+	wording_add(finding.next, "%s", catalogue_causes[cause].next);
+	return finding;
+}
+
+void conclusion_rank(struct conclusion *conclusion, const struct finding *finding, double weight_us)
+{
+	struct verdict *verdict = conclusion->verdict;
+	size_t at = verdict->finding_count;
+
+	for (; at > 0 && conclusion->weights_us[at - 1] <= weight_us; at--)
+		if (at < DIAGNOSIS_FINDINGS_MAX) {
+			verdict->findings[at] = verdict->findings[at - 1];
+			conclusion->weights_us[at] = conclusion->weights_us[at - 1];
+		}
+	if (at == DIAGNOSIS_FINDINGS_MAX)
+		return;
+	verdict->findings[at] = *finding;
+	conclusion->weights_us[at] = weight_us;
+	verdict->finding_count = MIN(verdict->finding_count + 1, DIAGNOSIS_FINDINGS_MAX);
+}
+
+void finding_set_period(struct finding *finding, const struct occurrences *seen)
+{
+	if (!seen->first_at)
+		return;
+	finding->first_at = seen->first_at;
+	finding->last_at = seen->last_at;
+}
+
+void finding_weigh_samples(struct finding *finding, int64_t for_medium, int64_t for_high)
+{
+	if (finding->callbacks >= for_high)
+		return;
+	finding_cap_confidence(finding, finding->callbacks < for_medium ? CONFIDENCE_LOW
+									: CONFIDENCE_MEDIUM);
+	if (finding->callbacks < for_medium)
+		wording_add(finding->evidence, "That is too few to be sure.");
+}
+
+void finding_weigh_gaps(struct finding *finding, int64_t missed, int64_t requests)
+{
+	if (missed * 100 <= requests)
+		return;
+	finding_cap_confidence(finding, missed >= requests ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM);
+	wording_add(finding->evidence,
+		    "Some traffic was lost or unreadable, so this is less sure.");
+}
+
+void finding_set_delay(struct finding *finding, double delay_us)
+{
+	if (delay_us > 0)
+		finding->delay_us = (int64_t)MIN(delay_us, DELAY_MAX_US);
+}

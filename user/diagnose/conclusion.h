@@ -1,0 +1,27 @@
+/* A verdict in the making, shared by the files that each add a kind of finding to it. */
+#pragma once
+
+#include "diagnose/blame.h"
+#include "diagnose/verdict.h"
+
+struct conclusion {
+	const struct fleet *fleet;
+	struct verdict *verdict;
+	double weights_us[DIAGNOSIS_FINDINGS_MAX];
+	struct blame *blames; /* of each host */
+	struct set reported;  /* the symptoms that are part of a finding */
+	double cause_weights_us[CAUSE_COUNT];
+};
+
+/* It has high confidence, the cause's own next step, and nulls. */
+struct finding finding_new(enum cause cause);
+void finding_set_period(struct finding *finding, const struct occurrences *seen);
+void finding_set_delay(struct finding *finding, double delay_us);
+
+/* These lower the confidence, for few callbacks and for what was missed, and say why. */
+void finding_weigh_samples(struct finding *finding, int64_t for_medium, int64_t for_high);
+void finding_weigh_gaps(struct finding *finding, int64_t missed, int64_t requests);
+
+/* Inserts a finding by its weight, and above any that weighs the same. */
+void conclusion_rank(struct conclusion *conclusion, const struct finding *finding,
+		     double weight_us);
