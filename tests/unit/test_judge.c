@@ -27,7 +27,7 @@ static struct callback *const c = &record.callback;
 static int start(__attribute__((unused)) void **state)
 {
 	diagnosis = diagnosis_new();
-	series = series_new("h");
+	series = series_new("h", SCOPE_ALL);
 	return 0;
 }
 

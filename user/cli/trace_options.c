@@ -31,7 +31,11 @@ static const char *set_period(void *field, const char *value)
 
 const struct cli_flag trace_flags[] = {
 	TARGET_FLAGS(struct trace_options, settings.target),
-	{"path", "PREFIX", "report only these requests; repeatable", set_path, FIELD(paths)},
+	{"path", "PREFIX", "these requests are the callbacks; repeatable", set_path, FIELD(paths)},
+	{"all-requests", NULL, "judge every request, not only the callbacks", cli_set_switch,
+	 SETTING(all_requests)},
+	{"callbacks-only", NULL, "keep other requests out of --json and --db", cli_set_switch,
+	 SETTING(callbacks_only)},
 	{"id", "FIELD", "the event id: json:a.b, form:name, xml:name or header:Name", cli_set_text,
 	 FIELD(routes[0].id)},
 	{"paid-at", "FIELD", "the time of payment", cli_set_text, FIELD(routes[0].paid_at)},

@@ -23,6 +23,9 @@ struct collector_settings {
 	bool wait;	     /* for a server to listen on the port */
 	int64_t duration_us;
 
+	bool all_requests;   /* judge them, and not only the callbacks */
+	bool callbacks_only; /* keep other requests out of the JSON and the database */
+
 	/* These choose the sinks. */
 	bool json;	/* stdout has JSON Lines in place of text */
 	bool quiet;	/* stdout has only the summary */

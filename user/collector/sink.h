@@ -14,7 +14,8 @@ struct sink_setup {
 	const struct collector_settings *settings;
 	struct event_base *base;
 	struct console *console;
-	complaint *complain; /* for a failure to open; later messages go to console_warn */
+	const enum scope *scope; /* which requests are judged at the moment */
+	complaint *complain;	 /* for a failure to open; later messages go to console_warn */
 };
 
 /* What is known once the last record has been added. */
@@ -40,6 +41,9 @@ struct sink {
 
 	/* Takes each record but the summary. It must not wait: what cannot be taken is lost. */
 	record_sink *add;
+	/* The first callback has been recognised: the other requests so far are no longer judged.
+	 */
+	void (*narrow)(void *state);
 	/* Runs about ten times a second. */
 	void (*tick)(void *state);
 	/* The records lost since the last call. They become a `loss` record with `loss_where`. */
@@ -55,5 +59,6 @@ struct sink {
 	void (*close)(void *state);
 
 	const char *loss_where;
+	bool keeps_records;   /* it judges nothing, and --callbacks-only applies to it */
 	bool outlasts_stdout; /* it is worth tracing for this sink alone, if stdout fails */
 };

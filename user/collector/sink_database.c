@@ -89,5 +89,6 @@ const struct sink sink_database = {
 	.finish = finish,
 	.close = close_database,
 	.loss_where = "database",
+	.keeps_records = true,
 	.outlasts_stdout = true,
 };

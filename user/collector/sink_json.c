@@ -35,4 +35,5 @@ const struct sink sink_json = {
 	.finish = printer_finish,
 	.close = free,
 	.loss_where = PRINTER_LOSS_WHERE,
+	.keeps_records = true,
 };

@@ -10,12 +10,18 @@ static bool is_wanted(const struct collector_settings *settings)
 static void *open_metrics(const struct sink_setup *setup)
 {
 	char error[1024];
-	struct metrics *metrics = metrics_open(setup->base, setup->settings->metrics,
-					       setup->settings->host, error, sizeof(error));
+	struct metrics *metrics =
+		metrics_open(setup->base, setup->settings->metrics, setup->settings->host,
+			     *setup->scope, error, sizeof(error));
 
 	if (!metrics)
 		setup->complain("%s", error);
 	return metrics;
+}
+
+static void narrow(void *metrics)
+{
+	metrics_narrow(metrics);
 }
 
 static void close_metrics(void *metrics)
@@ -27,6 +33,7 @@ const struct sink sink_metrics = {
 	.is_wanted = is_wanted,
 	.open = open_metrics,
 	.add = metrics_add,
+	.narrow = narrow,
 	.close = close_metrics,
 	.outlasts_stdout = true,
 };

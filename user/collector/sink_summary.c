@@ -12,7 +12,9 @@ struct summary_sink {
 	struct console *console;
 	bool json;
 	const struct palette *palette;
-	struct summary_totals totals;
+	const enum scope *scope;
+	/* Those of every request are kept only for as long as they may be the ones to print. */
+	struct summary_totals of_callbacks, of_all;
 };
 
 static void *open_summary(const struct sink_setup *setup)
@@ -20,6 +22,7 @@ static void *open_summary(const struct sink_setup *setup)
 	struct summary_sink *sink = memory_checked(calloc(1, sizeof(*sink)));
 
 	sink->console = setup->console;
+	sink->scope = setup->scope;
 	sink->json = setup->settings->json;
 	sink->palette = text_palette(sink->json ? stderr : stdout);
 	return sink;
@@ -29,14 +32,22 @@ static void add(void *state, const struct record *record)
 {
 	struct summary_sink *sink = state;
 
-	totals_add(&sink->totals, record);
+	if (record->type != RECORD_CALLBACK || scope_has(SCOPE_CALLBACKS, &record->callback))
+		totals_add(&sink->of_callbacks, record);
+	if (*sink->scope != SCOPE_CALLBACKS)
+		totals_add(&sink->of_all, record);
+}
+
+static const struct summary_totals *judged(const struct summary_sink *sink)
+{
+	return *sink->scope == SCOPE_CALLBACKS ? &sink->of_callbacks : &sink->of_all;
 }
 
 static void conclude(void *state, struct sink_ending *ending)
 {
 	const struct summary_sink *sink = state;
 
-	totals_fill(&sink->totals, &ending->summary.summary);
+	totals_fill(judged(sink), &ending->summary.summary);
 }
 
 static void finish(void *state, const struct sink_ending *ending)
@@ -47,7 +58,7 @@ static void finish(void *state, const struct sink_ending *ending)
 
 	/* Each stream is waited for in turn, so that the order holds where both go to one file. */
 	console_wait_for_stdout(console);
-	summary_print(console_draft(console), &sink->totals, &ending->summary.summary,
+	summary_print(console_draft(console), judged(sink), &ending->summary.summary, *sink->scope,
 		      ending->elapsed_us, sink->palette);
 	verdict_print(console_draft(console), &ending->verdict);
 	if (sink->json) {
@@ -62,7 +73,8 @@ static void close_summary(void *state)
 {
 	struct summary_sink *sink = state;
 
-	totals_free(&sink->totals);
+	totals_free(&sink->of_callbacks);
+	totals_free(&sink->of_all);
 	free(sink);
 }
 

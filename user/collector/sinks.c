@@ -6,6 +6,10 @@
 #include "base/array.h"
 #include "base/memory.h"
 #include "base/time.h"
+#include "collector/console.h"
+#include "collector/sorting.h"
+
+#define LEFT_OUT_WARNED 100
 
 extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unseen, sink_table,
 	sink_json, sink_summary;
@@ -26,7 +30,11 @@ struct open_sink {
 };
 
 struct sinks {
-	const char *host;
+	const struct collector_settings *settings;
+	enum scope scope;
+	struct sorting sorting;
+	int64_t requests;
+	int64_t left_out, left_out_told; /* by --callbacks-only; and as far as records have said */
 	size_t count;
 	struct open_sink list[ARRAY_SIZE(all_sinks)];
 };
@@ -40,11 +48,15 @@ struct sinks {
 								##__VA_ARGS__);                    \
 	} while (0)
 
-struct sinks *sinks_open(const struct sink_setup *setup)
+struct sinks *sinks_open(struct sink_setup *setup)
 {
 	struct sinks *sinks = memory_checked(calloc(1, sizeof(*sinks)));
 
-	sinks->host = setup->settings->host;
+	sinks->settings = setup->settings;
+	sinks->scope = setup->settings->all_requests ? SCOPE_ALL
+		       : setup->settings->path_count ? SCOPE_CALLBACKS
+						     : SCOPE_UNRECOGNISED;
+	setup->scope = &sinks->scope;
 	for (size_t i = 0; i < ARRAY_SIZE(all_sinks); i++) {
 		const struct sink *sink = all_sinks[i];
 
@@ -81,13 +93,62 @@ void sinks_begin(struct sinks *sinks)
 void sinks_init_record(const struct sinks *sinks, struct record *record, enum record_type type)
 {
 	record_init(record, type);
-	snprintf(record->host, sizeof(record->host), "%s", sinks->host);
+	snprintf(record->host, sizeof(record->host), "%s", sinks->settings->host);
+}
+
+static void deliver(struct sinks *sinks, const struct record *record, bool to_judges,
+		    bool to_keepers)
+{
+	for (size_t i = 0; i < sinks->count; i++)
+		if (sinks->list[i].sink->keeps_records ? to_keepers : to_judges)
+			sinks->list[i].sink->add(sinks->list[i].state, record);
+}
+
+/* Gives an earlier request, now known as a callback, to the sinks that passed it over. */
+static void reconsider(struct sinks *sinks)
+{
+	struct record earlier;
+
+	if (sinks->scope == SCOPE_UNRECOGNISED) {
+		sinks->scope = SCOPE_CALLBACKS;
+		CALL_EACH(sinks, narrow);
+	}
+	while (sorting_take_reconsidered(&sinks->sorting, &earlier))
+		deliver(sinks, &earlier, sinks->scope != SCOPE_ALL,
+			sinks->settings->callbacks_only);
+}
+
+static void add_request(struct sinks *sinks, struct record *record)
+{
+	if (sorting_sort(&sinks->sorting, record))
+		reconsider(sinks);
+
+	bool is_kept =
+		!sinks->settings->callbacks_only || scope_has(SCOPE_CALLBACKS, &record->callback);
+
+	sinks->requests++;
+	sinks->left_out += !is_kept;
+	if (!is_kept && sinks->left_out == LEFT_OUT_WARNED && !sinks->sorting.sorter.path_count)
+		console_warn(
+			"--callbacks-only has left out %d requests, and no callback was recognised; if some are callbacks, give --path or --id",
+			LEFT_OUT_WARNED);
+	deliver(sinks, record, true, is_kept);
 }
 
 void sinks_add(struct sinks *sinks, const struct record *record)
 {
-	for (size_t i = 0; i < sinks->count; i++)
-		sinks->list[i].sink->add(sinks->list[i].state, record);
+	struct record own = *record;
+
+	if (record->type == RECORD_CALLBACK) {
+		add_request(sinks, &own);
+		return;
+	}
+	deliver(sinks, record, true, false);
+	if (record->type == RECORD_CONNECTION && sinks->settings->callbacks_only) {
+		own.connection.other_requests = sinks->left_out - sinks->left_out_told;
+		sinks->left_out_told = sinks->left_out;
+	}
+	deliver(sinks, &own, false, true);
 }
 
 void sinks_tick(struct sinks *sinks)
@@ -134,6 +195,7 @@ void sinks_finish(struct sinks *sinks, int64_t started_at, int64_t elapsed_us,
 	summary->started_at = started_at;
 	summary->unbound_probes = unbound_probes;
 	CALL_EACH(sinks, conclude, &ending);
+	summary->other_requests = sinks->requests - summary->callbacks;
 	CALL_EACH(sinks, finish, &ending);
 }
 

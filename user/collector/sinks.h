@@ -5,8 +5,8 @@
 
 struct sinks;
 
-/* Opens the sinks that the settings ask for. NULL after a complaint. */
-struct sinks *sinks_open(const struct sink_setup *setup);
+/* Opens the sinks that the settings ask for. It sets `scope`. NULL after a complaint. */
+struct sinks *sinks_open(struct sink_setup *setup);
 /* False after a complaint. */
 bool sinks_start(struct sinks *sinks);
 void sinks_begin(struct sinks *sinks);

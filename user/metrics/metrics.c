@@ -12,11 +12,11 @@ struct metrics {
 };
 
 struct metrics *metrics_open(struct event_base *base, const char *address, const char *host,
-			     char *error, size_t error_size)
+			     enum scope scope, char *error, size_t error_size)
 {
 	struct metrics *metrics = memory_checked(calloc(1, sizeof(*metrics)));
 
-	metrics->series = series_new(host);
+	metrics->series = series_new(host, scope);
 	metrics->server = metrics_server_open(base, address, series_write_page, metrics->series,
 					      error, error_size);
 	if (metrics->server)
@@ -30,6 +30,11 @@ void metrics_add(void *context, const struct record *record)
 	struct metrics *metrics = context;
 
 	series_add(metrics->series, record);
+}
+
+void metrics_narrow(struct metrics *metrics)
+{
+	series_narrow(metrics->series);
 }
 
 void metrics_close(struct metrics *metrics)

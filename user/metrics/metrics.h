@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "record/record.h"
+#include "record/sorter.h"
 
 struct event_base;
 struct metrics;
@@ -15,8 +15,10 @@ struct metrics;
  * cause and remedy in `error`.
  */
 struct metrics *metrics_open(struct event_base *base, const char *address, const char *host,
-			     char *error, size_t error_size);
+			     enum scope scope, char *error, size_t error_size);
 /* Takes records of every type, on the thread that runs `base`. The context is the metrics. */
 record_sink metrics_add;
+/* As series_narrow. */
+void metrics_narrow(struct metrics *metrics);
 /* Call it before freeing `base`. Takes NULL. */
 void metrics_close(struct metrics *metrics);

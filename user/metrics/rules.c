@@ -43,9 +43,11 @@ struct visitor {
 	char values[VARIABLE_COUNT][RECORD_HOST_SIZE];
 };
 
-#define GROWTH(series) "sum by (job, instance, host) (increase(hooklag_" series "[@WINDOW@]))"
-#define P95(series)                                                                                \
-	"histogram_quantile(0.95, sum by (job, instance, host, le) (rate(hooklag_" series          \
+/* Series that have a provider are judged for each by itself. */
+#define GROWTH(series)                                                                             \
+	"sum by (job, instance, host, provider) (increase(hooklag_" series "[@WINDOW@]))"
+#define P95(series)                                                                                 \
+	"histogram_quantile(0.95, sum by (job, instance, host, provider, le) (rate(hooklag_" series \
 	"[@WINDOW@])))"
 /* Three callbacks at least, so that one straggler on a quiet host wakes nobody. */
 #define ENOUGH " > 2.5"
@@ -63,7 +65,7 @@ static const struct rule threshold_rule = {
 	P95("@METRIC@_bucket{@KIND@=\"@NAME@\"}") " > @LIMIT@\n"
 	"and " GROWTH("@METRIC@_count{@KIND@=\"@NAME@\"}") "\n"
 	"- " GROWTH("@METRIC@_bucket{@KIND@=\"@NAME@\", le=~\"@BUCKET@\"}") ENOUGH,
-	"The @NAME@ @KIND@" ON_HOST " is " DURATION " at p95, over @SHOWN_LIMIT@",
+	"The @NAME@ @KIND@{{ with $labels.provider }} of {{ . }}{{ end }}" ON_HOST " is " DURATION " at p95, over @SHOWN_LIMIT@",
 	DIAGNOSE};
 
 static const struct rule fixed_rules[] = {
@@ -82,6 +84,13 @@ static const struct rule fixed_rules[] = {
 	 "Check its allow-list, rate limit, WAF and upstreams."},
 	{"HooklagNotAcknowledged", "critical", SHARE_OF_CALLBACKS("unacknowledged_callbacks_total"),
 	 SHARE " of callbacks" ON_HOST " are not acknowledged, and will be sent again", DIAGNOSE},
+	{"HooklagProviderNotAcknowledged", "critical",
+	 GROWTH("provider_unacknowledged_callbacks_total") "\n/ " GROWTH("provider_callbacks_total") " > 0.05\n"
+	 "and " GROWTH("provider_unacknowledged_callbacks_total") ENOUGH "\n"
+	 /* Where the whole host is past the share, HooklagNotAcknowledged says so. */
+	 "unless on (job, instance, host) " GROWTH("unacknowledged_callbacks_total") "\n"
+	 "/ " GROWTH("callbacks_total") " > 0.05",
+	 SHARE " of callbacks from {{ $labels.provider }}" ON_HOST " are not acknowledged", DIAGNOSE},
 	{"HooklagEventFailingRepeatedly", "critical", GROWTH("repeated_failures_total") " > 0",
 	 "An event has failed" ON_HOST " at its third attempt or later",
 	 "Run hooklag diagnose on that host's database, then hooklag show with the event's id."},

@@ -22,13 +22,13 @@ static const char *const loss_places[] = {"kernel",  "table",  "stdout", "databa
 
 struct provider_series {
 	char name[RECORD_NAME_SIZE];
-	uint64_t callbacks;
+	uint64_t callbacks, unacked;
 	struct histogram lag[LAG_COUNT];
 };
 
-struct series {
-	char host[RECORD_HOST_SIZE];
-
+/* What is counted of the requests that are judged. */
+struct judged {
+	uint64_t count;
 	uint64_t outcomes[OUTCOME_COUNT];
 	uint64_t responses[STATUS_MAX + 1][ANSWERED_BY_COUNT];
 	uint64_t retries, unacked, repeated_failures, edge_rejections, ambiguous, early;
@@ -36,6 +36,13 @@ struct series {
 	double handler_us[HANDLER_PART_COUNT];
 	struct provider_series providers[PROVIDERS_MAX];
 	size_t provider_count;
+};
+
+struct series {
+	char host[RECORD_HOST_SIZE];
+	enum scope scope;
+	struct judged judged;
+	uint64_t other_requests;
 
 	uint64_t failed_connections[CONNECTION_OUTCOME_COUNT];
 	uint64_t unseen_connections[UNSEEN_REASON_COUNT];
@@ -51,15 +58,16 @@ static struct provider_series *find_provider(struct series *series, const char *
 {
 	if (!*name)
 		name = "unknown";
-	for (size_t i = 0; i < series->provider_count; i++)
-		if (!strcmp(series->providers[i].name, name))
-			return &series->providers[i];
-	if (series->provider_count < PROVIDERS_MAX) {
-		series->provider_count++;
-		snprintf(series->providers[series->provider_count - 1].name, RECORD_NAME_SIZE, "%s",
-			 series->provider_count == PROVIDERS_MAX ? "other" : name);
+	for (size_t i = 0; i < series->judged.provider_count; i++)
+		if (!strcmp(series->judged.providers[i].name, name))
+			return &series->judged.providers[i];
+	if (series->judged.provider_count < PROVIDERS_MAX) {
+		series->judged.provider_count++;
+		snprintf(series->judged.providers[series->judged.provider_count - 1].name,
+			 RECORD_NAME_SIZE, "%s",
+			 series->judged.provider_count == PROVIDERS_MAX ? "other" : name);
 	}
-	return &series->providers[series->provider_count - 1];
+	return &series->judged.providers[series->judged.provider_count - 1];
 }
 
 static void add_mark(struct series *series, const struct mark *mark)
@@ -91,23 +99,26 @@ static void add_callback(struct series *series, const struct callback *callback)
 	bool by_edge = callback->answered_by == ANSWERED_BY_EDGE;
 	bool failed = judge_is_failure(callback);
 
-	series->outcomes[callback->outcome]++;
+	series->judged.count++;
+	series->judged.outcomes[callback->outcome]++;
 	if (callback->status >= STATUS_MIN && callback->status <= STATUS_MAX)
-		series->responses[callback->status][callback->answered_by]++;
-	series->retries += callback->attempt > 1;
-	series->unacked += failed;
-	series->repeated_failures += callback->attempt >= REPEATED_ATTEMPT && failed;
-	series->edge_rejections += by_edge && callback->status >= 400;
-	series->ambiguous += callback->link == LINK_AMBIGUOUS;
-	series->early += judge_is_early(callback, JUDGE_MAX_OFFSET_US);
+		series->judged.responses[callback->status][callback->answered_by]++;
+	series->judged.retries += callback->attempt > 1;
+	series->judged.unacked += failed;
+	series->judged.repeated_failures += callback->attempt >= REPEATED_ATTEMPT && failed;
+	series->judged.edge_rejections += by_edge && callback->status >= 400;
+	series->judged.ambiguous += callback->link == LINK_AMBIGUOUS;
+	series->judged.early += judge_is_early(callback, JUDGE_MAX_OFFSET_US);
 
-	histogram_add(&series->total, &duration_buckets, callback->total_us);
+	histogram_add(&series->judged.total, &duration_buckets, callback->total_us);
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		histogram_add(&series->segment[i], &duration_buckets, callback->segment_us[i]);
+		histogram_add(&series->judged.segment[i], &duration_buckets,
+			      callback->segment_us[i]);
 	for (size_t i = 0; i < HANDLER_PART_COUNT; i++)
 		if (callback->handler_us[i] != NUMBER_NULL)
-			series->handler_us[i] += callback->handler_us[i];
+			series->judged.handler_us[i] += callback->handler_us[i];
 	provider->callbacks++;
+	provider->unacked += failed;
 	for (size_t i = 0; i < LAG_COUNT; i++)
 		histogram_add(&provider->lag[i], &lag_buckets, callback->lag_us[i]);
 
@@ -135,7 +146,10 @@ void series_add(struct series *series, const struct record *record)
 {
 	switch (record->type) {
 	case RECORD_CALLBACK:
-		add_callback(series, &record->callback);
+		if (scope_has(series->scope, &record->callback))
+			add_callback(series, &record->callback);
+		else
+			series->other_requests++;
 		break;
 	case RECORD_MARK:
 		add_mark(series, &record->mark);
@@ -176,13 +190,13 @@ static void write_responses(struct exposition *page, const struct series *series
 		for (size_t by = 0; by < ANSWERED_BY_COUNT; by++) {
 			char code[8];
 
-			if (!series->responses[status][by])
+			if (!series->judged.responses[status][by])
 				continue;
 			snprintf(code, sizeof(code), "%d", status);
 			exposition_sample(page,
 					  LABELS("status", code, "answered_by",
 						 by ? answered_by_names[by] : "unknown"),
-					  series->responses[status][by]);
+					  series->judged.responses[status][by]);
 		}
 	}
 }
@@ -190,25 +204,27 @@ static void write_responses(struct exposition *page, const struct series *series
 static void write_counters(struct exposition *page, const struct series *series)
 {
 	write_by_word(page, "callbacks_total", "Callbacks, by how they ended.", "outcome",
-		      outcome_names, series->outcomes, OUTCOME_COUNT);
+		      outcome_names, series->judged.outcomes, OUTCOME_COUNT);
+	exposition_counter(page, "other_requests_total",
+			   "Requests on the port that are no callbacks.", series->other_requests);
 	write_responses(page, series);
 	exposition_counter(page, "retries_total", "Callbacks that were not their event's first.",
-			   series->retries);
+			   series->judged.retries);
 	exposition_counter(page, "unacknowledged_callbacks_total",
 			   "Callbacks whose answer the provider does not take for success.",
-			   series->unacked);
+			   series->judged.unacked);
 	exposition_counter(page, "repeated_failures_total",
 			   "Failed callbacks that were their event's third attempt or later.",
-			   series->repeated_failures);
+			   series->judged.repeated_failures);
 	exposition_counter(page, "edge_rejections_total",
 			   "Callbacks that a proxy answered by itself with 400 or above.",
-			   series->edge_rejections);
+			   series->judged.edge_rejections);
 	exposition_counter(page, "ambiguous_callbacks_total",
 			   "Callbacks that could not be joined to the app's side.",
-			   series->ambiguous);
+			   series->judged.ambiguous);
 	exposition_counter(page, "early_callbacks_total",
 			   "Callbacks that arrived before the sender says that it sent them.",
-			   series->early);
+			   series->judged.early);
 	exposition_counter(
 		page, "unmatched_marks_total",
 		"Marks left out of the lags, because their callback was no longer remembered.",
@@ -228,29 +244,34 @@ static void write_durations(struct exposition *page, const struct series *series
 {
 	exposition_family(page, "callback_duration_seconds", "histogram",
 			  "From a callback's arrival in the kernel to its end.");
-	exposition_histogram(page, NULL, &series->total, &duration_buckets);
+	exposition_histogram(page, NULL, &series->judged.total, &duration_buckets);
 	exposition_family(page, "segment_duration_seconds", "histogram",
 			  "Each segment that a callback went through on this host.");
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		exposition_histogram(page, LABELS("segment", segment_names[i]), &series->segment[i],
-				     &duration_buckets);
+		exposition_histogram(page, LABELS("segment", segment_names[i]),
+				     &series->judged.segment[i], &duration_buckets);
 	exposition_family(page, "handler_seconds_total", "counter",
 			  "Where handlers' time went, for those that could be broken down.");
 	for (size_t i = 0; i < HANDLER_PART_COUNT; i++)
 		exposition_sample(page, LABELS("part", handler_part_names[i]),
-				  series->handler_us[i] / 1e6);
+				  series->judged.handler_us[i] / 1e6);
 }
 
 static void write_providers(struct exposition *page, const struct series *series)
 {
-	const struct provider_series *provider, *end = series->providers + series->provider_count;
+	const struct provider_series *provider,
+		*end = series->judged.providers + series->judged.provider_count;
 
 	exposition_family(page, "provider_callbacks_total", "counter", "Callbacks, by sender.");
-	for (provider = series->providers; provider < end; provider++)
+	for (provider = series->judged.providers; provider < end; provider++)
 		exposition_sample(page, LABELS("provider", provider->name), provider->callbacks);
+	exposition_family(page, "provider_unacknowledged_callbacks_total", "counter",
+			  "Callbacks that failed, by sender.");
+	for (provider = series->judged.providers; provider < end; provider++)
+		exposition_sample(page, LABELS("provider", provider->name), provider->unacked);
 	exposition_family(page, "lag_seconds", "histogram",
 			  "Between the stamps of a payment. Negative where two clocks disagree.");
-	for (provider = series->providers; provider < end; provider++)
+	for (provider = series->judged.providers; provider < end; provider++)
 		for (size_t i = 0; i < LAG_COUNT; i++)
 			if (provider->lag[i].count)
 				exposition_histogram(
@@ -292,17 +313,31 @@ void series_write_page(void *context, FILE *out)
 
 	exposition_family(&page, "build_info", "gauge", "Always 1 while hooklag traces.");
 	exposition_sample(&page, LABELS("version", HOOKLAG_VERSION), 1);
+	exposition_gauge(
+		&page, "judging_all_requests",
+		"1 while every request counts as a callback, as it does until one is recognised.",
+		series->scope != SCOPE_CALLBACKS, 1);
 	write_counters(&page, series);
 	write_durations(&page, series);
 	write_providers(&page, series);
 	write_clock(&page, series);
 }
 
-struct series *series_new(const char *host)
+void series_narrow(struct series *series)
+{
+	series->scope = SCOPE_CALLBACKS;
+	series->other_requests += series->judged.count;
+	memset(&series->judged, 0, sizeof(series->judged));
+	awaited_free(series->awaited);
+	series->awaited = awaited_new();
+}
+
+struct series *series_new(const char *host, enum scope scope)
 {
 	struct series *series = memory_checked(calloc(1, sizeof(*series)));
 
 	snprintf(series->host, sizeof(series->host), "%s", host);
+	series->scope = scope;
 	series->awaited = awaited_new();
 	return series;
 }

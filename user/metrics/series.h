@@ -3,15 +3,21 @@
 
 #include <stdio.h>
 
-#include "record/record.h"
+#include "record/sorter.h"
 
 struct series;
 
 /* `host` becomes a label of every sample. */
-struct series *series_new(const char *host);
+struct series *series_new(const char *host, enum scope scope);
 void series_free(struct series *series);
 
 void series_add(struct series *series, const struct record *record);
+
+/*
+ * From now on only callbacks count. What was counted of requests returns to zero, which Prometheus
+ * takes as it takes a restart.
+ */
+void series_narrow(struct series *series);
 
 /* Writes Prometheus's text format. The context is the series. */
 void series_write_page(void *context, FILE *out);

@@ -99,7 +99,7 @@ class Tracer(Process):
         self.wait(count)
         assert self.stop(signal.SIGINT) == 0, self.stderr
         callbacks = self.records()
-        assert self.summary["callbacks"] == len(callbacks)
+        assert self.summary["callbacks"] + self.summary["other_requests"] == len(callbacks)
         assert len({record["id"] for record in callbacks}) == len(callbacks)
         return callbacks
 

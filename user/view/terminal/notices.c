@@ -61,16 +61,25 @@ static void format_unseen(char out[NOTICE_SIZE], const struct unseen *unseen)
 		 unseen->process, unseen_causes[unseen->reason]);
 }
 
+static void format_connection(char out[NOTICE_SIZE], const struct connection_record *connection)
+{
+	char why[96] = "";
+
+	if (connection->gave_up)
+		snprintf(why, sizeof(why), "; the %s gave up%s%s%s",
+			 party_names[connection->gave_up], *connection->alert ? " (alert: " : "",
+			 connection->alert, *connection->alert ? ")" : "");
+	snprintf(out, NOTICE_SIZE, "%s: %" PRId64 " connection%s from %s%s",
+		 connection_outcome_names[connection->outcome], connection->count,
+		 plural(connection->count), *connection->peer ? connection->peer : "several peers",
+		 why);
+}
+
 bool notice_format(char out[NOTICE_SIZE], const struct record *record)
 {
-	const struct connection_record *connection = &record->connection;
-
 	switch (record->type) {
 	case RECORD_CONNECTION:
-		snprintf(out, NOTICE_SIZE, "%s: %" PRId64 " connection%s from %s",
-			 connection_outcome_names[connection->outcome], connection->count,
-			 plural(connection->count),
-			 *connection->peer ? connection->peer : "several peers");
+		format_connection(out, &record->connection);
 		return true;
 	case RECORD_CLOCK:
 		format_clock(out, &record->clock);

@@ -38,7 +38,7 @@ static void print_segments(FILE *out, const struct summary_totals *totals,
 }
 
 void summary_print(FILE *out, const struct summary_totals *totals, const struct summary *summary,
-		   int64_t elapsed_us, const struct palette *palette)
+		   enum scope scope, int64_t elapsed_us, const struct palette *palette)
 {
 	const struct record *notices[] = {&totals->unseen, &totals->clock};
 	char notice[NOTICE_SIZE];
@@ -46,6 +46,14 @@ void summary_print(FILE *out, const struct summary_totals *totals, const struct 
 	fprintf(out, "\n%sSummary: %" PRId64 " callback%s recorded in %s%s\n", palette->bold,
 		totals->callbacks, totals->callbacks == 1 ? "" : "s", TEXT_DURATION(elapsed_us),
 		palette->reset);
+	if (summary->other_requests)
+		fprintf(out,
+			"  %" PRId64
+			" other request%s not judged; --all-requests judges them too\n",
+			summary->other_requests, summary->other_requests == 1 ? " was" : "s were");
+	else if (scope != SCOPE_CALLBACKS && totals->callbacks)
+		fprintf(out, "  That is every request on the port, as %s\n",
+			scope == SCOPE_ALL ? "--all-requests asks" : "no callback was recognised");
 	if (totals->callbacks)
 		print_segments(out, totals, palette);
 	fprintf(out, "  callbacks:   %" PRId64 " unanswered, %" PRId64 " ambiguous\n",

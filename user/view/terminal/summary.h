@@ -3,7 +3,7 @@
 
 #include "base/percentile.h"
 #include "base/text.h"
-#include "record/record.h"
+#include "record/sorter.h"
 
 /* What the records of a trace add up to. It is all zeroes before the first. */
 struct summary_totals {
@@ -14,4 +14,4 @@ struct summary_totals {
 };
 
 void summary_print(FILE *out, const struct summary_totals *totals, const struct summary *summary,
-		   int64_t elapsed_us, const struct palette *palette);
+		   enum scope scope, int64_t elapsed_us, const struct palette *palette);
