@@ -8,7 +8,9 @@
 #define CALL_BYTES_MAX (2 << 20)  /* of one call; the rest is reported by length */
 #define METHOD_MAX 20		  /* letters */
 #define HANDSHAKE_BYTES_MAX 32768 /* of ciphertext, copied to find the handshake's end */
-#define BULK_BYTES 8192		  /* pieces this large are not copied into a half-full ring */
+#define ALERT_BYTES 7 /* of a server's ciphertext, only a write of an alert's size is copied */
+#define TLS13_ALERT_BYTES 24
+#define BULK_BYTES 8192 /* pieces this large are not copied into a half-full ring */
 
 /* struct mmsghdr */
 struct message {
@@ -184,11 +186,13 @@ static __always_inline void start_copy(struct copy *copy, const struct buffer *b
 	copy->budget = CALL_BYTES_MAX;
 }
 
-static __always_inline bool is_wanted(const struct conn *conn, __u32 direction)
+static __always_inline bool is_wanted(const struct conn *conn, __u32 direction, __u32 count)
 {
 	if (conn->content == CONTENT_CIPHER)
-		return direction == READS && !conn->is_old &&
-		       conn->offset[READS] < HANDSHAKE_BYTES_MAX;
+		return !conn->is_old && conn->offset[READS] < HANDSHAKE_BYTES_MAX &&
+		       (direction == READS ||
+			(conn->side == SIDE_EDGE &&
+			 (count == ALERT_BYTES || count == TLS13_ALERT_BYTES)));
 	return conn->content == CONTENT_CLEAR;
 }
 
@@ -234,7 +238,7 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	event->offset = conn->offset[direction];
 	event->read_seq = conn->read_seq;
 
-	if (transfer->buffer.address && is_wanted(conn, direction))
+	if (transfer->buffer.address && is_wanted(conn, direction, to))
 		for (int i = 0; i < STEPS && bytes_steps(); i++)
 			;
 	if (copy->left && !early)

@@ -70,6 +70,19 @@ int sched_stamp(struct thread *thread, struct thread_times *times);
 /* Notes that the thread used an untraced socket or, if `sk` is 0, some other file. */
 int sched_file_used(struct thread *thread, __u64 sk, __u32 call);
 
+/* wire.bpf.c: for the connections of which has_wire() holds. */
+
+static __always_inline bool has_wire(const struct conn *conn)
+{
+	return conn->side == SIDE_EDGE && !conn->is_multipath;
+}
+
+int wire_tell(__u64 sk, __u32 news, __u64 age_ns);
+/* Tells of new retransmissions, and of the end of a wait for room. */
+int wire_update(__u64 sk, bool is_write);
+/* Does that too, and returns EVENT_HOLE and EVENT_UNHEARD as they apply. Takes any socket. */
+int wire_state(__u64 sk);
+
 /* worker.bpf.c */
 
 int worker_tell(__u64 tgid_and_tid, __u32 news, __u32 count);

@@ -26,6 +26,8 @@ enum event_type {
 	EVENT_PROBE,	  /* probe_event, and the id if EVENT_HAS_ID */
 	EVENT_WAIT,	  /* wait_event */
 	EVENT_WORKER,	  /* worker_event */
+	EVENT_WIRE,	  /* wire_event */
+	EVENT_STILL_OPEN, /* an edge connection, as the trace ends */
 	EVENT_TYPE_COUNT,
 };
 
@@ -44,6 +46,10 @@ enum event_flag {
 	EVENT_BUILT_IN = 1 << 11, /* PROBE: not one that the user named */
 	EVENT_SPLICED = 1 << 12, /* READ: the bytes went to a pipe, and never were in the process */
 	EVENT_32_BIT = 1 << 13,	 /* GONE: a 32-bit program closed it */
+	/* These two are for an edge connection, on PEER_FIN to GONE and on STILL_OPEN. */
+	EVENT_HOLE = 1 << 14, /* some of the peer's bytes are missing, and later ones have come */
+	EVENT_UNHEARD =
+		1 << 15, /* ours were sent again after a timeout, and are still not acknowledged */
 };
 
 struct event_head {
@@ -117,6 +123,20 @@ struct packet_event {
 	struct event_head head; /* with no conn where the socket is not known yet */
 	__u64 flow;
 	__u32 seq, length;
+};
+
+enum wire_news {
+	WIRE_RESENT, /* nothing but the count */
+	WIRE_FULL,   /* the socket takes no more until the peer has taken some */
+	WIRE_ROOM,   /* that wait is over */
+};
+
+/* Of an edge connection. */
+struct wire_event {
+	struct event_head head;
+	__u64 age_ns; /* of the news */
+	__u32 news;
+	__u32 resent; /* packets that this host has sent again since the last such event */
 };
 
 enum refusal {

@@ -33,9 +33,10 @@ struct conn {
 	__u64 read_mono_ns;
 	__u32 ahead; /* bytes already sent to the ring that the socket has not taken yet */
 	__u32 tgid, read_seq;
+	__u32 resent; /* the socket's count of retransmissions, as last told */
 	__u8 side, content, losses, tls_gaps;
 	bool is_unix, is_old, is_proxy, described, established, decrypted, linked, watched;
-	bool was_reset, is_multipath, is_32_bit;
+	bool was_reset, is_multipath, is_32_bit, is_full;
 };
 
 enum layout {
@@ -91,6 +92,7 @@ struct thread {
 	struct copy copy;
 	__u64 regs; /* where the kernel saves this thread's registers, which never moves */
 	__u64 write_sk, write_mono_ns; /* between a write's start and its end */
+	__u64 write_sleep_ns;	       /* call_sleep_ns at that start */
 	struct thread_times write_times;
 	__u32 open_fd; /* the descriptor of its current read or write, plus 1; or 0 */
 

@@ -8,6 +8,9 @@
 /* A worker that is away from its connection for this long may have kept a request waiting. */
 #define AWAY_NS 5000000
 
+/* A write that sleeps for less has waited for a lock or a page, and not for its peer. */
+#define WRITE_WAIT_MIN_NS 1000000
+
 /* What the current system call's descriptor leads to. */
 struct use {
 	struct file *file;
@@ -151,6 +154,13 @@ static __always_inline void note_return(struct thread *thread, const struct use 
 	thread->used_mono_ns = mono_ns;
 }
 
+static __always_inline void check_wire(__u64 sk, const struct conn *conn, bool is_write)
+{
+	if (has_wire(conn) &&
+	    (conn->is_full || (__u32)PEEK(tcp_sock, sk, total_retrans) != conn->resent))
+		wire_update(sk, is_write);
+}
+
 static __always_inline void on_read(struct thread *thread, struct pt_regs *regs, enum call call,
 				    long result)
 {
@@ -185,6 +195,10 @@ static __always_inline void on_read(struct thread *thread, struct pt_regs *regs,
 
 	transfer.event.thread = thread_id(thread, regs);
 	conn_touch(use.sk, conn, false);
+	check_wire(use.sk, conn, false);
+	/* Bound before its first read is sent, so that plain HTTP shows as a failed handshake. */
+	if (thread->tls.call && !conn->session)
+		tell_tls(thread, regs, use.sk, conn, false);
 	advance_seq(use.sk, conn, count);
 	if (!conn->is_proxy && !thread->is_go) {
 		if (!thread->regs)
@@ -235,6 +249,7 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 	if (!conn->established && COMMON(use.sk, skc_state) == TCP_ESTABLISHED)
 		conn_established(use.sk, conn);
 	tell_tls(thread, regs, use.sk, conn, false);
+	check_wire(use.sk, conn, true);
 	thread->write_sk = use.sk;
 	thread->owes_answer = false;
 	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
@@ -247,9 +262,32 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 		if (transfer.buffer.address)
 			bytes_write_begin(conn, &transfer);
 	}
+	thread->write_sleep_ns = thread->call_sleep_ns;
 	if (conn->side == SIDE_UPSTREAM && conn->established && !conn->watched && !conn->is_unix &&
 	    (!conn->linked || conn->session))
 		conn_watch(use.sk, conn);
+}
+
+/*
+ * A blocking write waits for room by sleeping, and its last bytes then count as written at its end.
+ * Any other leaves a flag on the socket. sendfile also sleeps for the disk, and then has no
+ * backlog.
+ */
+static __always_inline void check_room(struct thread *thread, __u64 sk, enum call call)
+{
+	__u64 slept_ns = thread->call_sleep_ns - thread->write_sleep_ns;
+	bool is_full = PEEK(socket, PEEK(sock, sk, sk_socket), flags) & 1 << SOCK_NOSPACE;
+	bool has_waited = slept_ns >= WRITE_WAIT_MIN_NS &&
+			  (call < CALL_SENDFILE || TCP(sk, write_seq) != TCP(sk, snd_nxt));
+
+	if (has_waited || is_full)
+		wire_tell(sk, WIRE_FULL, has_waited ? slept_ns : 0);
+	if (!has_waited)
+		return;
+	if (!is_full)
+		wire_tell(sk, WIRE_ROOM, 0);
+	thread->write_mono_ns = now_mono_ns();
+	sched_stamp(thread, &thread->write_times);
 }
 
 static __always_inline void on_write_end(struct thread *thread, struct pt_regs *regs,
@@ -262,6 +300,8 @@ static __always_inline void on_write_end(struct thread *thread, struct pt_regs *
 	}
 	struct conn *conn = conn_of(thread->write_sk);
 
+	if (conn && has_wire(conn))
+		check_room(thread, thread->write_sk, call);
 	thread->write_sk = 0;
 	if (!conn || (conn->decrypted && !is_kernel_plaintext(conn, call)))
 		return;

@@ -47,11 +47,11 @@ int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 	} else if (to == TCP_ESTABLISHED) {
 		conn_established(sk, conn);
 	} else if (to == TCP_CLOSE_WAIT) {
-		ring_note(EVENT_PEER_FIN, conn, 0);
+		ring_note(EVENT_PEER_FIN, conn, wire_state(sk));
 	} else if (from == TCP_ESTABLISHED || from == TCP_CLOSE_WAIT || from == TCP_SYN_SENT) {
 		/* A reset has had its own event. The conn is kept, as the app may still use it. */
 		if (!conn->was_reset)
-			ring_note(EVENT_SHUTDOWN, conn, 0);
+			ring_note(EVENT_SHUTDOWN, conn, wire_state(sk));
 	}
 	return 0;
 }
@@ -59,11 +59,12 @@ int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 SEC("tp_btf/tcp_receive_reset")
 int BPF_PROG(reset_arrives, struct sock *sock)
 {
-	struct conn *conn = conn_of(address_of(sock));
+	__u64 sk = address_of(sock);
+	struct conn *conn = conn_of(sk);
 
 	if (conn) {
 		conn->was_reset = true;
-		ring_note(EVENT_PEER_RESET, conn, 0);
+		ring_note(EVENT_PEER_RESET, conn, wire_state(sk));
 	}
 	return 0;
 }
@@ -81,6 +82,7 @@ int BPF_PROG(socket_ends, struct sock *sock)
 			    (__s32)(TCP(sk, copied_seq) - conn->read_seq) > 1;
 
 	conn_forget(sk, conn,
-		    (was_bypassed ? EVENT_BYPASSED : 0) | (conn->is_32_bit ? EVENT_32_BIT : 0));
+		    wire_state(sk) | (was_bypassed ? EVENT_BYPASSED : 0) |
+			    (conn->is_32_bit ? EVENT_32_BIT : 0));
 	return 0;
 }

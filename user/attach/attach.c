@@ -1,6 +1,7 @@
 #include "attach/attach.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 #include "attach/attacher.h"
+
+#define LAST_CALL_MS 1000
 
 static bool receive_report(int fd, struct attacher_report *report)
 {
@@ -66,6 +69,13 @@ int attach_start(const struct target *target, struct attachment *attachment, cha
 		attach_stop(attachment);
 	}
 	return report.status;
+}
+
+void attach_last_call(const struct attachment *attachment)
+{
+	if (send(attachment->peer_fd, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1)
+		poll(&(struct pollfd){.fd = attachment->peer_fd, .events = POLLIN}, 1,
+		     LAST_CALL_MS);
 }
 
 void attach_stop(struct attachment *attachment)

@@ -14,5 +14,11 @@
 int attach_start(const struct target *target, struct attachment *attachment, char *error,
 		 size_t error_size);
 
+/*
+ * Has the state of every open connection put in the ring, as no event shows one that is stuck. It
+ * waits a second at most. Needs no privilege.
+ */
+void attach_last_call(const struct attachment *attachment);
+
 /* Ends the attacher and waits until it has detached. Needs no privilege. */
 void attach_stop(struct attachment *attachment);

@@ -149,6 +149,17 @@ static void tick(struct attacher *attacher)
 	probes_tend(attacher->probes);
 }
 
+/* Returns false if the collector has closed its end instead. */
+static bool answer_last_call(const struct attacher *attacher, int peer_fd)
+{
+	char byte;
+
+	if (recv(peer_fd, &byte, 1, MSG_DONTWAIT) != 1)
+		return false;
+	tracepoints_show_conns(attacher->bpf);
+	return send(peer_fd, &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT) == 1;
+}
+
 static void follow(struct attacher *attacher, int peer_fd)
 {
 	int notices_fd = bpf_map__fd(attacher->bpf->maps.notices);
@@ -168,9 +179,10 @@ static void follow(struct attacher *attacher, int peer_fd)
 
 		int ready = poll(fds, ARRAY_SIZE(fds), (int)(due_mono_ms - now_mono_ms));
 
-		if ((ready < 0 && errno != EINTR) || fds[0].revents)
+		if ((ready < 0 && errno != EINTR) ||
+		    (fds[0].revents && !answer_last_call(attacher, peer_fd)))
 			return;
-		if (ready > !!fds[1].revents)
+		if (ready > !!fds[0].revents + !!fds[1].revents)
 			probes_renew(attacher->probes);
 		ring_buffer__consume(notices);
 	}

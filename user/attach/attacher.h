@@ -4,7 +4,7 @@
 #include "attach/attachment.h"
 #include "discover/target.h"
 
-/* The attacher's only message. With a `status` of 0 come the ring and the shared page, as fds. */
+/* The attacher's first message. With a `status` of 0 come the ring and the shared page, as fds. */
 struct attacher_report {
 	int status;
 	struct attachment attachment;

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -81,6 +82,23 @@ int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, cha
 	bpf->bss->is_attached = true;
 	show_listeners(bpf, survey);
 	return 0;
+}
+
+void tracepoints_show_conns(const struct hooklag_bpf *bpf)
+{
+	uint32_t count = bpf_map__max_entries(bpf->maps.conns), batch;
+	uint64_t *sockets = calloc(count, sizeof(*sockets));
+	void *values = calloc(count, bpf_map__value_size(bpf->maps.conns));
+
+	/* Key by key, the walk would start again whenever a connection closed under it. */
+	if (sockets && values &&
+	    (!bpf_map_lookup_batch(bpf_map__fd(bpf->maps.conns), NULL, &batch, sockets, values,
+				   &count, NULL) ||
+	     errno == ENOENT))
+		for (uint32_t i = 0; i < count; i++)
+			run_here(bpf->progs.conn_shown, sockets[i]);
+	free(sockets);
+	free(values);
 }
 
 uint64_t tracepoints_skipped(const struct hooklag_bpf *bpf)

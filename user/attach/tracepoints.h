@@ -9,5 +9,8 @@ struct hooklag_bpf;
 int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, char *error,
 		       size_t error_size);
 
+/* Has each open connection's state put in the ring. */
+void tracepoints_show_conns(const struct hooklag_bpf *bpf);
+
 /* How often the kernel has not run a program, because it was already running on that CPU. */
 uint64_t tracepoints_skipped(const struct hooklag_bpf *bpf);

@@ -178,6 +178,7 @@ static bool trace(struct collector *collector)
 	 * detaches before it waits for one, so that the receiver is not probed for longer.
 	 */
 	console_linger(collector->console, detach, collector);
+	attach_last_call(&collector->attachment);
 	sources_finish(&collector->sources);
 	detach(collector);
 	sinks_finish(collector->sinks, started_at, elapsed_us,

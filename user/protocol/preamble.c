@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "protocol/alert.h"
 #include "protocol/parser.h"
 
 #define V1_SIGNATURE "PROXY "
@@ -12,19 +13,10 @@
 #define V2_HEADER_SIZE 16
 #define V2_PROXY_COMMAND 0x21
 
-#define TLS_HEADER_SIZE 5
 #define TLS_RECORD_MAX (16384 + 2048)
 #define TLS_SAMPLE_SIZE 6
 
-enum {
-	TLS_CHANGE_CIPHER = 20,
-	TLS_ALERT = 21,
-	TLS_HANDSHAKE = 22,
-	TLS_ENCRYPTED = 23
-};
-
 /* TLS 1.3 hides a record's type, but its size shows it: content, a type byte, a 16-byte tag. */
-#define TLS13_ALERT_SIZE (2 + 17)
 #define TLS13_FINISHED_SHA256_SIZE (4 + 32 + 17)
 #define TLS13_FINISHED_SHA384_SIZE (4 + 48 + 17)
 /* Early data, or a client certificate and its proof, come before Finished. */
@@ -123,15 +115,17 @@ static bool is_client_hello(const uint8_t *sample)
 
 static void judge_record(struct preamble *preamble, uint8_t type, size_t size, uint64_t end_offset)
 {
-	bool is_alert = type == TLS_ALERT || (type == TLS_ENCRYPTED && size == TLS13_ALERT_SIZE);
+	unsigned alert = alert_in_record(preamble->held, preamble->held_length);
 
+	if (!preamble->alert)
+		preamble->alert = alert;
 	if (preamble->state == PREAMBLE_FINISHED) {
-		preamble->has_application_data = !is_alert;
-	} else if (is_alert) {
+		preamble->has_application_data = !alert;
+	} else if (alert) {
 		preamble->state = PREAMBLE_ALERT;
 	} else if (type == TLS_CHANGE_CIPHER) {
 		preamble->changed_cipher = true;
-	} else if (type == TLS_HANDSHAKE) {
+	} else if (type == TLS_HANDSHAKE_RECORD) {
 		if (preamble->changed_cipher && size >= TLS_SAMPLE_SIZE &&
 		    is_client_hello(preamble->held + TLS_HEADER_SIZE))
 			preamble->changed_cipher = false;
@@ -152,7 +146,7 @@ static void lose(struct preamble *preamble, struct input *input)
 	input_take(input, input->length);
 }
 
-/* Takes one more byte of a record's header, or of the start of a handshake record's content. */
+/* Takes one more byte of a record's header, of an alert, or of a handshake record's start. */
 static void read_record(struct preamble *preamble, struct input *input)
 {
 	const uint8_t *held = preamble->held;
@@ -168,12 +162,14 @@ static void read_record(struct preamble *preamble, struct input *input)
 		lose(preamble, input);
 		return;
 	}
-	if (held[0] == TLS_HANDSHAKE && preamble->changed_cipher &&
+	if (held[0] == TLS_HANDSHAKE_RECORD && preamble->changed_cipher &&
 	    preamble->state == PREAMBLE_HANDSHAKE && sampled < size && sampled < TLS_SAMPLE_SIZE)
 		return;
+	if (held[0] == TLS_ALERT && size == TLS_ALERT_SIZE && sampled < size)
+		return;
 	preamble->skip = size - sampled;
-	preamble->held_length = 0;
 	judge_record(preamble, held[0], size, input->offset + preamble->skip);
+	preamble->held_length = 0;
 }
 
 static bool is_reading(const struct preamble *preamble)

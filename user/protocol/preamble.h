@@ -25,6 +25,7 @@ struct preamble {
 	uint64_t finished_offset;
 	/* After FINISHED, the client has begun a record that is too large for an alert. */
 	bool has_application_data;
+	unsigned alert; /* the client's first, before any such record; see alert.h */
 
 	bool has_source;	    /* from the PROXY header */
 	uint8_t source_address[16]; /* IPv4 is mapped */

@@ -99,6 +99,7 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 	case EVENT_PEER_RESET:
 	case EVENT_SHUTDOWN:
 	case EVENT_GONE:
+	case EVENT_STILL_OPEN:
 		sockets_change(&timeline->follower, event);
 		break;
 	case EVENT_READ:
@@ -121,6 +122,10 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 	case EVENT_WAIT:
 		if (size >= sizeof(struct wait_event))
 			threads_wait(&timeline->joiner, event);
+		break;
+	case EVENT_WIRE:
+		if (size >= sizeof(struct wire_event))
+			sockets_change(&timeline->follower, event);
 		break;
 	case EVENT_WORKER:
 		if (size >= sizeof(struct worker_event))

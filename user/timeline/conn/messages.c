@@ -140,6 +140,7 @@ static void response_head(void *context, void *handle, int status, bool compress
 		return;
 	exchange->answer.status = status ? status : STATUS_UNKNOWN;
 	exchange->answer.is_compressed = compressed;
+	exchange->answer.began_mono_ns = feed->stamp.mono_ns;
 	stamp_answer(feed, exchange);
 }
 

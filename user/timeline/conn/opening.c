@@ -1,5 +1,6 @@
 #include "timeline/conn/opening.h"
 
+#include "protocol/alert.h"
 #include "timeline/emit/counts.h"
 
 /* A TLS record that holds a request has at least this many bytes. An alert has fewer. */
@@ -100,12 +101,17 @@ static void count_unseen(struct emitter *emitter, struct conn *conn)
 	}
 }
 
-void opening_answered(struct emitter *emitter, struct conn *conn, const struct io_event *event)
+void opening_answered(struct emitter *emitter, struct conn *conn, const struct io_event *event,
+		      const uint8_t *bytes)
 {
-	if (conn->side != SIDE_EDGE || !conn->stream.opening)
+	struct opening *opening = conn->stream.opening;
+
+	if (conn->side != SIDE_EDGE || !opening)
 		return;
-	conn->stream.opening->is_bound =
-		conn->stream.opening->is_bound || event->head.flags & EVENT_BOUND;
+	opening->is_bound = opening->is_bound || event->head.flags & EVENT_BOUND;
+	/* A server answers a sender's alert, or its close, with an alert of its own. */
+	if (bytes && !opening->server_alert && !opening->preamble.alert && !conn->left_mono_ns)
+		opening->server_alert = alert_in_record(bytes, event->length);
 	count_unseen(emitter, conn);
 }
 
@@ -148,21 +154,55 @@ void opening_decrypted(struct conn *conn, const struct io_event *event, uint64_t
 		*read_mono_ns = opening->data_read_mono_ns;
 }
 
-void opening_judge(struct emitter *emitter, struct conn *conn)
+static struct fate failed_handshake(const struct conn *conn)
 {
 	const struct opening *opening = conn->stream.opening;
 
-	if (!opening || !opening->has_read || conn->has_request)
+	if (!opening->server_alert && (opening->preamble.alert || conn->left_mono_ns))
+		return (struct fate){CONNECTION_TLS_FAILED, PARTY_SENDER, opening->preamble.alert};
+	return (struct fate){CONNECTION_TLS_FAILED, PARTY_SERVER, opening->server_alert};
+}
+
+/* Whether the sender finished its handshake, sent no request for a while, and then left. */
+static bool left_in_silence(const struct model *model, const struct conn *conn)
+{
+	const struct stream *stream = &conn->stream;
+	const struct opening *opening = stream->opening;
+	/* The server may close on a close_notify before the FIN that follows it has come. */
+	uint64_t left_mono_ns = opening && opening->preamble.alert && !opening->server_alert
+					? stream->arrivals.latest_mono_ns
+					: conn->left_mono_ns;
+
+	if (stream->is_decrypted ? model_tls_is_partial(model)
+				 : !opening || opening->preamble.has_application_data)
+		return false;
+	return conn->tls_mono_ns && left_mono_ns >= conn->tls_mono_ns + SILENCE_NS &&
+	       arrivals_from(&stream->arrivals, stream->read_seq) < REQUEST_RECORD_MIN &&
+	       conn->established_mono_ns + DOUBT_NS > model->doubt_until_mono_ns;
+}
+
+void opening_judge(struct emitter *emitter, struct conn *conn)
+{
+	struct opening *opening = conn->stream.opening;
+	bool has_read = opening && opening->has_read;
+
+	if (conn->has_request)
 		return;
 	/* A bound session may still have been read by a function that has no probe. */
-	if (model_tls_is_partial(emitter->model))
-		conn->stream.opening->is_bound = false;
+	if (has_read && model_tls_is_partial(emitter->model))
+		opening->is_bound = false;
 	else if (conn->stream.is_decrypted)
+		has_read = false;
+	if (has_read)
+		count_unseen(emitter, conn);
+	if (conn->is_unseen || conn->stream.is_midway || conn->has_lost_packets)
 		return;
-	count_unseen(emitter, conn);
-	if (!conn->is_unseen && !conn->stream.is_midway && !conn->tls_mono_ns &&
-	    (is_handshaking(&opening->preamble) || conn->has_handshake))
-		counts_connection(emitter, CONNECTION_TLS_FAILED, &conn->client, 1);
+	if (has_read && !conn->tls_mono_ns &&
+	    (is_handshaking(&opening->preamble) || conn->has_handshake || opening->is_bound))
+		counts_connection(emitter, failed_handshake(conn), &conn->client, 1);
+	else if (left_in_silence(emitter->model, conn))
+		counts_connection(emitter, (struct fate){.outcome = CONNECTION_NO_REQUEST},
+				  &conn->client, 1);
 }
 
 void opening_drop(struct conn *conn)

@@ -9,6 +9,7 @@ struct opening {
 	uint32_t first_seq;
 	uint64_t last_read_mono_ns;
 	uint64_t data_read_mono_ns; /* the first read of ciphertext after the handshake */
+	unsigned server_alert;	    /* unless the sender had given up before it; see alert.h */
 	bool is_bound;		    /* a probed TLS library has a session on this socket */
 	bool has_read;
 };
@@ -19,15 +20,17 @@ struct opening {
  */
 size_t opening_request_bytes(struct conn *conn, const struct io_event *event, const uint8_t *bytes);
 
-/* The server wrote raw bytes that are not plaintext. */
-void opening_answered(struct emitter *emitter, struct conn *conn, const struct io_event *event);
+/* The server wrote raw bytes that are not plaintext. They are captured only if they may be an
+ * alert. */
+void opening_answered(struct emitter *emitter, struct conn *conn, const struct io_event *event,
+		      const uint8_t *bytes);
 
 void opening_handshake(struct conn *conn, const struct event_head *event);
 
 /* At its first plaintext from a TLS library: finds where and when the ciphertext of it was read. */
 void opening_decrypted(struct conn *conn, const struct io_event *event, uint64_t *read_mono_ns);
 
-/* At the close of an edge connection: counts a failed handshake, or traffic that was not read. */
+/* At the close of an edge connection: counts one that carried no request, or none that was read. */
 void opening_judge(struct emitter *emitter, struct conn *conn);
 
 /* Frees the connection's opening, if it has one. */

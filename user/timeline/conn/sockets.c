@@ -3,6 +3,7 @@
 #include "timeline/conn/hints.h"
 #include "timeline/conn/opening.h"
 #include "timeline/conn/stream.h"
+#include "timeline/conn/wire.h"
 #include "timeline/emit/counts.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/ending.h"
@@ -22,15 +23,27 @@ static struct early_flow *early_flow(struct follower *follower, uint64_t flow)
 	return &follower->early_flows[flow % EARLY_FLOWS];
 }
 
-static void start_reading(struct follower *follower, struct stream *stream,
+static void take_packet(struct follower *follower, struct conn *conn, const struct arrival *packet)
+{
+	if (conn->side == SIDE_EDGE)
+		wire_packet(follower->model, conn, packet);
+	arrivals_add(&conn->stream.arrivals, packet);
+}
+
+static void start_reading(struct follower *follower, struct conn *conn,
 			  const struct open_event *event)
 {
+	struct stream *stream = &conn->stream;
 	struct early_flow *early = early_flow(follower, event->flow);
 
-	stream->read_seq = stream->plain_seq = event->read_seq;
+	stream->read_seq = stream->plain_seq = stream->front_seq = event->read_seq;
 	arrivals_consume(&stream->arrivals, event->read_seq);
-	if (early->flow == event->flow)
-		arrivals_move(&stream->arrivals, &early->arrivals);
+	if (early->flow != event->flow)
+		return;
+	for (unsigned i = 0; i < early->arrivals.count; i++)
+		if (seq_ahead(early->arrivals.items[i].end_seq, event->read_seq) > 0)
+			take_packet(follower, conn, &early->arrivals.items[i]);
+	arrivals_clear(&early->arrivals);
 }
 
 /* An age is in whole jiffies, and must not put the handshake's end before its start. */
@@ -69,7 +82,7 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 	else if (!conn->is_old)
 		conn->established_mono_ns = established_at(event);
 	if (conn->side == SIDE_EDGE)
-		start_reading(follower, &conn->stream, event);
+		start_reading(follower, conn, event);
 	if (conn->side == SIDE_INNER)
 		pair_ends(conn, model_find_conn(follower->model, event->upstream));
 }
@@ -78,17 +91,18 @@ void sockets_packet(struct follower *follower, const struct packet_event *event)
 {
 	struct conn *conn = event->head.conn ? find_followed(follower, event->head.conn) : NULL;
 	struct early_flow *early = early_flow(follower, event->flow);
+	struct arrival packet = {event->seq, event->seq + event->length, event->head.mono_ns,
+				 event->head.mono_ns};
 
 	if (conn) {
-		arrivals_add(&conn->stream.arrivals, event->seq, event->length,
-			     event->head.mono_ns);
+		take_packet(follower, conn, &packet);
 		return;
 	}
 	/* Its socket is older than the attach, or this packet is the one that establishes it. */
 	if (early->flow != event->flow)
 		arrivals_clear(&early->arrivals);
 	early->flow = event->flow;
-	arrivals_add(&early->arrivals, event->seq, event->length, event->head.mono_ns);
+	arrivals_add(&early->arrivals, &packet);
 }
 
 void sockets_io(struct follower *follower, const struct io_event *event, const uint8_t *bytes)
@@ -102,6 +116,8 @@ void sockets_io(struct follower *follower, const struct io_event *event, const u
 	}
 	lifetime_use_conn(follower->model, conn);
 	stream_take(follower, conn, event, bytes);
+	if (conn->side == SIDE_EDGE)
+		wire_read(conn);
 }
 
 static void take_owner(struct follower *follower, struct conn *conn,
@@ -177,13 +193,23 @@ static void take_gone(struct follower *follower, struct conn *conn, const struct
 	sockets_retire(follower, conn);
 }
 
+static bool tells_of_wire(const struct event_head *event)
+{
+	return (event->type >= EVENT_PEER_FIN && event->type <= EVENT_GONE) ||
+	       event->type == EVENT_STILL_OPEN;
+}
+
 void sockets_change(struct follower *follower, const struct event_head *event)
 {
 	struct conn *conn = find_followed(follower, event->conn);
 
 	if (!conn)
 		return;
-	if (event->type == EVENT_OWNER)
+	if (conn->side == SIDE_EDGE && tells_of_wire(event))
+		wire_judge(follower->emitter, conn, event);
+	if (event->type == EVENT_WIRE)
+		wire_take(follower->model, conn, (const struct wire_event *)event);
+	else if (event->type == EVENT_OWNER)
 		take_owner(follower, conn, (const struct owner_event *)event);
 	else if (event->type == EVENT_ESTABLISHED)
 		take_established(conn, (const struct established_event *)event);

@@ -121,7 +121,7 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 	struct stream *stream = &conn->stream;
 
 	if (!feed->is_request) {
-		opening_answered(follower->emitter, conn, event);
+		opening_answered(follower->emitter, conn, event, bytes);
 		return event->length;
 	}
 	/* Spliced bytes cannot be copied, so it stays unknown whether they are HTTP or TLS. */
@@ -140,6 +140,9 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 			hints_skip(follower->model, conn, direction_of(event), UINT64_MAX);
 		return taken;
 	}
+	/* Plain bytes that a TLS library has read are a failed handshake, whatever they say. */
+	if (conn->side == SIDE_EDGE && stream->opening->is_bound && !stream->is_midway)
+		return event->length;
 	/* A read of the PROXY header alone is not the first read of the request. */
 	if (preamble->payload_offset)
 		stream->first_read.mono_ns = 0;

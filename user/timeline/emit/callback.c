@@ -26,6 +26,8 @@ static void fill_request(const struct draft *draft)
 	/* The first bytes on a connection, if they were never read, may be a ClientHello. */
 	if (request->began.mono_ns || !edge->is_first)
 		callback->first_byte_at = draft_at(draft, request->first_byte_mono_ns);
+	if (conn->wire && conn->wire->resent)
+		callback->retransmissions = conn->wire->resent;
 	callback->edge_at = draft_at(draft, request->began.mono_ns);
 	if (edge->is_first && conn->stream.is_decrypted && !conn->stream.is_midway)
 		callback->tls_at = draft_at(draft, conn->tls_mono_ns);

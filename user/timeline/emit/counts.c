@@ -1,9 +1,11 @@
 #include "timeline/emit/counts.h"
 
 #include "base/array.h"
+#include "protocol/alert.h"
 #include "timeline/emit/address.h"
 
-#define PEERS_MAX 8 /* for each outcome, in one period; further ones share a record */
+#define PEERS_MAX 8  /* for each outcome, in one period; further ones share a record */
+#define FATES_MAX 16 /* such shared records; further ones share one that gives no reason */
 
 struct counter {
 	uint64_t count, first_mono_ns;
@@ -13,7 +15,8 @@ struct counts {
 	struct peer_counter {
 		struct counter counter;
 		struct event_address client;
-	} connections[CONNECTION_OUTCOME_COUNT][PEERS_MAX + 1];
+		struct fate fate;
+	} connections[CONNECTION_OUTCOME_COUNT][PEERS_MAX + FATES_MAX + 1];
 	struct {
 		struct counter counter;
 		char process[16];
@@ -28,9 +31,9 @@ struct counts {
 static const char *const miss_places[] = {[MISS_SKIPPED] = "skipped", [MISS_PACKET] = "packet"};
 ARRAY_COVERS(miss_places, MISS_COUNT);
 
-static const enum connection_outcome refusal_outcomes[] = {
-	[REFUSAL_FIREWALL] = CONNECTION_FIREWALL_DROP,
-	[REFUSAL_BACKLOG] = CONNECTION_BACKLOG_OVERFLOW,
+static const struct fate refusal_outcomes[] = {
+	[REFUSAL_FIREWALL] = {.outcome = CONNECTION_FIREWALL_DROP},
+	[REFUSAL_BACKLOG] = {.outcome = CONNECTION_BACKLOG_OVERFLOW},
 };
 ARRAY_COVERS(refusal_outcomes, REFUSAL_COUNT);
 
@@ -51,19 +54,30 @@ static void add(const struct emitter *emitter, struct counter *counter, uint64_t
 	counter->count += count;
 }
 
-void counts_connection(struct emitter *emitter, enum connection_outcome outcome,
+/* The first of these that is free, or that has this fate and this peer's IP address; or NULL. */
+static struct peer_counter *find_counter(struct peer_counter *peers, size_t count, struct fate fate,
+					 const struct event_address *client)
+{
+	for (struct peer_counter *peer = peers; peer < peers + count; peer++) {
+		if (!peer->counter.count)
+			*peer = (struct peer_counter){.client = *client, .fate = fate};
+		if (peer->fate.gave_up == fate.gave_up && peer->fate.alert == fate.alert &&
+		    !memcmp(peer->client.ip, client->ip, sizeof(client->ip)))
+			return peer;
+	}
+	return NULL;
+}
+
+void counts_connection(struct emitter *emitter, struct fate fate,
 		       const struct event_address *client, uint64_t count)
 {
-	struct peer_counter *peer = emitter->counts->connections[outcome], *rest = peer + PEERS_MAX;
+	static const struct event_address nobody;
+	struct peer_counter *peers = emitter->counts->connections[fate.outcome];
+	struct peer_counter *peer = client ? find_counter(peers, PEERS_MAX, fate, client) : NULL;
 
-	if (!client)
-		peer = rest;
-	while (peer < rest && peer->counter.count &&
-	       memcmp(peer->client.ip, client->ip, sizeof(client->ip)) != 0)
-		peer++;
-	if (peer < rest && !peer->counter.count)
-		peer->client = *client;
-	add(emitter, &peer->counter, count);
+	if (!peer)
+		peer = find_counter(peers + PEERS_MAX, FATES_MAX, fate, &nobody);
+	add(emitter, peer ? &peer->counter : &peers[PEERS_MAX + FATES_MAX].counter, count);
 }
 
 void counts_refusal(struct emitter *emitter, const struct refusal_event *event)
@@ -140,9 +154,13 @@ static void write_connections(struct emitter *emitter, enum connection_outcome o
 
 	emitter_start_record(emitter, &record, RECORD_CONNECTION);
 	connection->outcome = outcome;
-	for (size_t i = 0; i <= PEERS_MAX; i++) {
+	for (size_t i = 0; i <= PEERS_MAX + FATES_MAX; i++) {
 		struct peer_counter *peer = &emitter->counts->connections[outcome][i];
 
+		if (!peer->counter.count)
+			continue;
+		connection->gave_up = peer->fate.gave_up;
+		alert_name(peer->fate.alert, connection->alert, sizeof(connection->alert));
 		address_format(connection->peer, &peer->client, NULL);
 		write_counter(emitter, &record, &peer->counter, &connection->at,
 			      &connection->count);

@@ -6,8 +6,15 @@
 struct counts *counts_new(void);
 void counts_free(struct counts *counts);
 
+/* What became of a connection. Only those with the same fate share a record. */
+struct fate {
+	enum connection_outcome outcome;
+	enum party gave_up;
+	unsigned alert; /* see protocol/alert.h */
+};
+
 /* `client` may be NULL. */
-void counts_connection(struct emitter *emitter, enum connection_outcome outcome,
+void counts_connection(struct emitter *emitter, struct fate fate,
 		       const struct event_address *client, uint64_t count);
 void counts_refusal(struct emitter *emitter, const struct refusal_event *event);
 void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason);

@@ -32,10 +32,11 @@ static bool end_in_sleep(struct split *split, const struct waits *waits, uint64_
 }
 
 /* The scheduler's totals cover the thread's time off the CPU. The rest was on it. */
-static bool divide(const struct draft *draft, const struct split *split, uint64_t from_mono_ns,
-		   int64_t parts_us[HANDLER_PART_COUNT])
+static bool divide(const struct draft *draft, const struct split *split,
+		   const struct handler_segment *segment, int64_t parts_us[HANDLER_PART_COUNT])
 {
 	const struct thread_times *from = &split->from->times, *to = &split->to.times;
+	uint64_t from_mono_ns = segment->from_mono_ns;
 	int64_t *most = &parts_us[HANDLER_RUNQUEUE];
 
 	parts_us[HANDLER_RUNQUEUE] = (uint32_t)(to->runqueue_us - from->runqueue_us);
@@ -45,6 +46,7 @@ static bool divide(const struct draft *draft, const struct split *split, uint64_
 	/* Until the segment began, the thread was waiting for the rest of the upload. */
 	parts_us[HANDLER_BLOCKED] -=
 		draft_between_us(draft, earlier(split->from->mono_ns, from_mono_ns), from_mono_ns);
+	parts_us[HANDLER_BLOCKED] -= segment->download_us;
 	if (parts_us[HANDLER_BLOCKED] < -SPLIT_ERROR_US)
 		return false;
 	if (parts_us[HANDLER_BLOCKED] < 0)
@@ -82,7 +84,7 @@ void handler_fill(const struct draft *draft, const struct app_request *app,
 
 	if (!has_end || app->is_shared || exchange->process->is_go ||
 	    split.from->thread != split.to.thread || app->thread != split.to.thread ||
-	    !divide(draft, &split, segment->from_mono_ns, parts_us))
+	    !divide(draft, &split, segment, parts_us))
 		return;
 	memcpy(callback->handler_us, parts_us, sizeof(parts_us));
 	if (split.downstream && parts_us[HANDLER_DOWNSTREAM] > 0)

@@ -5,7 +5,8 @@
 
 struct handler_segment {
 	uint64_t from_mono_ns, to_mono_ns;
-	bool is_cut; /* the record ends before the app's answer does */
+	int64_t download_us; /* the part in which its answer waited for the sender */
+	bool is_cut;	     /* the record ends before the app's answer does */
 };
 
 /* Fills `handler_us` and `downstream_peer`, if one thread served this request alone. */

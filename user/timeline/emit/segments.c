@@ -11,23 +11,63 @@ struct walk {
 	struct course *course;
 	uint64_t at_mono_ns, limit_mono_ns;
 	bool is_stopped;
+	enum segment outside; /* sender, then upload, then download */
+	struct spans gaps;
 };
 
-/* A boundary of 0 was not observed, and its stretch falls to the next segment. */
-static void run(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
+static void add_us(int64_t *total_us, int64_t us)
 {
-	int64_t *total_us = &walk->draft->callback->segment_us[segment];
+	*total_us = (*total_us == NUMBER_NULL ? 0 : *total_us) + us;
+}
+
+/* Of a stretch of the request's way in, the time in which some of its bytes were missing. */
+static uint64_t missing_ns(const struct walk *walk, uint64_t to_mono_ns)
+{
+	const struct request *request = &walk->draft->edge->request;
+
+	return spans_within(&walk->gaps, walk->at_mono_ns,
+			    earlier(to_mono_ns, or_never(request->last_byte_mono_ns)));
+}
+
+/* Of a stretch of its way on or back, the time in which its answer waited for the sender. */
+static uint64_t untaken_ns(const struct walk *walk, enum segment segment, uint64_t to_mono_ns)
+{
+	const struct exchange *edge = walk->draft->edge;
+	/* In HTTP/2, another stream's answer can hold this one up before it has begun. */
+	uint64_t from_mono_ns = segment == SEGMENT_REPLY ? 0 : or_never(edge->answer.began_mono_ns);
+
+	return spans_within(&edge->conn->wire->full, later(from_mono_ns, walk->at_mono_ns),
+			    to_mono_ns);
+}
+
+/*
+ * A boundary of 0 was not observed, and its stretch falls to the next segment. The part of a
+ * stretch that the network or the sender is known to have caused goes to `walk->outside` instead,
+ * and is returned.
+ */
+static int64_t run(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
+{
+	struct callback *callback = walk->draft->callback;
+	bool is_way_in = walk->outside != SEGMENT_DOWNLOAD;
+	int64_t outside_us = 0;
 
 	if (walk->is_stopped || !to_mono_ns)
-		return;
+		return 0;
 	walk->is_stopped = to_mono_ns > walk->limit_mono_ns;
-	to_mono_ns = earlier(to_mono_ns, walk->limit_mono_ns);
-	if (to_mono_ns < walk->at_mono_ns)
-		to_mono_ns = walk->at_mono_ns;
-	if (*total_us == NUMBER_NULL)
-		*total_us = 0;
-	*total_us += draft_between_us(walk->draft, walk->at_mono_ns, to_mono_ns);
+	to_mono_ns = later(earlier(to_mono_ns, walk->limit_mono_ns), walk->at_mono_ns);
+	if (walk->draft->edge->conn->wire)
+		outside_us = draft_between_us(
+			walk->draft, walk->at_mono_ns,
+			walk->at_mono_ns + (is_way_in ? missing_ns(walk, to_mono_ns)
+						      : untaken_ns(walk, segment, to_mono_ns)));
+	if (outside_us)
+		add_us(&callback->segment_us[walk->outside], outside_us);
+	if (outside_us && is_way_in)
+		add_us(&callback->gap_us, outside_us);
+	add_us(&callback->segment_us[segment],
+	       draft_between_us(walk->draft, walk->at_mono_ns, to_mono_ns) - outside_us);
 	walk->at_mono_ns = to_mono_ns;
+	return outside_us;
 }
 
 /* A wait for a proxy, or for an app's worker. The longest for a worker is kept for `held_by`. */
@@ -36,9 +76,10 @@ static void run_queue(struct walk *walk, const struct conn *conn, enum segment s
 {
 	struct queue_wait *longest = &walk->course->queued;
 	uint64_t from_mono_ns = walk->at_mono_ns;
+	uint64_t outside_ns = 1000 * run(walk, segment, to_mono_ns);
 
-	run(walk, segment, to_mono_ns);
 	if ((segment == SEGMENT_APP_BACKLOG || segment == SEGMENT_APP_WAIT) &&
+	    outside_ns <= (walk->at_mono_ns - from_mono_ns) / 2 &&
 	    walk->at_mono_ns - from_mono_ns > longest->to_mono_ns - longest->from_mono_ns)
 		*longest = (struct queue_wait){
 			.conn = conn, .from_mono_ns = from_mono_ns, .to_mono_ns = walk->at_mono_ns};
@@ -54,27 +95,48 @@ static bool is_silence(uint64_t from_mono_ns, uint64_t to_mono_ns)
 	return from_mono_ns && to_mono_ns > from_mono_ns + SILENCE_NS;
 }
 
+/* A gap that is still open lies past the end of a request that has come whole. */
+static struct spans gaps_of(const struct exchange *edge)
+{
+	struct spans gaps = edge->conn->wire ? edge->conn->wire->gaps : (struct spans){0};
+
+	if (edge->request.last_byte_mono_ns)
+		spans_close(&gaps, 0);
+	return gaps;
+}
+
+/* If a message's first packet was lost, the sender is known to have begun when a later one came. */
+static uint64_t first_sign(const struct exchange *edge, uint64_t first_byte_mono_ns)
+{
+	if (!edge->conn->wire || !first_byte_mono_ns)
+		return first_byte_mono_ns;
+	struct spans gaps = gaps_of(edge);
+
+	return spans_start_of(&gaps, first_byte_mono_ns);
+}
+
 uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns)
 {
 	const struct request *request = &edge->request;
 	const struct conn *conn = edge->conn;
 	bool is_decrypted = conn->stream.is_decrypted;
-	uint64_t first_mono_ns =
-		request->first_byte_mono_ns ? request->first_byte_mono_ns : request->began.mono_ns;
+	uint64_t sign_mono_ns = first_sign(edge, request->first_byte_mono_ns);
+	uint64_t hello_mono_ns = first_sign(edge, conn->hello_mono_ns);
+	uint64_t first_mono_ns = sign_mono_ns ? sign_mono_ns : request->began.mono_ns;
 	uint64_t ready_mono_ns = is_decrypted ? conn->tls_mono_ns : conn->established_mono_ns;
 
 	*idle_ns = 0;
 	if (!edge->is_first || conn->stream.is_midway)
 		return first_mono_ns;
-	if (is_silence(ready_mono_ns, request->first_byte_mono_ns)) {
+	if (is_silence(ready_mono_ns, sign_mono_ns)) {
 		*idle_ns = first_mono_ns - ready_mono_ns;
 		return first_mono_ns;
 	}
-	if (is_decrypted && is_silence(conn->established_mono_ns, conn->hello_mono_ns)) {
-		*idle_ns = conn->hello_mono_ns - conn->established_mono_ns;
-		return conn->hello_mono_ns;
+	if (is_decrypted && is_silence(conn->established_mono_ns, hello_mono_ns)) {
+		*idle_ns = hello_mono_ns - conn->established_mono_ns;
+		return hello_mono_ns;
 	}
-	first_mono_ns = earlier(first_mono_ns, or_never(conn->hello_mono_ns));
+	first_mono_ns = earlier(first_mono_ns, or_never(hello_mono_ns));
 	first_mono_ns = earlier(first_mono_ns, or_never(conn->established_mono_ns));
 	first_mono_ns = earlier(first_mono_ns, or_never(conn->accepted_mono_ns));
 	return earlier(first_mono_ns, or_never(conn->syn_mono_ns));
@@ -102,8 +164,6 @@ static void walk_opening(struct walk *walk, const struct exchange *edge, enum se
 			  walk->at_mono_ns + earlier(conn->tls_unread_ns, length_ns));
 		run(walk, SEGMENT_TLS, conn->tls_mono_ns);
 	}
-	if (edge->request.first_byte_mono_ns > arrived_mono_ns)
-		run(walk, SEGMENT_SENDER, edge->request.first_byte_mono_ns);
 }
 
 /* For a request that was not read to its end: when the sender had sent all that it could. */
@@ -117,7 +177,7 @@ static uint64_t unread_upload_end(const struct exchange *edge)
 
 	if (request->expects_continue && !request->continued_mono_ns)
 		return request->began.mono_ns;
-	if (request->has_head && unread &&
+	if (request->has_head && unread && !conn_has_gap(edge->conn) &&
 	    (unread >= FULL_WINDOW_BYTES || (owed > 0 ? unread + slack >= owed : unread > slack)))
 		return stream->arrivals.latest_mono_ns;
 	return NEVER;
@@ -128,10 +188,14 @@ static void walk_edge(struct walk *walk, const struct exchange *edge)
 	const struct request *request = &edge->request;
 	bool is_proxy = edge->role == EXCHANGE_AT_PROXY;
 	enum segment wait = is_proxy ? SEGMENT_EDGE_WAIT : SEGMENT_APP_WAIT;
+	uint64_t arrived_mono_ns = walk->at_mono_ns;
 
 	if (edge->is_first && !edge->conn->stream.is_midway)
 		walk_opening(walk, edge, is_proxy ? SEGMENT_EDGE_BACKLOG : SEGMENT_APP_BACKLOG,
 			     wait);
+	if (request->first_byte_mono_ns > arrived_mono_ns)
+		run(walk, SEGMENT_SENDER, request->first_byte_mono_ns);
+	walk->outside = SEGMENT_UPLOAD;
 	if (request->first_byte_mono_ns || walk->at_mono_ns < request->began.mono_ns)
 		run_queue(walk, edge->conn, wait, or_never(request->began.mono_ns));
 	if (request->expects_continue && request->continued_mono_ns)
@@ -139,6 +203,7 @@ static void walk_edge(struct walk *walk, const struct exchange *edge)
 		    earlier(request->continued_mono_ns, or_never(request->last_byte_mono_ns)));
 	run(walk, SEGMENT_UPLOAD,
 	    request->last_byte_mono_ns ? request->last_byte_mono_ns : unread_upload_end(edge));
+	walk->outside = SEGMENT_DOWNLOAD;
 }
 
 static void walk_app(struct walk *walk, const struct app_request *app)
@@ -162,7 +227,8 @@ static void walk_app(struct walk *walk, const struct app_request *app)
 	if (walk->is_stopped)
 		return;
 	course->handler.from_mono_ns = walk->at_mono_ns;
-	run(walk, SEGMENT_HANDLER, is_answered ? exchange->answer.latest.mono_ns : NEVER);
+	course->handler.download_us =
+		run(walk, SEGMENT_HANDLER, is_answered ? exchange->answer.latest.mono_ns : NEVER);
 	course->handler.to_mono_ns = walk->at_mono_ns;
 	course->handler.is_cut = walk->is_stopped;
 }
@@ -245,7 +311,8 @@ void segments_measure(const struct draft *draft, struct course *course)
 	uint64_t idle_ns, arrived_mono_ns = segments_arrival(at, &idle_ns);
 	uint64_t end_mono_ns =
 		draft->end_mono_ns < arrived_mono_ns ? arrived_mono_ns : draft->end_mono_ns;
-	struct walk walk = {draft, course, arrived_mono_ns, end_mono_ns, false};
+	struct walk walk = {draft, course,	   arrived_mono_ns, end_mono_ns,
+			    false, SEGMENT_SENDER, gaps_of(at)};
 
 	*course = (struct course){.limit_mono_ns = end_mono_ns};
 	callback->link = LINK_NONE;

@@ -15,5 +15,5 @@ struct course {
 /* When the callback arrived. Sets `idle_ns` to the sender's silence before that, or to 0. */
 uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns);
 
-/* Fills segment_us, total_us, idle_us and link. The segments always sum to the total. */
+/* Fills segment_us, total_us, idle_us, gap_us and link. The segments always sum to the total. */
 void segments_measure(const struct draft *draft, struct course *course);

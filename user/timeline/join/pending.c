@@ -22,12 +22,26 @@ void pending_set_due(struct joiner *joiner, struct edge *edge, uint64_t due_mono
 	edge->due_mono_ns = due_mono_ns;
 }
 
+/* From when the records that are still to come on this one's connection may need its wire. */
+static uint64_t wire_needed_from(const struct joiner *joiner, const struct exchange *ended)
+{
+	const struct exchange *other;
+
+	DL_FOREACH2(ended->conn->exchanges, other, conn_next)
+		if (exchange_is_pending(other))
+			return other->is_first ? 0 : other->request.first_byte_mono_ns;
+	return earlier(or_never(ended->answer.latest.mono_ns), joiner->model->now_mono_ns);
+}
+
 static void close_edge(struct joiner *joiner, struct edge *edge)
 {
 	if (edge->due_mono_ns)
 		DL_DELETE2(joiner->due, edge, due_prev, due_next);
 	edge->due_mono_ns = 0;
 	edge->is_pending = false;
+	if (edge->exchange->conn->wire)
+		lifetime_trim_wire(joiner->model, edge->exchange->conn,
+				   wire_needed_from(joiner, edge->exchange));
 	identity_forget(joiner, edge);
 	lifetime_review(joiner->model, edge->exchange);
 }

@@ -4,23 +4,9 @@
 
 #include "timeline/model/limits.h"
 
-/* No receive window is this large, so such a packet belongs to an earlier use of the same ports. */
-#define WINDOW_MAX (1 << 26)
-
-/* One packet or, once the list is full, a run of them whose inner times are unknown. */
-struct arrival {
-	uint32_t seq, end_seq;
-	uint64_t first_mono_ns, last_mono_ns;
-};
-
-static int32_t ahead(uint32_t seq, uint32_t of)
-{
-	return (int32_t)(seq - of);
-}
-
 static bool covers(const struct arrival *arrival, uint32_t seq)
 {
-	return ahead(seq, arrival->seq) >= 0 && ahead(arrival->end_seq, seq) > 0;
+	return seq_ahead(seq, arrival->seq) >= 0 && seq_ahead(arrival->end_seq, seq) > 0;
 }
 
 static bool make_room(struct arrivals *arrivals)
@@ -39,17 +25,21 @@ static bool make_room(struct arrivals *arrivals)
 	return items != NULL;
 }
 
-static void add(struct arrivals *arrivals, const struct arrival *new)
+void arrivals_add(struct arrivals *arrivals, const struct arrival *new)
 {
-	int32_t unread = ahead(new->end_seq, arrivals->floor_seq);
+	int32_t unread = seq_ahead(new->end_seq, arrivals->floor_seq);
 
 	if (arrivals->has_floor && (unread <= 0 || unread > WINDOW_MAX))
 		return;
-	for (unsigned i = 0; i < arrivals->count; i++)
-		if (covers(&arrivals->items[i], new->seq) &&
-		    covers(&arrivals->items[i], new->end_seq - 1))
+	/* A run may have holes, so a packet that lies inside one can still be new. */
+	for (unsigned i = 0; i < arrivals->count; i++) {
+		const struct arrival *old = &arrivals->items[i];
+
+		if (old->first_mono_ns == old->last_mono_ns && covers(old, new->seq) &&
+		    covers(old, new->end_seq - 1))
 			return;
-	if (!arrivals->latest_mono_ns || ahead(new->end_seq, arrivals->end_seq) > 0)
+	}
+	if (!arrivals->latest_mono_ns || seq_ahead(new->end_seq, arrivals->end_seq) > 0)
 		arrivals->end_seq = new->end_seq;
 	arrivals->latest_mono_ns = new->last_mono_ns;
 	if (make_room(arrivals)) {
@@ -60,11 +50,6 @@ static void add(struct arrivals *arrivals, const struct arrival *new)
 		run->end_seq = arrivals->end_seq;
 		run->last_mono_ns = new->last_mono_ns;
 	}
-}
-
-void arrivals_add(struct arrivals *arrivals, uint32_t seq, uint32_t length, uint64_t mono_ns)
-{
-	add(arrivals, &(struct arrival){seq, seq + length, mono_ns, mono_ns});
 }
 
 uint64_t arrivals_of_byte(const struct arrivals *arrivals, uint32_t seq)
@@ -82,14 +67,14 @@ uint64_t arrivals_of_byte(const struct arrivals *arrivals, uint32_t seq)
 
 uint64_t arrivals_through_byte(const struct arrivals *arrivals, uint32_t seq)
 {
-	bool seen = arrivals->has_floor && ahead(seq, arrivals->floor_seq) < 0;
+	bool seen = arrivals->has_floor && seq_ahead(seq, arrivals->floor_seq) < 0;
 	uint64_t mono_ns = arrivals->consumed_mono_ns;
 
 	for (unsigned i = 0; i < arrivals->count; i++) {
 		const struct arrival *arrival = &arrivals->items[i];
 
 		seen = seen || covers(arrival, seq);
-		if (ahead(seq, arrival->seq) >= 0 && arrival->last_mono_ns > mono_ns)
+		if (seq_ahead(seq, arrival->seq) >= 0 && arrival->last_mono_ns > mono_ns)
 			mono_ns = arrival->last_mono_ns;
 	}
 	return seen ? mono_ns : 0;
@@ -97,7 +82,7 @@ uint64_t arrivals_through_byte(const struct arrivals *arrivals, uint32_t seq)
 
 uint32_t arrivals_from(const struct arrivals *arrivals, uint32_t seq)
 {
-	int32_t count = ahead(arrivals->end_seq, seq);
+	int32_t count = seq_ahead(arrivals->end_seq, seq);
 
 	return arrivals->latest_mono_ns && count > 0 ? count : 0;
 }
@@ -111,7 +96,7 @@ void arrivals_consume(struct arrivals *arrivals, uint32_t seq)
 	for (unsigned i = 0; i < arrivals->count; i++) {
 		const struct arrival *arrival = &arrivals->items[i];
 
-		if (ahead(arrival->end_seq, seq) > 0)
+		if (seq_ahead(arrival->end_seq, seq) > 0)
 			arrivals->items[kept++] = *arrival;
 		else if (arrival->last_mono_ns > arrivals->consumed_mono_ns)
 			arrivals->consumed_mono_ns = arrival->last_mono_ns;
@@ -122,13 +107,6 @@ void arrivals_consume(struct arrivals *arrivals, uint32_t seq)
 		arrivals->items = NULL;
 		arrivals->capacity = 0;
 	}
-}
-
-void arrivals_move(struct arrivals *arrivals, struct arrivals *from)
-{
-	for (unsigned i = 0; i < from->count; i++)
-		add(arrivals, &from->items[i]);
-	arrivals_clear(from);
 }
 
 void arrivals_clear(struct arrivals *arrivals)

@@ -4,6 +4,21 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* No receive window is this large, so such a packet belongs to an earlier use of the same ports. */
+#define WINDOW_MAX (1 << 26)
+
+/* One packet or, once the list is full, a run of them whose inner times are unknown. */
+struct arrival {
+	uint32_t seq, end_seq;
+	uint64_t first_mono_ns, last_mono_ns;
+};
+
+/* By how many bytes one sequence number is past another. They wrap. */
+static inline int32_t seq_ahead(uint32_t seq, uint32_t of)
+{
+	return (int32_t)(seq - of);
+}
+
 /* Starts zeroed. */
 struct arrivals {
 	struct arrival *items; /* in the order in which they came */
@@ -15,7 +30,7 @@ struct arrivals {
 	uint64_t consumed_mono_ns; /* of the last one that has been read, or 0 */
 };
 
-void arrivals_add(struct arrivals *arrivals, uint32_t seq, uint32_t length, uint64_t mono_ns);
+void arrivals_add(struct arrivals *arrivals, const struct arrival *new);
 
 /* When this byte came; 0 where that was not seen. */
 uint64_t arrivals_of_byte(const struct arrivals *arrivals, uint32_t seq);
@@ -28,8 +43,5 @@ uint32_t arrivals_from(const struct arrivals *arrivals, uint32_t seq);
 
 /* Forgets the bytes before `seq`. */
 void arrivals_consume(struct arrivals *arrivals, uint32_t seq);
-
-/* Adds the packets of `from` that reach past the floor, and clears it. */
-void arrivals_move(struct arrivals *arrivals, struct arrivals *from);
 
 void arrivals_clear(struct arrivals *arrivals);

@@ -3,7 +3,9 @@
 
 #include "protocol/protocol.h"
 #include "timeline/model/arrivals.h"
+#include "timeline/model/limits.h"
 #include "timeline/model/process.h"
+#include "timeline/model/spans.h"
 #include "timeline/model/stamp.h"
 
 enum {
@@ -26,12 +28,26 @@ struct stream {
 
 	struct arrivals arrivals;
 	uint32_t read_seq;  /* the socket has been read up to here */
+	uint32_t front_seq; /* at the edge, every byte before this has come */
 	uint32_t plain_seq; /* about here starts the ciphertext of the next plaintext */
 
 	bool is_midway;	    /* the bytes in hand do not follow on from the connection's start */
 	bool is_decrypted;  /* they come from a TLS library, and no longer from the socket */
 	bool has_plaintext; /* that library has returned some */
 	bool owes_body;	    /* the latest request has not been read to its end */
+};
+
+/* An edge connection's trouble with the network or with a slow sender. See conn/wire.h. */
+struct wire {
+	struct spans gaps; /* some of the sender's bytes were missing, and later ones had come */
+	struct spans full; /* the socket would take no more of an answer */
+	struct island {
+		uint32_t seq, end_seq;
+		uint64_t mono_ns;
+	} islands[ISLANDS_MAX]; /* those later bytes, in order */
+	unsigned island_count;
+	uint32_t resent;	 /* packets, either way, that no record has counted yet */
+	uint64_t repeat_mono_ns; /* the sender last repeated bytes that had come */
 };
 
 struct conn {
@@ -59,7 +75,10 @@ struct conn {
 	bool is_unseen;	     /* it has been counted as traffic that cannot be read */
 	bool is_written_off; /* its next request already has a record; see join/unread.h */
 
+	bool has_lost_packets; /* it has been counted as stuck on them */
+
 	struct stream stream;
+	struct wire *wire; /* NULL while it has had no trouble */
 
 	/* Kept by join/dials.c. */
 	bool is_dial;
@@ -72,3 +91,8 @@ struct conn {
 	struct conn *prev, *next, *review_next;
 	UT_hash_handle hh;
 };
+
+static inline bool conn_has_gap(const struct conn *conn)
+{
+	return conn->wire && conn->wire->gaps.open_mono_ns;
+}

@@ -44,7 +44,8 @@ struct answer {
 	bool is_compressed;
 	bool is_early; /* it ended while the request's body was still coming */
 	uint64_t length;
-	struct stamp latest; /* its last write so far; of a try, its last arrival */
+	uint64_t began_mono_ns; /* it got its final status */
+	struct stamp latest;	/* its last write so far; of a try, its last arrival */
 };
 
 /* The first firing of each of --entry, --done and --visible. */

@@ -119,12 +119,41 @@ void lifetime_review_conn(struct model *model, struct conn *conn)
 	conn->is_under_review = true;
 }
 
+struct wire *lifetime_wire(struct model *model, struct conn *conn)
+{
+	if (!conn->wire && model->wire_count < WIRES_MAX) {
+		conn->wire = allocate(sizeof(*conn->wire));
+		model->wire_count++;
+	}
+	return conn->wire;
+}
+
+static void free_wire(struct model *model, struct conn *conn)
+{
+	model->wire_count -= conn->wire != NULL;
+	free(conn->wire);
+	conn->wire = NULL;
+}
+
+void lifetime_trim_wire(struct model *model, struct conn *conn, uint64_t mono_ns)
+{
+	struct wire *wire = conn->wire;
+
+	wire->resent = 0;
+	spans_forget(&wire->gaps, mono_ns);
+	spans_forget(&wire->full, mono_ns);
+	if (!wire->gaps.count && !wire->gaps.open_mono_ns && !wire->full.count &&
+	    !wire->full.open_mono_ns)
+		free_wire(model, conn);
+}
+
 static void free_conn(struct model *model, struct conn *conn)
 {
 	if (model_find_conn(model, conn->id) == conn)
 		HASH_DEL(model->conns, conn);
 	hold_process(&conn->process, NULL);
 	hold_process(&conn->peer_process, NULL);
+	free_wire(model, conn);
 	free(conn->path);
 	free(conn);
 }

@@ -16,6 +16,10 @@ void lifetime_sweep_processes(struct model *model);
 
 /* It takes the place of a retired connection with the same id. `unix_path` may be NULL. */
 struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *unix_path);
+/* The connection's wire, which is made if need be. NULL past WIRES_MAX. */
+struct wire *lifetime_wire(struct model *model, struct conn *conn);
+/* After a record: forgets the retransmissions, and what ended before this time. It needs a wire. */
+void lifetime_trim_wire(struct model *model, struct conn *conn, uint64_t mono_ns);
 /* `upstream` is an inner connection's other end, which may outlive it; else NULL. */
 void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process);
 void lifetime_use_conn(struct model *model, struct conn *conn);

@@ -11,6 +11,8 @@
 #define EARLY_FLOWS 2048     /* flows with packets and no known socket yet */
 #define EVENT_IDS_MAX 262144 /* remembered for `attempt`, and for probes with an id */
 #define DIALS_MAX 2048	     /* upstream connections that carried no request, in each proxy */
+#define WIRES_MAX 4096	     /* connections whose losses, or waits for the sender, are kept */
+#define ISLANDS_MAX 6	     /* separate runs of bytes that came early, for each of those */
 #define TRIES_MAX 16	     /* of one request */
 
 #define BODY_HASHED_BYTES (64 * 1024)

@@ -16,7 +16,7 @@ struct model {
 	struct conn *conns;	    /* by id, retired ones included */
 	struct conn *conns_by_use;  /* not retired, least recently used first */
 	struct exchange *exchanges; /* by life.since_mono_ns */
-	size_t conn_count, exchange_count;
+	size_t conn_count, exchange_count, wire_count;
 	struct conn *conns_to_review;
 	struct exchange *exchanges_to_review;
 };

@@ -1,0 +1,15 @@
+/* The network between a sender and the edge: missing bytes, packets sent again, a full socket. */
+#pragma once
+
+#include "timeline/conn/follower.h"
+
+/* Takes a packet that came to an edge connection, before its arrivals do. */
+void wire_packet(struct model *model, struct conn *conn, const struct arrival *packet);
+
+/* After a read. What has been read has come, even if its packet was not seen. */
+void wire_read(struct conn *conn);
+
+void wire_take(struct model *model, struct conn *conn, const struct wire_event *event);
+
+/* At a FIN, a reset, a close or the trace's end: counts a connection that is stuck on a loss. */
+void wire_judge(struct emitter *emitter, struct conn *conn, const struct event_head *event);
