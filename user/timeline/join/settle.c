@@ -16,54 +16,62 @@ static bool was_passed_on(int status)
 	return status > STATUS_UNKNOWN && !is_refusal(status) && (status < 502 || status > 504);
 }
 
-/* The request's last try, if that accounts for the request's status; or NULL. */
-static const struct exchange *explaining_try(const struct proxy_request *request)
+/* Whether the request's last try accounts for its status. */
+static bool is_explained(const struct proxy_request *request)
 {
 	const struct exchange *last = chain_next(&request->exchange);
 	int status = request->exchange.answer.status;
 
-	return last && status && last->answer.status == status ? last : NULL;
+	return last && status && last->answer.status == status;
 }
 
-/* Whether a try that is still waiting could be this request's, given how the request ended. */
-static bool is_contender(const struct proxy_request *request, const struct upstream_try *upstream)
+/* Whether a try that is still waiting could be this request's last, given how the request ended. */
+static bool may_be_last(const struct proxy_request *request, const struct upstream_try *upstream)
 {
-	const struct exchange *explaining = explaining_try(request), *sent = &upstream->exchange;
 	int status = request->exchange.answer.status;
 
-	if (!candidates_include(request, upstream))
-		return false;
-	/* With the last try known, only an earlier one that failed can be missing. */
-	if (explaining)
-		return sent->result &&
-		       sent->request.began.mono_ns <= explaining->request.began.mono_ns;
-	return !was_passed_on(status) || sent->answer.status == status;
+	return !is_explained(request) &&
+	       (!was_passed_on(status) || upstream->exchange.answer.status == status) &&
+	       candidates_include(request, upstream);
+}
+
+/* A request's status says nothing of the tries that failed before its last. */
+static bool may_have_failed_over(const struct proxy_request *request,
+				 const struct upstream_try *upstream)
+{
+	return upstream->exchange.result && !candidates_succeeded(&upstream->exchange) &&
+	       candidates_include(request, upstream);
 }
 
 /* An answer that was passed on came from a try that has had it. If only one has, that is joined. */
-static void break_ties(struct joiner *joiner, struct proxy_request *request)
+static void join_by_status(struct joiner *joiner, struct proxy_request *request)
 {
-	struct upstream_try *waiting = request->exchange.process->proxy.unmatched;
 	struct upstream_try *upstream, *only = NULL;
-	size_t count = 0;
 
-	DL_FOREACH(waiting, upstream) {
-		if (is_contender(request, upstream)) {
-			only = upstream;
-			count++;
-		}
-	}
-	if (!only)
+	if (!was_passed_on(request->exchange.answer.status))
 		return;
-	if (count == 1 && !only->is_ambiguous && was_passed_on(request->exchange.answer.status) &&
-	    !explaining_try(request)) {
+	DL_FOREACH(request->exchange.process->proxy.unmatched, upstream) {
+		if (!may_be_last(request, upstream))
+			continue;
+		if (only)
+			return;
+		only = upstream;
+	}
+	if (only && !only->is_ambiguous)
 		match_join(joiner, request, only);
-		return;
-	}
-	DL_FOREACH(waiting, upstream)
-		if (is_contender(request, upstream))
-			upstream->is_ambiguous = true;
-	request->is_ambiguous = true;
+}
+
+/*
+ * Once this request is gone, a try of its own that still waits would go to an identical request,
+ * and there rule out that one's real tries. So each that could be its own is joined to none.
+ */
+static void doubt_waiting_tries(struct proxy_request *request)
+{
+	struct upstream_try *upstream;
+
+	DL_FOREACH(request->exchange.process->proxy.unmatched, upstream)
+		if (may_be_last(request, upstream) || may_have_failed_over(request, upstream))
+			upstream->is_ambiguous = request->is_ambiguous = true;
 }
 
 /* A proxy that rewrites bodies, or speaks a protocol that is not read, seems to answer itself. */
@@ -120,7 +128,8 @@ void settle_request(struct joiner *joiner, struct proxy_request *request)
 	if (!request->is_matching)
 		return;
 	match_tries_of(joiner, request);
-	break_ties(joiner, request);
+	join_by_status(joiner, request);
+	doubt_waiting_tries(request);
 	if (received->request.began.mono_ns < joiner->model->doubt_until_mono_ns)
 		doubt_twins(request);
 
