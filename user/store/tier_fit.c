@@ -29,10 +29,14 @@ static uint64_t hash(const char *text)
 	return *text ? XXH3_64bits(text, strlen(text)) | 1 : 0;
 }
 
+/* The top 16 bits count periods of about a minute, so that tables fill in order and stay cached. */
 uint64_t tier_record_key(const struct record *record)
 {
-	return XXH3_64bits_withSeed(record->callback.id, strlen(record->callback.id),
-				    hash(record->host) + (uint64_t)record->callback.arrived_at);
+	uint64_t at = (uint64_t)record->callback.arrived_at;
+	uint64_t identity = XXH3_64bits_withSeed(record->callback.id, strlen(record->callback.id),
+						 hash(record->host) + at);
+
+	return at >> 26 << 48 | identity >> 16;
 }
 
 static struct tier_address read_address(const char *text)
