@@ -104,7 +104,8 @@ def series_of(host, faulty):
 def test_every_alert_fires_on_its_fault_and_only_there(tmp_path):
     text = rules().stdout
     (tmp_path / "rules.yml").write_text(text)
-    assert {rule["alert"] for rule in yaml.safe_load(text)["groups"][0]["rules"]} == ALERTS
+    assert ({rule["alert"] for rule in yaml.safe_load(text)["groups"][0]["rules"]}
+            == ALERTS | {"HooklagProviderNotAcknowledged"})
     idle = [{"series": f'hooklag_callback_duration_seconds_bucket{{host="idle",le="{bound}"}}',
              "values": "0x15"} for bound in ("0.25", "+Inf")]
     (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": ["rules.yml"], "tests": [{
@@ -114,4 +115,27 @@ def test_every_alert_fires_on_its_fault_and_only_there(tmp_path):
             "expr": 'count by (alertname, host) (ALERTS{alertstate="firing"})', "eval_time": "10m",
             "exp_samples": [{"labels": f'{{alertname="{name}",host="bad"}}', "value": 1}
                             for name in ALERTS]}]}]}))
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_a_small_provider_is_not_lost_beside_a_large_one(tmp_path):
+    series = {"callbacks_total{": "0+202x15", "unacknowledged_callbacks_total{": "0+2x15"}
+    for provider, count, bad in [("stripe", 200, 0), ("alipay", 2, 2)]:
+        label = f'provider="{provider}"'
+        series |= {
+            f"provider_callbacks_total{{{label}": f"0+{count}x15",
+            f"provider_unacknowledged_callbacks_total{{{label}": f"0+{bad}x15",
+            f'lag_seconds_count{{{label},lag="handle"': f"0+{count}x15",
+            **{f'lag_seconds_bucket{{{label},lag="handle",le="{bound}"': f"0+{under}x15"
+               for bound, under in [("0.25", count - bad), ("10", count), ("+Inf", count)]}}
+    (tmp_path / "rules.yml").write_text(rules().stdout)
+    (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": ["rules.yml"], "tests": [{
+        "interval": "1m",
+        "input_series": [{"series": f'hooklag_{name},host="h"}}'.replace("{,", "{"),
+                          "values": values} for name, values in series.items()],
+        "promql_expr_test": [{
+            "expr": 'count by (alertname, provider) (ALERTS{alertstate="firing"})',
+            "eval_time": "10m",
+            "exp_samples": [{"labels": f'{{alertname="{name}",provider="alipay"}}', "value": 1}
+                            for name in ("HooklagProviderNotAcknowledged", "HooklagLagHigh")]}]}]}))
     promtool("test", "rules", tmp_path / "test.yml")

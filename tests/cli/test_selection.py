@@ -79,7 +79,8 @@ def test_slow_pages_in_a_baseline_do_not_excuse_slow_callbacks(tmp_path):
     good = save(tmp_path / "a.jsonl", [*map(page, range(300)), *map(stripe, range(300))])
     slow = save(tmp_path / "b.jsonl", [stripe(i, handler_ms=800) for i in range(50)])
     assert hooklag("diagnose", "--baseline", good, slow).returncode == 1
-    assert hooklag("diagnose", "--all-requests", "--baseline", good, slow).returncode == 0
+    assert hooklag("diagnose", "--all-requests", "--baseline", good, slow).returncode == 1
+    assert hooklag("diagnose", "--baseline", slow, slow).returncode == 0
 
 
 @KINDS

@@ -90,7 +90,7 @@ TEST(each_provider_and_path_is_judged_by_itself)
 	EXPECT("not_acked");
 	assert_says(WORST.evidence, "6 of 6 callbacks");
 	assert_says(WORST.evidence, "only alipay on /notify; 200 other");
-	/* Numbered paths are one route, and a flood of paths does not crowd a provider out. */
+	/* Numbered paths are one channel, and a flood of paths does not crowd a provider out. */
 	SEND("a", 400, snprintf(c->path, 99, "/x%c%c", 'a' + i % 20, 'a' + i / 20));
 	SEND("a", 6, from("alipay", ""), snprintf(c->path, 99, "/notify/%d", 1000 + i),
 	     slow(SEGMENT_HANDLER, S));
@@ -108,7 +108,7 @@ TEST(each_provider_and_path_is_judged_by_itself)
 	EXPECT("handler_slow");
 }
 
-TEST(a_baseline_is_kept_for_each_route)
+TEST(a_baseline_is_kept_for_each_channel)
 {
 	for (int64_t now_us = 600 * MS; now_us <= 3 * S; now_us *= 5) {
 		struct baseline *baseline = baseline_new();
@@ -444,7 +444,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		CASE(a_few_callbacks_are_judged_apart_from_a_busy_shop),
 		CASE(each_provider_and_path_is_judged_by_itself),
-		CASE(a_baseline_is_kept_for_each_route),
+		CASE(a_baseline_is_kept_for_each_channel),
 		CASE(healthy_names_failures_and_blind_spots_first),
 		CASE(requests_that_were_never_read_are_not_passed_over),
 		CASE(advice_goes_by_the_status),

@@ -16,8 +16,8 @@ struct usual {
 };
 
 struct baseline {
-	struct routes routes;
-	struct usual usual[ROUTES_MAX + 1]; /* by the route's place, and last for all of them */
+	struct channels channels;
+	struct usual usual[CHANNELS_MAX + 1]; /* by the channel's place, and last for all of them */
 	struct intake counts;
 };
 
@@ -33,7 +33,7 @@ void baseline_free(struct baseline *baseline)
 {
 	if (!baseline)
 		return;
-	for (size_t place = 0; place <= ROUTES_MAX; place++) {
+	for (size_t place = 0; place <= CHANNELS_MAX; place++) {
 		for (int i = 0; i < SYMPTOM_COUNT; i++)
 			percentiles_free(&baseline->usual[place].measured[i]);
 		for (int i = 0; i < HANDLER_PART_COUNT; i++)
@@ -58,9 +58,9 @@ void baseline_add(void *context, const struct record *record)
 	intake_add(&baseline->counts, record);
 	if (record->type != RECORD_CALLBACK)
 		return;
-	add_times(&baseline->usual[routes_place(&baseline->routes, &record->callback)],
+	add_times(&baseline->usual[channels_place(&baseline->channels, &record->callback)],
 		  &record->callback);
-	add_times(&baseline->usual[ROUTES_MAX], &record->callback);
+	add_times(&baseline->usual[CHANNELS_MAX], &record->callback);
 }
 
 static int64_t usual_us(const struct percentiles *set, double percent)
@@ -85,17 +85,17 @@ static struct limit limit_of(const struct percentiles *set, int64_t margin_us, d
 		.share = share};
 }
 
-/* `route` is NULL for whole hosts. */
-static void take_share(struct limit *limit, const struct fleet *counts, const struct route *route,
-		       enum symptom symptom)
+/* `channel` is NULL for whole hosts. */
+static void take_share(struct limit *limit, const struct fleet *counts,
+		       const struct channel *channel, enum symptom symptom)
 {
 	struct sample sample = {0};
 
 	for (size_t i = 0; i < counts->host_count; i++) {
 		const struct host *host = counts->hosts[i];
-		size_t place = route ? routes_find(&host->routes, route) : ROUTES_MAX;
+		size_t place = channel ? channels_find(&host->channels, channel) : CHANNELS_MAX;
 
-		if (!route || place < host->routes.count)
+		if (!channel || place < host->channels.count)
 			host_sample(host, UINT32_C(1) << place, symptom, &sample);
 	}
 	if (sample.population < BASELINE_SAMPLES_MIN)
@@ -106,10 +106,10 @@ static void take_share(struct limit *limit, const struct fleet *counts, const st
 	limit->share = MAX(limit->share, MIN(2 * usual, (1 + usual) / 2));
 }
 
-/* A route with few samples borrows those of all routes, unless its own were slower. */
+/* A channel with few samples borrows those of all channels, unless its own were slower. */
 static void take_limits(struct limits *limits, const struct baseline *baseline, size_t place)
 {
-	const struct usual *own = &baseline->usual[place], *all = &baseline->usual[ROUTES_MAX];
+	const struct usual *own = &baseline->usual[place], *all = &baseline->usual[CHANNELS_MAX];
 
 	limits_set_defaults(limits);
 	for (int i = 0; i < SYMPTOM_COUNT; i++) {
@@ -124,7 +124,8 @@ static void take_limits(struct limits *limits, const struct baseline *baseline, 
 			limits->of[i] = limit_of(set, rule->margin_us, limits->of[i].share);
 		else if (!rule->limit_us && rule->cause != CAUSE_HEALTHY)
 			take_share(&limits->of[i], &baseline->counts.fleet,
-				   place < ROUTES_MAX ? &baseline->routes.list[place] : NULL, i);
+				   place < CHANNELS_MAX ? &baseline->channels.list[place] : NULL,
+				   i);
 	}
 	for (int i = 0; i < HANDLER_PART_COUNT; i++)
 		if (own->handler[i].count >= BASELINE_SAMPLES_MIN)
@@ -139,11 +140,12 @@ void baseline_set_limits(const struct baseline *baseline, struct fleet *fleet)
 	for (size_t i = 0; i < counts->host_count; i++)
 		fleet->baseline_callbacks +=
 			host_all(counts->hosts[i])->count - counts->hosts[i]->behind;
-	fleet->baseline_routes = baseline->routes;
-	for (size_t place = 0; place < baseline->routes.count; place++)
-		take_limits(&fleet->route_limits[place], baseline, place);
-	take_limits(&fleet->limits, baseline, ROUTES_MAX);
-	/* What is quick for the routes that the baseline has says nothing of one that it lacks. */
+	fleet->baseline_channels = baseline->channels;
+	for (size_t place = 0; place < baseline->channels.count; place++)
+		take_limits(&fleet->channel_limits[place], baseline, place);
+	take_limits(&fleet->limits, baseline, CHANNELS_MAX);
+	/* What is quick for the channels that the baseline has says nothing of one that it lacks.
+	 */
 	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		if (fleet->limits.of[i].limit_us < catalogue_symptoms[i].limit_us)
 			fleet->limits.of[i] =

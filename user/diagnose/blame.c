@@ -94,11 +94,12 @@ static double mean_us(const struct occurrences *seen)
 	return seen->sum_us / (double)MAX(seen->count, 1);
 }
 
-/* Clears the routes on which retries, a zone, this clock or a balancer account for the lateness. */
+/* Clears the channels on which retries, a zone, this clock or a balancer account for the lateness.
+ */
 static void clear_explained(const struct host *host, enum symptom late, bool has_zone,
 			    double fast_us, struct blame *blame)
 {
-	for (size_t i = 0; i < host->routes.count; i++) {
+	for (size_t i = 0; i < host->channels.count; i++) {
 		const struct tally *tally = host->tallies[i];
 		const struct occurrences *seen = tally_seen(tally, late);
 		const struct occurrences *balanced = tally_seen(tally, SYMPTOM_BALANCER);

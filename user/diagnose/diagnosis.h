@@ -2,7 +2,7 @@
  * Turns a stream of records into ranked causes. Memory is bounded and few records cost an
  * allocation, so one diagnosis can watch a whole trace. docs/diagnosis.md has the rules.
  *
- * intake.c counts each record into a fleet of hosts and their routes, by the symptoms of
+ * intake.c counts each record into a fleet of hosts and their channels, by the symptoms of
  * catalogue.c. To conclude, prevalence.c picks the common symptoms, blame.c names their causes,
  * findings.c ranks them, and advice.c says what to do.
  */

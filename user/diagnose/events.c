@@ -16,11 +16,11 @@
 struct slot {
 	uint64_t key;
 	int64_t at;
-	uint64_t host : 9, route : 5, failed_host : 9, failed_route : 5, failure : 8, late : 8;
+	uint64_t host : 9, channel : 5, failed_host : 9, failed_channel : 5, failure : 8, late : 8;
 	uint64_t is_acked : 1, is_passed_on : 1, is_followed : 1;
 };
 
-_Static_assert(SYMPTOM_NONE < 1 << 8 && FLEET_HOSTS_MAX <= 1 << 9 && ROUTES_MAX <= 1 << 5,
+_Static_assert(SYMPTOM_NONE < 1 << 8 && FLEET_HOSTS_MAX <= 1 << 9 && CHANNELS_MAX <= 1 << 5,
 	       "widen struct slot");
 
 struct events {
@@ -74,7 +74,7 @@ static void excuse(struct fleet *fleet, const struct slot *retry)
 
 	if (retry->late == SYMPTOM_NONE)
 		return;
-	host->tallies[retry->route]->symptoms[retry->late]->excused++;
+	host->tallies[retry->channel]->symptoms[retry->late]->excused++;
 	host_whole(host)->symptoms[retry->late]->excused++;
 }
 
@@ -83,7 +83,7 @@ static void charge(struct fleet *fleet, const struct slot *earlier, const struct
 		   int sign)
 {
 	const struct host *host = fleet->hosts[earlier->failed_host];
-	struct tally *tallies[] = {host->tallies[earlier->failed_route], host_whole(host)};
+	struct tally *tallies[] = {host->tallies[earlier->failed_channel], host_whole(host)};
 
 	for (size_t i = 0; earlier->failure != SYMPTOM_NONE && i < ARRAY_SIZE(tallies); i++) {
 		struct occurrences *seen = tallies[i]->symptoms[earlier->failure];
@@ -124,9 +124,9 @@ enum events_repeat events_add(struct events *events, struct fleet *fleet,
 	struct slot fresh = {attempt->key,
 			     attempt->at,
 			     attempt->place.host,
-			     attempt->place.route,
+			     attempt->place.channel,
 			     attempt->failed_at.host,
-			     attempt->failed_at.route,
+			     attempt->failed_at.channel,
 			     attempt->failure,
 			     attempt->late,
 			     attempt->is_acked,
@@ -158,7 +158,7 @@ enum events_repeat events_add(struct events *events, struct fleet *fleet,
 		const struct slot *later = first_acked->at > fresh.at ? first_acked : &fresh;
 
 		*repeat = (struct events_attempt){.at = later->at,
-						  .place = {later->host, later->route}};
+						  .place = {later->host, later->channel}};
 		result = EVENTS_DUPLICATE;
 	}
 	*victim = fresh;

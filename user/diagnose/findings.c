@@ -82,8 +82,8 @@ static uint32_t tallies_with(const struct blame *blame, enum cause cause)
 struct spread {
 	size_t hosts;
 	int64_t missed, requests;
-	int64_t spared; /* callbacks on those hosts' other routes */
-	struct subjects routes, handshakes;
+	int64_t spared; /* callbacks on those hosts' other channels */
+	struct subjects channels, providers, handshakes;
 	struct subjects slow_paths;
 	enum cause slow_handler;
 };
@@ -101,14 +101,16 @@ static void spread_over(const struct conclusion *conclusion, size_t index, struc
 	snprintf(finding->host, sizeof(finding->host), "%s", spread->hosts++ ? "" : host->name);
 	spread->missed += host_lost(host) + host_unseen(host);
 	spread->requests += host_all(host)->count + host_others(host);
-	for (size_t i = 0; !(tallies & HOST_WHOLE) && i < host->routes.count; i++) {
+	for (size_t i = 0; !(tallies & HOST_WHOLE) && i < host->channels.count; i++) {
 		int64_t count = host->tallies[i]->all.count;
 
-		if (tallies >> i & 1)
-			subjects_add(&spread->routes, route_name(&host->routes.list[i], name),
-				     (double)count);
-		else
+		if (!(tallies >> i & 1)) {
 			spread->spared += count;
+			continue;
+		}
+		subjects_add(&spread->channels, channel_name(&host->channels.list[i], name),
+			     (double)count);
+		subjects_add(&spread->providers, host->channels.list[i].provider, (double)count);
 	}
 	if (blame->causes[SYMPTOM_TLS_FAILED] == finding->cause)
 		subjects_merge(&spread->handshakes, &host->handshakes);
@@ -156,7 +158,7 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 	if (spread->spared)
 		wording_add(finding->evidence,
 			    "That counts only %s; %" PRId64 " other %s were judged apart.",
-			    subjects_list(&spread->routes, names, sizeof(names)), spread->spared,
+			    subjects_list(&spread->channels, names, sizeof(names)), spread->spared,
 			    fleet_noun(fleet));
 	if (gathered->burst.count)
 		wording_burst(finding->evidence, &gathered->burst);
@@ -169,6 +171,10 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 		gathered->subjects[SUBJECT_HOLDER] = (struct subjects){0};
 	for (size_t kind = 0; kind < ARRAY_SIZE(gathered->subjects); kind++)
 		wording_subjects(finding->evidence, kind, &gathered->subjects[kind]);
+	/* A path such as / does not say whose callbacks they are. */
+	if (!strstr(finding->evidence, subjects_heaviest(&spread->providers)))
+		wording_add(finding->evidence, "Provider: %s.",
+			    subjects_list(&spread->providers, names, sizeof(names)));
 	if (spread->hosts > 1)
 		wording_add(finding->evidence, "Seen on %zu of %zu hosts.", spread->hosts,
 			    fleet->host_count);

@@ -19,7 +19,7 @@ void fleet_clear(struct fleet *fleet)
 	while (fleet->host_count) {
 		struct host *host = fleet->hosts[--fleet->host_count];
 
-		for (size_t i = 0; i < host->routes.count; i++)
+		for (size_t i = 0; i < host->channels.count; i++)
 			tally_free(host->tallies[i]);
 		tally_free(host_whole(host));
 		free(host);
@@ -41,7 +41,7 @@ struct host *fleet_find_host(struct fleet *fleet, const char *name)
 	struct host *host = memory_checked(calloc(1, sizeof(*host)));
 
 	snprintf(host->name, sizeof(host->name), "%s", name);
-	host->tallies[ROUTES_MAX] = tally_new(&fleet->limits);
+	host->tallies[CHANNELS_MAX] = tally_new(&fleet->limits);
 	fleet->latest_host = fleet->host_count;
 	fleet->hosts[fleet->host_count++] = host;
 	return host;
@@ -50,14 +50,15 @@ struct host *fleet_find_host(struct fleet *fleet, const char *name)
 struct place fleet_place(struct fleet *fleet, const struct callback *callback)
 {
 	struct host *host = fleet->hosts[fleet->latest_host];
-	size_t route = routes_place(&host->routes, callback);
+	size_t channel = channels_place(&host->channels, callback);
 
-	if (!host->tallies[route]) {
-		size_t usual = routes_find(&fleet->baseline_routes, &host->routes.list[route]);
+	if (!host->tallies[channel]) {
+		size_t usual =
+			channels_find(&fleet->baseline_channels, &host->channels.list[channel]);
 
-		host->tallies[route] =
-			tally_new(usual < fleet->baseline_routes.count ? &fleet->route_limits[usual]
-								       : &fleet->limits);
+		host->tallies[channel] = tally_new(usual < fleet->baseline_channels.count
+							   ? &fleet->channel_limits[usual]
+							   : &fleet->limits);
 	}
-	return (struct place){fleet->latest_host, route};
+	return (struct place){fleet->latest_host, channel};
 }

@@ -13,16 +13,16 @@ struct fleet {
 	int64_t left_out; /* records of hosts past FLEET_HOSTS_MAX */
 	enum scope scope;
 	struct max_offset max_offset;
-	struct limits limits; /* of a whole host, and of a route that the baseline lacks */
-	struct routes baseline_routes;
-	struct limits route_limits[ROUTES_MAX]; /* by the place in baseline_routes */
-	int64_t baseline_callbacks;		/* null with no baseline */
+	struct limits limits; /* of a whole host, and of a channel that the baseline lacks */
+	struct channels baseline_channels;
+	struct limits channel_limits[CHANNELS_MAX]; /* by the place in baseline_channels */
+	int64_t baseline_callbacks;		    /* null with no baseline */
 };
 
 /* Where a callback is counted. */
 struct place {
 	uint16_t host;
-	uint8_t route;
+	uint8_t channel;
 };
 
 /* No hosts, and the default limits. */
@@ -32,7 +32,7 @@ void fleet_clear(struct fleet *fleet);
 /* Adds the host if it is new, and sets latest_host to its index. NULL when the fleet is full. */
 struct host *fleet_find_host(struct fleet *fleet, const char *name);
 
-/* The callback's route on the latest host. Its tally is made if it is new. */
+/* The callback's channel on the latest host. Its tally is made if it is new. */
 struct place fleet_place(struct fleet *fleet, const struct callback *callback);
 
 /* "callbacks", or "requests" where more than callbacks are judged. */

@@ -7,7 +7,7 @@
 void host_sample(const struct host *host, uint32_t tallies, enum symptom symptom,
 		 struct sample *sample)
 {
-	for (size_t i = 0; i <= ROUTES_MAX; i++) {
+	for (size_t i = 0; i <= CHANNELS_MAX; i++) {
 		const struct tally *tally = host->tallies[i];
 
 		if (!(tallies >> i & 1))
@@ -21,14 +21,14 @@ void host_sample(const struct host *host, uint32_t tallies, enum symptom symptom
 		sample->population += host_others(host);
 }
 
-uint32_t host_same_routes(const struct host *host, const struct host *other, uint32_t tallies)
+uint32_t host_same_channels(const struct host *host, const struct host *other, uint32_t tallies)
 {
 	uint32_t same = tallies & HOST_WHOLE;
 
-	for (size_t i = 0; i < other->routes.count; i++) {
-		size_t place = routes_find(&host->routes, &other->routes.list[i]);
+	for (size_t i = 0; i < other->channels.count; i++) {
+		size_t place = channels_find(&host->channels, &other->channels.list[i]);
 
-		if (tallies >> i & 1 && place < host->routes.count)
+		if (tallies >> i & 1 && place < host->channels.count)
 			same |= UINT32_C(1) << place;
 	}
 	return same;

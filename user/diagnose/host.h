@@ -2,13 +2,13 @@
 #pragma once
 
 #include "diagnose/addresses.h"
+#include "diagnose/channel.h"
 #include "diagnose/clock_evidence.h"
-#include "diagnose/route.h"
 #include "diagnose/set.h"
 #include "diagnose/tally.h"
 
-/* A set of a host's tallies has a bit for each route's place, or else this one alone. */
-#define HOST_WHOLE (UINT32_C(1) << ROUTES_MAX)
+/* A set of a host's tallies has a bit for each channel's place, or else this one alone. */
+#define HOST_WHOLE (UINT32_C(1) << CHANNELS_MAX)
 
 /* Hosts are compared only with those that do the same job. */
 enum tier {
@@ -19,9 +19,10 @@ enum tier {
 
 struct host {
 	char name[RECORD_HOST_SIZE];
-	struct routes routes;
-	/* By the route's place. The last is the whole host's, and alone has failed connections. */
-	struct tally *tallies[ROUTES_MAX + 1];
+	struct channels channels;
+	/* By the channel's place. The last is the whole host's, and alone has failed connections.
+	 */
+	struct tally *tallies[CHANNELS_MAX + 1];
 	int64_t passed_on, behind; /* callbacks, as for enum tier */
 	int64_t recognised, untimed, ambiguous;
 	int64_t slow, failed;
@@ -31,7 +32,8 @@ struct host {
 	/* A trace's summary repeats what its other records said, so the larger counts. */
 	int64_t lost, lost_by_summary;
 	int64_t unseen[UNSEEN_REASON_COUNT], unseen_by_summary;
-	int64_t others;		 /* requests that are not judged */
+	int64_t others; /* requests that are not judged */
+	int64_t latest_other_at;
 	int64_t others_left_out; /* by --callbacks-only, as far as the connection records tell */
 	struct occurrences lookalikes; /* of those, POSTs to a path named for callbacks */
 	int64_t lookalikes_failed;
@@ -47,7 +49,7 @@ _Static_assert(UNSEEN_REASON_COUNT <= SET_MEMBERS_MAX, "raise SET_MEMBERS_MAX");
 
 static inline struct tally *host_whole(const struct host *host)
 {
-	return host->tallies[ROUTES_MAX];
+	return host->tallies[CHANNELS_MAX];
 }
 
 static inline const struct occurrences *host_all(const struct host *host)
@@ -71,8 +73,8 @@ struct sample {
 void host_sample(const struct host *host, uint32_t tallies, enum symptom symptom,
 		 struct sample *sample);
 
-/* The routes of `host` that `tallies` are on `other`. */
-uint32_t host_same_routes(const struct host *host, const struct host *other, uint32_t tallies);
+/* The channels of `host` that `tallies` are on `other`. */
+uint32_t host_same_channels(const struct host *host, const struct host *other, uint32_t tallies);
 
 enum tier host_tier(const struct host *host);
 int64_t host_lost(const struct host *host);

@@ -9,7 +9,7 @@
 #define PEER_CALLBACKS_MIN 3
 #define STANDS_OUT_RATIO 3
 
-/* One host's part in a comparison, on the routes that have the symptom. */
+/* One host's part in a comparison, on the channels that have the symptom. */
 struct standing {
 	double badness; /* the share of a burst with the symptom, else its time a callback */
 	double share, typical_us, total_us;
@@ -23,7 +23,7 @@ static struct standing stand(const struct host *host, uint32_t tallies, enum sym
 	struct burst window = {0};
 
 	host_sample(host, tallies, symptom, &sample);
-	for (size_t i = 0; burst->count && i < host->routes.count; i++) {
+	for (size_t i = 0; burst->count && i < host->channels.count; i++) {
 		struct burst part =
 			history_window(&host->tallies[i]->history, symptom, burst->from_at);
 
@@ -64,7 +64,7 @@ static bool stands_out(const struct fleet *fleet, const struct host *host, enum 
 		if (!is_peer(host, peer))
 			continue;
 
-		struct standing theirs = stand(peer, host_same_routes(peer, host, where->tallies),
+		struct standing theirs = stand(peer, host_same_channels(peer, host, where->tallies),
 					       symptom, &where->burst);
 
 		/* With too few callbacks, a peer could have the fault and not show it. */

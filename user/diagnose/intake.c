@@ -38,7 +38,7 @@ struct arrival {
 
 static struct tally *tally_at(const struct fleet *fleet, struct place place)
 {
-	return fleet->hosts[place.host]->tallies[place.route];
+	return fleet->hosts[place.host]->tallies[place.channel];
 }
 
 static void note_symptom(struct arrival *arrival, struct place place, int64_t at,
@@ -95,7 +95,7 @@ static void count_at(struct fleet *fleet, struct place place, const struct callb
 {
 	struct host *host = fleet->hosts[place.host];
 
-	tally_add_callback(host->tallies[place.route], c, event);
+	tally_add_callback(host->tallies[place.channel], c, event);
 	tally_add_callback(host_whole(host), c, event);
 	host->recognised += sorter_is_recognised(c);
 }
@@ -208,6 +208,7 @@ static void add_other_request(struct host *host, const struct callback *c)
 	char path[SUBJECT_SIZE];
 
 	host->others++;
+	host->latest_other_at = MAX(host->latest_other_at, c->arrived_at);
 	addresses_add_request(&host->addresses, c->peer, false);
 	if (!sorter_looks_like_callback(c))
 		return;

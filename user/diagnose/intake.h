@@ -8,7 +8,7 @@
 struct intake {
 	struct fleet fleet;
 	struct events *events;
-	struct awaited *awaited; /* the context of each is its route's tally */
+	struct awaited *awaited; /* the context of each is its channel's tally */
 };
 
 void intake_init(struct intake *intake, enum scope scope);

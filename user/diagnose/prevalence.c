@@ -10,7 +10,7 @@
 #define FALSE_BURST_CHANCE 1e-4
 /* Of all the port's requests. Scanners that keep trying stay under it on a busy shop. */
 #define SUSPECT_SHARE 0.002
-#define ROUTE_COUNT_MIN 3
+#define CHANNEL_COUNT_MIN 3
 
 /* Whether chance, at the rate of the rest of the period, cannot explain it (a Chernoff bound). */
 static bool is_burst(const struct burst *burst, const struct occurrences *seen, int64_t population,
@@ -101,7 +101,7 @@ bool prevalence_are_strangers(const struct host *host, enum symptom symptom)
 	if (rule->browsers_cause)
 		return requests_of(host) > 0;
 	/* Scanners do not stop requests from coming, as an expired certificate does. */
-	return host_all(host)->last_at > seen->first_at &&
+	return MAX(host_all(host)->last_at, host->latest_other_at) > seen->first_at &&
 	       by.stray_addresses >= STRAY_ADDRESSES_MIN &&
 	       (double)(seen->count - by.stray) <
 		       MAX(CONNECTIONS_MIN, FINDING_SHARE * requests_of(host));
@@ -133,16 +133,16 @@ static bool connections_are_common(const struct host *host, enum symptom symptom
 	return true;
 }
 
-/* Each route is another chance for noise, so it needs more than a whole host does. */
-static bool is_common_on_route(const struct host *host, size_t route, enum symptom symptom,
-			       struct burst *burst)
+/* Each channel is another chance for noise, so it needs more than a whole host does. */
+static bool is_common_on_channel(const struct host *host, size_t channel, enum symptom symptom,
+				 struct burst *burst)
 {
-	const struct tally *tally = host->tallies[route];
+	const struct tally *tally = host->tallies[channel];
 	int64_t count = tally_seen(tally, symptom)->count;
 	int64_t population = tally_population(tally, symptom);
 
-	return host->routes.list[route].kind != ROUTE_UNREAD &&
-	       (count >= ROUTE_COUNT_MIN || (count > 1 && count * 2 >= population)) &&
+	return host->channels.list[channel].kind != CHANNEL_UNREAD &&
+	       (count >= CHANNEL_COUNT_MIN || (count > 1 && count * 2 >= population)) &&
 	       is_common(tally, symptom, population, burst);
 }
 
@@ -160,10 +160,10 @@ struct prevalence prevalence_judge(const struct host *host, enum symptom symptom
 			prevalence.tallies = HOST_WHOLE;
 		return prevalence;
 	}
-	for (size_t i = 0; i < host->routes.count; i++) {
+	for (size_t i = 0; i < host->channels.count; i++) {
 		struct burst own = {0};
 
-		if (!is_common_on_route(host, i, symptom, &own))
+		if (!is_common_on_channel(host, i, symptom, &own))
 			continue;
 		prevalence.tallies |= UINT32_C(1) << i;
 		is_steady |= !own.count;
@@ -175,7 +175,7 @@ struct prevalence prevalence_judge(const struct host *host, enum symptom symptom
 		return prevalence;
 	if (!is_steady)
 		prevalence.burst = burst;
-	for (size_t i = 0; i < host->routes.count; i++)
+	for (size_t i = 0; i < host->channels.count; i++)
 		if (tally_seen(host->tallies[i], symptom)->count)
 			prevalence.tallies |= UINT32_C(1) << i;
 	return prevalence;

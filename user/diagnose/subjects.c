@@ -131,10 +131,11 @@ static void add_weight(struct subjects *subjects, const char *name, double weigh
 
 void subjects_add(struct subjects *subjects, const char *name, double weight)
 {
-	if (!name[0] || weight <= 0)
+	if (weight <= 0)
 		return;
 	subjects->total += weight;
-	add_weight(subjects, name, weight);
+	if (name[0])
+		add_weight(subjects, name, weight);
 }
 
 void subjects_merge(struct subjects *into, const struct subjects *from)

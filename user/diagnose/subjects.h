@@ -36,6 +36,7 @@ struct subjects {
 	double total;
 };
 
+/* An empty name counts toward the total, so that the shares are of everything. */
 void subjects_add(struct subjects *subjects, const char *name, double weight);
 void subjects_merge(struct subjects *into, const struct subjects *from);
 /* The heaviest name, which is empty if there is none. */

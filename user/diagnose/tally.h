@@ -1,4 +1,4 @@
-/* The counts of some callbacks and their symptoms: one route's, or a whole host's. */
+/* The counts of some callbacks and their symptoms: one channel's, or a whole host's. */
 #pragma once
 
 #include "diagnose/history.h"

@@ -50,7 +50,7 @@ struct series {
 	struct clock_record clock;
 	uint64_t clock_steps;
 
-	struct awaited *awaited; /* the context of each is its provider_series */
+	struct awaited *awaited; /* the context of each is its provider_series, if it was judged */
 	uint64_t unmatched_marks;
 };
 
@@ -83,7 +83,10 @@ static void add_mark(struct series *series, const struct mark *mark)
 
 	struct provider_series *provider = before.context;
 
-	if (mark->name == MARK_HANDLED) {
+	if (!provider) {
+		if (mark->name == MARK_HANDLED)
+			awaited_forget(series->awaited, mark->callback_id);
+	} else if (mark->name == MARK_HANDLED) {
 		histogram_add(&provider->lag[LAG_HANDLE], &lag_buckets,
 			      time_between(before.received_at, mark->at));
 		awaited_forget(series->awaited, mark->callback_id);
@@ -93,7 +96,7 @@ static void add_mark(struct series *series, const struct mark *mark)
 	}
 }
 
-static void add_callback(struct series *series, const struct callback *callback)
+static struct provider_series *add_callback(struct series *series, const struct callback *callback)
 {
 	struct provider_series *provider = find_provider(series, callback->provider);
 	bool by_edge = callback->answered_by == ANSWERED_BY_EDGE;
@@ -121,10 +124,22 @@ static void add_callback(struct series *series, const struct callback *callback)
 	provider->unacked += failed;
 	for (size_t i = 0; i < LAG_COUNT; i++)
 		histogram_add(&provider->lag[i], &lag_buckets, callback->lag_us[i]);
+	return provider;
+}
 
+static void add_request(struct series *series, const struct callback *request)
+{
+	struct provider_series *provider = NULL;
+
+	if (scope_has(series->scope, request))
+		provider = add_callback(series, request);
+	else
+		series->other_requests++;
 	/* A proxy that answered without trying an app can cause no mark. */
-	if (callback->handled_at == NUMBER_NULL && !(by_edge && callback->hop_count < 2))
-		awaited_add(series->awaited, callback, provider);
+	if (request->handled_at == NUMBER_NULL &&
+	    !(request->answered_by == ANSWERED_BY_EDGE && request->hop_count < 2) &&
+	    (provider || request->outcome != OUTCOME_ANSWERED))
+		awaited_add(series->awaited, request, provider);
 }
 
 static void add_count(uint64_t *counter, int64_t count)
@@ -146,10 +161,7 @@ void series_add(struct series *series, const struct record *record)
 {
 	switch (record->type) {
 	case RECORD_CALLBACK:
-		if (scope_has(series->scope, &record->callback))
-			add_callback(series, &record->callback);
-		else
-			series->other_requests++;
+		add_request(series, &record->callback);
 		break;
 	case RECORD_MARK:
 		add_mark(series, &record->mark);
