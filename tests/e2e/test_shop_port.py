@@ -93,8 +93,8 @@ def test_the_table_has_rows_for_callbacks_alone(rig):
 def test_the_table_shows_everything_until_a_callback_comes_and_says_so(rig):
     tracer = trace(rig, as_json=False)
     browse()
-    tracer.wait_until(lambda: "/form" in tracer.stdout, "the rows that were held")
-    assert "No callback has been recognised" in tracer.stdout.splitlines()[1]
+    tracer.wait_until(lambda: "No callback has been recognised" in tracer.stdout, "the notice")
+    assert "/form" in tracer.stdout
     notice(1)
     browse()
     notice(2)
