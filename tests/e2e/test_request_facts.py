@@ -120,6 +120,7 @@ def test_woocommerces_callback_is_recognised_on_the_shops_front_page(rig):
     post("/?wc-ajax=add_to_cart&status=302", "product_id=7&quantity=1")
     post("/", "", method="GET")
     callback, *others = tracer.wait(3)
-    assert_joined(callback, path="/", provider="stripe", event_id="evt-stripe", acked=True)
+    assert_joined(callback, path="/", provider="stripe", event_id="evt-stripe", acked=True,
+                  is_callback=True)
     for record in others:
-        assert_fields(record, path="/", provider=None, read_whole=True)
+        assert_fields(record, path="/", provider=None, read_whole=True, is_callback=False)

@@ -3,7 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
-static int hex_value(char digit)
+static unsigned hex_value(char digit)
 {
 	return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
 }
