@@ -81,6 +81,15 @@ TEST(a_few_callbacks_are_judged_apart_from_a_busy_shop)
 	EXPECT("healthy");
 	assert_memory_equal(verdict.meaning, "no callback was recognised", 26);
 	assert_int_equal(WORST.confidence, CONFIDENCE_MEDIUM);
+	for (int failed = 0; failed <= 8; failed += 8) {
+		diagnosis_set_scope(diagnosis, SCOPE_UNRECOGNISED);
+		SEND("a", 400, page(i % 4 ? "GET" : "POST", "/");
+		     if (i % 4 == 0) fail_with(303, ANSWERED_BY_APP));
+		fail_connections(CONNECTION_TLS_FAILED, 1, failed, PARTY_SENDER, "unknown_ca");
+		EXPECT(failed ? "tls_failing" : "not_acked");
+		assert_says(failed ? verdict.warnings[1] : WORST.evidence,
+			    failed ? "Not known to be callbacks" : "may be the site's own");
+	}
 }
 
 TEST(each_provider_and_path_is_judged_by_itself)

@@ -144,6 +144,22 @@ static void explain_lateness(const struct fleet *fleet, const struct host *host,
 				causes[late] = causes[failure];
 }
 
+/* Where failed connections say why no callback came, the requests that did come are the site's. */
+static void set_site_aside(const struct host *host, struct blame *blame)
+{
+	bool is_shut_out = false;
+
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
+		is_shut_out |= blame->causes[i] && catalogue_symptoms[i].strangers_cause;
+	for (int i = 0; is_shut_out && host_is_only_a_site(host) && i < SYMPTOM_COUNT; i++) {
+		if (!blame->causes[i] || catalogue_symptoms[i].connection ||
+		    blame->causes[i] == CAUSE_NETWORK_LOSS)
+			continue;
+		blame->causes[i] = CAUSE_HEALTHY;
+		set_add(&blame->of_site, i);
+	}
+}
+
 void blame_assign(const struct fleet *fleet, const struct host *host, struct blame *blame)
 {
 	for (int i = 0; i < SYMPTOM_COUNT; i++) {
@@ -156,4 +172,6 @@ void blame_assign(const struct fleet *fleet, const struct host *host, struct bla
 	explain_network_waits(host, blame->causes);
 	explain_reuse(host, blame->causes);
 	explain_lateness(fleet, host, blame);
+	if (fleet->scope == SCOPE_UNRECOGNISED)
+		set_site_aside(host, blame);
 }

@@ -7,6 +7,8 @@ struct blame {
 	/* CAUSE_HEALTHY for a symptom that is rare, or that something else explains. */
 	enum cause causes[SYMPTOM_COUNT];
 	struct prevalence where[SYMPTOM_COUNT];
+	struct set
+		of_site; /* common, but in a site's own requests while callbacks could not get in */
 };
 
 void blame_assign(const struct fleet *fleet, const struct host *host, struct blame *blame);

@@ -86,6 +86,7 @@ struct spread {
 	struct subjects channels, providers, handshakes;
 	struct subjects slow_paths;
 	enum cause slow_handler;
+	bool is_of_site;
 };
 
 static void spread_over(const struct conclusion *conclusion, size_t index, struct finding *finding,
@@ -99,6 +100,8 @@ static void spread_over(const struct conclusion *conclusion, size_t index, struc
 	if (!tallies)
 		return;
 	snprintf(finding->host, sizeof(finding->host), "%s", spread->hosts++ ? "" : host->name);
+	spread->is_of_site |= conclusion->fleet->scope == SCOPE_UNRECOGNISED &&
+			      !(tallies & HOST_WHOLE) && host_is_only_a_site(host);
 	spread->missed += host_lost(host) + host_unseen(host);
 	spread->requests += host_all(host)->count + host_others(host);
 	for (size_t i = 0; !(tallies & HOST_WHOLE) && i < host->channels.count; i++) {
@@ -180,6 +183,11 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 			    fleet->host_count);
 	if (gathered->caveat) {
 		wording_add(finding->evidence, "%s", gathered->caveat);
+		finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
+	}
+	if (spread->is_of_site) {
+		wording_add(finding->evidence,
+			    "No callback was recognised, so these may be the site's own requests.");
 		finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
 	}
 	if (finding->cause == CAUSE_APP_QUEUE)
@@ -267,7 +275,10 @@ void findings_conclude(const struct fleet *fleet, struct verdict *verdict)
 	}
 	absence_find(&conclusion);
 	if (!verdict->meaning[0])
-		wording_add(verdict->meaning, "%s", cause_meaning(verdict->findings[0].cause));
+		wording_add(verdict->meaning, "%s%s", cause_meaning(verdict->findings[0].cause),
+			    fleet->scope == SCOPE_UNRECOGNISED && verdict->callbacks
+				    ? " (no callback was recognised, so every request was judged)"
+				    : "");
 	warnings_add(&conclusion);
 	free(conclusion.blames);
 }

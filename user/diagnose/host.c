@@ -34,6 +34,11 @@ uint32_t host_same_channels(const struct host *host, const struct host *other, u
 	return same;
 }
 
+bool host_is_only_a_site(const struct host *host)
+{
+	return !host->recognised && host->browsed * 10 > host_all(host)->count;
+}
+
 enum tier host_tier(const struct host *host)
 {
 	if (host->behind * 2 > host_all(host)->count)

@@ -25,6 +25,7 @@ struct host {
 	struct tally *tallies[CHANNELS_MAX + 1];
 	int64_t passed_on, behind; /* callbacks, as for enum tier */
 	int64_t recognised, untimed, ambiguous;
+	int64_t browsed; /* judged, though neither recognised nor a POST or PUT */
 	int64_t slow, failed;
 	int64_t unchecked; /* taken as acknowledged by their status, as the body was unreadable */
 	int64_t undone;	   /* acknowledged events whose handling was not seen to end */
@@ -75,6 +76,9 @@ void host_sample(const struct host *host, uint32_t tallies, enum symptom symptom
 
 /* The channels of `host` that `tallies` are on `other`. */
 uint32_t host_same_channels(const struct host *host, const struct host *other, uint32_t tallies);
+
+/* Whether what is judged is plainly a site's traffic, with no callback recognised in it. */
+bool host_is_only_a_site(const struct host *host);
 
 enum tier host_tier(const struct host *host);
 int64_t host_lost(const struct host *host);

@@ -124,6 +124,7 @@ static void count_callback(struct intake *intake, struct arrival *arrival)
 		fleet->hosts[arrival->app.host]->behind++;
 	}
 	host->passed_on += arrival->app.host != arrival->edge.host || is_passed_on(c);
+	host->browsed += c->method[0] && !sorter_is_recognised(c) && !sorter_is_post(c);
 	host->untimed += c->total_us == NUMBER_NULL;
 	host->ambiguous += c->link == LINK_AMBIGUOUS;
 	host->unchecked += judge_is_unchecked(c);

@@ -130,15 +130,16 @@ static void warn_of_rare_symptom(const struct conclusion *conclusion, enum sympt
 	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
 	struct sample sample = {0};
 	const struct occurrences *seen = &sample.seen;
-	bool common = false, strangers = false;
+	bool common = false, strangers = false, of_site = false;
 
 	for (size_t i = 0; i < fleet->host_count; i++) {
 		host_sample(fleet->hosts[i], HOST_WHOLE, symptom, &sample);
 		common |= prevalence_judge(fleet->hosts[i], symptom).tallies != 0;
+		of_site |= set_has(&conclusion->blames[i].of_site, symptom);
 		strangers |= prevalence_are_strangers(fleet->hosts[i], symptom);
 	}
 	/* A common symptom that was not reported has been explained by another finding. */
-	if (!seen->count || common || seen->excused == seen->count ||
+	if (!seen->count || (common && !of_site) || seen->excused == seen->count ||
 	    (strangers && rule->browsers_cause) ||
 	    (rule->limit_us && !endings_cut(&seen->endings) &&
 	     seen->max_us / 4 < fleet->limits.of[symptom].limit_us))
@@ -148,6 +149,8 @@ static void warn_of_rare_symptom(const struct conclusion *conclusion, enum sympt
 
 	if (strangers)
 		wording_add(text, "Likely scanners, from many addresses that each gave up:");
+	else if (of_site)
+		wording_add(text, "Not known to be callbacks:");
 	else
 		wording_add(text, "Too few for a finding of %s:", cause_name(rule->cause));
 	wording_symptom(text, fleet, symptom, &sample);

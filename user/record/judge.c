@@ -25,8 +25,7 @@ bool judge_is_unchecked(const struct callback *callback)
 static bool is_bystander(const struct callback *c)
 {
 	return !sorter_is_recognised(c) && c->status != 403 && c->status != 429 &&
-	       c->status < 500 && c->method[0] && strcmp(c->method, "POST") != 0 &&
-	       strcmp(c->method, "PUT") != 0;
+	       c->status < 500 && c->method[0] && !sorter_is_post(c);
 }
 
 bool judge_is_failure(const struct callback *callback)

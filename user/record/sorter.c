@@ -73,7 +73,7 @@ static bool was_turned_away(const struct callback *request)
 		request->read_whole == TRUTH_FALSE);
 }
 
-static bool is_post(const struct callback *request)
+bool sorter_is_post(const struct callback *request)
 {
 	return !strcmp(request->method, "POST") || !strcmp(request->method, "PUT");
 }
@@ -81,13 +81,13 @@ static bool is_post(const struct callback *request)
 /* Had a request that was read whole been a callback, it would have been recognised. */
 bool sorter_may_belong(const struct callback *request)
 {
-	return request->read_whole != TRUTH_TRUE && is_post(request);
+	return request->read_whole != TRUTH_TRUE && sorter_is_post(request);
 }
 
 bool sorter_looks_like_callback(const struct callback *request)
 {
 	/* A scanner's guess at such a name gets a 404 or a 405. */
-	return is_post(request) && request->status != 404 && request->status != 405 &&
+	return sorter_is_post(request) && request->status != 404 && request->status != 405 &&
 	       is_named_for_callbacks(request->path);
 }
 

@@ -35,6 +35,9 @@ bool sorter_knows_path(const struct sorter *sorter, const char *path);
 /* Whether it is recognised, or plainly belongs with those that were. */
 bool sorter_is_callback(const struct sorter *sorter, const struct callback *request);
 
+/* Or a PUT. */
+bool sorter_is_post(const struct callback *request);
+
 /* Whether one that is not recognised could be a callback, given the right paths. */
 bool sorter_may_belong(const struct callback *request);
 
