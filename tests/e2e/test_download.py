@@ -5,6 +5,7 @@ import time
 import pytest
 from harness import (DELAY_MS, DELAY_S, Connection, assert_delay, assert_fields, post, request,
                      stacks, wait_for)
+from harness.http2 import Http2Connection
 from harness.network import sockets
 
 LARGE = 600_000
@@ -49,6 +50,26 @@ def test_slow_reader(rig, start, port):
     if record["handler_ms"]["cpu"] is not None:
         assert sum(record["handler_ms"].values()) == pytest.approx(record["ms"]["handler"], abs=.01)
     assert_delay(tracer.one("/small"), "handler")
+    assert tracer.one("/small")["ms"]["download"] is None
+
+
+@pytest.mark.parametrize("start", [stacks.nginx, pytest.param(stacks.haproxy, marks=LONG),
+                                   pytest.param(stacks.caddy, marks=LONG)])
+@pytest.mark.parametrize("first", ["connection", "stream"])
+def test_http2_window_that_stays_shut(rig, start, first):
+    rig.shop()
+    start(rig)
+    tracer = rig.trace("--port", 443)
+    with Http2Connection() as connection:
+        stream = connection.start("/large?size=100000")
+        windows = [None, stream] if first == "connection" else [stream, None]
+        for window, pause_s in zip(windows, (DELAY_S, 0)):
+            connection.h2.increment_flow_control_window(LARGE, window)
+            connection._send_frames()
+            time.sleep(pause_s)
+        assert connection.status(stream) == 200
+        connection.status(connection.start(f"/small?tail={DELAY_MS}"))
+    assert_delay(tracer.one("/large"), "download")
     assert tracer.one("/small")["ms"]["download"] is None
 
 

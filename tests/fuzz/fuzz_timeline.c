@@ -38,6 +38,8 @@ union event {
 	struct packet_event packet;
 	struct probe_event probe;
 	struct wait_event wait;
+	struct worker_event worker;
+	struct wire_event wire;
 	struct io_event io;
 	uint8_t bytes[sizeof(struct io_event) + 256];
 };
@@ -100,6 +102,10 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 	kernel->lost += choice[0] >> 4 == 15;
 	event->head = (struct event_head){kernel->mono_ns, conn + 1,	   kernel->lost,
 					  choice[2],	   choice[0] & 15, 0};
+	/* Four bits cannot name every type, so the later ones share a number. */
+	if (event->head.type == EVENT_WAIT)
+		event->head.type += (choice[0] >> 4) % (EVENT_TYPE_COUNT - EVENT_WAIT);
+	event->head.flags |= choice[2] & 3 ? 0 : choice[2] << 8 & (EVENT_HOLE | EVENT_UNHEARD);
 	if (event->head.type == EVENT_OPEN) {
 		event->open.side = conn % SIDE_COUNT;
 		event->open.upstream = conn;
@@ -112,7 +118,8 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 	} else if (event->head.type == EVENT_READ || event->head.type == EVENT_WRITE) {
 		fill_io(event, kernel, conn, choice);
 	} else if (event->head.type == EVENT_PACKET) {
-		event->packet.seq = kernel->offsets[conn][0] + (choice[2] & 3);
+		event->packet.seq =
+			kernel->offsets[conn][0] + (choice[2] & 3) + (choice[1] >> 3) * 100;
 		event->packet.length = choice[2];
 	} else if (event->head.type == EVENT_PROBE) {
 		event->head.flags = choice[2] & 4 ? EVENT_HAS_ID : 0;
@@ -123,6 +130,13 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 	} else if (event->head.type == EVENT_WAIT) {
 		event->wait.tgid = choice[2] >> 6;
 		event->wait.wait = choice[2] & 3;
+	} else if (event->head.type == EVENT_WORKER) {
+		event->worker.tgid = choice[2] >> 6;
+		event->worker.thread = choice[1] >> 7;
+		event->worker.news = choice[2] & 7;
+	} else if (event->head.type == EVENT_WIRE) {
+		event->wire.news = choice[2] & 3;
+		event->wire.age_ns = (choice[2] >> 2) * 100000ULL;
 	}
 }
 

@@ -213,7 +213,7 @@ static void refuses_streams_past_the_limit_and_gives_their_memory_back(void **st
 	for (uint32_t i = 0; i < PROTOCOL_EXCHANGES_MAX + 5; i++)
 		headers(CLIENT, 1 + 2 * i, END_STREAM, POST);
 	assert_int_equal(transcript.aborted, 5);
-	assert_in_range(protocol_memory(transcript.protocol), 16000, 24000);
+	assert_in_range(protocol_memory(transcript.protocol), 24000, 32000);
 	for (uint32_t i = 0; i < PROTOCOL_EXCHANGES_MAX + 5; i++)
 		headers(SERVER, 1 + 2 * i, END_STREAM, ":status", "200");
 	assert_int_equal(transcript.ended, PROTOCOL_EXCHANGES_MAX);

@@ -6,6 +6,8 @@
 struct open_exchange {
 	void *handle; /* the caller's; NULL where it wants to hear no more */
 	uint32_t stream;
+	int32_t window_used; /* in HTTP/2: bytes of the response, less what the client has granted
+				since */
 	bool is_head : 1;
 	bool is_connect : 1;
 	bool request_ended : 1;

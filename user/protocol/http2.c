@@ -6,6 +6,7 @@
 
 #define FRAME_HEADER_SIZE 9
 #define DEFAULT_FRAME_MAX 16384
+#define SETTING_SIZE 6
 #define STREAM_MASK 0x7fffffff
 
 struct frame {
@@ -39,6 +40,9 @@ struct side {
 struct http2 {
 	struct side sides[2];
 	uint32_t last_stream;
+	/* The client's flow control. It is known only `from_start`. */
+	uint32_t stream_window;
+	int32_t window_used;
 	uint8_t preface_left;
 	bool from_start;
 };
@@ -70,7 +74,7 @@ static const struct {
 	[NGHTTP2_PUSH_PROMISE] = {ON_STREAM, END_HEADERS | PADDED, 0, 4},
 	[NGHTTP2_PING] = {ON_CONNECTION, NGHTTP2_FLAG_ACK, 8, 0},
 	[NGHTTP2_GOAWAY] = {ON_CONNECTION, 0, 0, 8},
-	[NGHTTP2_WINDOW_UPDATE] = {ON_EITHER, 0, 4, 0},
+	[NGHTTP2_WINDOW_UPDATE] = {ON_EITHER, 0, 4, 4},
 	[NGHTTP2_CONTINUATION] = {ON_STREAM, END_HEADERS, 0, 0},
 };
 
@@ -136,6 +140,7 @@ static void start(struct protocol *protocol, bool first)
 	struct http2 *http2 = state_of(protocol);
 
 	http2->from_start = first;
+	http2->stream_window = NGHTTP2_INITIAL_WINDOW_SIZE;
 	http2->preface_left = first ? NGHTTP2_CLIENT_MAGIC_LEN : 0;
 	http2->sides[PROTOCOL_REQUESTS] = (struct side){.aligned = true, .blind = !first};
 	/* A server may have sent its SETTINGS already, but no header block. */
@@ -327,11 +332,62 @@ static void reset_stream(struct protocol *protocol, enum protocol_direction dire
 		parser_abort(protocol, exchange, PROTOCOL_RESET_BY_SERVER);
 }
 
+/* In unsigned arithmetic, as a client may grant more than a window can hold. */
+static void use_window(int32_t *used, uint32_t bytes)
+{
+	*used = (int32_t)((uint32_t)*used + bytes);
+}
+
+static void follow_windows(struct protocol *protocol, enum protocol_direction direction)
+{
+	struct http2 *http2 = state_of(protocol);
+	const struct side *side = &http2->sides[direction];
+	const struct frame *frame = &side->frame;
+	bool is_data = direction == PROTOCOL_RESPONSES && frame->type == NGHTTP2_DATA;
+
+	if (!is_data && (direction != PROTOCOL_REQUESTS || frame->type != NGHTTP2_WINDOW_UPDATE))
+		return;
+	struct open_exchange *exchange = exchanges_find(&protocol->open, frame->stream);
+	uint32_t bytes = is_data ? frame->length : -(big_endian(side->gathered, 4) & STREAM_MASK);
+
+	if (exchange)
+		use_window(&exchange->window_used, bytes);
+	if (is_data || !frame->stream)
+		use_window(&http2->window_used, bytes);
+}
+
+static void read_settings(struct http2 *http2, struct input *input)
+{
+	struct side *side = &http2->sides[PROTOCOL_REQUESTS];
+
+	while (input_gather(input, side->gathered, &side->gathered_length, SETTING_SIZE)) {
+		if (big_endian(side->gathered, 2) == NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE)
+			http2->stream_window = big_endian(side->gathered + 2, 4);
+		side->gathered_length = 0;
+	}
+}
+
+static bool awaits_window(const struct protocol *protocol)
+{
+	const struct http2 *http2 = state_of(protocol);
+	struct exchanges open = protocol->open;
+
+	if (!http2->from_start || !open.count)
+		return false;
+	if (http2->window_used >= NGHTTP2_INITIAL_CONNECTION_WINDOW_SIZE)
+		return true;
+	for (size_t i = 0; i < open.count; i++)
+		if (exchanges_at(&open, i)->window_used < (int64_t)http2->stream_window)
+			return false;
+	return true;
+}
+
 static void end_frame(struct protocol *protocol, enum protocol_direction direction, uint64_t offset)
 {
 	struct side *side = &state_of(protocol)->sides[direction];
 	const struct frame *frame = &side->frame;
 
+	follow_windows(protocol, direction);
 	if (carries_block(frame) && frame->flags & END_HEADERS)
 		end_block(protocol, direction, offset);
 	else if (frame->type == NGHTTP2_DATA && frame->flags & END_STREAM)
@@ -356,6 +412,9 @@ static void read_content(struct protocol *protocol, enum protocol_direction dire
 			    direction, taken.data, taken.length);
 	else if (carries_block(&side->frame) && taken.length)
 		inflate(protocol, direction, taken.data, taken.length, false);
+	else if (side->frame.type == NGHTTP2_SETTINGS && direction == PROTOCOL_REQUESTS &&
+		 taken.data)
+		read_settings(state_of(protocol), &taken);
 }
 
 /* Reads to the end of a frame or of the input. Any part after the header may be empty. */
@@ -453,4 +512,5 @@ const struct framing http2_framing = {
 	.skippable = skippable,
 	.forget = forget,
 	.memory = memory,
+	.awaits_window = awaits_window,
 };

@@ -44,6 +44,7 @@ struct framing {
 	/* Whether the oldest exchange's response ends when the server closes. May be NULL. */
 	bool (*ends_at_close)(const struct protocol *protocol);
 	bool (*answer_is_adrift)(const struct protocol *protocol); /* may be NULL */
+	bool (*awaits_window)(const struct protocol *protocol);	   /* may be NULL */
 };
 
 #define DECLARE_FRAMING(name, starts) extern const struct framing name##_framing;

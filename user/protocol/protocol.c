@@ -158,6 +158,12 @@ bool protocol_answer_is_adrift(const struct protocol *protocol)
 	       protocol->framing->answer_is_adrift(protocol);
 }
 
+bool protocol_awaits_window(const struct protocol *protocol)
+{
+	return protocol->framing && protocol->framing->awaits_window &&
+	       protocol->framing->awaits_window(protocol);
+}
+
 uint64_t protocol_skippable(const struct protocol *protocol, enum protocol_direction direction)
 {
 	if (is_ignored(protocol))

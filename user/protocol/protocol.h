@@ -33,6 +33,9 @@ void protocol_close(struct protocol *protocol, void *context);
 /* Whether the open response may be whole already, with its end in bytes that were not captured. */
 bool protocol_answer_is_adrift(const struct protocol *protocol);
 
+/* Whether the client's flow control lets none of the open responses go on. */
+bool protocol_awaits_window(const struct protocol *protocol);
+
 /* How many of the next bytes in that direction are body that framing does not need to see. */
 uint64_t protocol_skippable(const struct protocol *protocol, enum protocol_direction direction);
 

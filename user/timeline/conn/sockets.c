@@ -115,9 +115,14 @@ void sockets_io(struct follower *follower, const struct io_event *event, const u
 		return;
 	}
 	lifetime_use_conn(follower->model, conn);
+	uint64_t came_mono_ns =
+		event->head.type == EVENT_READ && conn->wire
+			? arrivals_of_byte(&conn->stream.arrivals, conn->stream.read_seq)
+			: 0;
+
 	stream_take(follower, conn, event, bytes);
 	if (conn->side == SIDE_EDGE)
-		wire_read(conn);
+		wire_used(follower->model, conn, came_mono_ns ? came_mono_ns : event->head.mono_ns);
 }
 
 static void take_owner(struct follower *follower, struct conn *conn,

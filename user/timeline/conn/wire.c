@@ -116,13 +116,33 @@ void wire_packet(struct model *model, struct conn *conn, const struct arrival *p
 		conn->stream.front_seq = packet->end_seq;
 }
 
-void wire_read(struct conn *conn)
+/* What has been read has come, even if its packet was not seen. */
+static void trust_reads(struct conn *conn)
 {
 	if (!advance(conn, conn->stream.read_seq))
 		return;
 	spans_close(&conn->wire->gaps, 0);
 	if (conn->wire->island_count)
 		spans_open(&conn->wire->gaps, conn->wire->islands[0].mono_ns);
+}
+
+static void follow_room(struct wire *wire, uint64_t mono_ns)
+{
+	if (wire->is_socket_full || wire->is_window_shut)
+		spans_open(&wire->full, mono_ns);
+	else
+		spans_close(&wire->full, mono_ns);
+}
+
+void wire_used(struct model *model, struct conn *conn, uint64_t mono_ns)
+{
+	bool is_shut = conn->stream.parser && protocol_awaits_window(conn->stream.parser);
+
+	trust_reads(conn);
+	if (is_shut != (conn->wire && conn->wire->is_window_shut) && lifetime_wire(model, conn)) {
+		conn->wire->is_window_shut = is_shut;
+		follow_room(conn->wire, mono_ns);
+	}
 }
 
 void wire_take(struct model *model, struct conn *conn, const struct wire_event *event)
@@ -133,10 +153,10 @@ void wire_take(struct model *model, struct conn *conn, const struct wire_event *
 	if (!wire)
 		return;
 	wire->resent += event->resent;
-	if (event->news == WIRE_FULL)
-		spans_open(&wire->full, mono_ns);
-	else if (event->news == WIRE_ROOM)
-		spans_close(&wire->full, mono_ns);
+	if (event->news == WIRE_RESENT)
+		return;
+	wire->is_socket_full = event->news == WIRE_FULL;
+	follow_room(wire, mono_ns);
 }
 
 /* A hole before a FIN shows in no packet that is stamped, so it is dated by the last that was. */

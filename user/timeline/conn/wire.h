@@ -6,8 +6,8 @@
 /* Takes a packet that came to an edge connection, before its arrivals do. */
 void wire_packet(struct model *model, struct conn *conn, const struct arrival *packet);
 
-/* After a read. What has been read has come, even if its packet was not seen. */
-void wire_read(struct conn *conn);
+/* After a read or a write. `mono_ns` is when the bytes of a read came, or when the write began. */
+void wire_used(struct model *model, struct conn *conn, uint64_t mono_ns);
 
 void wire_take(struct model *model, struct conn *conn, const struct wire_event *event);
 

@@ -40,12 +40,13 @@ struct stream {
 /* An edge connection's trouble with the network or with a slow sender. See conn/wire.h. */
 struct wire {
 	struct spans gaps; /* some of the sender's bytes were missing, and later ones had come */
-	struct spans full; /* the socket would take no more of an answer */
+	struct spans full; /* the socket, or HTTP/2's window, would take no more of an answer */
 	struct island {
 		uint32_t seq, end_seq;
 		uint64_t mono_ns;
 	} islands[ISLANDS_MAX]; /* those later bytes, in order */
 	unsigned island_count;
+	bool is_socket_full, is_window_shut;
 	uint32_t resent;	 /* packets, either way, that no record has counted yet */
 	uint64_t repeat_mono_ns; /* the sender last repeated bytes that had come */
 };
