@@ -136,7 +136,9 @@ TEST(every_reason_for_unseen_traffic_has_its_sentence)
 		diagnosis_add(diagnosis, &record);
 		diagnosis_conclude(diagnosis, &verdict);
 		diagnosis_free(diagnosis);
-		assert_non_null(strstr(verdict.findings[0].evidence, "7 connections "));
+		assert_non_null(strstr(verdict.findings[0].evidence, reason == UNSEEN_HTTP2_HEADERS
+									     ? "7 requests "
+									     : "7 connections "));
 		assert_null(strstr(verdict.findings[0].evidence, "(null)"));
 	}
 }

@@ -375,6 +375,8 @@ TEST(a_balancers_word_is_kept_apart_from_measurements)
 	assert_true(WORST.delay_us == NUMBER_NULL);
 	SEND("a", 40, c->balancer_at = c->arrived_at - MS);
 	EXPECT("healthy");
+	SEND("a", 40, c->balancer_at = c->arrived_at / S * S);
+	EXPECT("healthy");
 	/* It cannot have had them a minute before they were sent. */
 	SEND("a", 40, c->balancer_at = c->arrived_at - 60 * S);
 	EXPECT("healthy");

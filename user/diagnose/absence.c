@@ -14,6 +14,7 @@ struct sums {
 	int64_t timed, slow, failed, unchecked, others, lookalikes;
 	int64_t lost, unseen;
 	int64_t strangers; /* of the unseen: they spoke no HTTP, and so were no callbacks */
+	int64_t headless;  /* of the unseen: requests, and not connections */
 	int64_t connections, suspect_connections; /* that failed */
 	bool is_unreadable;
 };
@@ -37,8 +38,7 @@ static void describe_blindness(const struct fleet *fleet, const struct sums *sum
 		[UNSEEN_NOT_HTTP] = "carried something other than HTTP",
 		[UNSEEN_SPLICED] = "were spliced on without being read",
 		[UNSEEN_32_BIT] = "were served by a 32-bit program",
-		[UNSEEN_HTTP2_HEADERS] =
-			"carried HTTP/2 requests whose headers could not be decoded",
+		[UNSEEN_HTTP2_HEADERS] = "had HTTP/2 headers that could not be decoded",
 	};
 	ARRAY_COVERS(reasons, UNSEEN_REASON_COUNT);
 	int64_t explained = 0;
@@ -50,7 +50,8 @@ static void describe_blindness(const struct fleet *fleet, const struct sums *sum
 			count += fleet->hosts[i]->unseen[reason];
 		explained += count;
 		if (count)
-			wording_add(finding->evidence, "%" PRId64 " connections %s.", count,
+			wording_add(finding->evidence, "%" PRId64 " %s %s.", count,
+				    reason == UNSEEN_HTTP2_HEADERS ? "requests" : "connections",
 				    reasons[reason]);
 		else if (is_unreadable(fleet, reason))
 			wording_add(finding->evidence, "Any connections to the port %s.",
@@ -80,6 +81,7 @@ static struct sums add_up(const struct conclusion *conclusion)
 		sums.lookalikes += host->lookalikes_failed;
 		sums.lost += host_lost(host);
 		sums.unseen += host_unseen(host);
+		sums.headless += host->unseen[UNSEEN_HTTP2_HEADERS];
 		sums.strangers += host->unseen[UNSEEN_NOT_HTTP];
 		for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
 			int64_t count = host_seen(host, symptom)->count;
@@ -105,7 +107,9 @@ static void name_exceptions(const struct fleet *fleet, const struct sums *sums,
 		{sums->failed, fleet->scope == SCOPE_CALLBACKS ? "callback" : "request", "failed"},
 		{sums->lookalikes, "unrecognised POST", "to a callback's kind of path failed"},
 		{sums->suspect_connections, "connection", "failed"},
-		{sums->unseen - sums->strangers, "connection", "could not be read"},
+		{sums->unseen - sums->strangers - sums->headless, "connection",
+		 "could not be read"},
+		{sums->headless, "HTTP/2 request", "could not be read"},
 		{sums->unchecked, "answer", "could not be checked"},
 		{sums->lost, "event", "went missing while tracing"},
 		{fleet->left_out, "record", "had to be left out"},

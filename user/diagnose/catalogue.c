@@ -152,16 +152,6 @@ static int64_t measure_visible_late(const struct callback *c)
 	return lags_between_us(c->handled_at, c->visible_at);
 }
 
-/* A balancer cannot take a request before it is sent. Senders' times may be a little out. */
-#define BALANCER_EARLY_US (3 * SECOND_US)
-
-static int64_t measure_balancer(const struct callback *c)
-{
-	if (lags_between_us(c->balancer_at, judge_sent_at(c)) > BALANCER_EARLY_US)
-		return NUMBER_NULL;
-	return lags_between_us(c->balancer_at, c->arrived_at);
-}
-
 static int64_t measure_gap(const struct callback *c)
 {
 	return c->gap_us;
@@ -287,7 +277,7 @@ const struct symptom_rule catalogue_symptoms[] = {
 		 SEGMENT,
 		 .caveat =
 			 "The kernel did not measure this: the header is by another clock, and can be forged. A balancer with a slow clock looks the same.",
-		 .measure = measure_balancer, .is_hearsay = true},
+		 .measure = judge_balancer_wait_us, .is_hearsay = true},
 	[SYMPTOM_GAP] = {CAUSE_NETWORK_LOSS, SUBJECT_PEER,
 			 "waited for missing bytes while later ones had come (gap)", SEGMENT,
 			 .measure = measure_gap},

@@ -1,7 +1,7 @@
 /* Who gave up on slow callbacks, and when. */
 #pragma once
 
-#include "diagnose/verdict.h"
+#include "record/record.h"
 
 enum ending {
 	ENDING_NONE, /* it was answered in time */
@@ -27,6 +27,3 @@ void endings_merge(struct endings *into, const struct endings *from);
 
 /* How many were cut short, so that their times are only the least that they would have taken. */
 int64_t endings_cut(const struct endings *endings);
-
-/* Adds to the finding's evidence and next step. Its `callbacks` must be set. */
-void endings_describe(const struct endings *endings, struct finding *finding);

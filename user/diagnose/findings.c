@@ -168,7 +168,7 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 	if (subjects_format(&spread->handshakes, names, sizeof(names))[0])
 		wording_add(finding->evidence, "In the handshake, %s.", names);
 	advice_give(finding, gathered->signs);
-	endings_describe(&gathered->all.endings, finding);
+	wording_endings(&gathered->all.endings, finding);
 	/* A holder that few waits had is no account of the rest. */
 	if (gathered->signs[SIGN_HELD] < gathered->signs[SIGN_UNHELD])
 		gathered->subjects[SUBJECT_HOLDER] = (struct subjects){0};

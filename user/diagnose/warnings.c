@@ -34,9 +34,11 @@ static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
 			" events were lost while tracing, so some callbacks are missing or incomplete.",
 			lost);
 	if (unseen && verdict->findings[0].cause != CAUSE_CANNOT_SEE)
-		wording_add(verdict_add_warning(verdict),
-			    "%" PRId64 " connections could not be read; `hooklag doctor` says why.",
-			    unseen);
+		wording_add(
+			verdict_add_warning(verdict),
+			"%" PRId64
+			" connections or requests could not be read; `hooklag doctor` says why.",
+			unseen);
 	if (ambiguous)
 		wording_add(
 			verdict_add_warning(verdict),

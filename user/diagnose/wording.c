@@ -75,3 +75,64 @@ void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
 	if (subjects_format(subjects, names, sizeof(names))[0])
 		wording_add(text, "%s %s.", subjects_opening(kind), names);
 }
+
+#define SPREAD_SIZE (2 * TEXT_DURATION_SIZE + 4)
+
+/* "1.00s", or "1.00s to 3.20s". */
+static const char *spread(char out[SPREAD_SIZE], const struct ending_times *times)
+{
+	if (times->most_us - times->least_us <= times->most_us / 10)
+		return text_duration(out, times->least_us + (times->most_us - times->least_us) / 2);
+	snprintf(out, SPREAD_SIZE, "%s to %s", TEXT_DURATION(times->least_us),
+		 TEXT_DURATION(times->most_us));
+	return out;
+}
+#define SPREAD(times) spread((char[SPREAD_SIZE]){0}, (times))
+
+static void describe_leaving(const struct endings *endings, struct finding *finding)
+{
+	const struct ending_times *left = &endings->of[ENDING_SENDER_LEFT];
+
+	if (left->count >= finding->callbacks)
+		wording_add(finding->evidence, "None was answered: the sender left after %s.",
+			    SPREAD(left));
+	else
+		wording_add(finding->evidence,
+			    "The sender left after %s, with no answer, for %" PRId64 " of them.",
+			    SPREAD(left), left->count);
+	if (finding->cause == CAUSE_NOT_ACKED)
+		return;
+	if (endings->left_at_timeout * 2 > left->count)
+		wording_add(finding->next, "The provider's own time-out is %s: answer within it.",
+			    TEXT_DURATION(endings->timeout_us));
+	else if (endings->left_sooner * 2 > left->count)
+		wording_add(
+			finding->next,
+			"The provider's own time-out is %s, so check for a shorter one in a balancer or CDN in front.",
+			TEXT_DURATION(endings->timeout_us));
+	else
+		wording_add(
+			finding->next,
+			"The answer must come before the sender, or a balancer in front, gives up.");
+}
+
+void wording_endings(const struct endings *endings, struct finding *finding)
+{
+	const struct ending_times *of = endings->of;
+
+	if (of[ENDING_SENDER_LEFT].count)
+		describe_leaving(endings, finding);
+	if (of[ENDING_PROXY_GAVE_UP].count)
+		wording_add(finding->evidence, "The proxy gave up on %" PRId64 " after %s.",
+			    of[ENDING_PROXY_GAVE_UP].count, SPREAD(&of[ENDING_PROXY_GAVE_UP]));
+	if (of[ENDING_OPEN].count)
+		wording_add(finding->evidence,
+			    "%" PRId64 " had no answer after %s, when hooklag stopped watching.",
+			    of[ENDING_OPEN].count, SPREAD(&of[ENDING_OPEN]));
+	if (of[ENDING_OVERDUE].count)
+		wording_add(
+			finding->evidence,
+			"For %" PRId64
+			", the answer came after the provider's time-out of %s, when it no longer counts.",
+			of[ENDING_OVERDUE].count, TEXT_DURATION(endings->timeout_us));
+}

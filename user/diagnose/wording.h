@@ -14,3 +14,6 @@ void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct fleet *fleet,
 void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst);
 void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
 		      const struct subjects *subjects);
+
+/* Says who gave up, in the evidence and the next step. `callbacks` must be set. */
+void wording_endings(const struct endings *endings, struct finding *finding);

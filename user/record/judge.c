@@ -1,6 +1,6 @@
 #include "record/judge.h"
 
-#include <string.h>
+#include <sys/param.h>
 
 #include "base/time.h"
 #include "record/sorter.h"
@@ -49,4 +49,18 @@ bool judge_is_early_at(int64_t seen_at, int64_t sent_at, int64_t max_offset_us)
 	uint64_t ahead_us = (uint64_t)sent_at - (uint64_t)seen_at;
 
 	return ahead_us > (uint64_t)max_offset_us + (sent_at % SECOND_US ? 0 : SECOND_US);
+}
+
+/* A balancer cannot take a request before it is sent, but senders' times may be a little out. */
+#define BALANCER_EARLY_US (3 * SECOND_US)
+
+int64_t judge_balancer_wait_us(const struct callback *callback)
+{
+	int64_t taken_at = callback->balancer_at;
+
+	if (taken_at <= 0 || callback->arrived_at < taken_at ||
+	    judge_is_early_at(taken_at, judge_sent_at(callback), BALANCER_EARLY_US))
+		return NUMBER_NULL;
+	/* A time in whole seconds may have been rounded down by nearly one. */
+	return MAX(callback->arrived_at - taken_at - (taken_at % SECOND_US ? 0 : SECOND_US), 0);
 }

@@ -55,3 +55,6 @@ static inline bool judge_is_early(const struct callback *callback, int64_t max_o
 {
 	return judge_is_early_at(callback->first_byte_at, judge_sent_at(callback), max_offset_us);
 }
+
+/* The least that a balancer's header says that the request waited there, or NUMBER_NULL. */
+int64_t judge_balancer_wait_us(const struct callback *callback);

@@ -70,7 +70,7 @@ static bool was_turned_away(const struct callback *request)
 {
 	return judge_is_unacked(request) &&
 	       (request->status / 100 != 3 || request->answered_by == ANSWERED_BY_EDGE ||
-		request->read_whole == TRUTH_FALSE);
+		(request->read_whole == TRUTH_FALSE && !is_front_controller(request->path)));
 }
 
 bool sorter_is_post(const struct callback *request)

@@ -55,7 +55,8 @@ static void format_unseen(char out[NOTICE_SIZE], const struct unseen *unseen)
 	char what[48] = "the traffic";
 
 	if (unseen->count > 0)
-		snprintf(what, sizeof(what), "%" PRId64 " connection%s", unseen->count,
+		snprintf(what, sizeof(what), "%" PRId64 " %s%s", unseen->count,
+			 unseen->reason == UNSEEN_HTTP2_HEADERS ? "request" : "connection",
 			 plural(unseen->count));
 	snprintf(out, NOTICE_SIZE, "cannot see %s%s%s: %s", what, *unseen->process ? " of " : "",
 		 unseen->process, unseen_causes[unseen->reason]);

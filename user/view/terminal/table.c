@@ -105,9 +105,9 @@ static void remark_on_delay(struct note *note, const struct callback *c)
 		remark(note, "workers held by %s", c->held_by);
 	if (c->gap_us >= SLOW_US)
 		remark(note, "bytes missing for %s", TEXT_DURATION(c->gap_us));
-	if (time_between(c->balancer_at, c->arrived_at) >= SLOW_US)
+	if (judge_balancer_wait_us(c) >= SLOW_US)
 		remark(note, "%s in a balancer, by its header",
-		       TEXT_DURATION(c->arrived_at - c->balancer_at));
+		       TEXT_DURATION(judge_balancer_wait_us(c)));
 	if (c->lag_us[LAG_DELIVERY] >= LATE_US)
 		remark(note, "arrived %s after payment", TEXT_DURATION(c->lag_us[LAG_DELIVERY]));
 }
