@@ -111,6 +111,10 @@ TEST(each_provider_and_path_is_judged_by_itself)
 	/* Those refused before they were recognised belong with the rest on their path. */
 	SEND("a", 400, if (i < 4) from("", "/pay"), fail_with(413, ANSWERED_BY_EDGE));
 	EXPECT("healthy");
+	diagnosis_set_scope(diagnosis, SCOPE_UNRECOGNISED);
+	SEND("a", 400, page(i < 6 ? "POST" : "GET", i < 6 ? "/notify/bank" : "/");
+	     if (i < 6) fail_with(413, ANSWERED_BY_EDGE));
+	EXPECT("edge_rejects");
 	/* A host is not slow for being the only one that a slow provider calls. */
 	SEND("a", 60, if (i % 2) from("alipay", "/notify"), slow(SEGMENT_HANDLER, S));
 	SEND("b", 60, (void)0);

@@ -13,7 +13,7 @@ bool sorting_sort(struct sorting *sorting, struct record *record)
 	struct callback *request = &record->callback;
 	size_t known = sorting->sorter.path_count;
 
-	if (sorter_is_recognised(request))
+	if (judge_is_recognised(request))
 		sorter_learn(&sorting->sorter, request->path);
 	request->is_callback =
 		sorter_is_callback(&sorting->sorter, request) ? TRUTH_TRUE : TRUTH_FALSE;

@@ -56,7 +56,7 @@ size_t channels_place(struct channels *channels, const struct callback *c)
 
 	if (sorter_was_never_read(c)) {
 		channel.kind = CHANNEL_UNREAD;
-	} else if (!sorter_is_recognised(c)) {
+	} else if (!judge_is_recognised(c) && !sorter_looks_like_callback(c)) {
 		channel.kind = CHANNEL_UNRECOGNISED;
 	} else {
 		memcpy(channel.provider, c->provider, sizeof(channel.provider));

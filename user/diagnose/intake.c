@@ -97,7 +97,7 @@ static void count_at(struct fleet *fleet, struct place place, const struct callb
 
 	tally_add_callback(host->tallies[place.channel], c, event);
 	tally_add_callback(host_whole(host), c, event);
-	host->recognised += sorter_is_recognised(c);
+	host->recognised += judge_is_recognised(c);
 }
 
 static bool is_passed_on(const struct callback *c)
@@ -124,11 +124,11 @@ static void count_callback(struct intake *intake, struct arrival *arrival)
 		fleet->hosts[arrival->app.host]->behind++;
 	}
 	host->passed_on += arrival->app.host != arrival->edge.host || is_passed_on(c);
-	host->browsed += c->method[0] && !sorter_is_recognised(c) && !sorter_is_post(c);
+	host->browsed += c->method[0] && !judge_is_recognised(c) && !judge_is_post(c);
 	host->untimed += c->total_us == NUMBER_NULL;
 	host->ambiguous += c->link == LINK_AMBIGUOUS;
 	host->unchecked += judge_is_unchecked(c);
-	addresses_add_request(&host->addresses, c->peer, sorter_is_recognised(c));
+	addresses_add_request(&host->addresses, c->peer, judge_is_recognised(c));
 	if (!event)
 		return;
 	host->undone += c->handled_at == NUMBER_NULL && c->received_at != NUMBER_NULL &&

@@ -1,9 +1,14 @@
 #include "record/judge.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/time.h"
-#include "record/sorter.h"
+
+bool judge_is_post(const struct callback *request)
+{
+	return !strcmp(request->method, "POST") || !strcmp(request->method, "PUT");
+}
 
 enum truth judge_ack(const struct callback *callback)
 {
@@ -24,8 +29,8 @@ bool judge_is_unchecked(const struct callback *callback)
 /* A 403, a 429 or a 5xx is never passed over: what caused it would stop a callback too. */
 static bool is_bystander(const struct callback *c)
 {
-	return !sorter_is_recognised(c) && c->status != 403 && c->status != 429 &&
-	       c->status < 500 && c->method[0] && !sorter_is_post(c);
+	return !judge_is_recognised(c) && c->status != 403 && c->status != 429 && c->status < 500 &&
+	       c->method[0] && !judge_is_post(c);
 }
 
 bool judge_is_failure(const struct callback *callback)

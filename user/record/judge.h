@@ -3,6 +3,15 @@
 
 #include "record/record.h"
 
+/* Whether the request shows by itself that it is a callback, or its trace took it for one. */
+static inline bool judge_is_recognised(const struct callback *request)
+{
+	return request->provider[0] || request->event_id[0] || request->is_callback == TRUTH_TRUE;
+}
+
+/* Or a PUT. */
+bool judge_is_post(const struct callback *request);
+
 /*
  * Whether the sender got the answer that it needs: by its own rule where that is known, else by a
  * 2xx. Null where no end of the request was seen.

@@ -5,7 +5,6 @@
 #include <xxhash.h>
 
 #include "base/array.h"
-#include "record/judge.h"
 
 /* Browsers cancel requests at once, before any server could read them. */
 #define QUEUED_US 250000
@@ -73,27 +72,22 @@ static bool was_turned_away(const struct callback *request)
 		(request->read_whole == TRUTH_FALSE && !is_front_controller(request->path)));
 }
 
-bool sorter_is_post(const struct callback *request)
-{
-	return !strcmp(request->method, "POST") || !strcmp(request->method, "PUT");
-}
-
 /* Had a request that was read whole been a callback, it would have been recognised. */
 bool sorter_may_belong(const struct callback *request)
 {
-	return request->read_whole != TRUTH_TRUE && sorter_is_post(request);
+	return request->read_whole != TRUTH_TRUE && judge_is_post(request);
 }
 
 bool sorter_looks_like_callback(const struct callback *request)
 {
 	/* A scanner's guess at such a name gets a 404 or a 405. */
-	return sorter_is_post(request) && request->status != 404 && request->status != 405 &&
+	return judge_is_post(request) && request->status != 404 && request->status != 405 &&
 	       is_named_for_callbacks(request->path);
 }
 
 bool sorter_is_callback(const struct sorter *sorter, const struct callback *request)
 {
-	if (sorter_is_recognised(request))
+	if (judge_is_recognised(request))
 		return true;
 	if (!sorter_may_belong(request))
 		return false;
@@ -111,7 +105,7 @@ bool sorter_was_never_read(const struct callback *request)
 					      SEGMENT_APP_BACKLOG, SEGMENT_APP_WAIT};
 
 	if (request->method[0] || request->edge_at != NUMBER_NULL ||
-	    request->status != NUMBER_NULL || sorter_is_recognised(request))
+	    request->status != NUMBER_NULL || judge_is_recognised(request))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(queues); i++)
 		if (request->segment_us[queues[i]] >= QUEUED_US)

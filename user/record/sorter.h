@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "record/record.h"
+#include "record/judge.h"
 
 /* Which requests are judged. */
 enum scope {
@@ -21,12 +21,6 @@ struct sorter {
 	size_t path_count;
 };
 
-/* Whether the request shows by itself that it is a callback, or its trace took it for one. */
-static inline bool sorter_is_recognised(const struct callback *request)
-{
-	return request->provider[0] || request->event_id[0] || request->is_callback == TRUTH_TRUE;
-}
-
 /* Takes the path of a recognised callback. Those past SORTER_PATHS_MAX are not kept. */
 void sorter_learn(struct sorter *sorter, const char *path);
 
@@ -34,9 +28,6 @@ bool sorter_knows_path(const struct sorter *sorter, const char *path);
 
 /* Whether it is recognised, or plainly belongs with those that were. */
 bool sorter_is_callback(const struct sorter *sorter, const struct callback *request);
-
-/* Or a PUT. */
-bool sorter_is_post(const struct callback *request);
 
 /* Whether one that is not recognised could be a callback, given the right paths. */
 bool sorter_may_belong(const struct callback *request);

@@ -102,7 +102,7 @@ static bool is_wanted(const struct source_query *query, const struct record *rec
 
 	return at >= query->since_at && at < query->until_at &&
 	       (!query->event_id || !strcmp(record->callback.event_id, query->event_id)) &&
-	       (query->subset != SUBSET_RECOGNISED || sorter_is_recognised(&record->callback));
+	       (query->subset != SUBSET_RECOGNISED || judge_is_recognised(&record->callback));
 }
 
 static enum source_step advance(struct lane *lane)

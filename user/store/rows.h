@@ -4,7 +4,7 @@
 #include "record/fields.h"
 #include "store/sql.h"
 
-/* sorter_is_recognised, in SQL. */
+/* judge_is_recognised, in SQL. */
 #define ROW_IS_RECOGNISED "(provider != '' OR event_id != '' OR is_callback)"
 
 /* A SELECT of one type of record. Column 0 is the row's seq. */

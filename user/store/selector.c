@@ -70,7 +70,7 @@ bool selector_needs_paths(const struct selector *selector, const struct callback
 {
 	if (selector->selection.providers.count)
 		return !request->provider[0];
-	return !sorter_is_recognised(request);
+	return !judge_is_recognised(request);
 }
 
 void selector_learn(struct selector *selector, const struct callback *recognised)
@@ -87,7 +87,7 @@ static bool is_on_providers_path(const struct selector *selector, struct callbac
 
 	request->is_callback = TRUTH_NULL;
 
-	bool belongs = !sorter_is_recognised(request) &&
+	bool belongs = !judge_is_recognised(request) &&
 		       sorter_knows_path(&selector->of_providers, request->path) &&
 		       sorter_is_callback(&selector->of_providers, request);
 

@@ -36,7 +36,7 @@ struct source {
 /* Callbacks that a source can pick out without reading the others whole. */
 enum subset {
 	SUBSET_ALL,
-	SUBSET_RECOGNISED, /* by sorter_is_recognised */
+	SUBSET_RECOGNISED, /* by judge_is_recognised */
 	SUBSET_PASSED_ON,  /* with a `remote` or a `failover` segment */
 	SUBSET_COUNT
 };
