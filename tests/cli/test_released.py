@@ -212,6 +212,14 @@ def test_records_keep_their_fields():
     assert released.offered("fields") - fields == set()
 
 
+def test_csv_columns_keep_their_places():
+    """The table of 0.1.0 has the columns of its CSV, in order, and then two of its own."""
+    lines = (released.FIRST / "clickhouse.sql").read_text().splitlines()
+    columns = [line.split()[0] for line in lines if line.startswith("    ")][:-2]
+    header = hooklag("export", "--csv", "-", input="").stdout.strip().split(",")
+    assert len(columns) == 56 and header[:56] == columns
+
+
 def test_records_keep_their_words():
     tables = every_field.tables()
     words = {word for table in tables.values() for field in table

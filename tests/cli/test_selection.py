@@ -75,12 +75,11 @@ def test_slow_pages_are_not_the_verdict(tmp_path, kind):
     assert hooklag("diagnose", "--path", "/cart", path).returncode == 1
 
 
-def test_slow_pages_in_a_baseline_do_not_excuse_slow_callbacks(tmp_path):
-    good = save(tmp_path / "a.jsonl", [*map(page, range(300)), *map(stripe, range(300))])
-    slow = save(tmp_path / "b.jsonl", [stripe(i, handler_ms=800) for i in range(50)])
-    assert hooklag("diagnose", "--baseline", good, slow).returncode == 1
-    assert hooklag("diagnose", "--all-requests", "--baseline", good, slow).returncode == 1
-    assert hooklag("diagnose", "--baseline", slow, slow).returncode == 0
+def test_pages_do_not_make_up_a_baseline(tmp_path):
+    good = save(tmp_path / "a.jsonl", [*map(page, range(300)), *map(stripe, range(7))])
+    command = ["diagnose", "--baseline", good, save(tmp_path / "b.jsonl", [stripe(0)])]
+    assert "The baseline has 7 " in hooklag(*command).stdout
+    assert "The baseline has" not in hooklag(*command, "--all-requests").stdout
 
 
 @KINDS

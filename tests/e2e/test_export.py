@@ -147,6 +147,11 @@ def test_two_hosts_reach_clickhouse_whole_through_a_restart(rig):
     assert "trying again" not in refused.stderr
 
 
+def first_callbacks_as_exported():
+    return [{**each, "is_callback": each["event_id"] is not None}
+            for each in released.first_callbacks()]
+
+
 def assert_in_clickhouse(server, table, records):
     """The view has exactly these callbacks, with the value of every field."""
     rows = server.rows(f"SELECT * FROM {table} ORDER BY arrived_at")
@@ -201,7 +206,7 @@ class TestClickHouseTables:
         table = name.replace(".", "_")
         old = self.create_older(table)
         assert "warning" not in self.export(table, released.copy(name, self.dir))
-        assert_in_clickhouse(self.server, table, [old, *released.first_callbacks()])
+        assert_in_clickhouse(self.server, table, [old, *first_callbacks_as_exported()])
 
     def test_a_second_export_mends_a_wrong_acked(self):
         self.export("first")
@@ -304,7 +309,7 @@ def test_every_field_reaches_otlp(rig):
 def test_a_released_file_reaches_otlp(rig, name):
     with Mailbox(4318) as box:
         rig.hooklag("export", "--otlp", OTLP, released.copy(name, rig.dir))
-    assert_in_otlp(box, released.first_callbacks())
+    assert_in_otlp(box, first_callbacks_as_exported())
 
 
 def test_otlp_puts_every_attempt_of_an_event_in_one_trace(rig, recording):

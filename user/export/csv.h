@@ -3,11 +3,19 @@
 
 #include <stdio.h>
 
-#include "record/record.h"
+#include "record/fields.h"
+
+/* A callback's fields, in an order to which a release only appends. */
+struct csv_columns {
+	const struct field *fields[FIELD_COUNT_MAX];
+	size_t count;
+};
+
+void csv_lay_out(struct csv_columns *columns);
 
 /* One cell, quoted if need be, and with a ' before a leading = + - @, tab or return. */
 void csv_print_text(FILE *out, const char *text);
 
-/* Whole lines, with the columns of record/field_table.h. Null is an empty cell. */
-void csv_print_header(FILE *out, enum record_type type);
-void csv_print_record(FILE *out, const struct record *record);
+/* Whole lines. Null is an empty cell. */
+void csv_print_header(FILE *out, const struct csv_columns *columns);
+void csv_print_record(FILE *out, const struct csv_columns *columns, const struct record *record);

@@ -6,7 +6,6 @@
 #include "base/complaint.h"
 #include "base/memory.h"
 #include "base/time.h"
-#include "export/csv.h"
 #include "export/cursor_file.h"
 #include "record/json.h"
 
@@ -17,17 +16,18 @@ static bool print_csv_header(struct export *export)
 {
 	struct stat output;
 
+	csv_lay_out(&export->columns);
 	/* A resumed export that appends to its file has written the header before. */
 	if (!export->options->cursor_path || fstat(fileno(stdout), &output) ||
 	    !S_ISREG(output.st_mode) || !output.st_size)
-		csv_print_header(stdout, RECORD_CALLBACK);
+		csv_print_header(stdout, &export->columns);
 	return !fflush(stdout);
 }
 
 static void add_csv_row(struct export *export, const struct record *record, unsigned marks)
 {
 	(void)marks;
-	csv_print_record(export->batch, record);
+	csv_print_record(export->batch, &export->columns, record);
 }
 
 const struct export_format export_csv = {

@@ -5,6 +5,7 @@
 
 #include "base/json.h"
 #include "export/courier.h"
+#include "export/csv.h"
 #include "store/reader.h"
 
 struct export;
@@ -40,6 +41,7 @@ struct export
 	FILE *batch;
 	struct json *json; /* for a format whose batch is one document, while it is open */
 	int batched;	   /* callbacks in it so far */
+	struct csv_columns columns;
 	char *text;
 	size_t length;
 	uint64_t sent, rejected_spans;

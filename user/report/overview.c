@@ -30,7 +30,7 @@ struct overview *overview_new(void)
 	struct overview *overview = memory_checked(calloc(1, sizeof(*overview)));
 
 	overview->first_at = overview->last_at = NUMBER_NULL;
-	overview->scope = (struct report_scope){SCOPE_ALL, .is_empty = true};
+	overview->scope = (struct report_scope){.scope = SCOPE_ALL};
 	overview->diagnosis = memory_checked(diagnosis_new());
 	return overview;
 }
@@ -113,7 +113,6 @@ void overview_survey(void *context, const struct record *record)
 		overview->scope.other_requests++;
 		return;
 	}
-	overview->scope.is_empty = false;
 	if (overview->first_at == NUMBER_NULL || callback->arrived_at < overview->first_at)
 		overview->first_at = callback->arrived_at;
 	if (callback->arrived_at > overview->last_at)

@@ -153,7 +153,8 @@ size_t tier_find_tries(const struct record *record, struct tier_try tries[RECORD
 		sent->request.client = read_address(hop->caller);
 		sent->request.server = read_address(hop->address);
 		sent->request.status = hop->status;
-		sent->request.is_answered = hop->result == HOP_ANSWERED;
+		if (hop->result)
+			sent->request.is_answered = hop->result == HOP_ANSWERED;
 		sent->request.may_be_first = hop->reused != TRUTH_TRUE;
 	}
 	return count;

@@ -83,7 +83,6 @@ static void print_finding(FILE *out, const struct finding *finding, const char *
 static void print_verdict(const struct html_page *page, const struct verdict *verdict)
 {
 	const struct overview *overview = page->overview;
-	const char *scope_note = REPORT_SCOPE_NOTE(&overview->scope);
 	FILE *out = page->out;
 
 	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n",
@@ -99,9 +98,10 @@ static void print_verdict(const struct html_page *page, const struct verdict *ve
 		html_print_time(page, overview->first_at, HTML_OFFSET, HTML_OFFSET_END);
 		fputs(")</p>\n", out);
 	}
-	if (*scope_note) {
+	/* That no callback was recognised is among the verdict's own warnings. */
+	if (overview->scope.other_requests) {
 		fputs("<p class=\"note\" id=\"scope\">", out);
-		html_print_text(out, scope_note);
+		html_print_text(out, REPORT_SCOPE_NOTE(&overview->scope));
 		fputs("</p>\n", out);
 	}
 	for (size_t i = 0; i < verdict->warning_count; i++) {
