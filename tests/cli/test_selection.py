@@ -45,7 +45,8 @@ def counts(*arguments):
 
 def exported(*arguments):
     done = hooklag("export", "--json", *arguments, check=True)
-    return [(each["path"], each["is_callback"]) for each in map(json.loads, done.stdout.splitlines())]
+    records = map(json.loads, done.stdout.splitlines())
+    return [(each["path"], each["is_callback"]) for each in records]
 
 
 @KINDS

@@ -15,11 +15,12 @@ def notice(event_id, target="/callback"):
     return post(target, body=json.dumps({"event_id": event_id}))
 
 
-def trace_both(rig, far, port):
+def trace_all(rig, port, **hosts):
     """Starts the traces, and returns a function that ends them and gives their files."""
-    pid = far.prefix[2]
     tracers = [rig.trace("--port", 443, "--host", "edge"),
-               rig.trace("--port", port, "--host", "app", prefix=["nsenter", "-t", pid, "--net"])]
+               *(rig.trace("--port", port, "--host", name,
+                           prefix=["nsenter", f"--net={host.netns}"])
+                 for name, host in hosts.items())]
 
     def finish(count):
         for tracer in tracers:
@@ -48,7 +49,7 @@ def test_the_app_hosts_trace_explains_the_proxys_remote(rig, keepalive):
         rig.shop(listen=f"{far.ip}:8080", threads=16, prefix=far.prefix)
         rig.nginx('proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";',
                   http=f"upstream app {{ server {far.ip}:8080; {'keepalive 8;' * keepalive} }}")
-        finish = trace_both(rig, far, 8080)
+        finish = trace_all(rig, 8080, app=far)
         assert notice("twice").status == notice("twice").status == 200
         for _ in range(5):
             assert post("/cart", method="GET", body="").status == 200
@@ -77,7 +78,7 @@ def test_a_proxy_that_times_out_on_a_second_proxy_behind_tls(rig):
         rig.shop(prefix=far.prefix)
         rig.nginx(listen="8443 ssl", prefix=far.prefix)
         rig.nginx(f"proxy_pass https://{far.ip}:8443; proxy_read_timeout 1s;")
-        finish = trace_both(rig, far, 8443)
+        finish = trace_all(rig, 8443, app=far)
         assert notice("quick").status == 200
         assert notice("hung", "/callback?sleep=2500").status == 504
         files = finish(2)
@@ -88,3 +89,25 @@ def test_a_proxy_that_times_out_on_a_second_proxy_behind_tls(rig):
         assert hops_of(attempt) == [("nginx", None), ("nginx", "app"), ("shop", "app")]
     assert_delay(attempt, "handler", 1000)
     assert_fields(attempt, status=504, answered_by="edge")
+
+
+@pytest.mark.long
+def test_a_failover_from_one_traced_host_to_another_is_one_attempt(rig):
+    with WiredHost(rig) as first, WiredHost(rig, 1) as second:
+        hung, _ = (rig.shop(listen=f"{far.ip}:8080", prefix=far.prefix) for far in (first, second))
+        rig.nginx("proxy_pass http://app; proxy_read_timeout 1s;"
+                  "proxy_next_upstream timeout non_idempotent;",
+                  http=f"upstream app {{ server {first.ip}:8080; "
+                       f"server {second.ip}:8080 backup; }}")
+        finish = trace_all(rig, 8080, first=first, second=second)
+        with hung.paused():
+            assert notice("evt_1").status == 200
+        files = finish(1)
+
+    [attempt] = output(rig, "show", "evt_1", *files)["attempts"]
+    check_callback(attempt)
+    assert_delay(attempt, "failover", 1000)
+    assert [(hop["on_host"], hop["result"]) for hop in attempt["hops"]] == [
+        (None, "answered"), ("first", "abandoned"), ("second", "answered")]
+    found = causes(rig, *files)
+    assert found[0] == "upstream_failing" and "duplicates" not in found

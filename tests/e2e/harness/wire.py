@@ -37,7 +37,7 @@ class WiredHost:
 
     def __init__(self, rig, number=0):
         container = Container(rig, number)
-        self.prefix = container.prefix
+        self.prefix, self.netns = container.prefix, container.netns
         self.ip, self.gateway = f"10.8.{number}.2", f"10.8.{number}.1"
         name = f"wire{number}"
         self._near = open_device(name)
