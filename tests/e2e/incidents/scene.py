@@ -102,7 +102,8 @@ class Scene:
 
     def export(self, sleep_ms, count=1):
         """Starts slow pages at /admin/export, each of which holds a worker."""
-        for _ in range(count):
-            connection = self.cleanup.enter_context(self.visitors.connect("127.0.2.4"))
+        connections = [self.cleanup.enter_context(self.visitors.connect("127.0.2.4"))
+                       for _ in range(count)]
+        for connection in connections:
             connection.send(Visit(f"/admin/export?sleep={sleep_ms}").as_bytes())
         time.sleep(0.15)
