@@ -431,6 +431,16 @@ TEST(a_providers_failed_connections_are_told_from_the_publics)
 	EXPECT("tls_failing");
 	assert_says(WORST.evidence, "the sender gave up with the alert unknown_ca");
 	assert_says(WORST.next, "intermediate");
+	SEND("a", 60, if (i % 6) page("GET", "/"));
+	fail_connections(CONNECTION_TLS_FAILED, 8, 1, PARTY_SERVER, "handshake_failure");
+	record.connection.peer[0] = '\0';
+	record.connection.count = 7;
+	add();
+	EXPECT("healthy");
+	diagnosis_set_scope(diagnosis, SCOPE_UNRECOGNISED);
+	SEND("a", 600, page("GET", "/"));
+	fail_connections(CONNECTION_TLS_FAILED, 12, 1, PARTY_SENDER, "unknown_ca");
+	EXPECT("tls_failing");
 	fail_connections(CONNECTION_TLS_FAILED, 2, 6, PARTY_SERVER, "handshake_failure");
 	EXPECT("tls_failing");
 	assert_says(WORST.evidence, "the server gave up");

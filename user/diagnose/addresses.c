@@ -29,12 +29,16 @@ void addresses_add_failures(struct addresses *addresses, const char *peer,
 
 	if (*peer)
 		*failures = MIN(*failures + count, UINT16_MAX);
+	else
+		addresses->of_crowds[outcome] += count;
 }
 
 struct address_counts addresses_count(const struct addresses *addresses,
 				      enum connection_outcome outcome)
 {
-	struct address_counts counts = {0};
+	int64_t crowd = addresses->of_crowds[outcome];
+	struct address_counts counts = {.stray = crowd,
+					.stray_addresses = (crowd + 1) / STRAY_FAILURES_MAX};
 
 	for (size_t i = 0; i < ADDRESS_SLOTS; i++) {
 		const struct address *address = &addresses->slots[i];

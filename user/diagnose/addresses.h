@@ -10,6 +10,8 @@ struct addresses {
 		bool sent_callback, sent_other;
 		uint16_t failures[CONNECTION_OUTCOME_COUNT];
 	} slots[ADDRESS_SLOTS];
+	/* Failures with no peer: a trace merges those that come from many addresses at once. */
+	int64_t of_crowds[CONNECTION_OUTCOME_COUNT];
 };
 
 /* One kind of failed connection, by who had it. A provider retries, and a scanner moves on. */

@@ -81,6 +81,10 @@ static bool are_a_providers(const struct host *host, enum symptom symptom,
 	/* A browser that drops a connection sends no alert. */
 	if (symptom == SYMPTOM_TLS_FAILED)
 		suspects = MAX(suspects, MIN(host->alerts, seen->count - by->stray));
+	/* Scanners do not check certificates, and a provider's many addresses may each try once. */
+	if (!callbacks_went_on)
+		suspects = MAX(suspects, seen->signs[SIGN_UNTRUSTED] + seen->signs[SIGN_EXPIRED] +
+						 seen->signs[SIGN_HIDDEN_ALERT]);
 	return suspects >= CONNECTIONS_MIN &&
 	       (double)suspects >= share * (double)(host->recognised + suspects) &&
 	       (double)suspects >= SUSPECT_SHARE * requests_of(host);
