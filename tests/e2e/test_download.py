@@ -32,7 +32,7 @@ def unbuffered_nginx(rig):
 @pytest.mark.parametrize("start, port", [
     pytest.param(stacks.nginx, 443, id="nginx"),
     pytest.param(lambda rig: rig.nginx(listen=80), 80, id="nginx-plain", marks=LONG),
-    pytest.param(unbuffered_nginx, 443, id="nginx-unbuffered"),
+    pytest.param(unbuffered_nginx, 443, id="nginx-unbuffered", marks=LONG),
     pytest.param(stacks.haproxy, 443, id="haproxy", marks=LONG),
     pytest.param(stacks.caddy, 443, id="caddy", marks=LONG),
     pytest.param(lambda rig: None, 8080, id="no-proxy")])
@@ -53,9 +53,9 @@ def test_slow_reader(rig, start, port):
     assert tracer.one("/small")["ms"]["download"] is None
 
 
-@pytest.mark.parametrize("start", [stacks.nginx, pytest.param(stacks.haproxy, marks=LONG),
-                                   pytest.param(stacks.caddy, marks=LONG)])
+@pytest.mark.parametrize("start", [stacks.nginx, stacks.haproxy, stacks.caddy])
 @pytest.mark.parametrize("first", ["connection", "stream"])
+@pytest.mark.long
 def test_http2_window_that_stays_shut(rig, start, first):
     rig.shop()
     start(rig)
@@ -73,6 +73,7 @@ def test_http2_window_that_stays_shut(rig, start, first):
     assert tracer.one("/small")["ms"]["download"] is None
 
 
+@pytest.mark.long
 def test_reader_that_gives_up(rig):
     tracer = rig.trace_shop()
     with ask(443) as connection:

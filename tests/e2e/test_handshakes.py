@@ -98,6 +98,7 @@ def test_only_like_failures_share_a_record(rig, start):
                                  ("tls_failed", "sender", None): 5}
 
 
+@pytest.mark.long
 def test_server_that_refuses_under_encryption(rig):
     rig.spawn("openssl", "s_server", "-accept", 443, "-www", "-Verify", 1,
               "-cert", rig.files.cert, "-key", rig.files.key).wait_listening(443)
@@ -107,6 +108,7 @@ def test_server_that_refuses_under_encryption(rig):
     assert fates(tracer, 1) == {("tls_failed", "server", "encrypted"): 1}
 
 
+@pytest.mark.long
 def test_server_that_tires_of_waiting(rig):
     rig.nginx(server="client_header_timeout 300ms;")
     tracer = rig.trace("--port", 443)
@@ -116,6 +118,7 @@ def test_server_that_tires_of_waiting(rig):
     assert fates(tracer, 1) == {("tls_failed", "server", None): 1}
 
 
+@pytest.mark.long
 def test_plain_http_to_a_tls_port_is_a_request_that_nginx_refuses(rig):
     tracer = rig.trace_shop()
     assert post(tls=False).status == 400
@@ -132,6 +135,7 @@ def test_plain_http_to_a_server_that_only_hangs_up(rig):
     assert not tracer.records()
 
 
+@pytest.mark.long
 def test_silence_after_the_handshake(rig):
     tracer = rig.trace_shop()
     Connection().close()

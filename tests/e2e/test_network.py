@@ -25,7 +25,7 @@ def connections(tracer):
 
 @pytest.mark.parametrize("start, port", [
     pytest.param(stacks.nginx, 443, id="nginx"),
-    pytest.param(lambda rig: None, 8080, id="no-proxy"),
+    pytest.param(lambda rig: None, 8080, id="no-proxy", marks=LONG),
     pytest.param(stacks.haproxy, 443, id="haproxy", marks=LONG),
     pytest.param(stacks.caddy, 443, id="caddy", marks=LONG)])
 def test_large_packets_lost_for_a_time(rig, start, port):
@@ -47,6 +47,7 @@ def test_large_packets_lost_for_a_time(rig, start, port):
     assert not connections(tracer)
 
 
+@pytest.mark.long
 def test_body_that_never_comes(rig):
     rig.shop()
     rig.nginx(listen=80, server=f"client_body_timeout {2 * DELAY_MS}ms;")
@@ -62,7 +63,8 @@ def test_body_that_never_comes(rig):
     assert connections(tracer) == [("packets_lost", connection.peer, 1)]
 
 
-@pytest.mark.parametrize("ending", ["reset", "close", "none"])
+@pytest.mark.parametrize("ending", ["none", pytest.param("reset", marks=LONG),
+                                    pytest.param("close", marks=LONG)])
 def test_request_that_never_comes(rig, ending):
     tracer = rig.trace_shop()
     router = Router(rig)
@@ -91,7 +93,7 @@ def test_request_of_which_nothing_comes(rig):
     assert connections(tracer) == [("no_request", connection.peer, 1)]
 
 
-@pytest.mark.parametrize("leaves", [True, False])
+@pytest.mark.parametrize("leaves", [True, pytest.param(False, marks=LONG)])
 def test_certificate_that_never_arrives(rig, leaves):
     tracer = rig.trace_shop()
     router = Router(rig)
@@ -107,6 +109,7 @@ def test_certificate_that_never_arrives(rig, leaves):
     assert connections(tracer) == [("packets_lost", connection.peer, 1)]
 
 
+@pytest.mark.long
 def test_certificate_that_arrives_late(rig):
     tracer = rig.trace_shop()
     router = Router(rig)
@@ -118,6 +121,7 @@ def test_certificate_that_arrives_late(rig):
     assert record["gap_ms"] is None and not connections(tracer)
 
 
+@pytest.mark.long
 def test_answer_that_never_arrives(rig):
     tracer = rig.trace_shop()
     router = Router(rig)
@@ -129,7 +133,7 @@ def test_answer_that_never_arrives(rig):
     assert connections(tracer) == [("packets_lost", connection.peer, 1)]
 
 
-@LONG
+@pytest.mark.long
 def test_lossy_link_is_never_charged_to_this_host(rig):
     def pay():
         with router.connect() as connection:

@@ -47,6 +47,7 @@ def test_the_past_of_an_older_connection_is_unknown(rig):
     assert tracer.one("/first")["hops"][1]["caller"] == f"127.0.0.1:{upstream_ports()[0]}"
 
 
+@pytest.mark.long
 def test_idle_timeout_that_meets_a_reuse(rig):
     stacks.gunicorn_sync(rig, 8080, 1, flags=["--worker-class", "gthread", "--keep-alive", 2])
     nginx = rig.nginx(**KEPT)
@@ -85,6 +86,7 @@ def test_close_as_the_request_arrives(rig, lingers):
     assert_fields(tracer.one("/raced")["hops"][1], result="closed", reused=True, read_at=None)
 
 
+@pytest.mark.long
 def test_death_and_hang_on_a_reused_connection(rig):
     shop = rig.shop()
     tracer = rig.trace_shop(shop=shop, **KEPT)

@@ -62,6 +62,7 @@ def test_no_worker_is_idle_when_all_work_on(rig):
     assert_fields(queued(tracer), idle_workers=0, held_by=None)
 
 
+@pytest.mark.long
 def test_full_pool_of_threads(rig):
     rig.shop("--pool", threads=2)
     tracer = rig.trace("--port", 8080)
@@ -73,6 +74,7 @@ def test_full_pool_of_threads(rig):
     assert_fields(queued(tracer), idle_workers=0, held_by="/export")
 
 
+@pytest.mark.long
 def test_event_loop_is_held_by_what_blocks_it(rig):
     stacks.node(rig, 8080)
     tracer = rig.trace("--port", 8080)
@@ -85,8 +87,9 @@ def test_event_loop_is_held_by_what_blocks_it(rig):
 
 
 @pytest.mark.parametrize("start", [
-    lambda rig: rig.shop(threads=1), lambda rig: stacks.node(rig, 8080),
-    lambda rig: stacks.go(rig, 8080)], ids=["one-worker", "node", "go"])
+    pytest.param(lambda rig: rig.shop(threads=1), id="one-worker"),
+    pytest.param(lambda rig: stacks.node(rig, 8080), id="node", marks=pytest.mark.long),
+    pytest.param(lambda rig: stacks.go(rig, 8080), id="go", marks=pytest.mark.long)])
 def test_stopped_app_is_held_by_no_request(rig, start):
     app = start(rig)
     tracer = rig.trace("--port", 8080)
@@ -97,6 +100,7 @@ def test_stopped_app_is_held_by_no_request(rig, start):
     assert_fields(queued(tracer), idle_workers=None, held_by=None)
 
 
+@pytest.mark.long
 def test_another_listener_on_the_same_port_holds_nothing(rig):
     ours, theirs = Container(rig, 0), Container(rig, 1)
     for container, threads in (ours, 1), (theirs, 3):
