@@ -401,7 +401,7 @@ TEST(lost_packets_are_told_from_a_slow_sender)
 	EXPECT("network_loss");
 	SEND("a", 30, slow(SEGMENT_UPLOAD, 9 * S), c->retransmissions = 1);
 	EXPECT("sender_slow");
-	SEND("a", 30, slow(SEGMENT_DOWNLOAD, S), c->retransmissions = 1);
+	SEND("a", 30, slow(SEGMENT_DOWNLOAD, S), c->retransmissions = 6);
 	EXPECT("sender_slow");
 	assert_says(WORST.next, "answer smaller");
 }

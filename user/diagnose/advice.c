@@ -99,6 +99,10 @@ static const struct {
 					 "They were never read, so they may not have been callbacks."},
 			[SIGN_SLOW_READER] =
 				{"The answer was ready, and the sender was slow to take it. Make the answer smaller: a provider needs only a status and a few bytes."},
+			[SIGN_RESENT_ANSWER] =
+				{"Make the answer smaller: a provider needs only a status and a few bytes. `ss -ti` tells a slow reader from a lossy path.",
+				 .doubt =
+					 "Packets were also retransmitted, which a slow reader and a lossy path both cause."},
 			[SIGN_RESENT_SYN] = {.fact = "packets were retransmitted"},
 
 			[SIGN_UNTRUSTED] =

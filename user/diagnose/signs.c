@@ -115,7 +115,7 @@ enum sign signs_of_callback(const struct callback *c, enum symptom symptom)
 	case SEGMENT_APP_WAIT:
 		return c->held_by[0] ? SIGN_HELD : SIGN_UNHELD;
 	case SEGMENT_DOWNLOAD:
-		return SIGN_SLOW_READER;
+		return c->retransmissions > 0 ? SIGN_RESENT_ANSWER : SIGN_SLOW_READER;
 	case SEGMENT_TCP:
 		return c->retransmissions > 0 ? SIGN_RESENT_SYN : SIGN_NONE;
 	default:

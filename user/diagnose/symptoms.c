@@ -29,13 +29,10 @@ static enum symptom handler_kind(const struct limits *limits, const struct callb
 	return kind;
 }
 
-/* A stray retransmission does not account for a long wait. `spared` are taken to be strays. */
-static bool resends_explain(const struct callback *c, int64_t us, int64_t spared)
+/* A stray retransmission does not account for a long wait. */
+static bool resends_explain(const struct callback *c, int64_t us)
 {
-	if (c->retransmissions <= spared)
-		return false;
-
-	int64_t resends = MIN(c->retransmissions - spared, 16);
+	int64_t resends = MIN(MAX(c->retransmissions, 0), 16);
 
 	return FIRST_RESEND_US * ((INT64_C(1) << resends) - 1) >= us / 2;
 }
@@ -56,11 +53,8 @@ static enum symptom refine(const struct callback *c, const struct limits *limits
 	case SEGMENT_UPLOAD:
 		if (c->gap_us >= MAX(us / 2, limits->of[SYMPTOM_GAP].limit_us))
 			return SYMPTOM_NONE;
-		return c->gap_us >= us / 2 || resends_explain(c, us, 0) ? SYMPTOM_RESENT
-									: (enum symptom)segment;
-	case SEGMENT_DOWNLOAD:
-		/* A reader that falls behind draws a probe or two, with nothing lost. */
-		return resends_explain(c, us, 1) ? SYMPTOM_RESENT : (enum symptom)segment;
+		return c->gap_us >= us / 2 || resends_explain(c, us) ? SYMPTOM_RESENT
+								     : (enum symptom)segment;
 	case SEGMENT_REMOTE:
 		return c->link == LINK_AMBIGUOUS ? SYMPTOM_UNJOINED : (enum symptom)segment;
 	case SEGMENT_APP_WAIT:
