@@ -1,12 +1,12 @@
 # Both need root. `make test` is scripts/test; `make test-long` runs the tests that take minutes,
-# and the core tests on the kernels that scripts/test leaves out.
+# and the core tests that scripts/test leaves out.
 .PHONY: test test-long
 test:
 	scripts/test
 
 test-long: all receivers stack-receivers
 	/usr/bin/python3 -m pytest -m long --durations=0
-	scripts/vmtest --kernel 6.1 --kernel 6.12
+	scripts/vmtest --kernel newest --kernel 6.1 --kernel 6.12
 	VMTEST_LIMIT_S=5400 scripts/vmtest -m 'long and guest'
 	scripts/vmtest --kernel arm64
 
