@@ -187,7 +187,7 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 	if (!fresh.is_unix) {
 		fresh.read_seq = TCP(sk, copied_seq) - just_read;
 		/* A full accept queue has the SYN-ACK sent again too, so that is left out. */
-		fresh.resent = TCP(sk, total_retrans);
+		fresh.resent = TCP(sk, total_retrans) - TCP(sk, dsack_dups);
 	}
 	struct conn *conn = conn_add(sk, &fresh);
 

@@ -136,7 +136,8 @@ struct wire_event {
 	struct event_head head;
 	__u64 age_ns; /* of the news */
 	__u32 news;
-	__u32 resent; /* packets that this host has sent again since the last such event */
+	/* Packets sent again since the last such event, less those that have proved needless. */
+	__s32 resent;
 };
 
 enum refusal {

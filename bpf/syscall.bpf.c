@@ -156,8 +156,7 @@ static __always_inline void note_return(struct thread *thread, const struct use 
 
 static __always_inline void check_wire(__u64 sk, const struct conn *conn, bool is_write)
 {
-	if (has_wire(conn) &&
-	    (conn->is_full || (__u32)PEEK(tcp_sock, sk, total_retrans) != conn->resent))
+	if (has_wire(conn) && (conn->is_full || (__u32)PEEK(tcp_sock, sk, total_retrans)))
 		wire_update(sk, is_write);
 }
 

@@ -6,6 +6,12 @@
 /* A server's last words, such as GOAWAY and close_notify, often go to a peer that has vanished. */
 #define FAREWELL_BYTES_MAX 96
 
+/* Less those that the sender says that it had already, such as the probes of a slow reader. */
+static __always_inline __u32 needed_resends(__u64 sk)
+{
+	return TCP(sk, total_retrans) - TCP(sk, dsack_dups);
+}
+
 __noinline int wire_tell(__u64 sk, __u32 news, __u64 age_ns)
 {
 	struct conn *conn = conn_of(sk);
@@ -13,11 +19,11 @@ __noinline int wire_tell(__u64 sk, __u32 news, __u64 age_ns)
 
 	if (!conn || !event)
 		return 0;
-	__u32 resent = TCP(sk, total_retrans);
+	__u32 resent = needed_resends(sk);
 
 	event->news = news;
 	event->age_ns = age_ns;
-	event->resent = resent - conn->resent;
+	event->resent = (__s32)(resent - conn->resent);
 	conn->resent = resent;
 	if (news != WIRE_RESENT)
 		conn->is_full = news == WIRE_FULL;
@@ -44,7 +50,7 @@ __noinline int wire_update(__u64 sk, bool is_write)
 		wire_tell(sk, WIRE_ROOM, empty_for_ns(sk));
 	else if (conn->is_full && is_write)
 		wire_tell(sk, WIRE_ROOM, 0);
-	else if (TCP(sk, total_retrans) != conn->resent)
+	else if (needed_resends(sk) != conn->resent)
 		wire_tell(sk, WIRE_RESENT, 0);
 	return 0;
 }

@@ -240,6 +240,7 @@ struct mptcp_subflow_context {
 struct tcp_sock {
 	_Bool is_mptcp;
 	__u32 rcv_nxt, copied_seq, snd_una, snd_nxt, write_seq, lsndtime, srtt_us, total_retrans;
+	__u32 dsack_dups;
 	struct rb_root out_of_order_queue;
 	__u64 bytes_received, bytes_acked;
 };

@@ -66,6 +66,24 @@ static void starts_a_request_at_the_first_packet_that_came(void **state)
 			    callback(i)->retransmissions == NUMBER_NULL);
 }
 
+static void dates_a_packet_that_this_host_dropped_by_its_copy(void **state)
+{
+	start();
+	scene_wait_ms(1), packet(0, SIZE);
+	scene_wait_ms(210), packet(0, SIZE);
+	scene_wait_ms(420), packet(0, SIZE);
+	scene_wait_ms(7), serve();
+	/* A probe for a delayed acknowledgement comes sooner. */
+	scene_wait_ms(20), packet(SIZE, SIZE);
+	scene_wait_ms(30), packet(SIZE, SIZE);
+	scene_wait_ms(600), serve();
+	scene_play((struct timeline_options){0});
+	assert_int_equal(callback(0)->gap_us, 630000);
+	assert_int_equal(callback(0)->segment_us[SEGMENT_EDGE_WAIT], 7000);
+	assert_true(callback(1)->gap_us == NUMBER_NULL);
+	assert_int_equal(callback(1)->segment_us[SEGMENT_EDGE_WAIT], 630000);
+}
+
 static void takes_no_bridge_and_no_missed_packet_for_a_loss(void **state)
 {
 	start();
@@ -172,6 +190,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(starts_a_request_at_the_first_packet_that_came),
+		cmocka_unit_test(dates_a_packet_that_this_host_dropped_by_its_copy),
 		cmocka_unit_test(takes_no_bridge_and_no_missed_packet_for_a_loss),
 		cmocka_unit_test(sums_the_gaps_of_any_order),
 		cmocka_unit_test(counts_a_stuck_connection_once_and_a_young_gap_never),

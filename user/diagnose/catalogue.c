@@ -279,7 +279,7 @@ const struct symptom_rule catalogue_symptoms[] = {
 			 "The kernel did not measure this: the header is by another clock, and can be forged. A balancer with a slow clock looks the same.",
 		 .measure = judge_balancer_wait_us, .is_hearsay = true},
 	[SYMPTOM_GAP] = {CAUSE_NETWORK_LOSS, SUBJECT_PEER,
-			 "waited for missing bytes while later ones had come (gap)", SEGMENT,
+			 "waited for lost packets of the request to be sent again (gap)", SEGMENT,
 			 .measure = measure_gap},
 	[SYMPTOM_RESENT] = {CAUSE_NETWORK_LOSS, SUBJECT_PEER,
 			    "waited on the network while packets were retransmitted", SEGMENT,

@@ -1,5 +1,7 @@
 #include "timeline/conn/wire.h"
 
+#include <sys/param.h>
+
 #include "timeline/emit/counts.h"
 #include "timeline/model/lifetime.h"
 
@@ -7,6 +9,9 @@
 #define GAP_MIN_NS MS_NS
 /* A bridge shows one packet twice. A sender waits longer than this to repeat one. */
 #define REPEAT_MIN_NS (10 * MS_NS)
+#define TIMEOUT_MIN_NS (200 * MS_NS)
+/* With more unread, the socket may have had no room for a packet. */
+#define ROOMY_BYTES 16384
 /* Twice TCP's shortest timeout. A younger gap may be about to be filled. */
 #define STUCK_NS (400 * MS_NS)
 
@@ -60,6 +65,25 @@ static void end_gap(struct wire *wire, uint64_t mono_ns)
 		spans_open(&wire->gaps, mono_ns);
 }
 
+/*
+ * The kernel acknowledges what it takes, even for a server that stands still. So unread bytes that
+ * are sent again after a timeout were dropped on this host, as by its firewall.
+ */
+static void take_dropped(struct conn *conn, const struct arrival *packet)
+{
+	struct stream *stream = &conn->stream;
+	uint64_t first_mono_ns = arrivals_of_byte(&stream->arrivals, packet->seq);
+
+	if (first_mono_ns <= conn->established_mono_ns ||
+	    packet->last_mono_ns < first_mono_ns + TIMEOUT_MIN_NS ||
+	    seq_ahead(packet->seq, stream->read_seq) < 0 || conn->wire->island_count ||
+	    arrivals_from(&stream->arrivals, stream->read_seq) >= ROOMY_BYTES)
+		return;
+	spans_open(&conn->wire->gaps, first_mono_ns);
+	spans_close(&conn->wire->gaps, packet->last_mono_ns);
+	arrivals_add_again(&stream->arrivals, packet);
+}
+
 /* A keep-alive probe may repeat one byte. */
 static void take_repeat(struct model *model, struct conn *conn, const struct arrival *packet)
 {
@@ -70,6 +94,7 @@ static void take_repeat(struct model *model, struct conn *conn, const struct arr
 	    packet->last_mono_ns >= last_mono_ns + REPEAT_MIN_NS && lifetime_wire(model, conn)) {
 		conn->wire->repeat_mono_ns = packet->last_mono_ns;
 		conn->wire->resent++;
+		take_dropped(conn, packet);
 	}
 }
 
@@ -152,7 +177,7 @@ void wire_take(struct model *model, struct conn *conn, const struct wire_event *
 
 	if (!wire)
 		return;
-	wire->resent += event->resent;
+	wire->resent = MAX((int64_t)wire->resent + event->resent, 0);
 	if (event->news == WIRE_RESENT)
 		return;
 	wire->is_socket_full = event->news == WIRE_FULL;

@@ -39,6 +39,11 @@ void arrivals_add(struct arrivals *arrivals, const struct arrival *new)
 		    covers(old, new->end_seq - 1))
 			return;
 	}
+	arrivals_add_again(arrivals, new);
+}
+
+void arrivals_add_again(struct arrivals *arrivals, const struct arrival *new)
+{
 	if (!arrivals->latest_mono_ns || seq_ahead(new->end_seq, arrivals->end_seq) > 0)
 		arrivals->end_seq = new->end_seq;
 	arrivals->latest_mono_ns = new->last_mono_ns;

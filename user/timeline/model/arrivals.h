@@ -30,7 +30,11 @@ struct arrivals {
 	uint64_t consumed_mono_ns; /* of the last one that has been read, or 0 */
 };
 
+/* It passes over a copy of a packet that it has. */
 void arrivals_add(struct arrivals *arrivals, const struct arrival *new);
+
+/* For a copy whose original is known to have been dropped. */
+void arrivals_add_again(struct arrivals *arrivals, const struct arrival *new);
 
 /* When this byte came; 0 where that was not seen. */
 uint64_t arrivals_of_byte(const struct arrivals *arrivals, uint32_t seq);
