@@ -1,10 +1,13 @@
 """A router on the provider's way drops full-size packets, and sends no ICMP."""
+import time
+
 from harness import stacks
+from harness.container import add_rule
 from harness.router import INBOUND, OUTBOUND, Router
 
 from .. import sites
 from ..catalogue import incident
-from ..providers import stripe
+from ..providers import stripe, wechat
 
 PATIENCE_S = 2
 LOSS = {"advice": ["MTU"], "delay_ms": 1000 * PATIENCE_S}
@@ -75,3 +78,34 @@ def full_size_packets_arrive_late(scene):
     if scene.faulty:
         router.drop_large(INBOUND, for_s=0.9)
     deliver_impatiently(scene, 200, head_first=True)
+
+
+@incident("network_loss", **LOSS)
+def only_large_events_are_lost(scene):
+    """Small events pass the router, and are answered at once."""
+    black_hole(scene, sites.caddy, stacks.gunicorn_sync, INBOUND)
+    scene.deliver_many(wechat, 20, gap_s=0.02)
+
+
+def drop_on_this_host(scene, for_s):
+    route_the_provider(scene)
+    sites.serve(scene.rig, sites.nginx, stacks.php_fpm)
+    scene.trace()
+    if scene.faulty:
+        add_rule(scene.rig, "filter", "input", "iifname routed0 ip length > 1400 drop")
+        scene.rig.background(lambda: (time.sleep(for_s), scene.rig.run("nft", "flush ruleset")))
+
+
+@incident("network_loss", vaguer=["firewall_drop"], **LOSS)
+def own_firewall_delays_full_size_packets(scene):
+    """This host's own firewall drops them for about a second, after they have reached it."""
+    drop_on_this_host(scene, 0.9)
+    deliver_impatiently(scene, 200, head_first=True)
+
+
+@incident("network_loss", vaguer=["firewall_drop"], **LOSS)
+def own_firewall_drops_full_size_packets(scene):
+    """The same for longer than a sender waits."""
+    drop_on_this_host(scene, PATIENCE_S + 0.7)
+    scene.all_arrive = not scene.faulty
+    deliver_impatiently(scene, scene.fault(None, 200))

@@ -1,5 +1,6 @@
 """Telling callbacks from the rest of a port's traffic, and one provider from another."""
 import ssl
+import time
 
 from harness import stacks, wait_for
 from harness.sender import tls_context
@@ -137,3 +138,17 @@ def six_alipay_notices_are_slow(scene):
     sites.serve(scene.rig, sites.haproxy, stacks.java)
     scene.trace()
     six_among_two_hundred(scene, sleep=scene.fault(800, 5))
+
+
+@incident("healthy")
+def browsers_connect_ahead_of_need(scene):
+    """Callbacks are fine, while browsers open connections that they never use."""
+    def idle():
+        with scene.visitors.connect("127.0.2.2"):
+            time.sleep(1.2)
+
+    sites.serve(scene.rig, sites.nginx, stacks.node)
+    scene.trace()
+    idlers = scene.rig.background(scene.spread, idle, scene.fault(24, 0), 0.01)
+    scene.deliver_many(stripe)
+    idlers.result()
