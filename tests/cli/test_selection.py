@@ -210,3 +210,13 @@ def test_no_command_depends_on_the_order_of_the_files(tmp_path):
     times = [json.loads(line)["arrived_at"]
              for line in hooklag("export", "--json", *files).stdout.splitlines()]
     assert len(times) == 120 and times == sorted(times)
+
+
+def test_narrowing_does_not_make_much_of_a_shops_few_failed_connections(tmp_path):
+    lost = [record("connection", at=at(400 + i), peer="198.51.100.7:1", outcome="packets_lost",
+                   count=1) for i in range(6)]
+    callbacks = [stripe(i) for i in range(480, 500)]
+    for pages, verdict in (400, "healthy"), (0, "network_loss"):
+        path = save(tmp_path / f"{pages}.jsonl", [*map(page, range(pages)), *lost, *callbacks])
+        done = hooklag("diagnose", "--json", "--provider", "stripe", path)
+        assert json.loads(done.stdout)["verdict"] == verdict

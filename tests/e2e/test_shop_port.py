@@ -2,10 +2,12 @@
 import json
 import signal
 import sqlite3
+import ssl
 import time
 
+import pytest
 from backends import fetch
-from harness import post
+from harness import Connection, post
 
 LIMITED = "client_max_body_size 1k; proxy_pass http://127.0.0.1:8080;"
 
@@ -101,3 +103,17 @@ def test_the_table_shows_everything_until_a_callback_comes_and_says_so(rig):
     tracer.wait_until(lambda: "evt_2" in tracer.stdout, "the last row")
     before, after = tracer.stdout.split("A callback has been recognised")
     assert (before.count("/page"), after.count("/page"), after.count("evt_")) == (3, 0, 2)
+
+
+@pytest.mark.parametrize("flags", [["--callbacks-only"], ["--path", "/pay"]])
+def test_a_failed_connection_tells_how_many_requests_were_left_out(rig, flags):
+    rig.shop()
+    rig.nginx()
+    tracer = rig.trace("--port", 443, *flags)
+    for _ in range(5):
+        assert post("/page").status == 200
+    time.sleep(1)
+    with Connection(tls=False) as connection, pytest.raises(ssl.SSLError):
+        connection.handshake(context=ssl.create_default_context())
+    [failure] = tracer.wait(1, "connection")
+    assert failure["other_requests"] == 5 and not tracer.records()

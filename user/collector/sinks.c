@@ -144,7 +144,7 @@ void sinks_add(struct sinks *sinks, const struct record *record)
 		return;
 	}
 	deliver(sinks, record, true, false);
-	if (record->type == RECORD_CONNECTION && sinks->settings->callbacks_only) {
+	if (record->type == RECORD_CONNECTION && sinks->left_out > sinks->left_out_told) {
 		own.connection.other_requests = sinks->left_out - sinks->left_out_told;
 		sinks->left_out_told = sinks->left_out;
 	}

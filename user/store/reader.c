@@ -1,6 +1,9 @@
 #include "store/reader.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <xxhash.h>
 
 #include "base/memory.h"
 #include "store/merge.h"
@@ -100,6 +103,21 @@ static bool take(struct store *store, const struct store_query *query, struct ca
 	return false;
 }
 
+#define HOST_SLOTS 1024
+
+static int64_t *left_out_of(int64_t counts[HOST_SLOTS], const struct record *record)
+{
+	return &counts[XXH3_64bits(record->host, strlen(record->host)) % HOST_SLOTS];
+}
+
+/* Failed connections are set against all of a host's requests, so they say how many are missing. */
+static void tell_left_out(int64_t *count, struct connection_record *connection)
+{
+	if (*count && connection->other_requests < INT64_MAX - *count)
+		connection->other_requests = MAX(connection->other_requests, 0) + *count;
+	*count = 0;
+}
+
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context)
 {
@@ -117,14 +135,19 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 		wanted.fields |= FIELDS_EVENT | FIELDS_REQUEST | FIELDS_RESULT;
 
 	struct merge *merge = merge_begin(&store->files, &wanted);
+	int64_t left_out[HOST_SLOTS] = {0};
 
 	for (struct record *record; (record = merge_next(merge));) {
 		bool is_request = record->type == RECORD_CALLBACK;
 
 		if (is_request && store->tiers)
 			record = tiers_apply(store->tiers, record, query->event_id);
+		if (record && record->type == RECORD_CONNECTION)
+			tell_left_out(left_out_of(left_out, record), &record->connection);
 		if (!is_request || (record && take(store, query, &record->callback)))
 			sink(context, record);
+		else if (record)
+			++*left_out_of(left_out, record);
 	}
 	return merge_end(merge);
 }

@@ -22,6 +22,7 @@ struct counts {
 		char process[16];
 	} unseen[UNSEEN_REASON_COUNT];
 	struct counter lost;
+	int64_t unwanted;
 	uint64_t written_mono_ns;
 	/* How far each running total has been reported. */
 	uint64_t kernel_lost, bodies_cut, refusals[REFUSAL_COUNT], misses[MISS_COUNT];
@@ -95,6 +96,11 @@ void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen
 		COPY_TEXT(counts->unseen[reason].process, conn->process->name);
 }
 
+void counts_unwanted(struct emitter *emitter)
+{
+	emitter->counts->unwanted++;
+}
+
 void counts_lost(struct emitter *emitter, uint64_t count)
 {
 	add(emitter, &emitter->counts->lost, count);
@@ -159,6 +165,8 @@ static void write_connections(struct emitter *emitter, enum connection_outcome o
 
 		if (!peer->counter.count)
 			continue;
+		connection->other_requests = emitter->counts->unwanted ?: NUMBER_NULL;
+		emitter->counts->unwanted = 0;
 		connection->gave_up = peer->fate.gave_up;
 		alert_name(peer->fate.alert, connection->alert, sizeof(connection->alert));
 		address_format(connection->peer, &peer->client, NULL);

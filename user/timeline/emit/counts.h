@@ -19,6 +19,9 @@ void counts_connection(struct emitter *emitter, struct fate fate,
 void counts_refusal(struct emitter *emitter, const struct refusal_event *event);
 void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason);
 
+/* A request that --path does not select. The next `connection` record tells of it. */
+void counts_unwanted(struct emitter *emitter);
+
 /* Requests or events that the timeline had to give up. */
 void counts_lost(struct emitter *emitter, uint64_t count);
 

@@ -58,6 +58,8 @@ void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcom
 	identity_end(joiner, exchange->edge);
 	if (exchange->edge->is_wanted)
 		receipt = callback_write(joiner->emitter, exchange->edge, outcome, end_mono_ns);
+	else
+		counts_unwanted(joiner->emitter);
 	marks_start(joiner, exchange, receipt);
 	close_edge(joiner, exchange->edge);
 }
