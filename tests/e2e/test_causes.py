@@ -8,12 +8,13 @@ import socket
 import ssl
 import time
 from datetime import datetime, timezone
-from pathlib import Path
 
 import psycopg2
 import pytest
 
 from harness import DELAY_MS, DELAY_S, RECEIVERS, Connection, post, request, wait_for
+from harness.cgroup import A_TENTH_OF_A_CORE, FIRST_CLAIM, in_cgroup
+from harness.stacks import postgresql
 
 COUNT = 4
 UPSTREAM = "proxy_pass http://127.0.0.1:8080;"
@@ -238,29 +239,10 @@ def test_app_queue_when_its_backlog_overflows(rig):
     expect(rig, tracer, "app_queue", "(connect)", count=6)
 
 
-@contextlib.contextmanager
-def in_cgroup(process, v1, v2):
-    """Runs a process under one CPU setting: a file and its value, for each version of cgroups."""
-    root = Path("/sys/fs/cgroup")
-    root, (name, value) = (root, v2) if (root / "cgroup.controllers").exists() else (
-        root / "cpu", v1)
-    group = root / f"hooklag-test-{process.pid}"
-    group.mkdir()
-    try:
-        (group / name).write_text(str(value))
-        for pid in process.pid, *process.children():
-            (group / "cgroup.procs").write_text(str(pid))
-        yield
-    finally:
-        process.close()
-        wait_for(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
-        group.rmdir()
-
-
 def test_handler_cpu(rig):
     shop, tracer = serve(rig)
     # With an ordinary weight, a busy machine would starve it, and that would be the verdict.
-    with in_cgroup(shop, ("cpu.shares", 100_000), ("cpu.weight", 10_000)):
+    with in_cgroup(shop, *FIRST_CLAIM):
         pay("burn=400")
         [record] = expect(rig, tracer, "handler_cpu", count=1)
     assert_split([record], "cpu", 380)
@@ -277,7 +259,7 @@ def test_handler_starved_by_competition(rig):
 
 def test_handler_starved_by_a_cpu_quota(rig):
     shop, tracer = serve(rig)
-    with in_cgroup(shop, ("cpu.cfs_quota_us", 10_000), ("cpu.max", 10_000)):
+    with in_cgroup(shop, *A_TENTH_OF_A_CORE):
         pay("burn=100")
         assert_split(expect(rig, tracer, "handler_starved", count=1), "runqueue")
 
@@ -303,20 +285,9 @@ def test_a_handler_that_does_everything_is_split_into_each(rig):
 
 @pytest.fixture
 def database(rig):
-    programs = max(Path("/usr/lib/postgresql").glob("*/bin"))
-    data = rig.dir / "postgres"
-    data.mkdir()
-    os.chown(data, 65534, 65534)
-    rig.run(programs / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "shop", data,
-            user=65534, cwd=data, timeout=60)
-    server = rig.spawn(programs / "postgres", "-D", data, "-F", "-k", "", "-h", "127.0.0.1",
-                       user=65534)
-    try:
-        server.wait_until(lambda: "ready to accept" in server.stderr, "PostgreSQL to start")
+    with postgresql(rig):
         with contextlib.closing(psycopg2.connect("host=127.0.0.1 user=shop dbname=postgres")) as db:
             yield db
-    finally:
-        server.stop(signal.SIGQUIT)
 
 
 def test_a_row_lock_in_postgresql(rig, database):

@@ -11,6 +11,18 @@ ip link set lo up && echo ready && exec sleep infinity
 """
 
 
+@contextlib.contextmanager
+def in_network(netns):
+    home, away = (os.open(path, os.O_RDONLY) for path in ("/proc/thread-self/ns/net", netns))
+    checked(libc.setns(away, CLONE_NEWNET))
+    try:
+        yield
+    finally:
+        checked(libc.setns(home, CLONE_NEWNET))
+        os.close(home)
+        os.close(away)
+
+
 class Container:
     """Has the address `ip`, and reaches the test's namespace at `gateway`.
 
@@ -37,18 +49,9 @@ class Container:
             link set eth0 up
             route add default via {self.gateway}""")
 
-    @contextlib.contextmanager
     def network(self):
         """Sockets that this thread makes meanwhile are the container's."""
-        home, away = (os.open(path, os.O_RDONLY)
-                      for path in ("/proc/thread-self/ns/net", self.netns))
-        checked(libc.setns(away, CLONE_NEWNET))
-        try:
-            yield
-        finally:
-            checked(libc.setns(home, CLONE_NEWNET))
-            os.close(home)
-            os.close(away)
+        return in_network(self.netns)
 
 
 class OtherHost(Container):

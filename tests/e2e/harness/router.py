@@ -5,11 +5,9 @@
     with router.connect() as connection:    # a harness Connection, from behind the router
         connection.post(body="x" * 3000)
 """
-import contextlib
-import os
 import time
 
-from .rig import CLONE_NEWNET, checked, libc
+from .container import in_network
 from .sender import Connection
 
 INBOUND, OUTBOUND = "to_server", "to_sender"  # the router's interface by which a packet leaves
@@ -80,18 +78,9 @@ class Router:
         """Ends all dropping, as the end of any `for_s` does."""
         self._nft("flush chain ip router forward")
 
-    @contextlib.contextmanager
     def network(self):
         """Sockets that this thread makes meanwhile are the sender's."""
-        home, away = (os.open(f"/proc/{who}/ns/net", os.O_RDONLY)
-                      for who in ("thread-self", self._sender))
-        checked(libc.setns(away, CLONE_NEWNET))
-        try:
-            yield
-        finally:
-            checked(libc.setns(home, CLONE_NEWNET))
-            os.close(home)
-            os.close(away)
+        return in_network(f"/proc/{self._sender}/ns/net")
 
     def connect(self, port=443, **named):
         """A Connection to the test's namespace through the router."""
