@@ -113,3 +113,18 @@ def test_another_listener_on_the_same_port_holds_nothing(rig):
         post("/pay")
     others.result()
     assert_fields(queued(tracer), idle_workers=None, held_by="/ours")
+
+
+def test_identical_requests_are_named_as_the_holder(rig):
+    stacks.gunicorn_sync(rig, 8080, 4)
+    proxy = stacks.haproxy(rig, "127.0.0.1:8080")
+    at_once(rig, f"/warm?sleep={DELAY_MS // 2}", 4)
+    tracer = rig.trace("--port", 443)
+    with contextlib.ExitStack() as stack:
+        connections = [stack.enter_context(Connection()) for _ in range(4)]
+        with proxy.paused():
+            for connection in connections:
+                connection.send(request(f"/export?sleep={HOLD_MS}", "", method="GET"))
+        time.sleep(DELAY_S / 3)
+        post("/pay")
+    assert queued(tracer)["held_by"] == "/export"

@@ -8,6 +8,7 @@
 #define JOBS_MAX 256
 #define JOB_MIN_NS MS_NS
 #define PATHS_MAX 16
+#define TWINS_SEARCHED_MAX 256
 /* An event loop may read its next request this much sooner than it answers the last. */
 #define HANDOVER_NS (20 * MS_NS)
 
@@ -134,6 +135,22 @@ static struct worker *see_worker(struct workers *workers, uint64_t key, uint64_t
 	return worker;
 }
 
+/* Identical requests cannot be joined while they are in flight, but any of them has the path. */
+static const struct exchange *twin_of(const struct upstream_try *upstream)
+{
+	const struct proxy_request *request;
+	size_t count = 0;
+
+	DL_FOREACH(upstream->exchange.process->proxy.requests, request) {
+		if (request->exchange.request.print.target_hash ==
+		    upstream->exchange.request.print.target_hash)
+			return &request->exchange;
+		if (++count == TWINS_SEARCHED_MAX)
+			break;
+	}
+	return NULL;
+}
+
 /* The request with the path as the sender gave it. NULL if it came by no traced port. */
 static const struct request *origin_of(const struct app_request *app)
 {
@@ -141,6 +158,8 @@ static const struct request *origin_of(const struct app_request *app)
 
 	while (origin->caller && origin->caller->source)
 		origin = &origin->caller->source->exchange;
+	if (origin->caller && origin->caller->has_had_candidates)
+		origin = twin_of(origin->caller) ?: origin;
 	if (origin->edge && origin->request.path)
 		return &origin->request;
 	/* The edge's exchange is gone once its record is out, and only the receipt shows it. */
