@@ -28,7 +28,8 @@ def test_every_field_of_a_healthy_callback(rig):
     assert_joined(record, 201, host="pay-1", peer=connection.peer, protocol="HTTP/1.1",
                   method="POST", path="/pay/notify", entry="usdt", handled_by="response",
                   provider=None, event_id=None, visible_at=None, paid_at=None, sent_at=None)
-    assert [name for name, ms in record["ms"].items() if ms is None] == ["failover", "remote"]
+    assert [name for name, ms in record["ms"].items() if ms is None] == [
+        "failover", "remote", "download"]
     times = [record[name] for name in ("arrived_at", "first_byte_at", "edge_at", "received_at",
                                        "handled_at", "replied_at")]
     assert all(re.fullmatch(r"[\d-]{10}T[\d:]{8}\.\d{6}(Z|[+-]\d\d:\d\d)", at) for at in times)

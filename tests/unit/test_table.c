@@ -173,7 +173,8 @@ static void the_summary_has_percentiles_and_counts(void **state)
 	totals_add(&totals, &(struct record){.type = RECORD_LOSS, .loss.events = 7});
 	totals_add(&totals, &(struct record){.type = RECORD_UNSEEN,
 					     .unseen = {0, UNSEEN_IO_URING, "app", 3}});
-	summary_print(out, &totals, &(struct summary){.unbound_probes = 4}, 1000000, &plain);
+	summary_print(out, &totals, &(struct summary){.unbound_probes = 4}, SCOPE_CALLBACKS,
+		      1000000, &plain);
 	assert_holds(end(out), "handler            100    500ms    990ms    1.00s  100% ###");
 	assert_holds(text, "2 ambiguous");
 	assert_holds(text, "7 lost, 4 unbound");

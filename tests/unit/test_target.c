@@ -15,8 +15,7 @@ static const char *path_of(const char *target)
 	size_t length = strlen(target);
 	char *sent = malloc(length ?: 1), *path = malloc(length ?: 1);
 
-	for (size_t i = 0; i < length; i++)
-		sent[i] = target[i];
+	memccpy(sent, target, 0, length);
 	*(char *)mempcpy(result, path, target_path(path, sent, length)) = '\0';
 	free(sent);
 	free(path);
