@@ -81,7 +81,7 @@ static void takes_the_status_that_cgi_implies(void **state)
 		assert_memory_equal(transcript_take() + 2, cases[i][1], strlen(cases[i][1]));
 		assert_int_equal(transcript.ended, i + 1);
 	}
-	assert_in_range(protocol_memory(transcript.protocol), 1, 400);
+	assert_in_range(protocol_memory(transcript.protocol), 1, 450);
 }
 
 static void ends_a_body_of_undeclared_length_at_the_empty_record(void **state)

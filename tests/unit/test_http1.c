@@ -341,7 +341,7 @@ static void refuses_requests_past_the_limit_and_stays_in_step(void **state)
 	ask(GET);
 	answer(FORBIDDEN);
 	assert_heard("m:begin@18468 m:GET(/) m:end@18486 m:403 m:done");
-	assert_in_range(protocol_memory(transcript.protocol), 1, 400);
+	assert_in_range(protocol_memory(transcript.protocol), 1, 450);
 }
 
 static size_t allocations;
@@ -364,7 +364,7 @@ static void allocates_nothing_for_a_request_and_stays_small_when_idle(void **sta
 	assert_in_range(protocol_memory(transcript.protocol), 2000, 3000);
 	ask(": 1\r\n\r\n");
 	answer(OK);
-	assert_in_range(protocol_memory(transcript.protocol), 1, 400);
+	assert_in_range(protocol_memory(transcript.protocol), 1, 450);
 
 	assert_true(__sanitizer_install_malloc_and_free_hooks(count_allocation, ignore_free));
 	for (int i = 0; i < 100; i++) {

@@ -57,6 +57,7 @@ static void trace(bool json, bool quiet)
 	sinks_init_record(sinks, &record, RECORD_CALLBACK);
 	record.callback.arrived_at = record.callback.total_us = 1000;
 	snprintf(record.callback.path, sizeof(record.callback.path), "/pay");
+	snprintf(record.callback.event_id, sizeof(record.callback.event_id), "evt_1");
 	sinks_add(sinks, &record);
 	sinks_init_record(sinks, &record, RECORD_UNSEEN);
 	record.unseen = (struct unseen){2000, UNSEEN_NOT_HTTP, "app", 1};
