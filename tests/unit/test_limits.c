@@ -11,13 +11,14 @@
 #include "timeline/model/limits.h"
 
 #define APP 200
+#define APP_WORKERS 64
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 static struct scene_conn send_text(const char *text)
 {
 	struct scene_conn conn = scene_arrive(0);
 
-	scene_accept(&conn, APP);
+	scene_accept(&conn, APP + conn.id % APP_WORKERS);
 	if (*text)
 		scene_read(&conn, text);
 	return conn;
