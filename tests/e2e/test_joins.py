@@ -30,7 +30,6 @@ def test_1000_callbacks_from_16_senders(rig):
 
 
 @pytest.mark.vm
-@pytest.mark.preempt
 def test_concurrent_callbacks(rig):
     tracer = rig.trace_shop(shop=rig.shop(workers=2, threads=4), workers=2)
     assert_crowd(tracer, send_crowd(rig, 48), link="exact", entry="usdt")

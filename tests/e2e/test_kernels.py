@@ -49,7 +49,6 @@ def warnings(rig):
 
 
 @pytest.mark.vm
-@pytest.mark.preempt
 def test_the_first_form_loads_and_doctor_names_what_is_missing(rig):
     rig.shop()
     # libbpf would tell of a load that failed, before a plainer one worked.
@@ -144,7 +143,6 @@ def test_a_threaded_tls_server_under_load_leaves_the_kernels_log_clean(rig, atta
 
 
 @pytest.mark.vm
-@pytest.mark.preempt
 def test_coroutines_that_switch_stacks_inside_openssl(rig):
     server = stacks.tls_styles(rig, "coroutines")
     tracer = rig.trace("--port", 443)

@@ -32,7 +32,6 @@ def test_files_replaced_on_disk(rig):
 
 
 @pytest.mark.vm
-@pytest.mark.preempt
 def test_a_receiver_under_a_strict_seccomp_filter_survives(rig):
     server = rig.spawn(rig.files.receiver("confined"), rig.files.cert, rig.files.key)
     server.wait_until(lambda: "ready" in server.stderr, "its filter")
