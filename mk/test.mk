@@ -6,7 +6,7 @@ test:
 
 test-long: all receivers stack-receivers
 	/usr/bin/python3 -m pytest -m long --durations=0
-	scripts/vmtest --kernel newest --kernel 6.1 --kernel 6.12
+	scripts/vmtest
 	VMTEST_LIMIT_S=5400 scripts/vmtest -m 'long and guest'
 	scripts/vmtest --kernel arm64
 
