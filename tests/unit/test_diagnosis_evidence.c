@@ -381,6 +381,10 @@ TEST(a_balancers_word_is_kept_apart_from_measurements)
 	EXPECT("healthy");
 	SEND("a", 40, c->balancer_at = c->arrived_at / S * S);
 	EXPECT("healthy");
+	SEND("a", 40, c->sent_at = c->paid_at = NUMBER_NULL,
+	     c->balancer_at = c->arrived_at - 1800 * S - 1);
+	EXPECT("balancer_slow");
+	assert_says(WORST.evidence, "30m");
 	/* It cannot have had them a minute before they were sent. */
 	SEND("a", 40, c->balancer_at = c->arrived_at - 60 * S);
 	EXPECT("healthy");

@@ -11,8 +11,6 @@
 #include "record/names.h"
 
 #define COUNT_MAX INT64_C(1000000000)
-/* So that one forged time cannot outweigh all that was measured. */
-#define HEARSAY_MAX_US (10 * MINUTE_US)
 
 void intake_init(struct intake *intake, enum scope scope)
 {
@@ -49,7 +47,7 @@ static void note_symptom(struct arrival *arrival, struct place place, int64_t at
 	struct tally *tallies[] = {tally_at(arrival->fleet, place),
 				   host_whole(arrival->fleet->hosts[place.host])};
 	const struct limit *limit = &tallies[0]->limits->of[timed.symptom];
-	int64_t us = rule->is_hearsay ? MIN(timed.us, HEARSAY_MAX_US) : timed.us;
+	int64_t us = timed.us;
 	enum sign sign = signs_of_callback(c, timed.symptom);
 	char subject[SUBJECT_SIZE];
 

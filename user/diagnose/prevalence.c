@@ -11,6 +11,8 @@
 /* Of all the port's requests. Scanners that keep trying stay under it on a busy shop. */
 #define SUSPECT_SHARE 0.002
 #define CHANNEL_COUNT_MIN 3
+/* So that a few forged times cannot outweigh all that was measured. */
+#define HEARSAY_MAX_US (10 * MINUTE_US)
 
 /* Whether chance, at the rate of the rest of the period, cannot explain it (a Chernoff bound). */
 static bool is_burst(const struct burst *burst, const struct occurrences *seen, int64_t population,
@@ -189,6 +191,8 @@ double prevalence_weight_us(const struct occurrences *seen, enum symptom symptom
 {
 	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
 
+	if (rule->is_hearsay)
+		return MIN(seen->sum_us - seen->usual_us, (double)seen->count * HEARSAY_MAX_US);
 	if (rule->limit_us)
 		return seen->sum_us - seen->usual_us;
 	return MAX(seen->sum_us +
