@@ -69,6 +69,14 @@ int openssl_check_return(struct tls_state *tls, __u64 sp, __u64 frame);
 int sched_stamp(struct thread *thread, struct thread_times *times);
 /* Notes that the thread used an untraced socket or, if `sk` is 0, some other file. */
 int sched_file_used(struct thread *thread, __u64 sk, __u32 call);
+int sched_find_return(struct thread *thread);
+
+/* For the current thread, whose wake-up or return to the CPU the kernel may not have reported. */
+static __always_inline void sched_catch_up(struct thread *thread)
+{
+	if (thread->state != THREAD_RUNNING)
+		sched_find_return(thread);
+}
 
 /* wire.bpf.c: for the connections of which has_wire() holds. */
 

@@ -82,11 +82,23 @@ static __always_inline void tell_of_rest(struct thread *thread, enum worker_news
 	worker_tell(bpf_get_current_pid_tgid(), news, 0);
 }
 
-static __always_inline void end_sleep(struct thread *thread, struct task_struct *task,
-				      __u64 mono_ns)
+static __always_inline __u64 ids_of(struct task_struct *task)
+{
+	return (__u64)task->tgid << 32 | (__u32)task->pid;
+}
+
+static __always_inline void tell_of_waking(struct thread *thread, __u64 tgid_and_tid)
+{
+	if (thread->told_of_sleep)
+		sched_tell(thread, tgid_and_tid, WAIT_IS_OVER, 0);
+	if (thread->told_of_rest)
+		worker_tell(tgid_and_tid, WORKER_WAKES, 0);
+	thread->told_of_sleep = thread->told_of_rest = false;
+}
+
+static __always_inline void end_sleep(struct thread *thread, __u64 tgid_and_tid, __u64 mono_ns)
 {
 	__u64 slept_ns = mono_ns - thread->since_mono_ns;
-	__u64 tgid_and_tid = (__u64)task->tgid << 32 | (__u32)task->pid;
 
 	if (thread->sleep_call >= CALL_POLL)
 		thread->poll_sleep_ns += slept_ns;
@@ -96,11 +108,41 @@ static __always_inline void end_sleep(struct thread *thread, struct task_struct 
 		thread->blocked_ns += slept_ns;
 	thread->since_mono_ns = mono_ns;
 	thread->state = THREAD_RUNNABLE;
-	if (thread->told_of_sleep)
-		sched_tell(thread, tgid_and_tid, WAIT_IS_OVER, 0);
-	if (thread->told_of_rest)
-		worker_tell(tgid_and_tid, WORKER_WAKES, 0);
-	thread->told_of_sleep = thread->told_of_rest = false;
+	tell_of_waking(thread, tgid_and_tid);
+}
+
+static __always_inline void reach_cpu(struct thread *thread, __u64 mono_ns)
+{
+	thread->runqueue_ns += mono_ns - thread->since_mono_ns;
+	thread->state = THREAD_RUNNING;
+}
+
+/* The time `ago_ns` before `mono_ns`, but no earlier than the thread's latest change of state. */
+static __always_inline __u64 back_from(const struct thread *thread, __u64 mono_ns, __u64 ago_ns)
+{
+	return ago_ns < mono_ns - thread->since_mono_ns ? mono_ns - ago_ns : thread->since_mono_ns;
+}
+
+/*
+ * The scheduler's own totals say how long the thread has run, and waited to, since it left the CPU.
+ * The first is brought up to date at each tick, so the answer can be a tick out.
+ */
+__noinline int sched_find_return(struct thread *thread)
+{
+	if (!thread)
+		return 0;
+	__u64 task = bpf_get_current_task();
+	__u64 ran_ns = READ_AS(task_struct, task, se.sum_exec_runtime) - thread->kernel_ran_ns;
+	__u64 reached_mono_ns = back_from(thread, now_mono_ns(), ran_ns), queued_ns = 0;
+
+	if (bpf_core_field_exists(struct task_struct, sched_info.run_delay))
+		queued_ns =
+			READ_AS(task_struct, task, sched_info.run_delay) - thread->kernel_queued_ns;
+	if (thread->state == THREAD_ASLEEP)
+		end_sleep(thread, bpf_get_current_pid_tgid(),
+			  back_from(thread, reached_mono_ns, queued_ns));
+	reach_cpu(thread, reached_mono_ns);
+	return 0;
 }
 
 /* The tracepoint has the state as an argument only from Linux 5.18. */
@@ -115,6 +157,10 @@ static __always_inline void leave_cpu(struct thread *thread, struct task_struct 
 {
 	struct pt_regs *regs = (struct pt_regs *)thread->regs;
 
+	sched_catch_up(thread);
+	thread->kernel_ran_ns = task->se.sum_exec_runtime;
+	if (bpf_core_field_exists(task->sched_info.run_delay))
+		thread->kernel_queued_ns = task->sched_info.run_delay;
 	thread->since_mono_ns = now_mono_ns();
 	thread->state = sleeps ? THREAD_ASLEEP : THREAD_RUNNABLE;
 	if (!sleeps)
@@ -145,14 +191,11 @@ int BPF_PROG(cpu_switches, bool preempted, struct task_struct *from, struct task
 	if (thread && thread->serving)
 		leave_cpu(thread, from, !preempted && state_of(from));
 	thread = thread_of(to->pid);
-	if (thread && thread->state != THREAD_RUNNING) {
-		__u64 mono_ns = now_mono_ns();
-
-		if (thread->state == THREAD_ASLEEP)
-			end_sleep(thread, to, mono_ns);
-		thread->runqueue_ns += mono_ns - thread->since_mono_ns;
-		thread->state = THREAD_RUNNING;
-	}
+	if (thread && thread->state == THREAD_RUNNABLE)
+		reach_cpu(thread, now_mono_ns());
+	/* It was woken unseen. Its sleep is timed later, once the kernel has counted this wait. */
+	else if (thread && thread->state == THREAD_ASLEEP)
+		tell_of_waking(thread, ids_of(to));
 	return 0;
 }
 
@@ -162,7 +205,7 @@ int BPF_PROG(thread_wakes, struct task_struct *task)
 	struct thread *thread = thread_of(task->pid);
 
 	if (thread && thread->state == THREAD_ASLEEP)
-		end_sleep(thread, task, now_mono_ns());
+		end_sleep(thread, ids_of(task), now_mono_ns());
 	return 0;
 }
 
@@ -206,6 +249,7 @@ __noinline int sched_stamp(struct thread *thread, struct thread_times *times)
 {
 	if (!thread || !times || !thread->serving)
 		return 0;
+	sched_catch_up(thread);
 	/* A thread that wrote to a peer, polled and read no answer has timed out on that peer. */
 	if (thread->asked_sk)
 		waited_on(thread, 0, thread->poll_sleep_ns);

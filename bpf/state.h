@@ -97,6 +97,7 @@ struct thread {
 	__u32 open_fd; /* the descriptor of its current read or write, plus 1; or 0 */
 
 	__u64 since_mono_ns;
+	__u64 kernel_ran_ns, kernel_queued_ns; /* the scheduler's totals as it left the CPU */
 	__u64 runqueue_ns, downstream_ns, blocked_ns;
 	__u64 call_sleep_ns, poll_sleep_ns; /* not yet known to be downstream or blocked */
 	__u64 longest_wait_ns;

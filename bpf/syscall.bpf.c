@@ -461,6 +461,8 @@ static __always_inline void on_end(struct pt_regs *regs, enum call call, long re
 		return;
 	struct thread *thread = thread_of(current_tid());
 
+	if (thread)
+		sched_catch_up(thread);
 	if (thread && call <= CALL_SPLICE) {
 		if (is_write(call) && result > 0 && !thread->open_fd && !thread->write_sk)
 			on_skipped(thread, SYSCALL_ARG0(regs));

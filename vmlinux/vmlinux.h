@@ -164,6 +164,14 @@ struct signal_struct {
 	int group_exit_code;
 };
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+};
+
+struct sched_info {
+	unsigned long long run_delay;
+};
+
 struct task_struct {
 	int pid, tgid;
 	char comm[16];
@@ -175,6 +183,8 @@ struct task_struct {
 	unsigned int __state;
 	unsigned long jobctl;
 	__u64 start_time;
+	struct sched_entity se;
+	struct sched_info sched_info;
 };
 
 /* struct task_struct before Linux 5.14. */
