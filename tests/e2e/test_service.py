@@ -2,12 +2,14 @@
 
     scripts/vmtest -m long -k services
 """
+import sqlite3
 from pathlib import Path
 
 import pytest
 
 from backends import Mailbox, scrape
 from harness import DELAY_MS, ROOT, post, wait_for
+from incidents.providers import stripe
 
 PREFIX = Path("/run/opt")
 
@@ -52,14 +54,17 @@ def test_the_services_trace_and_export_inside_their_sandboxes(rig, request):
     def systemctl(*arguments):
         return rig.run("/usr/bin/systemctl", "--user", *arguments, env=env).stdout
     with Mailbox(4318) as box:
-        post(f"/pay?sleep={DELAY_MS}")
+        assert post("/page", method="GET", body="").status == 200
+        event = stripe()
+        assert post(f"{event.path}?sleep={DELAY_MS}", event.body, event.headers).status == 200
         systemctl("start", "hooklag-export")
         [span] = wait_for(lambda: [
             span for body in box.accepted for resource in body["resourceSpans"]
             for span in resource["scopeSpans"][0]["spans"] if span["name"] == "handler"], "a span")
     assert int(span["endTimeUnixNano"]) - int(span["startTimeUnixNano"]) >= DELAY_MS * 1e6
     assert scrape(9464)['hooklag_callbacks_total{host="guest",outcome="answered"}'] == 1
-    assert Path("/var/lib/hooklag/callbacks.db").owner() == "hooklag"
+    stored = Path("/var/lib/hooklag/callbacks.db")
+    assert stored.owner() == "hooklag"
 
     tracer = systemctl("show", "--value", "-p", "MainPID", "hooklag").strip()
     status = Path(f"/proc/{tracer}/status").read_text()
@@ -67,3 +72,5 @@ def test_the_services_trace_and_export_inside_their_sandboxes(rig, request):
     systemctl("stop", "hooklag", "hooklag-export")
     assert systemctl("show", "--value", "-p", "Result", "hooklag", "hooklag-export").split() == [
         "success"] * 2
+    with sqlite3.connect(stored) as database:
+        assert database.execute("SELECT path FROM callbacks").fetchall() == [(event.path,)]
