@@ -10,7 +10,14 @@
 #define HANDSHAKE_BYTES_MAX 32768 /* of ciphertext, copied to find the handshake's end */
 #define ALERT_BYTES 7 /* of a server's ciphertext, only a write of an alert's size is copied */
 #define TLS13_ALERT_BYTES 24
-#define BULK_BYTES 8192 /* pieces this large are not copied into a half-full ring */
+
+/*
+ * Large pieces are not copied into a half-full ring, unless they start a turn: the bytes that go
+ * one way before any come back. A turn starts with a head, and the part of the body that is read.
+ */
+#define BULK_BYTES 8192
+#define REQUEST_START_BYTES (80 * 1024)
+#define ANSWER_START_BYTES 8192
 
 /* struct mmsghdr */
 struct message {
@@ -54,8 +61,7 @@ static __always_inline enum sent send_piece(struct io_event *event, __u64 addres
 
 	if (!page)
 		return SENT_LOST;
-	if (!address || (event->length >= BULK_BYTES &&
-			 bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 2))
+	if (!address)
 		sent = send_sized(page, event, 0, early, 0);
 	else if (event->length <= 176)
 		sent = send_sized(page, event, address, early, 176);
@@ -67,6 +73,8 @@ static __always_inline enum sent send_piece(struct io_event *event, __u64 addres
 		sent = send_sized(page, event, address, early, 2048);
 	else if (event->length <= 4096)
 		sent = send_sized(page, event, address, early, 4096);
+	else if (event->length <= 8192)
+		sent = send_sized(page, event, address, early, 8192);
 	else
 		sent = send_sized(page, event, address, early, EVENT_BYTES_MAX);
 	if (sent == SENT_LOST)
@@ -112,6 +120,12 @@ static __always_inline bool next_piece(struct copy *copy)
 	return true;
 }
 
+static __always_inline bool is_shed(const struct copy *copy)
+{
+	return copy->event.length >= BULK_BYTES && copy->event.offset >= copy->bulk_from &&
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 2;
+}
+
 /*
  * Sends one piece of the thread's copy, and returns whether there is more to do. It takes no
  * pointer, so that every kernel checks it once and not once for each turn of the loops around it.
@@ -139,7 +153,7 @@ __noinline int bytes_step(void)
 			       address ? EVENT_BYTES_MAX : skipped ?: copy->left);
 		event->length = length;
 		event->rest = copy->left - length;
-		if (send_piece(event, address, copy->early) == SENT_NOTHING)
+		if (send_piece(event, is_shed(copy) ? 0 : address, copy->early) == SENT_NOTHING)
 			return false;
 		copy->left -= length;
 		copy->budget -= address ? least(copy->budget, length) : 0;
@@ -208,6 +222,17 @@ __noinline int bytes_skip_rest(void)
 	return send_piece(&thread->copy.event, 0, false);
 }
 
+/* Returns the offset at which the start of the current turn ends. */
+static __always_inline __u64 take_turn(struct conn *conn, const __u32 direction)
+{
+	bool is_request = (direction == WRITES) == (conn->side == SIDE_UPSTREAM);
+
+	if (conn->turn != direction)
+		conn->turn_offset = conn->offset[direction];
+	conn->turn = direction;
+	return conn->turn_offset + (is_request ? REQUEST_START_BYTES : ANSWER_START_BYTES);
+}
+
 /* Sends the buffer's bytes from `from` up to `to`, and returns how many that was. */
 static __always_inline __u32 send_range(struct conn *conn, struct transfer *transfer,
 					const __u32 direction, __u32 from, __u32 to, bool early)
@@ -229,6 +254,7 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	copy->skip_until = hint->conn == conn->id && hint->decrypted == conn->decrypted
 				   ? hint->skip_until[direction]
 				   : 0;
+	copy->bulk_from = take_turn(conn, direction);
 	*event = transfer->event;
 	event->head.type = direction == READS ? EVENT_READ : EVENT_WRITE;
 	event->head.conn = conn->id;
@@ -333,7 +359,7 @@ static __always_inline void choose_stream(struct conn *conn, const struct transf
 		return;
 	conn->decrypted = true;
 	conn->content = CONTENT_UNKNOWN;
-	conn->offset[READS] = conn->offset[WRITES] = conn->ahead = 0;
+	conn->offset[READS] = conn->offset[WRITES] = conn->turn_offset = conn->ahead = 0;
 }
 
 __noinline int bytes_read(struct conn *conn, struct transfer *transfer, __u32 count)

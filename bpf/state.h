@@ -30,11 +30,12 @@ struct conn {
 	__u64 inode; /* tells a reused address from the socket that had it; 0 before accept */
 	__u64 upstream, flow, session;
 	__u64 offset[2];
+	__u64 turn_offset; /* where the bytes last changed direction, to that of `turn` */
 	__u64 read_mono_ns;
 	__u32 ahead; /* bytes already sent to the ring that the socket has not taken yet */
 	__u32 tgid, read_seq;
 	__u32 resent; /* the socket's count of retransmissions, as last told */
-	__u8 side, content, losses, tls_gaps;
+	__u8 side, content, losses, tls_gaps, turn;
 	bool is_unix, is_old, is_proxy, described, established, decrypted, linked, watched;
 	bool was_reset, is_multipath, is_32_bit, is_full;
 };
@@ -61,7 +62,7 @@ struct copy {
 	struct io_event event;
 	struct iovec piece;
 	__u64 next_iovec, next_message;
-	__u64 skip_until;
+	__u64 skip_until, bulk_from;
 	__u32 iovecs_left, messages_left;
 	__u32 message_left; /* bytes left in the current message */
 	__u32 passed;	    /* leading bytes that were sent before */

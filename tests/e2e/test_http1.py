@@ -154,6 +154,18 @@ def test_large_bodies_leave_the_next_request_intact(tracer, port):
     assert [each["event_id"] for each in records] == ["evt_across", "evt_spilled", None, "evt_next"]
 
 
+def test_a_half_full_ring_keeps_the_start_of_each_message(tracer, port):
+    with tracer.paused():
+        with Connection(port) as connection:
+            connection.post("/filler", "f" * 6000000)
+        with Connection(port) as connection:
+            for name in ("new", "kept"):
+                connection.post(f"/{name}?size=40000", json.dumps({"pad": "z" * 60000, "id": name}))
+    records = assert_answered(tracer, ["/filler", "/new", "/kept"])
+    assert [each["event_id"] for each in records] == [None, "new", "kept"]
+    assert tracer.summary["lost_events"] == 0
+
+
 def test_sendfile_in_both_directions(rig):
     rig.write("file", "f" * 3000000)
     tracer = rig.trace_shop("--port", 80, listen=["443 ssl", 80],
