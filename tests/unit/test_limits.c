@@ -63,11 +63,40 @@ static void counts_the_open_requests_that_it_drops(void **state)
 	assert_true(flood("POST /slow HTTP/1.1\r\nX: ") > 2 * CONNS_MAX - EXCHANGES_MAX + 1);
 }
 
+/* The app's read of the last of these requests comes by its length alone. */
+static int64_t lost_after(int requests)
+{
+	const char *head = "GET / HTTP/1.1\r\n\r\n";
+
+	scene_start();
+	struct scene_conn edge = scene_arrive(0);
+
+	scene_accept(&edge, SCENE_PROXY);
+	struct scene_conn upstream = scene_dial(8080), inner = scene_connect(&upstream);
+
+	scene_accept(&inner, APP);
+	while (requests--) {
+		scene_read(&edge, head), scene_write(&upstream, head), scene_read(&inner, head);
+		if (!requests)
+			scene.events[scene.event_count - 1].head.flags &= ~EVENT_CAPTURED;
+		scene_write(&inner, OK), scene_read(&upstream, OK), scene_write(&edge, OK);
+	}
+	scene_play((struct timeline_options){0});
+	return scene_record(RECORD_LOSS, 0)->loss.events;
+}
+
+static void counts_a_head_that_was_not_copied_at_the_app(void **state)
+{
+	assert_int_equal(lost_after(1), 1);
+	assert_int_equal(lost_after(2), 1);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(forgets_idle_connections),
 		cmocka_unit_test(counts_the_open_requests_that_it_drops),
+		cmocka_unit_test(counts_a_head_that_was_not_copied_at_the_app),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -107,10 +107,10 @@ static void parse(struct follower *follower, struct feed *feed, int direction, c
 	if (bytes || !feed->is_request || protocol_state(stream->parser) != PROTOCOL_SEARCHING)
 		return;
 	/* These bytes were not captured, so a request that starts in them will never be known. */
-	if (conn->side == SIDE_EDGE)
-		counts_lost(follower->emitter, 1);
-	else if (conn->side == SIDE_UPSTREAM)
+	if (conn->side == SIDE_UPSTREAM)
 		conn->process->proxy.opaque_mono_ns = feed->stamp.mono_ns;
+	else
+		counts_lost(follower->emitter, 1);
 }
 
 /* Raw bytes from before the first plaintext. Returns how many leading ones are not plaintext. */
@@ -130,6 +130,9 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 	/* A sender that gave up while its ClientHello lay unread was not failed by TLS. */
 	if (conn->left_mono_ns && !stream->opening && event->head.flags & EVENT_OPAQUE)
 		unread_write(follower->joiner, conn);
+	/* Behind a proxy only requests are reported, so this one's head was not captured. */
+	if (conn->side == SIDE_INNER && !bytes && !stream->opening && !stream->is_midway)
+		counts_lost(follower->emitter, 1);
 	size_t taken = opening_request_bytes(conn, event, bytes);
 	const struct preamble *preamble = &stream->opening->preamble;
 
