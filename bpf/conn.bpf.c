@@ -133,6 +133,12 @@ static __always_inline struct link *find_link(__u64 sk, bool is_unix)
 	if (link && is_unix &&
 	    BPF_CORE_READ((struct sock *)sk, sk_peer_pid, numbers[0].nr) != (int)link->tgid)
 		return NULL;
+	/*
+	 * First sequence numbers come from the addresses and the clock, so the loopback connections
+	 * of two namespaces can have the same.
+	 */
+	if (link && !is_unix && link->netns_inode != netns_of(sk) && has_local_peer(sk))
+		return NULL;
 	return link;
 }
 
@@ -201,7 +207,7 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 
 static __always_inline void add_link(__u64 sk, struct conn *conn)
 {
-	struct link link = {.sk = sk, .id = conn->id, .tgid = conn->is_unix ? current_tgid() : 0};
+	struct link link = {sk, conn->id, conn->is_unix ? current_tgid() : 0, netns_of(sk)};
 	__u64 key = conn->is_unix ? sk : tcp_link_key(sk, true);
 
 	bpf_map_update_elem(&links, &key, &link, BPF_ANY);

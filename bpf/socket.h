@@ -59,6 +59,21 @@ static __always_inline __u64 flow_of(__u32 netns_inode, const struct event_addre
 	return hash ^ hash >> 32;
 }
 
+/* Whether a TCP socket's peer has a loopback address, or the socket's own. */
+static __always_inline bool has_local_peer(__u64 sk)
+{
+	struct event_address local = {}, remote = {};
+	__u32 own[4], peer[4];
+
+	local_endpoint(sk, &local);
+	remote_endpoint(sk, &remote);
+	__builtin_memcpy(own, local.ip, sizeof(own));
+	__builtin_memcpy(peer, remote.ip, sizeof(peer));
+	if (!peer[0] && !peer[1] && peer[2] == bpf_htonl(0xffff) && remote.ip[12] == 127)
+		return true;
+	return own[0] == peer[0] && own[1] == peer[1] && own[2] == peer[2] && own[3] == peer[3];
+}
+
 static __always_inline __u32 netns_of(__u64 sk)
 {
 	return COMMON(sk, skc_net.net, ns.inum);

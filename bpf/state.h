@@ -115,7 +115,7 @@ struct process {
 
 struct link {
 	__u64 sk, id;
-	__u32 tgid;
+	__u32 tgid, netns_inode;
 };
 
 struct session {

@@ -1,10 +1,12 @@
 """The proxy, the app or hooklag itself in namespaces of its own, behind a veth pair and NAT."""
+import socket
+import struct
 import time
 from pathlib import Path
 
 import pytest
 from harness import (DELAY_MS, DELAY_S, Connection, assert_delay, assert_fields, assert_joined,
-                     post, request)
+                     post, request, wait_unread)
 from harness.container import Container, add_rule
 
 
@@ -95,3 +97,52 @@ def test_hooklag_in_the_container_too(rig):
     assert_joined(record, entry="usdt")
     assert_delay(record, "handler")
     assert_fields(record["hops"][-1], name="shop", pid=shop.served()[0]["pid"])
+
+
+TCP_REPAIR, TCP_REPAIR_QUEUE, TCP_QUEUE_SEQ, TCP_REPAIR_WINDOW = 19, 20, 21, 29
+
+
+def first_sequence_numbers(sniffer, port):
+    """The client's and the server's, from the next SYN-ACK that this port sends."""
+    while True:
+        source, _, server, client, flags = struct.unpack("!HHIIxB", sniffer.recv(99)[20:34])
+        if (source, flags) == (port, 0x12):
+            return client, (server + 1) % 2**32
+
+
+def restored(port, peer_port, sends, receives):
+    """One end of a loopback connection that has these sequence numbers."""
+    end = socket.socket()
+    end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, 1)
+    for queue, number in enumerate((receives, sends), 1):
+        end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR_QUEUE, queue)
+        end.setsockopt(socket.IPPROTO_TCP, TCP_QUEUE_SEQ, struct.pack("I", number))
+    end.bind(("127.0.0.1", port))
+    end.connect(("127.0.0.1", peer_port))
+    window = struct.pack("5I", receives, 65535, 65535, 65535, receives)
+    end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR_WINDOW, window)
+    end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, -1)  # off, with no window probe
+    end.settimeout(20)
+    return end
+
+
+def test_another_namespaces_connection_with_the_same_sequence_numbers(rig):
+    """Two namespaces that connect to one loopback port at the same moment can get the same."""
+    shop, other = rig.shop(), Container(rig)
+    tracer = rig.trace_shop(shop=shop)
+    with socket.socket(type=socket.SOCK_RAW, proto=socket.IPPROTO_TCP) as sniffer, \
+            Connection() as connection:
+        sniffer.settimeout(20)
+        with shop.paused():
+            connection.send(request("/ours"))
+            wait_unread(8080)
+            numbers = first_sequence_numbers(sniffer, 8080)
+            with other.network(), restored(40000, 443, *numbers) as client, \
+                    restored(443, 40000, *reversed(numbers)) as server:
+                client.sendall(request("/theirs"))
+                assert server.recv(999).startswith(b"POST /theirs")
+                server.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+        connection.response()
+    [record] = tracer.finish(1)
+    assert_joined(record)
+    assert record["hops"][-1]["pid"] == shop.served()[0]["pid"]
