@@ -59,19 +59,33 @@ static __always_inline __u64 flow_of(__u32 netns_inode, const struct event_addre
 	return hash ^ hash >> 32;
 }
 
-/* Whether a TCP socket's peer has a loopback address, or the socket's own. */
+static __always_inline __be32 ip_word(const void *ip, __u64 index)
+{
+	__be32 word = 0;
+
+	bpf_probe_read_kernel(&word, sizeof(word), (const __be32 *)ip + index);
+	return word;
+}
+
+/*
+ * Whether a TCP socket's peer has a loopback address, or the socket's own. It reads a word at a
+ * time, because Linux 6.1 leaves its callers no stack for whole addresses.
+ */
 static __always_inline bool has_local_peer(__u64 sk)
 {
-	struct event_address local = {}, remote = {};
-	__u32 own[4], peer[4];
+	const struct sock_common *common = (struct sock_common *)sk;
+	const void *peer = &common->skc_v6_daddr, *own = &common->skc_v6_rcv_saddr;
 
-	local_endpoint(sk, &local);
-	remote_endpoint(sk, &remote);
-	__builtin_memcpy(own, local.ip, sizeof(own));
-	__builtin_memcpy(peer, remote.ip, sizeof(peer));
-	if (!peer[0] && !peer[1] && peer[2] == bpf_htonl(0xffff) && remote.ip[12] == 127)
-		return true;
-	return own[0] == peer[0] && own[1] == peer[1] && own[2] == peer[2] && own[3] == peer[3];
+	if (COMMON(sk, skc_family) == AF_INET ||
+	    (!ip_word(peer, 0) && !ip_word(peer, 1) && ip_word(peer, 2) == bpf_htonl(0xffff))) {
+		__be32 ipv4 = COMMON(sk, skc_daddr);
+
+		return bpf_ntohl(ipv4) >> 24 == 127 || ipv4 == COMMON(sk, skc_rcv_saddr);
+	}
+	for (__u64 i = 0; i < 4; i++)
+		if (ip_word(peer, i) != ip_word(own, i))
+			return false;
+	return true;
 }
 
 static __always_inline __u32 netns_of(__u64 sk)

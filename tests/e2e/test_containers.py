@@ -110,15 +110,15 @@ def first_sequence_numbers(sniffer, port):
             return client, (server + 1) % 2**32
 
 
-def restored(port, peer_port, sends, receives):
+def restored(host, port, peer_port, sends, receives):
     """One end of a loopback connection that has these sequence numbers."""
-    end = socket.socket()
+    end = socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET)
     end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, 1)
     for queue, number in enumerate((receives, sends), 1):
         end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR_QUEUE, queue)
         end.setsockopt(socket.IPPROTO_TCP, TCP_QUEUE_SEQ, struct.pack("I", number))
-    end.bind(("127.0.0.1", port))
-    end.connect(("127.0.0.1", peer_port))
+    end.bind((host, port))
+    end.connect((host, peer_port))
     window = struct.pack("5I", receives, 65535, 65535, 65535, receives)
     end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR_WINDOW, window)
     end.setsockopt(socket.IPPROTO_TCP, TCP_REPAIR, -1)  # off, with no window probe
@@ -126,7 +126,8 @@ def restored(port, peer_port, sends, receives):
     return end
 
 
-def test_another_namespaces_connection_with_the_same_sequence_numbers(rig):
+@pytest.mark.parametrize("host", ["127.0.0.1", "::ffff:127.0.0.2", "::1"])
+def test_another_namespaces_connection_with_the_same_sequence_numbers(rig, host):
     """Two namespaces that connect to one loopback port at the same moment can get the same."""
     shop, other = rig.shop(), Container(rig)
     tracer = rig.trace_shop(shop=shop)
@@ -137,8 +138,8 @@ def test_another_namespaces_connection_with_the_same_sequence_numbers(rig):
             connection.send(request("/ours"))
             wait_unread(8080)
             numbers = first_sequence_numbers(sniffer, 8080)
-            with other.network(), restored(40000, 443, *numbers) as client, \
-                    restored(443, 40000, *reversed(numbers)) as server:
+            with other.network(), restored(host, 40000, 443, *numbers) as client, \
+                    restored(host, 443, 40000, *reversed(numbers)) as server:
                 client.sendall(request("/theirs"))
                 assert server.recv(999).startswith(b"POST /theirs")
                 server.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
@@ -146,3 +147,15 @@ def test_another_namespaces_connection_with_the_same_sequence_numbers(rig):
     [record] = tracer.finish(1)
     assert_joined(record)
     assert record["hops"][-1]["pid"] == shop.served()[0]["pid"]
+
+
+@pytest.mark.parametrize("address", ["10.0.0.2", "[fd00::2]"])
+def test_a_dual_stack_app_in_a_container(rig, address):
+    box = Container(rig)
+    rig.run("ip", "address", "add", "fd00::1/64", "dev", "veth0", "nodad")
+    rig.run(*box.prefix, "ip", "address", "add", "fd00::2/64", "dev", "eth0", "nodad")
+    rig.shop(listen="[::]:8080", prefix=box.prefix)
+    rig.nginx(f"proxy_pass http://{address}:8080;")
+    tracer = rig.trace("--port", 443)
+    post()
+    assert_joined(*tracer.finish(1))
