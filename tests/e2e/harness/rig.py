@@ -87,8 +87,8 @@ class Rig:
 
     def outputs(self):
         texts = [(f"{path.name}: {' '.join(process.argv)}", path.read_text(errors="replace"))
-                 for process in self.processes if self.dir.exists()
-                 for path in (process.stdout_path, process.stderr_path)]
+                 for process in self.processes
+                 for path in (process.stdout_path, process.stderr_path) if path.exists()]
         return [(title, text[-5000:]) for title, text in texts if text]
 
     def write(self, name, text):
