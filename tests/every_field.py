@@ -11,7 +11,7 @@ FILL_STORE = Path(__file__).resolve().parents[1] / "build/tools/fill_store"
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 START = datetime(2026, 3, 14, 9, tzinfo=timezone.utc)
 HOPS = 8
-ROUNDS = 8  # enough to use every word of every field
+ROUNDS = 12  # enough to use every word of every field
 
 
 @functools.cache

@@ -39,6 +39,7 @@ static void describe_blindness(const struct fleet *fleet, const struct sums *sum
 		[UNSEEN_SPLICED] = "were spliced on without being read",
 		[UNSEEN_32_BIT] = "were served by a 32-bit program",
 		[UNSEEN_HTTP2_HEADERS] = "had HTTP/2 headers that could not be decoded",
+		[UNSEEN_MULTIPLEXED] = "could not be read, and carried several requests at once",
 	};
 	ARRAY_COVERS(reasons, UNSEEN_REASON_COUNT);
 	int64_t explained = 0;

@@ -91,6 +91,19 @@ FIELD_TABLE(callback,
 	ROW_MS(callback, gap, FIELDS_TIMES)
 	ROW(callback, retransmissions, INTEGER, FIELDS_TIMES)
 	ROW(callback, idle_workers, INTEGER, FIELDS_HANDLER)
+	ROW_MS(callback, downstream, FIELDS_HANDLER)
+	ROW(callback, downstream_calls, INTEGER, FIELDS_HANDLER)
+	ROW_WORD(callback, downstream_evidence, evidence_names, FIELDS_HANDLER)
+	ROW_WORD(callback, downstream_service, service_names, FIELDS_HANDLER)
+	ROW(callback, downstream_process, TEXT, FIELDS_HANDLER)
+	ROW_WORD(callback, downstream_result, call_result_names, FIELDS_HANDLER)
+	ROW_MS(callback, held, FIELDS_HANDLER)
+	ROW_MS(callback, paused, FIELDS_HANDLER)
+	ROW_WORD(callback, paused_by, pause_names, FIELDS_HANDLER)
+	ROW_MS(callback, throttled, FIELDS_HANDLER)
+	ROW_MS(callback, child, FIELDS_HANDLER)
+	ROW(callback, child_process, TEXT, FIELDS_HANDLER)
+	ROW(callback, opaque, TRUTH, FIELDS_EVENT)
 )
 
 FIELD_TABLE(hop,
@@ -106,6 +119,7 @@ FIELD_TABLE(hop,
 	ROW_OF_HOP(reused, TRUTH, NULL)
 	ROW_OF_HOP(caller, TEXT, NULL)
 	ROW_OF_HOP(on_host, TEXT, NULL)
+	ROW_OF_HOP(opaque, TRUTH, NULL)
 )
 
 FIELD_TABLE(connection,

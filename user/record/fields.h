@@ -11,7 +11,7 @@ enum field_set {
 	FIELDS_SEGMENTS = 1 << 0, /* ms, total_ms */
 	FIELDS_LAGS = 1 << 1,	  /* lag_ms */
 	FIELDS_TIMES = 1 << 2,	 /* every _at but arrived_at, which is always read; the network's */
-	FIELDS_HANDLER = 1 << 3, /* handler_ms, downstream_peer, held_by, idle_workers */
+	FIELDS_HANDLER = 1 << 3, /* handler_ms, and what the app waited for */
 	FIELDS_RESULT = 1 << 4,	 /* status, outcome, answered_by, acked, entry, link, handled_by */
 	FIELDS_REQUEST = 1 << 5, /* peer, forwarded_for, protocol, method, path */
 	FIELDS_EVENT = 1 << 6,	 /* provider, event_id and the rest that tell a callback */

@@ -80,6 +80,30 @@ const char *const connection_outcome_names[] = {
 };
 ARRAY_COVERS(connection_outcome_names, CONNECTION_OUTCOME_COUNT + 1);
 
+const char *const evidence_names[] = {
+	[EVIDENCE_CERTAIN] = "certain", [EVIDENCE_INFERRED] = "inferred", NULL
+};
+ARRAY_COVERS(evidence_names, EVIDENCE_COUNT + 1);
+
+const char *const service_names[] = {
+	[SERVICE_POSTGRESQL] = "postgresql", [SERVICE_MYSQL] = "mysql", [SERVICE_REDIS] = "redis",
+	[SERVICE_MEMCACHED] = "memcached", [SERVICE_MONGODB] = "mongodb", [SERVICE_AMQP] = "amqp",
+	[SERVICE_KAFKA] = "kafka", [SERVICE_SMTP] = "smtp", [SERVICE_DNS] = "dns",
+	[SERVICE_HTTP] = "http", [SERVICE_HTTPS] = "https", [SERVICE_SELF] = "self", NULL
+};
+ARRAY_COVERS(service_names, SERVICE_COUNT + 1);
+
+const char *const call_result_names[] = {
+	[CALL_RESULT_ANSWERED] = "answered", [CALL_RESULT_UNANSWERED] = "unanswered",
+	[CALL_RESULT_UNCONNECTED] = "unconnected", NULL
+};
+ARRAY_COVERS(call_result_names, CALL_RESULT_COUNT + 1);
+
+const char *const pause_names[] = {
+	[PAUSE_SIGNAL] = "signal", [PAUSE_FREEZER] = "freezer", [PAUSE_RUNTIME] = "runtime", NULL
+};
+ARRAY_COVERS(pause_names, PAUSE_COUNT + 1);
+
 const char *const party_names[] = {
 	[PARTY_SENDER] = "sender", [PARTY_SERVER] = "server", NULL
 };
@@ -101,7 +125,7 @@ const char *const unseen_reason_names[] = {
 	[UNSEEN_TLS_UNREADABLE] = "tls_unreadable", [UNSEEN_TLS_OLDER] = "tls_older",
 	[UNSEEN_IO_URING] = "io_uring", [UNSEEN_NOT_HTTP] = "not_http",
 	[UNSEEN_SPLICED] = "spliced", [UNSEEN_32_BIT] = "32_bit",
-	[UNSEEN_HTTP2_HEADERS] = "http2_headers", NULL
+	[UNSEEN_HTTP2_HEADERS] = "http2_headers", [UNSEEN_MULTIPLEXED] = "multiplexed", NULL
 };
 ARRAY_COVERS(unseen_reason_names, UNSEEN_REASON_COUNT + 1);
 /* clang-format on */

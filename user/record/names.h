@@ -16,7 +16,8 @@ extern const char *const outcome_names[], *const answered_by_names[], *const ent
 extern const char *const link_names[], *const handled_by_names[], *const role_names[];
 extern const char *const hop_result_names[], *const connection_outcome_names[];
 extern const char *const clock_state_names[], *const mark_names[], *const unseen_reason_names[];
-extern const char *const party_names[];
+extern const char *const party_names[], *const evidence_names[], *const service_names[];
+extern const char *const call_result_names[], *const pause_names[];
 
 /* The member that `word` names in one of those tables, or 0 (the _NULL member). */
 int names_find(const char *const *names, const char *word, size_t length);

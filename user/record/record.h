@@ -63,6 +63,19 @@ enum connection_outcome {
 	CONNECTION_NULL, CONNECTION_TLS_FAILED, CONNECTION_FIREWALL_DROP, CONNECTION_BACKLOG_OVERFLOW,
 	CONNECTION_PACKETS_LOST, CONNECTION_NO_REQUEST, CONNECTION_OUTCOME_COUNT
 };
+enum evidence { EVIDENCE_NULL, EVIDENCE_CERTAIN, EVIDENCE_INFERRED, EVIDENCE_COUNT };
+enum service {
+	SERVICE_NULL, SERVICE_POSTGRESQL, SERVICE_MYSQL, SERVICE_REDIS, SERVICE_MEMCACHED,
+	SERVICE_MONGODB, SERVICE_AMQP, SERVICE_KAFKA, SERVICE_SMTP, SERVICE_DNS, SERVICE_HTTP,
+	SERVICE_HTTPS,
+	SERVICE_SELF, /* the app's own listener, or a proxy in front of it */
+	SERVICE_COUNT
+};
+enum call_result {
+	CALL_RESULT_NULL, CALL_RESULT_ANSWERED, CALL_RESULT_UNANSWERED, CALL_RESULT_UNCONNECTED,
+	CALL_RESULT_COUNT
+};
+enum pause { PAUSE_NULL, PAUSE_SIGNAL, PAUSE_FREEZER, PAUSE_RUNTIME, PAUSE_COUNT };
 enum party { PARTY_NULL, PARTY_SENDER, PARTY_SERVER, PARTY_COUNT };
 enum clock_state {
 	CLOCK_STATE_NULL, CLOCK_STATE_DRIFTED, CLOCK_STATE_UNSYNCED, CLOCK_STATE_STALE,
@@ -78,6 +91,7 @@ enum unseen_reason {
 	UNSEEN_SPLICED, /* moved from socket to socket inside the kernel */
 	UNSEEN_32_BIT,
 	UNSEEN_HTTP2_HEADERS, /* they refer to a table whose making was not seen */
+	UNSEEN_MULTIPLEXED,   /* unreadable, and its exchanges overlap, so they cannot be timed */
 	UNSEEN_REASON_COUNT
 };
 enum record_type {
@@ -97,6 +111,7 @@ struct hop {
 	enum truth reused;		  /* the connection to it had carried an earlier request */
 	char caller[RECORD_ADDRESS_SIZE]; /* the proxy's own end of that connection */
 	char on_host[RECORD_HOST_SIZE];	  /* set where the hop is from another host's record */
+	enum truth opaque;		  /* it was timed from bytes that could not be read */
 };
 
 struct callback {
@@ -130,6 +145,18 @@ struct callback {
 	int64_t balancer_at;
 	int64_t gap_us, retransmissions;
 	int64_t idle_workers;
+	/* Of the calls to `downstream_peer` on which the handler waited. */
+	int64_t downstream_us, downstream_calls;
+	enum evidence downstream_evidence;
+	enum service downstream_service;
+	enum call_result downstream_result;
+	char downstream_process[16];
+	int64_t held_us; /* of the handler, while its thread was serving other requests */
+	int64_t paused_us, throttled_us; /* of all the app's segments */
+	enum pause paused_by;
+	int64_t child_us;
+	char child_process[16];
+	enum truth opaque; /* it was timed from bytes that could not be read */
 	/*
 	 * Not a field, and 0 unless a reader joined two hosts' records: a bit for each segment that
 	 * was mostly spent on the last hop's host.

@@ -127,9 +127,21 @@ static void join_handler(const struct join *join)
 
 	COPY(outer, inner, held_by);
 	COPY(outer, inner, idle_workers);
+	COPY(outer, inner, paused_us);
+	COPY(outer, inner, paused_by);
+	COPY(outer, inner, throttled_us);
 	if (kept_us == NUMBER_NULL)
 		return;
 	COPY(outer, inner, downstream_peer);
+	COPY(outer, inner, downstream_us);
+	COPY(outer, inner, downstream_calls);
+	COPY(outer, inner, downstream_evidence);
+	COPY(outer, inner, downstream_service);
+	COPY(outer, inner, downstream_process);
+	COPY(outer, inner, downstream_result);
+	COPY(outer, inner, held_us);
+	COPY(outer, inner, child_us);
+	COPY(outer, inner, child_process);
 	for (int i = 1; i < HANDLER_PART_COUNT; i++)
 		if (inner->handler_us[i] > inner->handler_us[largest])
 			largest = i;

@@ -17,6 +17,7 @@ static const char *const unseen_causes[] = {
 	[UNSEEN_SPLICED] = "it splices the bytes without reading them",
 	[UNSEEN_32_BIT] = "it is a 32-bit program",
 	[UNSEEN_HTTP2_HEADERS] = "its HTTP/2 headers refer to earlier ones that were not seen",
+	[UNSEEN_MULTIPLEXED] = "it cannot be read, and its requests overlap, as in HTTP/2",
 };
 ARRAY_COVERS(unseen_causes, UNSEEN_REASON_COUNT);
 
