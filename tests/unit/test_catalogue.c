@@ -68,7 +68,7 @@ TEST(every_symptom_is_described_and_can_be_found)
 		assert_int_equal(!rule->limit_us, !rule->margin_us);
 		assert_int_equal(!rule->connection, rule->population != POPULATION_CONNECTIONS);
 	}
-	for (int part = 0; part < HANDLER_PART_COUNT; part++)
+	for (int part = 0; part < SHARE_COUNT; part++)
 		assert_true(catalogue_is_handler_kind(catalogue_handler_kinds[part]));
 	for (int kind = 0; kind < SUBJECT_KIND_COUNT; kind++)
 		assert_non_null(subjects_opening(kind));

@@ -60,7 +60,7 @@ TEST(a_queue_names_what_held_the_workers)
 	EXPECT("app_queue");
 	assert_int_equal(WORST.callbacks, 40);
 	assert_says(WORST.evidence, "held by /export (75%), /search (25%)");
-	assert_says(WORST.next, "Add workers");
+	assert_says(WORST.next, "add workers");
 	SEND("a", 40, if (i % 4) slow(SEGMENT_APP_WAIT, S), SET(c->held_by, "/refund");
 	     else slow(SEGMENT_HANDLER, 2 * S), SET(c->path, "/refund"));
 	EXPECT("app_queue handler_slow");
@@ -73,7 +73,7 @@ TEST(a_queue_names_what_held_the_workers)
 	EXPECT("app_queue");
 	assert_silent_on(WORST.evidence, "held by");
 	assert_says(WORST.evidence, "is unknown");
-	assert_silent_on(WORST.next, "Add workers");
+	assert_silent_on(WORST.next, "dd workers");
 	assert_int_equal(WORST.confidence, CONFIDENCE_MEDIUM);
 }
 

@@ -6,13 +6,14 @@
 #include "base/memory.h"
 #include "base/percentile.h"
 #include "base/time.h"
+#include "diagnose/inside.h"
 #include "diagnose/intake.h"
 
 #define USUAL_MAX_US (365 * DAY_US)
 
 struct usual {
 	struct percentiles measured[SYMPTOM_COUNT];
-	struct percentiles handler[HANDLER_PART_COUNT];
+	struct percentiles handler[SHARE_COUNT];
 };
 
 struct baseline {
@@ -36,7 +37,7 @@ void baseline_free(struct baseline *baseline)
 	for (size_t place = 0; place <= CHANNELS_MAX; place++) {
 		for (int i = 0; i < SYMPTOM_COUNT; i++)
 			percentiles_free(&baseline->usual[place].measured[i]);
-		for (int i = 0; i < HANDLER_PART_COUNT; i++)
+		for (int i = 0; i < SHARE_COUNT; i++)
 			percentiles_free(&baseline->usual[place].handler[i]);
 	}
 	intake_clear(&baseline->counts);
@@ -45,10 +46,13 @@ void baseline_free(struct baseline *baseline)
 
 static void add_times(struct usual *usual, const struct callback *callback)
 {
+	int64_t shares_us[SHARE_COUNT];
+
+	inside_share_handler(callback, shares_us);
 	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		percentiles_add(&usual->measured[i], catalogue_measure(callback, i));
-	for (int i = 0; i < HANDLER_PART_COUNT; i++)
-		percentiles_add(&usual->handler[i], callback->handler_us[i]);
+	for (int i = 0; i < SHARE_COUNT; i++)
+		percentiles_add(&usual->handler[i], shares_us[i]);
 }
 
 void baseline_add(void *context, const struct record *record)
@@ -127,7 +131,7 @@ static void take_limits(struct limits *limits, const struct baseline *baseline, 
 				   place < CHANNELS_MAX ? &baseline->channels.list[place] : NULL,
 				   i);
 	}
-	for (int i = 0; i < HANDLER_PART_COUNT; i++)
+	for (int i = 0; i < SHARE_COUNT; i++)
 		if (own->handler[i].count >= BASELINE_SAMPLES_MIN)
 			limits->usual_handler_us[i] = usual_us(&own->handler[i], 50);
 }

@@ -31,18 +31,83 @@ static void choose_handler_kind(const struct host *host, struct blame *blame)
 	blame->where[largest] = *handler;
 }
 
+static int64_t count_of(const struct host *host, const enum cause causes[SYMPTOM_COUNT],
+			int symptom)
+{
+	return causes[symptom] ? host_seen(host, symptom)->count : 0;
+}
+
+/*
+ * A call that is not a callback's own falls within it now and then, by chance. A service that is
+ * the cause is found in most of the handlers that nothing else explains, and then the few in which
+ * it could not be told are taken for the same fault.
+ */
+static void weigh_inferred_calls(const struct host *host, struct blame *blame)
+{
+	static const int vague[] = {SYMPTOM_UNSPLIT, SYMPTOM_BLOCKED};
+	enum cause *causes = blame->causes;
+
+	for (size_t i = 0; i < ARRAY_SIZE(vague); i++) {
+		uint32_t tallies = blame->where[vague[i]].tallies;
+		struct sample inferred = {0}, unexplained = {0};
+
+		if (!causes[SYMPTOM_INFERRED] || !causes[vague[i]])
+			continue;
+		host_sample(host, tallies, SYMPTOM_INFERRED, &inferred);
+		host_sample(host, tallies, vague[i], &unexplained);
+		if (inferred.seen.count >= 2 * unexplained.seen.count)
+			causes[vague[i]] = CAUSE_HANDLER_DOWNSTREAM;
+		else if (inferred.seen.count < unexplained.seen.count)
+			blame->where[SYMPTOM_INFERRED].tallies &= ~tallies;
+		if (!blame->where[SYMPTOM_INFERRED].tallies)
+			causes[SYMPTOM_INFERRED] = CAUSE_HEALTHY;
+	}
+}
+
+/* The stall that would fill the app's accept queue, or SYMPTOM_NONE. */
+static enum symptom find_stall(const enum cause causes[SYMPTOM_COUNT])
+{
+	if (causes[SYMPTOM_PAUSED])
+		return SYMPTOM_PAUSED;
+	return causes[SYMPTOM_THROTTLED] ? SYMPTOM_THROTTLED : SYMPTOM_NONE;
+}
+
+/* An app that has stood still has a queue to work off, and its accept queue may have overflowed. */
+static void explain_queue_by_stall(const struct host *host, enum cause causes[SYMPTOM_COUNT])
+{
+	static const int queues[] = {SEGMENT_APP_BACKLOG, SEGMENT_APP_WAIT};
+	static const int overflows[] = {SYMPTOM_OVERFLOW, SEGMENT_CONNECT, SEGMENT_TCP};
+	enum symptom stall = find_stall(causes);
+	bool is_queued = false;
+
+	if (stall == SYMPTOM_NONE)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(queues); i++) {
+		int64_t count = count_of(host, causes, queues[i]);
+
+		if (count && count <= count_of(host, causes, stall) &&
+		    host_seen(host, queues[i])->signs[SIGN_HELD] * 2 < count)
+			causes[queues[i]] = causes[stall];
+		is_queued |= causes[queues[i]] == CAUSE_APP_QUEUE;
+	}
+	for (size_t i = 0; !is_queued && i < ARRAY_SIZE(overflows); i++)
+		if (causes[overflows[i]] == CAUSE_APP_QUEUE)
+			causes[overflows[i]] = causes[stall];
+}
+
 /* A resent SYN shows as a slow `tcp` or `connect`, so that time goes to whatever dropped SYNs. */
 static void explain_resent_syns(const struct host *host, enum cause causes[SYMPTOM_COUNT])
 {
 	const struct occurrences *tcp = host_seen(host, (enum symptom)SEGMENT_TCP);
 	bool overflowed = host_seen(host, SYMPTOM_OVERFLOW)->count;
-	bool app_queued = causes[SEGMENT_APP_BACKLOG] || causes[SEGMENT_CONNECT];
+	bool has_backlog = causes[SEGMENT_APP_BACKLOG] || find_stall(causes) != SYMPTOM_NONE;
+	bool app_queued = has_backlog || causes[SEGMENT_CONNECT];
 	enum cause overflow =
 		causes[SEGMENT_EDGE_BACKLOG] && !app_queued ? CAUSE_EDGE_STALLED : CAUSE_APP_QUEUE;
 
 	if (causes[SYMPTOM_OVERFLOW])
 		causes[SYMPTOM_OVERFLOW] = overflow;
-	if (causes[SEGMENT_CONNECT] && (overflowed || causes[SEGMENT_APP_BACKLOG]))
+	if (causes[SEGMENT_CONNECT] && (overflowed || has_backlog))
 		causes[SEGMENT_CONNECT] = CAUSE_APP_QUEUE;
 	if (!causes[SEGMENT_TCP])
 		return;
@@ -168,7 +233,9 @@ void blame_assign(const struct fleet *fleet, const struct host *host, struct bla
 			blame->where[i].tallies ? catalogue_symptoms[i].cause : CAUSE_HEALTHY;
 	}
 	choose_handler_kind(host, blame);
+	weigh_inferred_calls(host, blame);
 	explain_resent_syns(host, blame->causes);
+	explain_queue_by_stall(host, blame->causes);
 	explain_network_waits(host, blame->causes);
 	explain_reuse(host, blame->causes);
 	explain_lateness(fleet, host, blame);

@@ -104,6 +104,9 @@ const struct cause_rule catalogue_causes[] =
 			{"connection_reuse",
 			 "the proxy reused a connection that the app was not ready to read",
 			 .next = "Compare how long the proxy and the app each keep a connection between them open."},
+		[CAUSE_APP_PAUSED] =
+			{"app_paused", "the app's whole process stood still",
+			 .next = "Look for a garbage collection, a stop signal or a frozen container at these times."},
 };
 ARRAY_COVERS(catalogue_causes, CAUSE_COUNT);
 
@@ -160,6 +163,7 @@ static int64_t measure_gap(const struct callback *c)
 #define SEGMENT .limit_us = 250000, .margin_us = 50000
 #define LOCAL_SEGMENT SEGMENT, .local = true
 #define KIND_OF(segment) LOCAL_SEGMENT, .is_kind = true, .kind_of = (segment)
+#define STALL KIND_OF(SEGMENT_APP_WAIT), .is_stall = true
 #define AFTER_REPLY .limit_us = 500000, .margin_us = 100000, .population = POPULATION_EVENTS
 /* Senders' times are often whole seconds, and a healthy provider takes a few. */
 #define SENDER_LAG                                                                                 \
@@ -236,9 +240,10 @@ const struct symptom_rule catalogue_symptoms[] = {
 	[SYMPTOM_RUNQUEUE] = {CAUSE_HANDLER_STARVED, SUBJECT_PATH,
 			      "were slow in the handler, mostly waiting for a CPU",
 			      KIND_OF(SEGMENT_HANDLER)},
-	[SYMPTOM_DOWNSTREAM] = {CAUSE_HANDLER_DOWNSTREAM, SUBJECT_DOWNSTREAM,
-				"were slow in the handler, mostly waiting on a socket",
-				KIND_OF(SEGMENT_HANDLER)},
+	[SYMPTOM_DOWNSTREAM] =
+		{CAUSE_HANDLER_DOWNSTREAM, SUBJECT_DOWNSTREAM,
+		 "were slow in the handler, mostly waiting on a socket, in calls that were seen to be its own",
+		 KIND_OF(SEGMENT_HANDLER)},
 	[SYMPTOM_BLOCKED] =
 		{CAUSE_HANDLER_BLOCKED, SUBJECT_PATH,
 		 "were slow in the handler, mostly asleep, with no wait on a socket seen",
@@ -302,6 +307,25 @@ const struct symptom_rule catalogue_symptoms[] = {
 		{CAUSE_CONNECTION_REUSE, SUBJECT_UPSTREAM,
 		 "lay unread on a reused connection while other workers were idle (app_wait)",
 		 KIND_OF(SEGMENT_APP_WAIT)},
+
+	[SYMPTOM_INFERRED] =
+		{CAUSE_HANDLER_DOWNSTREAM, SUBJECT_DOWNSTREAM,
+		 "were slow in the handler, mostly while the app waited for another service's answer",
+		 KIND_OF(SEGMENT_HANDLER),
+		 .caveat =
+			 "That these calls were the callbacks' own is inferred from their timing, as no one thread ties them together."},
+	[SYMPTOM_CHILD] = {CAUSE_HANDLER_BLOCKED, SUBJECT_CHILD,
+			   "were slow in the handler, mostly waiting for a child process",
+			   KIND_OF(SEGMENT_HANDLER)},
+	[SYMPTOM_PAUSED] = {CAUSE_APP_PAUSED, SUBJECT_PATH,
+			    "waited while the app's process stood still", STALL},
+	[SYMPTOM_THROTTLED] =
+		{CAUSE_HANDLER_STARVED, SUBJECT_PATH,
+		 "waited while the app's cgroup was throttled, being out of CPU quota", STALL},
+	[SYMPTOM_HELD] =
+		{CAUSE_APP_QUEUE, SUBJECT_HOLDER,
+		 "were read by the app, and then waited while the thread that answered did other work",
+		 STALL},
 };
 ARRAY_COVERS(catalogue_symptoms, SYMPTOM_COUNT);
 
@@ -310,5 +334,8 @@ const enum symptom catalogue_handler_kinds[] = {
 	[HANDLER_RUNQUEUE] = SYMPTOM_RUNQUEUE,
 	[HANDLER_DOWNSTREAM] = SYMPTOM_DOWNSTREAM,
 	[HANDLER_BLOCKED] = SYMPTOM_BLOCKED,
+	[SHARE_INFERRED] = SYMPTOM_INFERRED,
+	[SHARE_CHILD] = SYMPTOM_CHILD,
+	[SHARE_UNKNOWN] = SYMPTOM_UNSPLIT,
 };
-ARRAY_COVERS(catalogue_handler_kinds, HANDLER_PART_COUNT);
+ARRAY_COVERS(catalogue_handler_kinds, SHARE_COUNT);

@@ -23,7 +23,7 @@ enum cause {
 	CAUSE_HANDLER_SLOW,
 	CAUSE_NOT_ACKED, CAUSE_DUPLICATES, CAUSE_ASYNC_BACKLOG, CAUSE_VISIBLE_LATE,
 	CAUSE_INSTANCE_SLOW, CAUSE_CLOCK_DRIFT, CAUSE_ZONE_MISMATCH,
-	CAUSE_BALANCER_SLOW, CAUSE_NETWORK_LOSS, CAUSE_CONNECTION_REUSE,
+	CAUSE_BALANCER_SLOW, CAUSE_NETWORK_LOSS, CAUSE_CONNECTION_REUSE, CAUSE_APP_PAUSED,
 	CAUSE_COUNT
 };
 /* clang-format on */
@@ -64,12 +64,25 @@ enum symptom {
 	SYMPTOM_NO_REQUEST,
 	SYMPTOM_STALE_CONNECTION,
 	SYMPTOM_PINNED,
+	SYMPTOM_INFERRED,
+	SYMPTOM_CHILD,
+	SYMPTOM_PAUSED,
+	SYMPTOM_THROTTLED,
+	SYMPTOM_HELD,
 	SYMPTOM_COUNT,
 	SYMPTOM_NONE = SYMPTOM_COUNT
 };
 
 _Static_assert(CAUSE_COUNT <= SET_MEMBERS_MAX && SYMPTOM_COUNT <= SET_MEMBERS_MAX,
 	       "raise SET_MEMBERS_MAX");
+
+/* Where a handler's time went. The first HANDLER_PART_COUNT are the parts of its handler_ms. */
+enum handler_share {
+	SHARE_INFERRED = HANDLER_PART_COUNT, /* calls that only their timing ties to it */
+	SHARE_CHILD,
+	SHARE_UNKNOWN,
+	SHARE_COUNT
+};
 
 /* What a symptom's share is taken of. */
 enum population {
@@ -93,8 +106,9 @@ struct symptom_rule {
 	enum population population;
 	enum connection_outcome connection; /* counts the connection records with this outcome */
 	enum segment kind_of;		    /* see is_kind */
-	bool is_kind; /* it is one way for the segment `kind_of` to be slow, with its limit */
-	bool local;   /* the time is this host's own doing */
+	bool is_kind;  /* it is one way for the segment `kind_of` to be slow, with its limit */
+	bool is_stall; /* it takes its time out of any of the app's segments; see inside.h */
+	bool local;    /* the time is this host's own doing */
 	bool retry_explains;  /* a retry of an attempt that failed has it too */
 	bool strangers_cause; /* the scanners and browsers on a public port have it too */
 	bool browsers_cause;  /* and browsers have it as a matter of course */
@@ -103,7 +117,7 @@ struct symptom_rule {
 
 extern const struct cause_rule catalogue_causes[];
 extern const struct symptom_rule catalogue_symptoms[];
-/* The kind of slow handler in which each part of its time is the largest. */
+/* The kind of slow handler in which each share of its time is the largest. */
 extern const enum symptom catalogue_handler_kinds[];
 
 const char *cause_name(enum cause cause);

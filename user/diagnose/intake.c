@@ -74,6 +74,8 @@ static struct place place_of(const struct arrival *arrival, enum symptom symptom
 	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
 	int segment = rule->is_kind ? (int)rule->kind_of : (int)symptom;
 
+	if (rule->is_stall)
+		return arrival->app;
 	if (segment < SEGMENT_COUNT)
 		return arrival->callback->segments_behind >> segment & 1 ? arrival->app
 									 : arrival->edge;

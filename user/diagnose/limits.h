@@ -13,7 +13,7 @@ struct limit {
 
 struct limits {
 	struct limit of[SYMPTOM_COUNT];
-	int64_t usual_handler_us[HANDLER_PART_COUNT];
+	int64_t usual_handler_us[SHARE_COUNT];
 };
 
 static inline void limits_set_defaults(struct limits *limits)

@@ -7,6 +7,10 @@
 #include "record/judge.h"
 #include "record/sorter.h"
 
+/* With this many calls, each quicker than this, it is their number that is slow. */
+#define MANY_CALLS 20
+#define QUICK_CALL_US 25000
+
 static enum sign of_answer(const struct callback *c)
 {
 	static const struct {
@@ -90,8 +94,35 @@ static enum sign of_remote(const struct callback *c)
 	return is_on_this_host(hop) ? SIGN_HERE : SIGN_ELSEWHERE;
 }
 
+static enum sign of_calls(const struct callback *c)
+{
+	bool has_failed = c->downstream_result > CALL_RESULT_ANSWERED;
+
+	if (c->downstream_service == SERVICE_SELF)
+		return SIGN_CALLS_ITSELF;
+	if (c->downstream_service == SERVICE_DNS)
+		return has_failed ? SIGN_SILENT_RESOLVER : SIGN_RESOLVER;
+	if (c->downstream_result == CALL_RESULT_UNCONNECTED)
+		return SIGN_UNCONNECTED;
+	/* A call that was open when the callback was cut short may yet have been answered. */
+	if (has_failed && c->hop_count && c->hops[c->hop_count - 1].result == HOP_ANSWERED)
+		return SIGN_UNANSWERED;
+	if (c->downstream_calls >= MANY_CALLS &&
+	    c->downstream_us / c->downstream_calls < QUICK_CALL_US)
+		return SIGN_MANY_CALLS;
+	return c->downstream_service == SERVICE_POSTGRESQL || c->downstream_service == SERVICE_MYSQL
+		       ? SIGN_DATABASE
+		       : SIGN_NONE;
+}
+
 enum sign signs_of_callback(const struct callback *c, enum symptom symptom)
 {
+	static const enum sign of_pause[PAUSE_COUNT] = {[PAUSE_SIGNAL] = SIGN_STOPPED,
+							[PAUSE_FREEZER] = SIGN_FROZEN,
+							[PAUSE_RUNTIME] = SIGN_COLLECTING};
+
+	if (symptom == SYMPTOM_PAUSED)
+		return of_pause[c->paused_by];
 	if (sorter_was_never_read(c))
 		return SIGN_UNREAD;
 	switch ((int)symptom) {
@@ -114,6 +145,15 @@ enum sign signs_of_callback(const struct callback *c, enum symptom symptom)
 	case SEGMENT_APP_BACKLOG:
 	case SEGMENT_APP_WAIT:
 		return c->held_by[0] ? SIGN_HELD : SIGN_UNHELD;
+	case SYMPTOM_HELD:
+		return c->held_by[0] ? SIGN_HELD : SIGN_HELD_BY_WORK;
+	case SYMPTOM_DOWNSTREAM:
+	case SYMPTOM_INFERRED:
+		return of_calls(c);
+	case SYMPTOM_CHILD:
+		return SIGN_CHILD;
+	case SYMPTOM_THROTTLED:
+		return SIGN_QUOTA;
 	case SEGMENT_DOWNLOAD:
 		return c->retransmissions > 0 ? SIGN_RESENT_ANSWER : SIGN_SLOW_READER;
 	case SEGMENT_TCP:

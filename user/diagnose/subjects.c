@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/utf8.h"
 #include "diagnose/tries.h"
+#include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
 
@@ -55,13 +56,19 @@ static void name_upstream(const struct callback *c, char out[SUBJECT_SIZE])
 static void name_downstream(const struct callback *c, char out[SUBJECT_SIZE])
 {
 	const char *peer = c->downstream_peer, *port = strrchr(peer, ':');
-	char text[2 * RECORD_ADDRESS_SIZE];
+	char text[3 * RECORD_ADDRESS_SIZE], service[HOLDUP_SERVICE_SIZE];
+	const char *comma = *holdups_name_service(c, service) ? ", " : "";
 
 	if (!port || !strncmp(peer, "unix:", 5))
-		snprintf(text, sizeof(text), "%s", peer);
+		snprintf(text, sizeof(text), "%s%s%s", service, comma, peer);
 	else
-		snprintf(text, sizeof(text), "port %s at %s", port + 1, peer);
+		snprintf(text, sizeof(text), "%s%sport %s at %s", service, comma, port + 1, peer);
 	set_subject(out, text);
+}
+
+static void name_child(const struct callback *c, char out[SUBJECT_SIZE])
+{
+	set_subject(out, c->child_process);
 }
 
 static void name_answer(const struct callback *c, char out[SUBJECT_SIZE])
@@ -98,6 +105,7 @@ static const struct {
 	[SUBJECT_DOWNSTREAM] = {"It was waiting on", name_downstream},
 	[SUBJECT_ANSWER] = {"Answer:", name_answer},
 	[SUBJECT_ACK] = {"The answer's status was", name_ack},
+	[SUBJECT_CHILD] = {"The child process was", name_child},
 };
 ARRAY_COVERS(kinds, SUBJECT_KIND_COUNT);
 

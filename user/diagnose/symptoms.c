@@ -2,7 +2,7 @@
 
 #include <sys/param.h>
 
-#include "diagnose/lags.h"
+#include "diagnose/inside.h"
 #include "diagnose/tries.h"
 #include "record/judge.h"
 
@@ -10,24 +10,6 @@
 #define FIRST_RESEND_US INT64_C(400000)
 /* An idle connection's close crosses the request on the wire, so it comes within a round trip. */
 #define ROUND_TRIP_MAX_US 50000
-
-/* Goes by the part of the handler's time that grew most; with no baseline, that is the largest. */
-static enum symptom handler_kind(const struct limits *limits, const struct callback *c)
-{
-	enum symptom kind = SYMPTOM_UNSPLIT;
-	int64_t most_us = 0;
-
-	for (int part = 0; part < HANDLER_PART_COUNT; part++) {
-		int64_t grown_us =
-			lags_between_us(limits->usual_handler_us[part], c->handler_us[part]);
-
-		if (grown_us > most_us) {
-			most_us = grown_us;
-			kind = catalogue_handler_kinds[part];
-		}
-	}
-	return kind;
-}
 
 /* A stray retransmission does not account for a long wait. */
 static bool resends_explain(const struct callback *c, int64_t us)
@@ -111,6 +93,28 @@ static void add(struct symptoms *symptoms, enum symptom symptom, int64_t us, boo
 			(struct timed_symptom){symptom, us, is_longest};
 }
 
+static void add_segments(struct symptoms *symptoms, const struct callback *c,
+			 const struct limits *limits, int longest)
+{
+	struct inside inside;
+
+	inside_divide(c, limits, &inside);
+	for (int i = 0; i < SEGMENT_COUNT; i++) {
+		int64_t us = inside.rest_us[i];
+		bool is_longest = i == longest && inside.taken_by[i] == SYMPTOM_NONE;
+
+		if (us < limits->of[i].limit_us)
+			continue;
+		add(symptoms, refine(c, limits, i, us), us, is_longest);
+		if (i == SEGMENT_HANDLER)
+			add(symptoms, inside.handler_kind, us, is_longest);
+	}
+	for (int i = 0; i < STALL_COUNT; i++)
+		if (inside.stall_us[i])
+			add(symptoms, inside_stall_symptoms[i], inside.stall_us[i],
+			    inside.taken_by[longest] == inside_stall_symptoms[i]);
+}
+
 void symptoms_find(const struct callback *c, const struct limits *limits, struct symptoms *symptoms)
 {
 	int longest = -1;
@@ -121,15 +125,8 @@ void symptoms_find(const struct callback *c, const struct limits *limits, struct
 		    (longest < 0 || c->segment_us[i] > c->segment_us[longest]))
 			longest = i;
 	symptoms->is_slow = longest >= 0;
-	for (int i = 0; symptoms->is_slow && i < SEGMENT_COUNT; i++) {
-		int64_t us = c->segment_us[i];
-
-		if (us < limits->of[i].limit_us)
-			continue;
-		add(symptoms, refine(c, limits, i, us), us, i == longest);
-		if (i == SEGMENT_HANDLER)
-			add(symptoms, handler_kind(limits, c), us, i == longest);
-	}
+	if (symptoms->is_slow)
+		add_segments(symptoms, c, limits, longest);
 	for (int i = SEGMENT_COUNT; i < SYMPTOM_COUNT; i++) {
 		int64_t us = catalogue_measure(c, i);
 
