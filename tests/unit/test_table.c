@@ -112,7 +112,7 @@ static void trouble_gets_a_note(void **state)
 	c->handler_us[HANDLER_DOWNSTREAM] = 590000;
 	snprintf(c->downstream_peer, sizeof(c->downstream_peer), "10.0.0.7:5432");
 	assert_holds(shown(),
-		     "sender_left; not acked; attempt 2; downstream 590ms on 10.0.0.7:5432\n");
+		     "sender_left; not acked; attempt 2; waited 590ms for 10.0.0.7:5432\n");
 }
 
 static void not_acked_is_what_diagnosis_calls_a_failure(void **state)

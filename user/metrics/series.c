@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "metrics/exposition.h"
 #include "record/awaited.h"
+#include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
 
@@ -34,6 +35,9 @@ struct judged {
 	uint64_t retries, unacked, repeated_failures, edge_rejections, ambiguous, early;
 	struct histogram total, segment[SEGMENT_COUNT];
 	double handler_us[HANDLER_PART_COUNT];
+	double holdup_us[HOLDUP_COUNT];
+	struct histogram downstream[SERVICE_COUNT][EVIDENCE_COUNT];
+	uint64_t opaque;
 	struct provider_series providers[PROVIDERS_MAX];
 	size_t provider_count;
 };
@@ -96,6 +100,15 @@ static void add_mark(struct series *series, const struct mark *mark)
 	}
 }
 
+static void add_holdups(struct judged *judged, const struct callback *callback)
+{
+	for (int i = 0; i < HOLDUP_COUNT; i++)
+		if (holdups_us(callback, i) > 0)
+			judged->holdup_us[i] += (double)holdups_us(callback, i);
+	histogram_add(&judged->downstream[callback->downstream_service][holdups_evidence(callback)],
+		      &duration_buckets, holdups_us(callback, HOLDUP_DOWNSTREAM));
+}
+
 static struct provider_series *add_callback(struct series *series, const struct callback *callback)
 {
 	struct provider_series *provider = find_provider(series, callback->provider);
@@ -111,6 +124,7 @@ static struct provider_series *add_callback(struct series *series, const struct 
 	series->judged.repeated_failures += callback->attempt >= REPEATED_ATTEMPT && failed;
 	series->judged.edge_rejections += by_edge && callback->status >= 400;
 	series->judged.ambiguous += callback->link == LINK_AMBIGUOUS;
+	series->judged.opaque += callback->opaque == TRUTH_TRUE;
 	series->judged.early += judge_is_early(callback, JUDGE_MAX_OFFSET_US);
 
 	histogram_add(&series->judged.total, &duration_buckets, callback->total_us);
@@ -120,6 +134,7 @@ static struct provider_series *add_callback(struct series *series, const struct 
 	for (size_t i = 0; i < HANDLER_PART_COUNT; i++)
 		if (callback->handler_us[i] != NUMBER_NULL)
 			series->judged.handler_us[i] += callback->handler_us[i];
+	add_holdups(&series->judged, callback);
 	provider->callbacks++;
 	provider->unacked += failed;
 	for (size_t i = 0; i < LAG_COUNT; i++)
@@ -234,6 +249,9 @@ static void write_counters(struct exposition *page, const struct series *series)
 	exposition_counter(page, "ambiguous_callbacks_total",
 			   "Callbacks that could not be joined to the app's side.",
 			   series->judged.ambiguous);
+	exposition_counter(page, "opaque_callbacks_total",
+			   "Callbacks that were timed from encrypted records, and not read.",
+			   series->judged.opaque);
 	exposition_counter(page, "early_callbacks_total",
 			   "Callbacks that arrived before the sender says that it sent them.",
 			   series->judged.early);
@@ -267,6 +285,25 @@ static void write_durations(struct exposition *page, const struct series *series
 	for (size_t i = 0; i < HANDLER_PART_COUNT; i++)
 		exposition_sample(page, LABELS("part", handler_part_names[i]),
 				  series->judged.handler_us[i] / 1e6);
+}
+
+static void write_holdups(struct exposition *page, const struct judged *judged)
+{
+	exposition_family(page, "waited_seconds_total", "counter",
+			  "What the app waited for during callbacks. The kinds may overlap.");
+	for (size_t i = 0; i < HOLDUP_COUNT; i++)
+		exposition_sample(page, LABELS("kind", holdup_names[i]),
+				  judged->holdup_us[i] / 1e6);
+	exposition_family(page, "downstream_duration_seconds", "histogram",
+			  "A callback's wait for the service that it waited for longest.");
+	for (size_t service = 0; service < SERVICE_COUNT; service++)
+		for (size_t evidence = 1; evidence < EVIDENCE_COUNT; evidence++)
+			if (judged->downstream[service][evidence].count)
+				exposition_histogram(
+					page,
+					LABELS("service", service_names[service] ?: "other",
+					       "evidence", evidence_names[evidence]),
+					&judged->downstream[service][evidence], &duration_buckets);
 }
 
 static void write_providers(struct exposition *page, const struct series *series)
@@ -331,6 +368,7 @@ void series_write_page(void *context, FILE *out)
 		series->scope != SCOPE_CALLBACKS, 1);
 	write_counters(&page, series);
 	write_durations(&page, series);
+	write_holdups(&page, &series->judged);
 	write_providers(&page, series);
 	write_clock(&page, series);
 }

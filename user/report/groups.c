@@ -106,6 +106,7 @@ static void destroy(struct table *table, struct group *group)
 		percentiles_free(&group->segments[i]);
 	for (int i = 0; i < LAG_COUNT; i++)
 		percentiles_free(&group->lags[i]);
+	wait_rows_free(&group->waits);
 	free(group);
 	table->latest = NULL;
 }
@@ -144,6 +145,7 @@ static void add(void *context, const struct record *record)
 		percentiles_add(&group->segments[i], callback->segment_us[i]);
 	for (int i = 0; i < LAG_COUNT; i++)
 		percentiles_add(&group->lags[i], callback->lag_us[i]);
+	wait_rows_add(&group->waits, callback);
 }
 
 /*
@@ -189,6 +191,8 @@ static void sort(struct table *table)
 	HASH_ITER(hh, table->all, group, next) {
 		if (!group->count)
 			destroy(table, group);
+		else
+			wait_rows_sort(&group->waits);
 	}
 	HASH_SORT(table->all, compare);
 }
@@ -234,7 +238,8 @@ bool groups_read(struct store *store, const struct groups_request *request, grou
 		.since_at = request->since_at,
 		.until_at = request->until_at,
 		.types = STORE_TYPE(RECORD_CALLBACK),
-		.fields = FIELDS_SEGMENTS | FIELDS_LAGS | groupings[request->by].fields,
+		.fields = FIELDS_SEGMENTS | FIELDS_LAGS | FIELDS_HANDLER |
+			  groupings[request->by].fields,
 		.judged_only = true,
 	};
 	int64_t end_at = request->until_at ?: INT64_MAX;

@@ -5,6 +5,7 @@
 
 #include "base/percentile.h"
 #include "base/zone.h"
+#include "report/waits.h"
 #include "store/reader.h"
 
 enum group_by {
@@ -35,6 +36,7 @@ struct group {
 	int64_t count;
 	int64_t hour_at; /* the hour's start; 0 unless grouped by hour */
 	struct percentiles total, segments[SEGMENT_COUNT], lags[LAG_COUNT];
+	struct wait_rows waits;
 	UT_hash_handle hh;
 	char key[]; /* empty where the callbacks have none */
 };

@@ -59,6 +59,7 @@ void overview_free(struct overview *overview)
 	percentiles_free(&overview->total);
 	free_sets(overview->segment, SEGMENT_COUNT);
 	free_sets(overview->lag, LAG_COUNT);
+	wait_rows_free(&overview->waits);
 	diagnosis_free(overview->diagnosis);
 	free(overview->steps);
 	free(overview);
@@ -254,6 +255,7 @@ void overview_add(void *context, const struct record *record)
 		percentiles_add(&overview->lag[i], callback->lag_us[i]);
 		percentiles_add(&step->lag[i], callback->lag_us[i]);
 	}
+	wait_rows_add(&overview->waits, callback);
 	add_to_host(overview, record);
 	rank(overview, record);
 }
@@ -313,6 +315,7 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 	query.judged_only = true;
 	if (!store_scan(store, &query, overview_add, overview))
 		return false;
+	wait_rows_sort(&overview->waits);
 	for (size_t i = 0; i < overview->event_count; i++)
 		if (overview->events[i].retried &&
 		    !read_attempts(&overview->events[i], store, query))

@@ -5,6 +5,7 @@
 #include "base/zone.h"
 #include "diagnose/diagnosis.h"
 #include "report/scope.h"
+#include "report/waits.h"
 #include "store/reader.h"
 
 #define OVERVIEW_HOSTS_MAX 200
@@ -46,6 +47,7 @@ struct overview {
 
 	struct overview_sums sums;
 	struct percentiles total, segment[SEGMENT_COUNT], lag[LAG_COUNT];
+	struct wait_rows waits;
 	int64_t start_at, step_us;
 	size_t step_count;
 	struct overview_step *steps;

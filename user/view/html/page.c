@@ -187,6 +187,26 @@ static void print_segments(const struct html_page *page)
 	fputs("</table></div></details></section>\n", out);
 }
 
+static void print_waits(const struct html_page *page)
+{
+	FILE *out = page->out;
+
+	if (!page->overview->waits.first)
+		return;
+	fputs("<section id=\"waits\"><h2>What the app waited for</h2><div class=\"scroll\"><table>\n"
+	      "<tr><th>Wait</th><th class=\"left\">For</th><th>Callbacks</th><th>p50</th>"
+	      "<th>p95</th><th>p99</th><th>max</th></tr>\n",
+	      out);
+	for (const struct wait_row *row = page->overview->waits.first; row; row = row->next) {
+		fprintf(out, "<tr><td>%s</td><td class=\"left\">", holdup_names[row->holdup]);
+		html_print_text(out, *row->name ? row->name : "-");
+		if (row->evidence == EVIDENCE_INFERRED)
+			fputs(" <small>inferred from timing</small>", out);
+		print_segment_row(out, &row->times);
+	}
+	fputs("</table></div></section>\n", out);
+}
+
 /* Prints one row for step `first` and the later steps of its hour. Returns the next step. */
 static size_t print_hour(const struct html_page *page, size_t first)
 {
@@ -368,6 +388,7 @@ void html_print_page(const struct html_page *page)
 	print_verdict(page, &verdict);
 	if (overview->sums.callbacks) {
 		print_segments(page);
+		print_waits(page);
 		print_lags(page);
 		print_hosts(page);
 		fputs("<section id=\"events\"><h2>Slowest events <small>from first arrival until "

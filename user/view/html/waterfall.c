@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
 #include "record/spans.h"
@@ -52,8 +53,16 @@ static void print_heading(const struct html_page *page, const struct record *rec
 	print_fact(out, "", callback->path);
 	print_result(out, callback);
 	fprintf(out, " in %s", TEXT_DURATION(callback->total_us));
-	print_fact(out, "queued behind ", callback->held_by);
-	print_fact(out, "waited on ", callback->downstream_peer);
+	if (callback->held_us <= 0)
+		print_fact(out, "queued behind ", callback->held_by);
+	for (int i = 0; i < HOLDUP_COUNT; i++) {
+		char text[HOLDUP_TEXT_SIZE];
+
+		if (holdups_us(callback, i) > 0)
+			print_fact(out, "", holdups_describe(callback, i, text));
+	}
+	if (callback->opaque == TRUTH_TRUE)
+		print_fact(out, "", "timed from encrypted records");
 	if (callback->link == LINK_AMBIGUOUS)
 		print_fact(out, "", "not joined to the app's side");
 	fputs("</p>\n", out);

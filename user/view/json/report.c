@@ -21,6 +21,20 @@ static void write_sets(struct json *json, const char *key, const char *const *na
 	json_end(json);
 }
 
+static void write_waits(struct json *json, const struct wait_rows *waits)
+{
+	json_array(json, "waits");
+	for (const struct wait_row *row = waits->first; row; row = row->next) {
+		json_object(json, NULL);
+		json_text(json, "kind", holdup_names[row->holdup]);
+		json_text(json, "name", row->name);
+		json_text(json, "evidence", evidence_names[row->evidence]);
+		write_set(json, "ms", &row->times);
+		json_end(json);
+	}
+	json_end(json);
+}
+
 static struct json *document(struct report_json *view)
 {
 	if (!view->json) {
@@ -42,6 +56,7 @@ void report_print_json(void *context, const struct groups *groups)
 		write_set(json, "total_ms", &group->total);
 		write_sets(json, "ms", segment_names, group->segments, SEGMENT_COUNT);
 		write_sets(json, "lag_ms", lag_names, group->lags, LAG_COUNT);
+		write_waits(json, &group->waits);
 		json_end(json);
 	}
 }

@@ -46,6 +46,17 @@ static void print_heading(FILE *out, const char *name, const char *tail)
 	fprintf(out, "%s%s\n", tail, palette->reset);
 }
 
+static void print_waits(FILE *out, const struct wait_rows *waits)
+{
+	if (waits->first)
+		print_heading(out, "app's wait", "  for");
+	for (const struct wait_row *row = waits->first; row; row = row->next) {
+		print_set(out, holdup_names[row->holdup], &row->times);
+		fprintf(out, "  %s%s\n", *row->name ? TEXT_SAFE(row->name) : "-",
+			row->evidence == EVIDENCE_INFERRED ? " (inferred)" : "");
+	}
+}
+
 static void print_table(FILE *out, const struct groups *groups, const struct group *group)
 {
 	const struct palette *palette = text_palette(out);
@@ -81,6 +92,7 @@ static void print_table(FILE *out, const struct groups *groups, const struct gro
 		print_set(out, lag_names[i], &group->lags[i]);
 		fputc('\n', out);
 	}
+	print_waits(out, &group->waits);
 }
 
 static int key_width(const struct groups *groups)

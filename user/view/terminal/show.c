@@ -6,6 +6,7 @@
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "record/attempt.h"
+#include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
 #include "record/spans.h"
@@ -180,11 +181,19 @@ static void print_inside(const struct page *page, const struct callback *callbac
 		for (int i = 0; i < HANDLER_PART_COUNT; i++)
 			fprintf(page->out, "%s %s %s", i ? "," : "", handler_part_names[i],
 				TEXT_DURATION(callback->handler_us[i]));
-		if (*callback->downstream_peer)
-			fprintf(page->out, "; waited for %s", TEXT_SAFE(callback->downstream_peer));
 		fputc('\n', page->out);
 	}
-	if (*callback->held_by)
+	for (int i = 0; i < HOLDUP_COUNT; i++) {
+		char text[HOLDUP_TEXT_SIZE];
+
+		if (holdups_us(callback, i) > 0)
+			fprintf(page->out, "  %s\n",
+				TEXT_SAFE(holdups_describe(callback, i, text)));
+	}
+	if (callback->opaque == TRUTH_TRUE)
+		fputs("  timed from encrypted records, which hide its path and status\n",
+		      page->out);
+	if (*callback->held_by && callback->held_us <= 0)
 		fprintf(page->out, "  the workers were busy with %s\n",
 			TEXT_SAFE(callback->held_by));
 	if (callback->link == LINK_AMBIGUOUS)
@@ -199,6 +208,8 @@ static void print_inside(const struct page *page, const struct callback *callbac
 			fprintf(page->out, "[%lld]", (long long)hop->pid);
 		if (*hop->on_host)
 			fprintf(page->out, " on %s", TEXT_SAFE(hop->on_host));
+		if (hop->opaque == TRUTH_TRUE)
+			fputs(" (timed, not read)", page->out);
 		if (hop->result > HOP_ANSWERED)
 			fprintf(page->out, " (%s)", hop_result_names[hop->result]);
 		fputs(i + 1 == callback->hop_count ? "\n" : "", page->out);

@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "record/fields.h"
+#include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
 #include "view/terminal/notices.h"
@@ -90,18 +91,30 @@ static int find_widest(const int64_t *values_us, int count)
 	return values_us[widest] == NUMBER_NULL ? -1 : widest;
 }
 
+/* Returns whether what the app waited for accounts for most of the handler's time. */
+static bool remark_on_holdups(struct note *note, const struct callback *c)
+{
+	char text[HOLDUP_TEXT_SIZE];
+	bool is_explained = false;
+
+	for (int i = 0; c->total_us >= SLOW_US && i < HOLDUP_COUNT; i++) {
+		int64_t us = holdups_us(c, i);
+
+		if (us < SLOW_US / 2)
+			continue;
+		remark(note, "%s", holdups_describe(c, i, text));
+		is_explained |= us >= c->segment_us[SEGMENT_HANDLER] / 2;
+	}
+	return is_explained;
+}
+
 static void remark_on_delay(struct note *note, const struct callback *c)
 {
 	int part = find_widest(c->handler_us, HANDLER_PART_COUNT);
 
-	if (part >= 0 && c->segment_us[SEGMENT_HANDLER] >= SLOW_US) {
-		bool has_peer = part == HANDLER_DOWNSTREAM && *c->downstream_peer;
-
-		remark(note, "%s %s%s%s", handler_part_names[part],
-		       TEXT_DURATION(c->handler_us[part]), has_peer ? " on " : "",
-		       has_peer ? c->downstream_peer : "");
-	}
-	if (*c->held_by && c->total_us >= SLOW_US)
+	if (!remark_on_holdups(note, c) && part >= 0 && c->segment_us[SEGMENT_HANDLER] >= SLOW_US)
+		remark(note, "%s %s", handler_part_names[part], TEXT_DURATION(c->handler_us[part]));
+	if (*c->held_by && c->total_us >= SLOW_US && c->held_us < SLOW_US / 2)
 		remark(note, "workers held by %s", c->held_by);
 	if (c->gap_us >= SLOW_US)
 		remark(note, "bytes missing for %s", TEXT_DURATION(c->gap_us));
@@ -122,6 +135,8 @@ static void print_note(FILE *out, const struct callback *c, bool id_in_row)
 		remark(&note, "answered by the proxy");
 	if (c->link == LINK_AMBIGUOUS)
 		remark(&note, "ambiguous: the app's side is unknown");
+	if (c->opaque == TRUTH_TRUE)
+		remark(&note, "timed from encrypted records");
 	if (judge_is_failure(c))
 		remark(&note, "not acked");
 	if (c->attempt > 1)
