@@ -1,5 +1,10 @@
 # The sample receivers that the demo, the tests and the benchmark trace, and their certificate.
+# Each NAME.c, NAME.go and NAME.java in tests/receivers/ becomes NAME, NAME-go and NAME.class.
 RECEIVERS := $(BUILD)/receivers
+GO_RECEIVERS := $(patsubst tests/receivers/%.go,$(RECEIVERS)/%-go, \
+	$(filter-out %/shop_next.go,$(wildcard tests/receivers/*.go)))
+JAVA_RECEIVERS := $(patsubst tests/receivers/%.java,$(RECEIVERS)/%.class, \
+	$(wildcard tests/receivers/*.java))
 
 .PHONY: receivers core-receivers stack-receivers
 receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
@@ -7,7 +12,7 @@ receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
 # OpenSSL, once.
 core-receivers: receivers $(addprefix $(RECEIVERS)/,shop-next shop-go shop-go-next) \
 	$(patsubst tests/receivers/%.c,$(RECEIVERS)/%,$(wildcard tests/receivers/*.c))
-stack-receivers: core-receivers $(BUILD)/tools/chronyd $(RECEIVERS)/Shop.class \
+stack-receivers: core-receivers $(BUILD)/tools/chronyd $(GO_RECEIVERS) $(JAVA_RECEIVERS) \
 	$(RECEIVERS)/shop32 $(BUILD)/vm/openssl-3.5 $(BUILD)/tools/fill_store
 
 $(RECEIVERS)/uring: RECEIVER_LIBS := -luring
@@ -39,10 +44,16 @@ $(RECEIVERS)/cert.pem:
 		-keyout $(@D)/key.pem -out $@ 2>/dev/null
 
 # Stripped, as Go programs are shipped.
-$(RECEIVERS)/shop-go-next: tests/receivers/shop_next.go
-$(RECEIVERS)/shop-go $(RECEIVERS)/shop-go-next: tests/receivers/shop.go
-	GOCACHE=$(abspath $(BUILD))/go-cache GOPATH=$(abspath $(BUILD))/go \
-		go build -ldflags '-s -w' -o $@ $^
+GO_BUILD = GOCACHE=$(abspath $(BUILD))/go-cache GOPATH=$(abspath $(BUILD))/go \
+	$(1) build -ldflags '-s -w' -o $@ $(filter %.go,$^)
 
-$(RECEIVERS)/Shop.class: tests/receivers/Shop.java
-	javac -d $(@D) $<
+$(RECEIVERS)/%-go: tests/receivers/%.go
+	$(call GO_BUILD,go)
+
+$(RECEIVERS)/shop-go-next: tests/receivers/shop.go tests/receivers/shop_next.go
+	$(call GO_BUILD,go)
+
+# A class may use those of the other files, and Tomcat's.
+$(RECEIVERS)/%.class: tests/receivers/%.java
+	javac -J-XX:TieredStopAtLevel=1 -d $(@D) -sourcepath $(<D) -implicit:none \
+		-cp /usr/share/java/tomcat10-embed-core.jar $<

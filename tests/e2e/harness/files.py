@@ -51,3 +51,9 @@ class Files:
         """A private copy of a program that mk/receivers.mk builds from tests/receivers/."""
         copy = self.dir / name
         return copy if copy.exists() else self.private(make(ROOT / "build/receivers" / name))
+
+    def classes(self, *names):
+        """The folder of compiled Java classes, with those of each tests/receivers/NAME.java."""
+        for name in names:
+            make(ROOT / "build/receivers" / f"{name}.class")
+        return ROOT / "build/receivers"

@@ -9,6 +9,7 @@ import signal
 from pathlib import Path
 
 from .files import RECEIVERS
+from .process import TIMEOUT_S
 
 HAPROXY_CONFIG = """
 global
@@ -53,6 +54,8 @@ pm.max_children = {workers}
 pm.max_requests = {max_requests}
 catch_workers_output = yes
 """
+TOMCAT_JAR = "/usr/share/java/tomcat10-embed-core.jar"
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 
 
 def address(listen, unix_prefix=""):
@@ -151,10 +154,63 @@ def tls_styles(rig, style, libraries=None):
 
 
 def java(rig, listen, workers=4):
-    return rig.spawn("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-                     "-Dsun.net.httpserver.nodelay=true", "-cp",
-                     rig.files.receiver("Shop.class").parent, "Shop", listen,
+    return rig.spawn("java", *QUICK_JVM, "-XX:+UseSerialGC", "-Dsun.net.httpserver.nodelay=true",
+                     "-cp", rig.files.classes("Shop"), "Shop", listen,
                      workers).wait_listening(listen)
+
+
+def tomcat(rig, listen, workers=4, tls=False, http2=False, ajp_secret=None, collector="Serial",
+           flags=(), attributes=(), servlet="TomcatShop", program="java"):
+    """With `ajp_secret` it speaks AJP. All `workers` threads are started at once.
+
+    `collector` is as in -XX:+UseG1GC, `flags` are the JVM's and `attributes` the connector's, as
+    NAME=VALUE. `servlet` is a class in tests/receivers/. TomcatShop.java lists the orders.
+    """
+    flags = [*QUICK_JVM, f"-XX:+Use{collector}GC", f"-Dshop.servlet={servlet}",
+             f"-Dshop.http2={http2}", *flags]
+    if tls:
+        flags += [f"-Dshop.cert={rig.files.cert}", f"-Dshop.key={rig.files.key}"]
+    place = "port" if isinstance(listen, int) else "unixDomainSocketPath"
+    protocol = ["AJP/1.3", f"secret={ajp_secret}"] if ajp_secret else ["HTTP/1.1"]
+    classes = rig.files.classes("TomcatShop", servlet)
+    server = rig.spawn(program, *flags, "-cp", f"{classes}:{TOMCAT_JAR}", "TomcatShop", *protocol,
+                       f"{place}={listen}", f"maxThreads={workers}", f"minSpareThreads={workers}",
+                       *attributes)
+    server.wait_until(lambda: "ready\n" in server.stderr, "Tomcat to start", 3 * TIMEOUT_S)
+    return server
+
+
+def puma(rig, listen, workers=4, tls=False, processes=0, flags=(), rackup="shop.ru"):
+    """`workers` threads in each process. With `processes`, it runs in cluster mode."""
+    bind = f"tcp://{address(listen)}" if isinstance(listen, int) else f"unix://{listen}"
+    if tls:
+        bind = f"ssl://{address(listen)}?cert={rig.files.cert}&key={rig.files.key}"
+    server = rig.spawn("/usr/bin/puma", "--environment", "production", "--bind", bind, "--threads",
+                       f"{workers}:{workers}", "--workers", processes, *flags, RECEIVERS / rackup)
+    server.wait_until(lambda: "Ctrl-C" in server.stdout
+                      and server.stdout.count(") booted") >= processes, "Puma to start")
+    return server
+
+
+def puma_cluster(rig, listen, workers=4, tls=False):
+    """Two processes, which share the `workers` threads between them."""
+    return puma(rig, listen, max(workers // 2, 1), tls, min(workers, 2), ["--preload"])
+
+
+def uvicorn(rig, listen, workers=None, tls=False, app="shop_fastapi:on_loop", loop="asyncio",
+            http="h11", flags=()):
+    """FastAPI with an `async def` route. `workers` is the size of the pool for `def` routes."""
+    if tls:
+        flags = [*flags, "--ssl-certfile", rig.files.cert, "--ssl-keyfile", rig.files.key]
+    return rig.spawn("/usr/bin/python3", "-m", "uvicorn", "--app-dir", RECEIVERS, "--no-access-log",
+                     "--port" if isinstance(listen, int) else "--uds", listen, "--loop", loop,
+                     "--http", http, *flags, app,
+                     env={"SHOP_THREADS": workers or 40}).wait_listening(listen)
+
+
+def uvicorn_threads(rig, listen, workers=4, tls=False):
+    """FastAPI with a `def` route."""
+    return uvicorn(rig, listen, workers, tls, "shop_fastapi:in_threads")
 
 
 @contextlib.contextmanager
