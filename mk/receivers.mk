@@ -6,7 +6,7 @@ GO_RECEIVERS := $(patsubst tests/receivers/%.go,$(RECEIVERS)/%-go, \
 JAVA_RECEIVERS := $(patsubst tests/receivers/%.java,$(RECEIVERS)/%.class, \
 	$(wildcard tests/receivers/*.java))
 
-.PHONY: receivers core-receivers stack-receivers
+.PHONY: receivers core-receivers stack-receivers current-receivers
 receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
 # These need the packages of `scripts/setup test`. stack-receivers also downloads chrony and a newer
 # OpenSSL, once.
@@ -14,6 +14,9 @@ core-receivers: receivers $(addprefix $(RECEIVERS)/,shop-next shop-go shop-go-ne
 	$(patsubst tests/receivers/%.c,$(RECEIVERS)/%,$(wildcard tests/receivers/*.c))
 stack-receivers: core-receivers $(BUILD)/tools/chronyd $(GO_RECEIVERS) $(JAVA_RECEIVERS) \
 	$(RECEIVERS)/shop32 $(BUILD)/vm/openssl-3.5 $(BUILD)/tools/fill_store
+# Programs that are newer than Debian's, for the long tests. These need micromamba.
+current-receivers: $(GO_RECEIVERS:=-current)
+	scripts/fetch-current node jdk traefik
 
 $(RECEIVERS)/uring: RECEIVER_LIBS := -luring
 $(RECEIVERS)/confined: RECEIVER_LIBS := -lssl -lseccomp
@@ -49,6 +52,10 @@ GO_BUILD = GOCACHE=$(abspath $(BUILD))/go-cache GOPATH=$(abspath $(BUILD))/go \
 
 $(RECEIVERS)/%-go: tests/receivers/%.go
 	$(call GO_BUILD,go)
+
+$(RECEIVERS)/%-go-current: tests/receivers/%.go scripts/fetch-current
+	scripts/fetch-current go
+	$(call GO_BUILD,CGO_ENABLED=0 $(BUILD)/vm/current/go/bin/go)
 
 $(RECEIVERS)/shop-go-next: tests/receivers/shop.go tests/receivers/shop_next.go
 	$(call GO_BUILD,go)

@@ -4,7 +4,7 @@
 test:
 	scripts/test
 
-test-long: all receivers stack-receivers
+test-long: all receivers stack-receivers current-receivers
 	/usr/bin/python3 -m pytest -m long --durations=0
 	scripts/vmtest
 	VMTEST_LIMIT_S=5400 scripts/vmtest -m 'long and guest'

@@ -2,13 +2,14 @@ import com.sun.net.httpserver.HttpExchange;
 import com.sun.net.httpserver.HttpServer;
 import java.io.IOException;
 import java.net.InetSocketAddress;
+import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /**
- * A Java receiver: Shop PORT THREADS. It obeys `sleep` and `status` as shop.c does, and `stream` as
- * shop.php does.
+ * A Java receiver: Shop PORT THREADS|virtual. It obeys `sleep` and `status` as shop.c does, and
+ * `stream` as shop.php does.
  */
 public class Shop {
     static int order(HttpExchange exchange, String name, int otherwise) {
@@ -41,11 +42,20 @@ public class Shop {
         }
     }
 
-    public static void main(String[] arguments) throws IOException {
+    /** Virtual threads are looked up by name, since Java 17 compiles this. */
+    static Executor executor(String threads) throws ReflectiveOperationException {
+        if (threads.equals("virtual")) {
+            return (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor")
+                .invoke(null);
+        }
+        return Executors.newFixedThreadPool(Integer.parseInt(threads));
+    }
+
+    public static void main(String[] arguments) throws Exception {
         HttpServer server =
             HttpServer.create(new InetSocketAddress(Integer.parseInt(arguments[0])), 1024);
         server.createContext("/", Shop::handle);
-        server.setExecutor(Executors.newFixedThreadPool(Integer.parseInt(arguments[1])));
+        server.setExecutor(executor(arguments[1]));
         server.start();
     }
 }

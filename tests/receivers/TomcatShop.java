@@ -116,6 +116,7 @@ public class TomcatShop extends HttpServlet {
         connector.setProperty("SSLEnabled", "true");
     }
 
+    @SuppressWarnings("deprecation") // older releases of Tomcat 10.1 lack the new name of a method
     public static void main(String[] arguments) throws Exception {
         Registry.disableRegistry();
         Connector connector = new Connector(arguments[0]);

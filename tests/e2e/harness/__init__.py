@@ -24,9 +24,9 @@ is in the report.
 | sender.py  | post(); request() and Connection, for raw bytes, keep-alive and TLS in steps|
 | tracer.py  | Tracer: wait(), records(), stop(), finish(); assert_delay()                 |
 
-Imported by name: stacks (HAProxy, Caddy, Node, gunicorn, PHP-FPM, Go, Java, PostgreSQL), crowd
-(concurrent senders), http2, container (namespaces, nftables), cgroup (CPU weights and quotas) and
-far_host (an upstream on another host).
+Imported by name: stacks (Debian's proxies, app servers and PostgreSQL), current (newer Node, Go and
+JDK, and Traefik), crowd (concurrent senders), http2, container (namespaces, nftables), cgroup (CPU
+weights and quotas) and far_host (an upstream on another host).
 
 tests/receivers/shop.c lists what a request can tell the shop to do. Marks are in pytest.ini.
 

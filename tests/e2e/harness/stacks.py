@@ -110,10 +110,10 @@ def nginx_for(rig, app, listen):
     return rig.nginx(nginx_pass(app, address(listen, "unix:")))
 
 
-def node(rig, listen, workers=None, tls=False, idle_ms=""):
-    return rig.spawn(rig.files.private("/usr/bin/node"), RECEIVERS / "shop.js", listen,
+def node(rig, listen, workers=None, tls=False, idle_ms="", program=None, env=None):
+    return rig.spawn(program or rig.files.private("/usr/bin/node"), RECEIVERS / "shop.js", listen,
                      *tls_files(rig, tls),
-                     env={"NODE_PATH": "/usr/share/nodejs", "IDLE_MS": idle_ms}
+                     env={"NODE_PATH": "/usr/share/nodejs", "IDLE_MS": idle_ms, **(env or {})}
                      ).wait_listening(listen)
 
 
@@ -141,9 +141,10 @@ def php_fpm(rig, listen, workers=4, max_requests=0):
                      "--allow-to-run-as-root", "-n", "--fpm-config", config).wait_listening(listen)
 
 
-def go(rig, listen, workers=None, tls=False):
-    return rig.spawn(rig.files.receiver("shop-go"), "tcp" if isinstance(listen, int) else "unix",
-                     address(listen), *tls_files(rig, tls)).wait_listening(listen)
+def go(rig, listen, workers=None, tls=False, program=None):
+    return rig.spawn(program or rig.files.receiver("shop-go"),
+                     "tcp" if isinstance(listen, int) else "unix", address(listen),
+                     *tls_files(rig, tls)).wait_listening(listen)
 
 
 def tls_styles(rig, style, libraries=None):
@@ -153,8 +154,8 @@ def tls_styles(rig, style, libraries=None):
                      *tls_files(rig, True)).wait_listening(443)
 
 
-def java(rig, listen, workers=4):
-    return rig.spawn("java", *QUICK_JVM, "-XX:+UseSerialGC", "-Dsun.net.httpserver.nodelay=true",
+def java(rig, listen, workers=4, program="java"):
+    return rig.spawn(program, *QUICK_JVM, "-XX:+UseSerialGC", "-Dsun.net.httpserver.nodelay=true",
                      "-cp", rig.files.classes("Shop"), "Shop", listen,
                      workers).wait_listening(listen)
 
