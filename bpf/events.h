@@ -28,6 +28,7 @@ enum event_type {
 	EVENT_WORKER,	  /* worker_event */
 	EVENT_WIRE,	  /* wire_event */
 	EVENT_STILL_OPEN, /* an edge connection, as the trace ends */
+	EVENT_CALL,	  /* call_event, in calls_event.h */
 	EVENT_TYPE_COUNT,
 };
 
@@ -181,6 +182,7 @@ struct wait_event {
 	__u64 thread;
 	__u32 tgid;
 	__u32 wait;
+	__u32 is_in_loop; /* it slept in select or epoll, which may be for any of its sockets */
 	struct thread_times times;
 	struct event_address server;
 	char path[EVENT_PATH_SIZE];

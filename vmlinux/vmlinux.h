@@ -25,6 +25,7 @@ enum {
 	TCP_CLOSE, TCP_CLOSE_WAIT, TCP_LAST_ACK, TCP_LISTEN,
 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
+enum { SOCK_DGRAM = 2, IPPROTO_UDP = 17 };
 enum { SIGKILL = 9, O_NONBLOCK = 04000 };
 enum { MSG_OOB = 1, MSG_PEEK = 2, MSG_TRUNC = 0x20, MSG_ERRQUEUE = 0x2000 };
 enum { EINTR = 4, EAGAIN = 11, EISCONN = 106, EALREADY = 114, EINPROGRESS = 115, ERESTARTSYS = 512 };
@@ -236,6 +237,9 @@ struct socket_alloc {
 struct inet_connection_sock {
 	void *icsk_ulp_data;
 	__u8 icsk_retransmits;
+	struct {
+		__u32 lrcvtime;
+	} icsk_ack;
 };
 
 struct mptcp_sock {

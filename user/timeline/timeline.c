@@ -131,6 +131,7 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 		if (size >= sizeof(struct worker_event))
 			workers_take(timeline->emitter.workers, event);
 		break;
+	case EVENT_CALL:
 	case EVENT_TYPE_COUNT:
 		break;
 	}

@@ -136,6 +136,7 @@ struct app_request {
 	uint64_t thread;    /* that read its head */
 	struct stamp entry; /* the entry probe's firing */
 	struct waits *waits;
+	struct request_calls *calls; /* NULL if it has none; see calls/calls.h */
 	bool is_shared; /* its thread served another request meanwhile */
 
 	bool is_on_thread; /* kept by join/threads.c */

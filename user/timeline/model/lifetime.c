@@ -247,6 +247,7 @@ static void free_role(struct model *model, struct exchange *exchange)
 		lifetime_review(model, upstream->callee);
 	} else if (app) {
 		free(app->waits);
+		free(app->calls);
 	}
 }
 
