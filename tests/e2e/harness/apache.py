@@ -120,11 +120,13 @@ def program(rig, name):
     return copy if copy.exists() else Path(shutil.copy(PROGRAM, copy))
 
 
-def load_line(module):
-    """A module's name, or the path of a mod_NAME.so."""
+def load_line(rig, module):
+    """`module` is a name, or the path of a mod_NAME.so. It may be probed, so a copy is loaded."""
     if isinstance(module, Path):
-        return f"LoadModule {module.stem.removeprefix('mod_')}_module {module}"
-    return f"LoadModule {module}_module {MODULES / FILES.get(module, f'mod_{module}.so')}"
+        module, path = module.stem.removeprefix("mod_"), module
+    else:
+        path = MODULES / FILES.get(module, f"mod_{module}.so")
+    return f"LoadModule {module}_module {rig.files.private(path)}"
 
 
 def start(rig, *servings, mpm=None, workers=32, port=443, tls=True, http2=False, also=(),
@@ -143,7 +145,7 @@ def start(rig, *servings, mpm=None, workers=32, port=443, tls=True, http2=False,
     config = folder / "apache.conf"
     config.write_text(CONFIG.format(
         folder=folder, port=port, static=rig.dir / "static",
-        loads="\n".join(map(load_line, dict.fromkeys(modules))),
+        loads="\n".join(load_line(rig, module) for module in dict.fromkeys(modules)),
         pool=(PREFORK_POOL if mpm == "prefork" else THREAD_POOL).format(workers=workers),
         tls=TLS.format(cert=rig.files.cert, key=rig.files.key) * tls,
         directives="\n".join([f"Define FOLDER {folder}", *["Protocols h2 http/1.1"] * http2,
