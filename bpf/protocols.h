@@ -10,36 +10,123 @@
 #include <stdbool.h>
 #endif
 
+/* Each has a NAME_starts below. HTTP/2 is first, since its preface also reads as a request line. */
+#define PROTOCOLS(ROW) ROW(http2) ROW(http1) ROW(fastcgi) ROW(uwsgi) ROW(ajp)
+
 /*
- * Each row has a name, and the ways in which a client's first four bytes can start. HTTP/2 comes
- * first, since its preface also reads as an HTTP/1 request line.
+ * The functions below take this many of a client's first bytes, of which `count` have come and the
+ * rest are zero. A text may come a letter at a time. A binary protocol has to show a whole header,
+ * since a database's first message starts with a length, which can be any number.
  */
-/* clang-format off */
-#define PROTOCOLS(ROW) \
-	ROW(http2, STARTS('P', 'R', 'I', ' ')) \
-	ROW(http1, STARTS('P', 'O', 'S', 'T') || STARTS('G', 'E', 'T', ' ') || \
-		   STARTS('P', 'U', 'T', ' ') || STARTS('H', 'E', 'A', 'D') || \
-		   STARTS('P', 'A', 'T', 'C') || STARTS('D', 'E', 'L', 'E') || \
-		   STARTS('O', 'P', 'T', 'I')) \
-	ROW(fastcgi, STARTS(1, 1, ANY, ANY) || STARTS(1, 9, 0, 0))
-/* clang-format on */
+#define PROTOCOLS_START_BYTES 24
 
-#define ANY 256
-#define BYTE_DIFFERS(byte, shift)                                                                  \
-	((byte) == ANY ? 0 : (first ^ (__u32)(byte) << (shift)) & 255U << (shift))
-#define STARTS(a, b, c, d)                                                                         \
-	!((BYTE_DIFFERS(a, 24) | BYTE_DIFFERS(b, 16) | BYTE_DIFFERS(c, 8) | BYTE_DIFFERS(d, 0)) &  \
-	  known)
+#ifdef __bpf__
+#define RULE static inline __attribute__((always_inline)) bool
+#define UNROLLED _Pragma("unroll")
+#else
+#define RULE static inline bool
+#define UNROLLED
+#endif
 
-/* `first` holds the first byte at its top. `known` masks the bytes that have come so far. */
-static inline __attribute__((always_inline)) bool protocols_may_start(__u32 first, __u32 known)
+/* Whether the bytes that have come agree with a literal. It has no branches for the verifier. */
+RULE protocols_agree(const __u8 *bytes, __u32 count, const char *literal, const __u32 length)
 {
-#define OR_STARTS(name, starts) || (starts)
+	__u64 differences = 0;
+
+	UNROLLED
+	for (__u32 i = 0; i < length; i++)
+		differences |= (__u64)(bytes[i] ^ (__u8)literal[i]) << 8 * i;
+	return !(differences << (count < 8 ? 64 - 8 * count : 0));
+}
+
+#define STARTS(literal) protocols_agree(bytes, count, literal, sizeof(literal) - 1)
+#define HAS(at, literal) protocols_agree(bytes + (at), 8, literal, sizeof(literal) - 1)
+
+RULE http2_starts(const __u8 *bytes, __u32 count)
+{
+	return STARTS("PRI * HT");
+}
+
+/* Capitals, a space and a path. A Redis command has no path. */
+RULE http1_starts(const __u8 *bytes, __u32 count)
+{
+	if (STARTS("POST /") || STARTS("GET /") || STARTS("PUT /") || STARTS("HEAD /") ||
+	    STARTS("PATCH /") || STARTS("DELETE /") || STARTS("OPTIONS "))
+		return true;
+	UNROLLED
+	for (int i = 0; i < PROTOCOLS_START_BYTES - 1; i++)
+		if ((bytes[i] < 'A' || bytes[i] > 'Z') && bytes[i] != '-')
+			return i >= 3 && bytes[i] == ' ' &&
+			       (bytes[i + 1] == '/' ||
+				(i <= 7 && (HAS(i + 1, "http:/") || HAS(i + 1, "https:/"))));
+	return false;
+}
+
+/* BEGIN_REQUEST, which has an id and 8 bytes; or GET_VALUES, which has no id and asks for a name.
+ */
+RULE fastcgi_starts(const __u8 *bytes, __u32 count)
+{
+	return count >= 8 && ((HAS(0, "\1\1") && (bytes[2] | bytes[3]) && HAS(4, "\0\10")) ||
+			      (HAS(0, "\1\11\0\0\0") && bytes[5] > 2 && !bytes[7]));
+}
+
+RULE protocols_is_name_byte(__u8 byte)
+{
+	return (__u8)((byte | 32) - 'a') < 26 || (__u8)(byte - '0') < 10 || byte == '_' ||
+	       byte == '-' || byte == '.';
+}
+
+/* The bytes that uwsgi_starts needs: the header, a name's length and the start of that name. */
+#define UWSGI_START_BYTES 14
+#define UWSGI_MODIFIER_MAX 30
+
+/*
+ * A modifier that names the app's language, the size of the variables, and a zero. Many lengths
+ * look like that, so the first variable must have a name, too.
+ */
+RULE uwsgi_starts(const __u8 *bytes, __u32 count)
+{
+	__u32 size = bytes[1] | bytes[2] << 8, name_length = bytes[4];
+
+	if (count < UWSGI_START_BYTES || bytes[0] > UWSGI_MODIFIER_MAX || bytes[3] || bytes[5] ||
+	    name_length < 3 || size < name_length + 4)
+		return false;
+	UNROLLED
+	for (__u32 i = 0; i < UWSGI_START_BYTES - 6; i++)
+		if (!protocols_is_name_byte(bytes[6 + i]))
+			return i == name_length;
+	return true;
+}
+
+#define AJP_START_BYTES 12
+
+/* A CPing, or a request with its method and the name of the sender's protocol. */
+RULE ajp_starts(const __u8 *bytes, __u32 count)
+{
+	(void)count;
+	return HAS(0, "\22\64") &&
+	       (HAS(2, "\0\1\12") || (bytes[4] == 2 && !bytes[6] && HAS(8, "HTTP")));
+}
+
+/* `count` is at least 1. */
+RULE protocols_start(const __u8 *bytes, __u32 count)
+{
+#define OR_STARTS(name) || name##_starts(bytes, count)
 	/* Any of them may follow a PROXY header, v1 or v2. */
-	return STARTS('P', 'R', 'O', 'X') || STARTS(13, 10, 13, 10) PROTOCOLS(OR_STARTS);
+	return STARTS("PROXY ") || STARTS("\r\n\r\n\0\r\nQ") PROTOCOLS(OR_STARTS);
 #undef OR_STARTS
 }
 
+/* The same for text, by a word that holds the first byte at its top. `known` masks those come. */
+RULE protocols_may_start(__u32 first, __u32 known)
+{
+	__u8 bytes[PROTOCOLS_START_BYTES] = {first >> 24, first >> 16, first >> 8, first};
+	__u32 count = known & 255 ? 4 : known & 255 << 8 ? 3 : known & 255 << 16 ? 2 : 1;
+
+	return protocols_start(bytes, count) || HAS(0, "\1\1") || HAS(0, "\1\11\0\0");
+}
+
+#undef HAS
 #undef STARTS
-#undef BYTE_DIFFERS
-#undef ANY
+#undef UNROLLED
+#undef RULE

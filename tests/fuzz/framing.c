@@ -124,9 +124,25 @@ static void on_aborted(void *context, void *handle, enum protocol_abort why)
 	release(handle);
 }
 
+static void on_body_wanted(void *context, void *handle, bool is_wanted)
+{
+	(void)is_wanted;
+	assert(!((struct exchange *)handle)->has_ended);
+}
+
 static const struct protocol_sink sink = {
-	on_begin,  on_header,	     on_head,	      on_request_body, on_request_end,
-	on_status, on_response_body, on_response_end, on_aborted,      on_response_early};
+	.request_begin = on_begin,
+	.request_header = on_header,
+	.request_head = on_head,
+	.request_body = on_request_body,
+	.request_end = on_request_end,
+	.response_head = on_status,
+	.response_body = on_response_body,
+	.response_end = on_response_end,
+	.aborted = on_aborted,
+	.response_early = on_response_early,
+	.body_wanted = on_body_wanted,
+};
 
 /* Each piece has an allocation of its own, which makes a read past its end visible. */
 static void feed(struct protocol *protocol, int direction, const void *data, size_t length,

@@ -6,7 +6,7 @@
 struct transcript transcript;
 
 static struct protocol_sink sink;
-static size_t piece_max, used;
+static size_t piece_max, cut_after, used;
 static char words[1 << 17];
 static char letters[] = "abcdefghijklmnopqrstuvwxyz";
 static const void *body_owner;
@@ -114,6 +114,17 @@ static void on_response_early(void *context, void *handle)
 	append("early");
 }
 
+static void on_body_wanted(void *context, void *handle, bool is_wanted)
+{
+	start_word(handle);
+	append(is_wanted ? "asked" : "unasked");
+}
+
+static void on_ping(void *context, enum protocol_direction direction)
+{
+	append("%s%s", used ? " " : "", direction == PROTOCOL_REQUESTS ? "ping" : "pong");
+}
+
 static void on_aborted(void *context, void *handle, enum protocol_abort why)
 {
 	static const char *const names[] = {"client-reset", "server-reset", "lost"};
@@ -137,18 +148,40 @@ void transcript_start(struct transcript_options options)
 		.response_end = on_response_end,
 		.aborted = on_aborted,
 		.response_early = options.early ? on_response_early : NULL,
+		.body_wanted = options.turns ? on_body_wanted : NULL,
+		.ping = options.turns ? on_ping : NULL,
 	};
 	transcript = (struct transcript){.protocol = protocol_new(&sink, options.midway)};
+	cut_after = options.cut;
 	piece_max = options.piece ? options.piece : SIZE_MAX;
 	transcript_take();
 }
 
 void transcript_feed(enum protocol_direction direction, const void *data, size_t length)
 {
-	for (size_t at = 0; at < length; at += piece_max)
+	for (size_t at = 0, size; at < length; at += size) {
+		size = length - at < piece_max ? length - at : piece_max;
+		if (transcript.fed < cut_after && size > cut_after - transcript.fed)
+			size = cut_after - transcript.fed;
+		transcript.fed += size;
 		protocol_feed(transcript.protocol, NULL, direction,
-			      data ? (const uint8_t *)data + at : NULL,
-			      length - at < piece_max ? length - at : piece_max);
+			      data ? (const uint8_t *)data + at : NULL, size);
+	}
+}
+
+void transcript_every_split(struct transcript_options options, void (*dialogue)(void))
+{
+	in_any_pieces(piece)
+	{
+		options.piece = piece;
+		transcript_start(options);
+		dialogue();
+	}
+	options.piece = 0;
+	for (options.cut = transcript.fed; options.cut; options.cut--) {
+		transcript_start(options);
+		dialogue();
+	}
 }
 
 const char *transcript_take(void)

@@ -1,5 +1,5 @@
 /* FastCGI, one request at a time on a connection, which is all that PHP-FPM and nginx do. */
-#include "protocol/parser.h"
+#include "protocol/cgi.h"
 
 #define RECORD_HEADER_SIZE 8
 #define FASTCGI_VERSION 1
@@ -12,11 +12,11 @@ enum record_kind {
 	STDIN = 5,
 	STDOUT = 6,
 	GET_VALUES = 9,
+	GET_VALUES_RESULT = 10,
 	LAST_KIND = 11,
 };
 
 struct side {
-	struct head *head;
 	uint32_t content_left, padding_left;
 	uint16_t request_id;
 	uint8_t kind;
@@ -32,11 +32,11 @@ struct pair {
 
 struct fastcgi {
 	struct side sides[2];
+	struct head *head; /* of the request */
 	struct pair pair;
+	struct cgi_answer answer;
 	int64_t body_left; /* -1 where not declared */
 	uint16_t request_id;
-	int status;
-	bool in_value, redirects, compressed;
 };
 
 _Static_assert(sizeof(struct fastcgi) <= FRAMING_STATE_SIZE, "FRAMING_STATE_SIZE is too small");
@@ -69,44 +69,6 @@ static enum opening opens(const uint8_t *data, size_t length, bool first)
 	return big_endian(data + 2, 2) && big_endian(data + 4, 2) == 8 ? OPENING_YES : OPENING_NO;
 }
 
-/* Turns HTTP_X_Y into x-y, and CONTENT_TYPE into content-type. False for other variables. */
-static bool name_as_header(struct head *head)
-{
-	if (head->name_length > 5 && memcmp(head->name, "http_", 5) == 0) {
-		head->name_length -= 5;
-		memmove(head->name, head->name + 5, head->name_length);
-		/* nginx also sends these two without the HTTP_ prefix. */
-		if (head_name_is(head, "content_type") || head_name_is(head, "content_length"))
-			return false;
-	} else if (!head->value_length ||
-		   !(head_name_is(head, "content_type") || head_name_is(head, "content_length"))) {
-		return false;
-	}
-	for (size_t i = 0; i < head->name_length; i++)
-		if (head->name[i] == '_')
-			head->name[i] = '-';
-	return true;
-}
-
-static void end_pair(struct protocol *protocol, struct head *head, void *handle)
-{
-	if (head_name_is(head, "request_method")) {
-		head->method_length = 0;
-		head_add_method(head, head->value, head->value_length);
-	} else if (head_name_is(head, "request_uri") ||
-		   (head_name_is(head, "script_name") && !head->target_length)) {
-		head->target_length = 0;
-		head_add_target(head, head->value, head->value_length);
-	} else if (head_name_is(head, "remote_port")) {
-		int64_t port = head_value_number(head);
-
-		head->remote_port = port > 0 && port <= UINT16_MAX ? port : 0;
-	} else if (name_as_header(head)) {
-		parser_field(protocol, head, handle);
-	}
-	head_forget_field(head);
-}
-
 /* A length is one byte, or four with the top bit set. */
 static size_t length_size(uint8_t first_byte)
 {
@@ -134,7 +96,7 @@ static void add_length_byte(struct pair *pair, uint8_t byte)
 static void read_params(struct protocol *protocol, void *handle, struct input input)
 {
 	struct pair *pair = &state_of(protocol)->pair;
-	struct head *head = state_of(protocol)->sides[PROTOCOL_REQUESTS].head;
+	struct head *head = state_of(protocol)->head;
 
 	while (input.length) {
 		if (!pair->has_lengths) {
@@ -151,7 +113,7 @@ static void read_params(struct protocol *protocol, void *handle, struct input in
 			pair->value_left -= value.length;
 		}
 		if (pair->has_lengths && !pair->name_left && !pair->value_left) {
-			end_pair(protocol, head, handle);
+			cgi_variable(protocol, head, handle);
 			*pair = (struct pair){0};
 		}
 	}
@@ -164,12 +126,11 @@ static void read_params(struct protocol *protocol, void *handle, struct input in
 static void end_params(struct protocol *protocol, struct open_exchange *exchange, uint64_t offset)
 {
 	struct fastcgi *fastcgi = state_of(protocol);
-	struct head **head = &fastcgi->sides[PROTOCOL_REQUESTS].head;
+	struct head **head = &fastcgi->head;
 
 	parser_head(protocol, *head, "FastCGI", exchange->handle);
 	fastcgi->body_left = (*head)->content_length;
-	if (fastcgi->body_left < 0 && (*head)->method_length == 3 &&
-	    memcmp((*head)->method, "GET", 3) == 0)
+	if (fastcgi->body_left < 0 && head_method_is(*head, "GET"))
 		fastcgi->body_left = 0;
 	head_release(head);
 	if (!fastcgi->body_left)
@@ -189,62 +150,19 @@ static void read_stdin(struct protocol *protocol, struct open_exchange *exchange
 		parser_end_request(protocol, exchange, input.offset);
 }
 
-/* RFC 3875: with no Status, a Location means 302, and anything else 200. */
-static void end_cgi_line(struct protocol *protocol, struct open_exchange *exchange)
-{
-	struct fastcgi *fastcgi = state_of(protocol);
-	struct head **head = &fastcgi->sides[PROTOCOL_RESPONSES].head;
-
-	if (!fastcgi->in_value && (!(*head)->name_length || head_name_is(*head, "\r"))) {
-		int implied = fastcgi->redirects ? 302 : 200;
-
-		parser_status(protocol, exchange, fastcgi->status ? fastcgi->status : implied,
-			      fastcgi->compressed);
-		head_release(head);
-		return;
-	}
-	if (head_name_is(*head, "status")) {
-		int64_t status = head_value_number(*head);
-
-		fastcgi->status = status >= 200 && status <= 999 ? (int)status : -1;
-	}
-	fastcgi->redirects |= head_name_is(*head, "location");
-	fastcgi->compressed |= head_field_compresses(*head);
-	fastcgi->in_value = false;
-	head_forget_field(*head);
-}
-
 static bool read_stdout(struct protocol *protocol, struct open_exchange *exchange,
 			struct input input)
 {
-	struct fastcgi *fastcgi = state_of(protocol);
-	struct head **head = &fastcgi->sides[PROTOCOL_RESPONSES].head;
-
-	while (input.length && !exchange->has_final_status) {
-		if (!*head)
-			*head = head_acquire();
-		if (!*head || !input.data)
-			return false;
-
-		const uint8_t *byte = input_take(&input, 1).data;
-
-		if (*byte == '\n')
-			end_cgi_line(protocol, exchange);
-		else if (fastcgi->in_value)
-			head_add_value(*head, byte, 1);
-		else if (*byte == ':')
-			fastcgi->in_value = true;
-		else
-			head_add_name(*head, byte, 1);
-	}
+	if (!cgi_read_answer_head(protocol, exchange, &state_of(protocol)->answer, &input))
+		return false;
 	parser_body(protocol, exchange, PROTOCOL_RESPONSES, input.data, input.length);
 	return true;
 }
 
 static void release_heads(struct fastcgi *fastcgi)
 {
-	head_release(&fastcgi->sides[PROTOCOL_REQUESTS].head);
-	head_release(&fastcgi->sides[PROTOCOL_RESPONSES].head);
+	head_release(&fastcgi->head);
+	cgi_forget_answer(&fastcgi->answer);
 }
 
 static bool begin_request(struct protocol *protocol, uint64_t offset)
@@ -257,11 +175,9 @@ static bool begin_request(struct protocol *protocol, uint64_t offset)
 	release_heads(fastcgi);
 	fastcgi->pair = (struct pair){0};
 	fastcgi->request_id = side->request_id;
-	fastcgi->status = 0;
-	fastcgi->in_value = fastcgi->redirects = fastcgi->compressed = false;
 	parser_begin(protocol, 0, offset);
-	side->head = head_acquire();
-	return side->head != NULL;
+	fastcgi->head = head_acquire();
+	return fastcgi->head != NULL;
 }
 
 static bool begin_record(struct protocol *protocol, enum protocol_direction direction,
@@ -276,6 +192,8 @@ static bool begin_record(struct protocol *protocol, enum protocol_direction dire
 	side->padding_left = side->header[6];
 	if (side->header[0] != FASTCGI_VERSION || !side->kind || side->kind > LAST_KIND)
 		return false;
+	if (side->kind == (direction == PROTOCOL_REQUESTS ? GET_VALUES : GET_VALUES_RESULT))
+		parser_ping(protocol, direction);
 	if (direction == PROTOCOL_RESPONSES)
 		return true;
 	if (side->kind == BEGIN_REQUEST)
@@ -285,9 +203,9 @@ static bool begin_record(struct protocol *protocol, enum protocol_direction dire
 
 	if (!exchange || side->content_left)
 		return true;
-	if (side->kind == PARAMS && side->head) {
+	if (side->kind == PARAMS && state_of(protocol)->head) {
 		end_params(protocol, exchange, end_offset);
-	} else if (side->kind == STDIN && !side->head) {
+	} else if (side->kind == STDIN && !state_of(protocol)->head) {
 		parser_end_request(protocol, exchange, end_offset);
 	} else if (side->kind == ABORT_REQUEST) {
 		parser_abort(protocol, exchange, PROTOCOL_RESET_BY_CLIENT);
@@ -312,11 +230,11 @@ static bool read_content(struct protocol *protocol, enum protocol_direction dire
 			parser_end_response(protocol, exchange);
 			release_heads(state_of(protocol));
 		}
-	} else if (side->kind == PARAMS && side->head) {
+	} else if (side->kind == PARAMS && state_of(protocol)->head) {
 		if (!content.data)
 			return false;
 		read_params(protocol, exchange->handle, content);
-	} else if (side->kind == STDIN && !side->head) {
+	} else if (side->kind == STDIN && !state_of(protocol)->head) {
 		read_stdin(protocol, exchange, content);
 	}
 	return true;
@@ -362,9 +280,9 @@ static void start(struct protocol *protocol, bool first)
 
 static size_t memory(const struct protocol *protocol)
 {
-	const struct side *sides = state_of(protocol)->sides;
+	const struct fastcgi *fastcgi = state_of(protocol);
 
-	return (!!sides[0].head + !!sides[1].head) * sizeof(struct head);
+	return (!!fastcgi->head + !!fastcgi->answer.head) * sizeof(struct head);
 }
 
 const struct framing fastcgi_framing = {

@@ -107,6 +107,13 @@ int64_t head_value_number(const struct head *head)
 	return digits ? number : -1;
 }
 
+void head_take_remote_port(struct head *head)
+{
+	int64_t port = head_value_number(head);
+
+	head->remote_port = port > 0 && port <= UINT16_MAX ? port : 0;
+}
+
 bool head_field_compresses(const struct head *head)
 {
 	return head_name_is(head, "content-encoding") && !value_is(head, "identity") &&

@@ -33,8 +33,14 @@ void head_add_value(struct head *head, const void *bytes, size_t length);
 	((head)->name_length == sizeof(literal) - 1 &&                                             \
 	 __builtin_memcmp((head)->name, literal, sizeof(literal) - 1) == 0)
 
+#define head_method_is(head, literal)                                                              \
+	((head)->method_length == sizeof(literal) - 1 &&                                           \
+	 __builtin_memcmp((head)->method, literal, sizeof(literal) - 1) == 0)
+
 /* The decimal number that the current value starts with, or -1. */
 int64_t head_value_number(const struct head *head);
+/* Takes the current value as the port from which the sender connected to the proxy. */
+void head_take_remote_port(struct head *head);
 /* Whether the current field says that a response's body is compressed. */
 bool head_field_compresses(const struct head *head);
 

@@ -33,6 +33,18 @@ void parser_body(struct protocol *protocol, struct open_exchange *exchange,
 		protocol->sink->response_body(protocol->context, exchange->handle, data, length);
 }
 
+void parser_ping(struct protocol *protocol, enum protocol_direction direction)
+{
+	if (protocol->sink->ping)
+		protocol->sink->ping(protocol->context, direction);
+}
+
+void parser_body_wanted(struct protocol *protocol, struct open_exchange *exchange, bool is_wanted)
+{
+	if (exchange && exchange->handle && !exchange->request_ended && protocol->sink->body_wanted)
+		protocol->sink->body_wanted(protocol->context, exchange->handle, is_wanted);
+}
+
 void parser_end_request(struct protocol *protocol, struct open_exchange *exchange, uint64_t offset)
 {
 	if (!exchange || exchange->request_ended)

@@ -47,7 +47,7 @@ struct framing {
 	bool (*awaits_window)(const struct protocol *protocol);	   /* may be NULL */
 };
 
-#define DECLARE_FRAMING(name, starts) extern const struct framing name##_framing;
+#define DECLARE_FRAMING(name) extern const struct framing name##_framing;
 PROTOCOLS(DECLARE_FRAMING)
 
 struct protocol {
@@ -80,9 +80,13 @@ static inline void parser_head(struct protocol *protocol, struct head *head, con
 	head_send(head, name, protocol->sink, protocol->context, handle);
 }
 
+/* A message that only asks whether the server is there, or its answer. */
+void parser_ping(struct protocol *protocol, enum protocol_direction direction);
+
 /* These take a NULL exchange, and do nothing then. */
 void parser_body(struct protocol *protocol, struct open_exchange *exchange,
 		 enum protocol_direction direction, const uint8_t *data, size_t length);
+void parser_body_wanted(struct protocol *protocol, struct open_exchange *exchange, bool is_wanted);
 void parser_end_request(struct protocol *protocol, struct open_exchange *exchange, uint64_t offset);
 void parser_status(struct protocol *protocol, struct open_exchange *exchange, int status,
 		   bool compressed);
@@ -91,6 +95,13 @@ void parser_end_response(struct protocol *protocol, struct open_exchange *exchan
 void parser_end_response_early(struct protocol *protocol, struct open_exchange *exchange);
 void parser_abort(struct protocol *protocol, struct open_exchange *exchange,
 		  enum protocol_abort why);
+
+/* The bytes of body that follow an answer's head, given those that it declares; or -1. */
+static inline int64_t answer_length(const struct open_exchange *exchange, int status,
+				    int64_t declared)
+{
+	return exchange->is_head || status == 101 || status == 204 || status == 304 ? 0 : declared;
+}
 
 /* Splits off the first `limit` bytes, or all if there are fewer. */
 static inline struct input input_take(struct input *input, uint64_t limit)
@@ -123,6 +134,18 @@ static inline uint32_t big_endian(const uint8_t *bytes, size_t count)
 	for (size_t i = 0; i < count; i++)
 		value = value << 8 | bytes[i];
 	return value;
+}
+
+/* Judges by a protocol's rule in bpf/protocols.h, which is sure after `needed` bytes. */
+static inline enum opening opening_by(bool (*starts)(const __u8 *bytes, __u32 count), size_t needed,
+				      const uint8_t *data, size_t length)
+{
+	uint8_t first[PROTOCOLS_START_BYTES] = {0};
+	size_t count = length < sizeof(first) ? length : sizeof(first);
+
+	if (starts(memcpy(first, data, count), count))
+		return OPENING_YES;
+	return length < needed ? OPENING_MAYBE : OPENING_NO;
 }
 
 static inline enum opening opening_with(const uint8_t *data, size_t length, const char *prefix,

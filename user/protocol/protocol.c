@@ -5,7 +5,7 @@
 #include "base/array.h"
 #include "protocol/parser.h"
 
-#define FRAMING_OF(name, starts) &name##_framing,
+#define FRAMING_OF(name) &name##_framing,
 static const struct framing *const framings[] = {PROTOCOLS(FRAMING_OF)};
 
 struct protocol *protocol_new(const struct protocol_sink *sink, bool midway)

@@ -38,7 +38,7 @@ struct protocol_head {
 	int64_t content_length; /* -1 where not declared */
 	bool expects_continue;
 	bool is_undecoded; /* HTTP/2, with its table unknown: no method or path, and few headers */
-	uint16_t remote_port; /* FastCGI's REMOTE_PORT, or 0 */
+	uint16_t remote_port; /* the sender's, where the protocol passes it on; else 0 */
 };
 
 enum protocol_abort {
@@ -63,7 +63,7 @@ enum protocol_abort {
 struct protocol_sink {
 	/* `stream` is the HTTP/2 stream id, else 0. */
 	void *(*request_begin)(void *context, uint32_t stream, uint64_t first_offset);
-	/* Names are in lower case, and FastCGI's HTTP_X_Y comes as x-y. */
+	/* Names are in lower case, and CGI's HTTP_X_Y comes as x-y. */
 	void (*request_header)(void *context, void *handle, const char *name, size_t name_length,
 			       const char *value, size_t value_length);
 	void (*request_head)(void *context, void *handle, const struct protocol_head *head);
@@ -82,4 +82,14 @@ struct protocol_sink {
 	 * sender ever finishes.
 	 */
 	void (*response_early)(void *context, void *handle);
+	/*
+	 * May be NULL. In AJP a proxy sends each piece of a body only when the app asks for it.
+	 * False: the request is unfinished, and waits for the app. True: the app has asked.
+	 */
+	void (*body_wanted)(void *context, void *handle, bool is_wanted);
+	/*
+	 * May be NULL. A client has asked whether the server is there, or has had its answer: AJP's
+	 * CPing, FastCGI's GET_VALUES. A proxy holds its request back in between.
+	 */
+	void (*ping)(void *context, enum protocol_direction direction);
 };
