@@ -29,6 +29,8 @@ enum event_type {
 	EVENT_WIRE,	  /* wire_event */
 	EVENT_STILL_OPEN, /* an edge connection, as the trace ends */
 	EVENT_CALL,	  /* call_event, in calls_event.h */
+	EVENT_APP,	  /* app_event, in app_events.h */
+	EVENT_CHILD,	  /* child_event, likewise */
 	EVENT_TYPE_COUNT,
 };
 

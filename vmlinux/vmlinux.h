@@ -26,11 +26,12 @@ enum {
 };
 enum { AF_UNIX = 1, AF_INET = 2, AF_INET6 = 10, SOCK_STREAM = 1, IPPROTO_TCP = 6, IPPROTO_MPTCP = 262 };
 enum { SOCK_DGRAM = 2, IPPROTO_UDP = 17 };
-enum { SIGKILL = 9, O_NONBLOCK = 04000 };
+enum { SIGKILL = 9, O_NONBLOCK = 04000, S_IFMT = 0170000, S_IFIFO = 0010000 };
 enum { MSG_OOB = 1, MSG_PEEK = 2, MSG_TRUNC = 0x20, MSG_ERRQUEUE = 0x2000 };
 enum { EINTR = 4, EAGAIN = 11, EISCONN = 106, EALREADY = 114, EINPROGRESS = 115, ERESTARTSYS = 512 };
 /* The kernel's own constants, which BTF lacks. They are the same in every release that has them. */
 enum { TASK_STOPPED = 4, TASK_FROZEN = 0x8000, JOBCTL_TRAP_FREEZE = 1 << 23 };
+enum { TASK_UNINTERRUPTIBLE = 2, TASK_TRACED = 8, PF_FROZEN = 0x10000 };
 enum { WQ_FLAG_EXCLUSIVE = 1, SOCK_NOSPACE = 2 };
 /* clang-format on */
 
@@ -40,6 +41,14 @@ enum skb_drop_reason {
 
 enum netdev_priv_flags {
 	IFF_MACVLAN_PORT
+};
+
+enum cgroup_subsys_id {
+	freezer_cgrp_id
+};
+
+enum bpf_func_id {
+	BPF_FUNC_task_pt_regs
 };
 
 struct bpf_raw_tracepoint_args {
@@ -80,8 +89,17 @@ struct upid {
 	struct pid_namespace *ns;
 };
 
+struct hlist_head {
+	struct hlist_node *first;
+};
+
+struct hlist_node {
+	struct hlist_node *next;
+};
+
 struct pid {
 	unsigned int level;
+	struct hlist_head tasks[1];
 	struct upid numbers[1];
 };
 
@@ -92,6 +110,12 @@ struct super_block {
 struct inode {
 	unsigned long i_ino;
 	struct super_block *i_sb;
+	unsigned short i_mode;
+};
+
+struct proc_inode {
+	struct pid *pid;
+	struct inode vfs_inode;
 };
 
 struct dentry {
@@ -163,10 +187,28 @@ typedef struct {
 struct signal_struct {
 	atomic_t live;
 	int group_exit_code;
+	struct list_head thread_head;
+};
+
+struct css_set {
+	struct cgroup_subsys_state *subsys[1];
+};
+
+struct rq {
+	__u64 clock, clock_pelt;
+	unsigned long lost_idle_time;
+};
+
+struct cfs_rq {
+	struct rq *rq;
+	__u64 throttled_clock_pelt, throttled_clock_pelt_time;
+	__u64 throttled_clock_self, throttled_clock_self_time;
+	int throttle_count;
 };
 
 struct sched_entity {
-	__u64 sum_exec_runtime;
+	__u64 sum_exec_runtime, prev_sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 };
 
 struct sched_info {
@@ -181,7 +223,10 @@ struct task_struct {
 	struct files_struct *files;
 	struct mm_struct *mm;
 	struct signal_struct *signal;
-	unsigned int __state;
+	struct css_set *cgroups;
+	struct list_head children, thread_node;
+	struct hlist_node pid_links[1];
+	unsigned int __state, flags;
 	unsigned long jobctl;
 	__u64 start_time;
 	struct sched_entity se;

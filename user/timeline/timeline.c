@@ -132,6 +132,8 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 			workers_take(timeline->emitter.workers, event);
 		break;
 	case EVENT_CALL:
+	case EVENT_APP:
+	case EVENT_CHILD:
 	case EVENT_TYPE_COUNT:
 		break;
 	}
