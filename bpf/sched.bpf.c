@@ -30,6 +30,7 @@ __noinline int sched_tell(struct thread *thread, __u64 tgid_and_tid, __u32 wait,
 	event->thread = (__u32)tgid_and_tid;
 	event->tgid = tgid_and_tid >> 32;
 	event->wait = wait;
+	event->is_in_loop = thread->sleep_call == CALL_SELECT;
 	event->times.runqueue_us = thread->runqueue_ns / 1000;
 	event->times.downstream_us =
 		(thread->downstream_ns + (wait == WAIT_ON_SOCKET ? thread->poll_sleep_ns : 0)) /
