@@ -31,6 +31,7 @@ enum event_type {
 	EVENT_CALL,	  /* call_event, in calls_event.h */
 	EVENT_APP,	  /* app_event, in app_events.h */
 	EVENT_CHILD,	  /* child_event, likewise */
+	EVENT_TURN,	  /* turn_event, in turn_event.h */
 	EVENT_TYPE_COUNT,
 };
 

@@ -105,6 +105,8 @@ struct thread {
 	__u64 asked_sk; /* was written to or is connecting, and has not answered */
 	struct event_address asked;
 	__u64 used_sk, used_mono_ns; /* its latest read or write since it rested */
+	__u32 epoll;  /* the descriptor, plus 1, of its latest poll if that was an epoll */
+	bool is_loop; /* see turn.bpf.c */
 	__u8 state, sleep_call;
 	bool serving, owes_answer, told_of_sleep, told_of_rest, is_go, knows_runtime;
 };

@@ -134,6 +134,7 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 	case EVENT_CALL:
 	case EVENT_APP:
 	case EVENT_CHILD:
+	case EVENT_TURN:
 	case EVENT_TYPE_COUNT:
 		break;
 	}

@@ -9,6 +9,7 @@ struct emitter {
 	char host[RECORD_HOST_SIZE];
 	struct counts *counts;
 	struct workers *workers;
+	struct turns *turns;
 	struct calls *calls;
 };
 

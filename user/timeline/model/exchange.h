@@ -143,6 +143,8 @@ struct app_request {
 	struct app_request *thread_prev, *thread_next;
 	bool is_serving; /* kept by emit/workers.c */
 	struct app_request *serving_prev, *serving_next;
+	uint64_t path_hash;
+	bool is_suspect; /* of a block; kept by emit/turns.c */
 };
 
 /* What a request on a traced port needs for its record. */
