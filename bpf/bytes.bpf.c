@@ -6,7 +6,6 @@
 #define STEPS 48		  /* two loops of this many cover the 1,024 pieces of one call */
 #define MESSAGES_MAX 1024	  /* the kernel's own limit */
 #define CALL_BYTES_MAX (2 << 20)  /* of one call; the rest is reported by length */
-#define METHOD_MAX 20		  /* letters */
 #define HANDSHAKE_BYTES_MAX 32768 /* of ciphertext, copied to find the handshake's end */
 #define ALERT_BYTES 7 /* of a server's ciphertext, only a write of an alert's size is copied */
 #define TLS13_ALERT_BYTES 24
@@ -277,21 +276,14 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	return sent;
 }
 
-/* Any other HTTP/1 method: capitals, a space and a path. A Redis command has no path. */
-__noinline int bytes_start_with_method(__u64 address, __u64 count)
+__noinline int bytes_start_known_protocol(__u64 address, __u64 count)
 {
-	char text[METHOD_MAX + 2] = {};
+	__u8 first[PROTOCOLS_START_BYTES] = {};
 
 	barrier_var(count);
-	if (count > sizeof(text))
-		count = sizeof(text);
-	if (bpf_probe_read_user(text, count, (void *)address))
-		return false;
-#pragma unroll
-	for (int i = 0; i <= METHOD_MAX; i++)
-		if ((text[i] < 'A' || text[i] > 'Z') && text[i] != '-')
-			return i >= 3 && text[i] == ' ' && text[i + 1] == '/';
-	return false;
+	if (count > sizeof(first))
+		count = sizeof(first);
+	return !bpf_probe_read_user(first, count, (void *)address) && protocols_start(first, count);
 }
 
 /* Judges a connection by the first bytes of its requests' direction. */
@@ -320,8 +312,7 @@ __noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64
 
 	if (is_tls && !conn->decrypted)
 		conn->content = conn->side == SIDE_INNER ? CONTENT_FOREIGN : CONTENT_CIPHER;
-	else if (conn->side == SIDE_EDGE || protocols_may_start(word, ~0U << (32 - 8 * count)) ||
-		 bytes_start_with_method(first.base, first.length))
+	else if (conn->side == SIDE_EDGE || bytes_start_known_protocol(first.base, first.length))
 		conn->content = CONTENT_CLEAR;
 	else if (!conn->is_old) /* an old one may be in the middle of a message */
 		conn->content = CONTENT_FOREIGN;
