@@ -15,7 +15,7 @@
 #include "timeline/model/conn.h"
 #include "timeline/model/fingerprint.h"
 
-#define STATUS_UNKNOWN 1 /* an answer whose headers cannot be decoded */
+#define STATUS_UNKNOWN 1 /* an answer whose headers cannot be read or decoded */
 
 enum exchange_role {
 	EXCHANGE_AT_PROXY,
@@ -32,7 +32,8 @@ struct request {
 	const char *protocol;
 	struct stamp began; /* the first read of it; of a try, the first write */
 	uint64_t first_byte_mono_ns, last_byte_mono_ns; /* reached the kernel */
-	uint64_t continued_mono_ns;			/* it was sent a 100 Continue */
+	uint64_t last_read_mono_ns; /* of its head or, once that is whole, of its body */
+	uint64_t continued_mono_ns; /* it was sent a 100 Continue */
 	struct fingerprint print;
 	char *path; /* not terminated; NULL in a try with no `reading` */
 	size_t path_length;
@@ -42,7 +43,8 @@ struct request {
 struct answer {
 	int status; /* 0 until it has a final one */
 	bool is_compressed;
-	bool is_early; /* it ended while the request's body was still coming */
+	bool is_early;	  /* it ended while the request's body was still coming */
+	bool is_in_doubt; /* what was written may be no answer; see conn/cipher.h */
 	uint64_t length;
 	uint64_t began_mono_ns; /* it got its final status */
 	struct stamp latest;	/* its last write so far; of a try, its last arrival */
@@ -78,6 +80,7 @@ struct exchange {
 	bool is_first;	   /* on its connection */
 	bool is_lost;	   /* some of its events are missing */
 	bool is_in_parser;
+	bool is_opaque;	  /* its bytes cannot be read, and only their times are known */
 	bool was_expired; /* it has been open for OPEN_MAX_NS once already */
 
 	struct firings firings;
@@ -120,7 +123,7 @@ struct upstream_try {
 	bool has_had_candidates; /* some request could have been its source */
 	bool is_stray;		 /* none could */
 
-	bool is_matching; /* it is among its proxy's `unmatched` */
+	bool is_matching; /* it is among its proxy's `unmatched`, or its `opaque_tries` */
 	struct upstream_try *prev, *next;
 };
 
@@ -137,7 +140,7 @@ struct app_request {
 	struct stamp entry; /* the entry probe's firing */
 	struct waits *waits;
 	struct request_calls *calls; /* NULL if it has none; see calls/calls.h */
-	bool is_shared; /* its thread served another request meanwhile */
+	bool is_shared;		     /* its thread served another request meanwhile */
 
 	bool is_on_thread; /* kept by join/threads.c */
 	struct app_request *thread_prev, *thread_next;

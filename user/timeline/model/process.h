@@ -10,6 +10,8 @@
 struct proxy {
 	struct proxy_request *requests; /* that may still get a try */
 	struct upstream_try *unmatched;
+	struct upstream_try *opaque_tries; /* oldest first; see join/opaque_tries.h */
+	unsigned opaque_try_count;
 	struct conn *dials; /* oldest first; see join/dials.h */
 	unsigned dial_count;
 	unsigned undecoded_count; /* of its `requests`; see join/borrowing.h */
@@ -23,12 +25,20 @@ struct proxy {
 	} stray; /* its last answered try that matched no request */
 };
 
+/* What a server whose TLS cannot be read writes after a TLS 1.3 handshake. See conn/cipher.h. */
+struct tickets {
+	uint32_t size; /* of the last record that proved to be a session ticket, or 0 */
+	bool are_absent;
+};
+
 struct process {
 	uint64_t tgid;
 	uint32_t pid;
 	char name[16];
 	bool is_proxy, is_go;
-	bool has_entry_probe; /* an entry probe has fired in it */
+	bool has_entry_probe;	   /* an entry probe has fired in it */
+	bool has_multiplexed;	   /* it has spoken HTTP/2 that could not be read */
+	struct tickets tickets[2]; /* by whether the client said that it can resume */
 	struct proxy proxy;
 
 	/* Kept by lifetime.c. */
