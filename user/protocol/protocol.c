@@ -158,6 +158,12 @@ bool protocol_answer_is_adrift(const struct protocol *protocol)
 	       protocol->framing->answer_is_adrift(protocol);
 }
 
+bool protocol_answer_awaits_close(const struct protocol *protocol)
+{
+	return protocol->framing && protocol->framing->ends_at_close &&
+	       protocol->framing->ends_at_close(protocol) && !protocol_answer_is_adrift(protocol);
+}
+
 bool protocol_awaits_window(const struct protocol *protocol)
 {
 	return protocol->framing && protocol->framing->awaits_window &&

@@ -33,6 +33,9 @@ void protocol_close(struct protocol *protocol, void *context);
 /* Whether the open response may be whole already, with its end in bytes that were not captured. */
 bool protocol_answer_is_adrift(const struct protocol *protocol);
 
+/* Whether the open response declares no end, so that only the server's close is one. */
+bool protocol_answer_awaits_close(const struct protocol *protocol);
+
 /* Whether the client's flow control lets none of the open responses go on. */
 bool protocol_awaits_window(const struct protocol *protocol);
 

@@ -18,9 +18,9 @@ def nginx_pass(upstream):
     return f"include /etc/nginx/uwsgi_params; uwsgi_pass {upstream};"
 
 
-def behind_nginx(rig, listen, directives="", **named):
-    return rig.nginx(nginx_pass(stacks.address(listen, "unix:")) + directives, **named)
+def behind_nginx(rig, upstream, directives="", **named):
+    return rig.nginx(nginx_pass(stacks.address(upstream, "unix:")) + directives, **named)
 
 
-def behind_apache(rig, listen):
-    return apache.start(rig, apache.proxy_uwsgi(stacks.address(listen, "unix:")))
+def behind_apache(rig, upstream):
+    return apache.start(rig, apache.proxy_uwsgi(stacks.address(upstream, "unix:")))
