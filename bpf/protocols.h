@@ -117,15 +117,6 @@ RULE protocols_start(const __u8 *bytes, __u32 count)
 #undef OR_STARTS
 }
 
-/* The same for text, by a word that holds the first byte at its top. `known` masks those come. */
-RULE protocols_may_start(__u32 first, __u32 known)
-{
-	__u8 bytes[PROTOCOLS_START_BYTES] = {first >> 24, first >> 16, first >> 8, first};
-	__u32 count = known & 255 ? 4 : known & 255 << 8 ? 3 : known & 255 << 16 ? 2 : 1;
-
-	return protocols_start(bytes, count) || HAS(0, "\1\1") || HAS(0, "\1\11\0\0");
-}
-
 #undef HAS
 #undef STARTS
 #undef UNROLLED
