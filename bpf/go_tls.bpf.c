@@ -16,8 +16,16 @@ int go_tls_enters(struct pt_regs *regs)
 	if (!call)
 		return 0;
 	/* Go has no call that frees a session, and a new session may reuse an old one's address. */
-	if (call == TLS_HANDSHAKE)
+	if (call == TLS_HANDSHAKE) {
+		struct tls_state *outer = bpf_map_lookup_elem(&goroutines, &key);
+
 		tls_unbind(GO_ARG0(regs));
+		/* A session's first Read makes the handshake if the program has not. */
+		if (outer && outer->call == TLS_READ && outer->session == GO_ARG0(regs)) {
+			call = TLS_READ;
+			tls.buffer = outer->buffer;
+		}
+	}
 	struct conn *conn = tls_enter(&tls, call, GO_ARG0(regs));
 
 	if (call != TLS_WRITE) {
@@ -33,10 +41,26 @@ int go_tls_enters(struct pt_regs *regs)
 	return 0;
 }
 
-SEC("uprobe")
-int go_tls_read_returns(struct pt_regs *regs)
+/*
+ * A session whose handshake failed gives its socket up: a router such as Traefik reads the
+ * ClientHello with a throwaway session, and then starts the real one.
+ */
+static __always_inline void end_handshake(const struct tls_state *tls, bool has_failed)
 {
-	if (!uprobe_begin(regs))
+	struct conn *conn = has_failed ? conn_of(tls->sk) : NULL;
+
+	if (!conn || conn->session != tls->session)
+		return;
+	conn->session = 0;
+	tls_unbind(tls->session);
+}
+
+SEC("uprobe")
+int go_tls_returns(struct pt_regs *regs)
+{
+	enum tls_call call = uprobe_begin(regs);
+
+	if (!call)
 		return 0;
 	struct process_key key = {current_tgid(), GOROUTINE(regs)};
 	struct tls_state *found = bpf_map_lookup_elem(&goroutines, &key);
@@ -47,7 +71,14 @@ int go_tls_read_returns(struct pt_regs *regs)
 		return 0;
 	struct tls_state tls = *found;
 
+	if (call == TLS_HANDSHAKE && tls.call == TLS_READ)
+		return 0;
+	/* Go gives an ended goroutine's address to the next, which must not inherit this call. */
 	bpf_map_delete_elem(&goroutines, &key);
+	if (call == TLS_HANDSHAKE) {
+		end_handshake(&tls, GO_ARG0(regs));
+		return 0;
+	}
 	if (tls.call != TLS_READ) {
 		/* The call began before the attach, so its arguments are read off the stack. */
 		__u64 spilled[3] = {};
