@@ -10,9 +10,9 @@ JAVA_RECEIVERS := $(patsubst tests/receivers/%.java,$(RECEIVERS)/%.class, \
 receivers: $(RECEIVERS)/cert.pem $(RECEIVERS)/shop
 # These need the packages of `scripts/setup test`. stack-receivers also downloads chrony and a newer
 # OpenSSL, once.
-core-receivers: receivers $(addprefix $(RECEIVERS)/,shop-next shop-go shop-go-next) \
+core-receivers: receivers $(addprefix $(RECEIVERS)/,shop-next shop-go-next) $(GO_RECEIVERS) \
 	$(patsubst tests/receivers/%.c,$(RECEIVERS)/%,$(wildcard tests/receivers/*.c))
-stack-receivers: core-receivers $(BUILD)/tools/chronyd $(GO_RECEIVERS) $(JAVA_RECEIVERS) \
+stack-receivers: core-receivers $(BUILD)/tools/chronyd $(JAVA_RECEIVERS) \
 	$(RECEIVERS)/shop32 $(BUILD)/vm/openssl-3.5 $(BUILD)/tools/fill_store
 # Programs that are newer than Debian's, for the long tests. These need micromamba.
 current-receivers: $(GO_RECEIVERS:=-current)

@@ -3,9 +3,10 @@ import time
 
 import pytest
 from harness import (DELAY_MS, DELAY_S, HOLD_MS, Connection, assert_delay, assert_fields,
-                     assert_joined, post, request, stacks, wait_for)
+                     assert_joined, current, post, request, stacks, wait_for)
 from harness.crowd import assert_crowd, send_crowd
 from harness.http2 import Http2Connection
+from harness.sender import Piecemeal
 
 # How its entry is stamped; the order that takes up its only worker; where a request then queues.
 APPS = {
@@ -16,10 +17,35 @@ APPS = {
     stacks.php_fpm: ("usdt", "sleep", "app_backlog"),
     stacks.go: ("uprobe", "sleep", None),
     stacks.java: ("read", "sleep", "app_wait"),
+    stacks.tomcat: ("read", "sleep", "app_wait"),
+    stacks.puma: ("read", "sleep", "app_backlog"),
+    stacks.puma_cluster: ("read", "sleep", "app_backlog"),
+    stacks.uvicorn: ("read", "block", "app_backlog"),
+    stacks.uvicorn_uvloop: ("read", "block", "app_backlog"),
+    stacks.uvicorn_threads: ("read", "sleep", "handler"),
+    current.node_current: ("read", "block", "app_backlog"),
+    current.go_current: ("uprobe", "sleep", None),
+    current.java_current: ("read", "sleep", "app_wait"),
+    current.java_virtual: ("read", "sleep", None),
+    current.tomcat_current: ("read", "sleep", "app_wait"),
+    current.tomcat_virtual: ("read", "sleep", None),
 }
-UNIX_TOO = [stacks.node, stacks.gunicorn_sync, stacks.gunicorn_gthread, stacks.php_fpm, stacks.go]
-ENDING_TLS = [stacks.node, stacks.gunicorn_sync, stacks.gunicorn_gthread, stacks.python_asyncio,
-              stacks.go]
+JDK_SERVERS = [stacks.java, current.java_current, current.java_virtual]
+TOMCATS = [stacks.tomcat, current.tomcat_current, current.tomcat_virtual]
+GO_SERVERS = [stacks.go, current.go_current]
+NODE_CLUSTERS = [stacks.node_cluster, current.node_cluster_current]
+OVER_TCP = [app for app in APPS if app is not stacks.python_asyncio]
+OVER_UNIX = [app for app in OVER_TCP if app not in JDK_SERVERS]
+ENDING_TLS = [app for app in APPS if app not in [stacks.php_fpm, *JDK_SERVERS, *TOMCATS]]
+ALWAYS_RUN = [stacks.node, stacks.gunicorn_sync, stacks.gunicorn_gthread, stacks.python_asyncio,
+              stacks.php_fpm, stacks.go, stacks.java]
+
+
+def cases(apps, *arguments, also=()):
+    """Those that are neither in ALWAYS_RUN nor in `also` are long tests."""
+    return [pytest.param(app, *arguments,
+                         marks=() if app in [*ALWAYS_RUN, *also] else pytest.mark.long)
+            for app in apps]
 
 
 def wait_until_probed(tracer):
@@ -59,14 +85,31 @@ def check_handler_and_queue(rig, app, started, is_probed_late=False, **expected)
 
 
 @pytest.mark.parametrize("app, transport", [
-    *((app, "tcp") for app in [*UNIX_TOO, stacks.java]), *((app, "unix") for app in UNIX_TOO)])
+    *cases(OVER_TCP, "tcp", also=[stacks.tomcat]), *cases(OVER_UNIX, "unix", also=[stacks.puma])])
 def test_behind_nginx(rig, app, transport):
     listen = 8080 if transport == "tcp" else rig.dir / "app.sock"
     started = app(rig, listen, workers=1)
     stacks.nginx_for(rig, app, listen)
-    is_probed_late = app is stacks.go and transport == "unix"
+    is_probed_late = app in GO_SERVERS and transport == "unix"
     record = check_handler_and_queue(rig, app, started, is_probed_late, link="exact")
     assert record["hops"][-1]["address"] == stacks.address(listen, "unix:")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("app", [app for app in OVER_TCP if app is not stacks.php_fpm])
+def test_kept_connections_to_several_workers(rig, app):
+    """Each request on a connection may go to another thread, and some connections are old."""
+    started = app(rig, 8080, workers=4)
+    rig.nginx("proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection '';",
+              http="upstream app { server 127.0.0.1:8080; keepalive 8; }")
+    send_crowd(rig, 32, longest_ms=15)
+    tracer = rig.trace("--port", 443)
+    assert_crowd(tracer, send_crowd(rig, 160, longest_ms=15), link="exact")
+    post(f"/slow?sleep={DELAY_MS}")
+    assert_joined(tracer.one("/slow"))
+    assert_delay(tracer.one("/slow"), "handler")
+    assert len(tracer.finish()) == 161
+    assert post("/after").status == 200 and started.status is None
 
 
 @pytest.mark.vm
@@ -82,13 +125,13 @@ def test_unix_socket_with_a_probe(rig):
     assert_delay(tracer.one("/queued"), "app_backlog")
 
 
-@pytest.mark.parametrize("app", ENDING_TLS)
+@pytest.mark.parametrize("app", cases(ENDING_TLS, also=[stacks.puma, stacks.uvicorn_uvloop]))
 def test_ending_tls(rig, app):
     record = check_handler_and_queue(rig, app, app(rig, 443, workers=1, tls=True), link="none")
     assert record["tls_at"] and [hop["role"] for hop in record["hops"]] == ["app"], record
 
 
-@pytest.mark.parametrize("app", ENDING_TLS)
+@pytest.mark.parametrize("app", cases(ENDING_TLS))
 def test_slow_handshake_and_upload_with_no_proxy(rig, app):
     app(rig, 443, workers=2, tls=True)
     post("/warm-up")
@@ -105,7 +148,33 @@ def test_slow_handshake_and_upload_with_no_proxy(rig, app):
     assert_delay(tracer.one("/upload"), "upload")
 
 
-@pytest.mark.parametrize("app", [stacks.node, stacks.python_asyncio])
+@pytest.mark.long
+@pytest.mark.parametrize("app", [*ENDING_TLS, *NODE_CLUSTERS])
+def test_tls_records_in_pieces(rig, app):
+    app(rig, 443, workers=16, tls=True)
+    tracer = rig.trace("--port", 443)
+    crowd = send_crowd(rig, 64, connect=Piecemeal)
+    assert_crowd(tracer, crowd)
+    assert len(tracer.finish()) == len(crowd)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("app", [stacks.puma, stacks.uvicorn, stacks.uvicorn_uvloop,
+                                 current.node_current])
+def test_old_tls_connections_are_not_taken_for_new_ones(rig, app):
+    app(rig, 443, workers=16, tls=True)
+    with Connection() as used, Connection() as unused:
+        used.post()
+        tracer = rig.trace("--port", 443)
+        sending = rig.background(send_crowd, rig, 64)
+        for connection in [used, unused] * 8:  # a busy Puma closes a connection after ten
+            assert connection.post("/old?sleep=5").status == 200
+    assert_crowd(tracer, sending.result())
+    assert len(tracer.finish()) == 64
+    assert tracer.summary["unseen_connections"] == 2
+
+
+@pytest.mark.parametrize("app", cases([stacks.node, stacks.python_asyncio, current.node_current]))
 def test_memory_bios_with_outgoing_https_calls(rig, app):
     rig.nginx("return 200;", "8443 ssl")
     app(rig, 443, tls=True)
@@ -117,6 +186,30 @@ def test_memory_bios_with_outgoing_https_calls(rig, app):
     assert "/downstream" not in tracer.stdout
 
 
+@pytest.mark.parametrize("app", cases(GO_SERVERS))
+@pytest.mark.parametrize("tls", [False, pytest.param(True, marks=pytest.mark.long)])
+def test_go_with_outgoing_https_calls(rig, app, tls):
+    """Go gives the goroutine of a call's handshake to a later connection."""
+    rig.nginx("return 200;", "8443 ssl")
+    app(rig, 443, tls=tls)
+    tracer = rig.trace("--port", 443)
+    crowd = send_crowd(rig, 320, "&call=8443", 5, lambda: Connection(tls=tls))
+    assert_crowd(tracer, crowd, entry="uprobe")
+    assert len(tracer.finish()) == len(crowd)
+    assert not tracer.records("unseen") and "/downstream" not in tracer.stdout
+
+
+@pytest.mark.parametrize("style", [pytest.param("implicit", marks=pytest.mark.vm), "sniffing"])
+def test_go_handshakes_outside_net_http(rig, style):
+    rig.spawn(rig.files.receiver("handshakes-go"), style,
+              *stacks.tls_files(rig, True)).wait_listening(443)
+    tracer = rig.trace("--port", 443)
+    for serial in range(8):
+        assert post(f"/{serial}").status == 200
+    assert sorted((record["path"], record["status"]) for record in tracer.finish(8)) == [
+        (f"/{serial}", 200) for serial in range(8)]
+
+
 def test_an_apps_own_calls_are_not_hops(rig):
     rig.shop(listen=8081)
     tracer = rig.trace_shop()
@@ -126,8 +219,9 @@ def test_an_apps_own_calls_are_not_hops(rig):
     assert len(record["hops"]) == 2 and "/downstream" not in tracer.stdout
 
 
-def test_http2_ended_in_go(rig):
-    stacks.go(rig, 443, tls=True)
+@pytest.mark.parametrize("app", cases([*GO_SERVERS, *NODE_CLUSTERS]))
+def test_http2_ended_in_the_app(rig, app):
+    app(rig, 443, tls=True)
     tracer = rig.trace("--port", 443)
     with Http2Connection() as connection:
         slow = connection.start(f"/slow?sleep={DELAY_MS}&status=201")
@@ -136,6 +230,23 @@ def test_http2_ended_in_go(rig):
     assert_fields(tracer.one("/slow"), protocol="HTTP/2", status=201)
     assert_delay(tracer.one("/slow"), "handler")
     assert tracer.one("/quick")["total_ms"] < DELAY_MS / 2
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("app", [*GO_SERVERS, *NODE_CLUSTERS])
+def test_concurrent_http2_streams_in_the_app(rig, app):
+    def send(sender):
+        with Http2Connection() as connection:
+            streams = {connection.start(f"/{sender}/{each}?sleep={9 * each}&status={210 + each}"):
+                       210 + each for each in range(8, 0, -1)}
+            assert [connection.status(stream) for stream in streams] == list(streams.values())
+    app(rig, 443, tls=True)
+    tracer = rig.trace("--port", 443)
+    list(rig.threads.map(send, range(16)))
+    for record in tracer.finish(128):
+        each = int(record["path"].rpartition("/")[2])
+        assert_fields(record, protocol="HTTP/2", status=210 + each)
+        assert record["ms"]["handler"] >= 9 * each - 2, record
 
 
 def test_large_body_over_fastcgi(rig):

@@ -1,15 +1,17 @@
-"""nginx, HAProxy and Caddy at the edge: alone, chained, with HTTP/2 and with PROXY headers."""
+"""nginx, HAProxy, Caddy and Traefik at the edge: alone, chained, with HTTP/2 and PROXY headers."""
 import socket
 import struct
 import time
 
 import pytest
 from harness import (DELAY_MS, DELAY_S, HOLD_MS, Connection, assert_delay, assert_fields,
-                     assert_joined, chunked, post, request, stacks, wait_accepted)
+                     assert_joined, chunked, current, post, request, stacks, wait_accepted)
 from harness.crowd import assert_crowd, send_crowd
 from harness.http2 import Http2Connection
+from harness.sender import Piecemeal
 
-PROXIES = [stacks.nginx, stacks.haproxy, stacks.caddy]
+BESIDES_NGINX = [stacks.haproxy, stacks.caddy,
+                 pytest.param(current.traefik, marks=pytest.mark.long)]
 V2_SIGNATURE = b"\r\n\r\n\0\r\nQUIT\n"
 PROXY_HEADERS = {
     "203.0.113.7:4001": b"PROXY TCP4 203.0.113.7 10.0.0.1 4001 443\r\n",
@@ -25,7 +27,7 @@ def trace(rig, proxy, threads=16):
     return started, rig.trace("--port", 443, "--entry", shop.entry, "--id", "json:id")
 
 
-@pytest.mark.parametrize("proxy", [stacks.haproxy, stacks.caddy])
+@pytest.mark.parametrize("proxy", BESIDES_NGINX)
 def test_each_delay_behind(rig, proxy):
     started, tracer = trace(rig, proxy, threads=1)
     with Connection(tls=False) as connection:
@@ -55,7 +57,7 @@ def test_each_delay_behind(rig, proxy):
     assert len(tracer.finish()) == 6
 
 
-@pytest.mark.parametrize("proxy", [stacks.haproxy, stacks.caddy])
+@pytest.mark.parametrize("proxy", BESIDES_NGINX)
 def test_concurrent_senders(rig, proxy):
     started, tracer = trace(rig, proxy)
     assert_crowd(tracer, send_crowd(rig, 160), link="exact", entry="usdt")
@@ -63,7 +65,14 @@ def test_concurrent_senders(rig, proxy):
     assert post().status == 200 and started.status is None
 
 
-@pytest.mark.parametrize("edge", [stacks.haproxy, stacks.caddy, stacks.nginx])
+@pytest.mark.long
+@pytest.mark.parametrize("proxy", [stacks.nginx, *BESIDES_NGINX])
+def test_tls_records_in_pieces(rig, proxy):
+    _, tracer = trace(rig, proxy)
+    assert_crowd(tracer, send_crowd(rig, 48, connect=Piecemeal), link="exact", entry="usdt")
+
+
+@pytest.mark.parametrize("edge", [*BESIDES_NGINX, stacks.nginx])
 def test_chain_of_two(rig, edge):
     shop = rig.shop(threads=16)
     rig.nginx(listen=8000, server="location /limited { limit_req zone=all burst=5;"
@@ -87,7 +96,8 @@ def test_chain_of_two(rig, edge):
     assert len(tracer.finish()) == 3 + len(crowd)
 
 
-@pytest.mark.parametrize("proxy", [pytest.param(stacks.nginx, marks=pytest.mark.vm), *PROXIES[1:]])
+@pytest.mark.parametrize("proxy", [pytest.param(stacks.nginx, marks=pytest.mark.vm),
+                                   *BESIDES_NGINX])
 def test_http2_streams_are_joined_to_their_own_requests(rig, proxy):
     _, tracer = trace(rig, proxy)
     with Http2Connection() as connection:
@@ -138,7 +148,10 @@ def test_http2_connection_older_than_the_attach(rig):
 
 @pytest.mark.parametrize("start", [
     lambda rig: rig.nginx(listen="443 ssl proxy_protocol"),
-    lambda rig: stacks.haproxy(rig, bind="accept-proxy")], ids=["nginx", "haproxy"])
+    lambda rig: stacks.haproxy(rig, bind="accept-proxy"),
+    pytest.param(lambda rig: current.traefik(rig, flags=[
+        "--entryPoints.edge.proxyProtocol.trustedIPs=127.0.0.1"]), marks=pytest.mark.long),
+], ids=["nginx", "haproxy", "traefik"])
 def test_proxy_protocol_names_the_original_sender(rig, start):
     _, tracer = trace(rig, start)
     for header in PROXY_HEADERS.values():

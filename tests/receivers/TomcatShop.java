@@ -20,9 +20,9 @@ import org.apache.tomcat.util.net.SSLHostConfigCertificate;
  * in server.xml. The system properties `shop.cert` and `shop.key` turn on TLS, `shop.http2` offers
  * HTTP/2, and `shop.servlet` names a subclass to serve with.
  *
- * It obeys `sleep` and `status` as shop.c does, and `stream` as shop.php does. `fill=MB` keeps that
- * many more megabytes of small objects alive. `collect=MS` forces full collections, and fills the
- * heap further until one of them takes that long; it writes "collected in N ms" for each.
+ * It obeys `sleep`, `burn` and `status` as shop.c does, and `stream` as shop.php does. `fill=MB`
+ * keeps that many more megabytes of small objects alive. `collect=MS` forces full collections, and
+ * fills the heap further until one takes that long; it writes "collected in N ms" for each.
  */
 public class TomcatShop extends HttpServlet {
     private static final class Node {
@@ -86,6 +86,10 @@ public class TomcatShop extends HttpServlet {
             collect(order(request, "collect", 0));
         }
         Thread.sleep(order(request, "sleep", 0));
+        long end = System.nanoTime() + order(request, "burn", 0) * 1000000L;
+        while (System.nanoTime() < end) {
+            Thread.onSpinWait();
+        }
     }
 
     @Override

@@ -1,5 +1,6 @@
 // A Go receiver: shop-go tcp|unix ADDRESS [CERT KEY]. It obeys `sleep` and `status` as shop.c does,
-// and `stream` as shop.php does. It refuses, unread, a body of more than `limit` bytes.
+// `stream` as shop.php does, and `call` as shop.js does. It refuses, unread, a body of more than
+// `limit` bytes.
 package main
 
 import (
@@ -31,6 +32,17 @@ func stream(response http.ResponseWriter, request *http.Request) {
 	}
 }
 
+// call makes a new connection each time, so each call has a handshake in a goroutine of its own.
+func call(port string) {
+	client := http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	answer, err := client.Get("https://127.0.0.1:" + port + "/downstream")
+	if err != nil {
+		log.Fatal(err)
+	}
+	io.Copy(io.Discard, answer.Body)
+	answer.Body.Close()
+}
+
 func handle(response http.ResponseWriter, request *http.Request) {
 	limit, err := strconv.ParseInt(request.URL.Query().Get("limit"), 10, 64)
 	if err == nil && request.ContentLength > limit {
@@ -43,6 +55,9 @@ func handle(response http.ResponseWriter, request *http.Request) {
 	if request.URL.Query().Has("stream") {
 		stream(response, request)
 		return
+	}
+	if port := request.URL.Query().Get("call"); port != "" {
+		call(port)
 	}
 	sleepMs, _ := strconv.Atoi(request.URL.Query().Get("sleep"))
 	time.Sleep(time.Duration(sleepMs) * time.Millisecond)

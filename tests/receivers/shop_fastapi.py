@@ -2,6 +2,7 @@
 
 In `on_loop` the route is a coroutine. In `in_threads` it is a plain function, which FastAPI runs in
 a pool of SHOP_THREADS threads. Either takes the other's route for paths below /async/ and /def/.
+The plain function obeys `burn` in place of `block`.
 """
 import asyncio
 import os
@@ -43,9 +44,12 @@ async def coroutine(request: Request, sleep: int = 0, block: int = 0, status: in
     return answer(status, stream)
 
 
-def function(request: Request, sleep: int = 0, status: int = 200, stream: int = 0):
+def function(request: Request, sleep: int = 0, burn: int = 0, status: int = 200, stream: int = 0):
     begin(request)
     time.sleep(sleep / 1000)
+    end = time.thread_time() + burn / 1000
+    while time.thread_time() < end:
+        pass
     return answer(status, stream)
 
 

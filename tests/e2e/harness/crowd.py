@@ -15,12 +15,12 @@ class Sent(NamedTuple):
     peer: str
 
 
-def send_crowd(rig, count, orders="", longest_ms=40):
+def send_crowd(rig, count, orders="", longest_ms=40, connect=Connection):
     """Sends to port 443, and returns a Sent for each. Half the senders keep their connection."""
     def send(sender):
         chance, connection, sent = random.Random(sender), None, []
         for serial in range(sender, count, SENDERS):
-            connection = connection or Connection()
+            connection = connection or connect()
             each = Sent(f"/crowd/{serial}", chance.randrange(longest_ms),
                         chance.randrange(210, 300), connection.peer)
             response = connection.post(

@@ -51,6 +51,10 @@ def node_current(rig, listen, workers=None, tls=False, **named):
     return stacks.node(rig, listen, workers, tls, program=node_program(rig), **named)
 
 
+def node_cluster_current(rig, listen, workers=None, tls=True):
+    return stacks.node_cluster(rig, listen, workers, tls, node_program(rig))
+
+
 def go_current(rig, listen, workers=None, tls=False):
     return stacks.go(rig, listen, workers, tls, go_program(rig))
 

@@ -80,7 +80,10 @@ class Connection:
         if self.outgoing.pending:
             if self.pauses_s:
                 time.sleep(self.pauses_s.pop(0))
-            self.socket.sendall(self.outgoing.read())
+            self._send_records(self.outgoing.read())
+
+    def _send_records(self, data):
+        self.socket.sendall(data)
 
     def _drive(self, step, *arguments):
         while True:
@@ -164,6 +167,15 @@ class Connection:
 
     def __exit__(self, *_):
         self.close()
+
+
+class Piecemeal(Connection):
+    """Sends each TLS flight in two pieces, as a path does with a post-quantum ClientHello."""
+
+    def _send_records(self, data):
+        self.socket.sendall(data[:len(data) // 2])
+        time.sleep(0.01)
+        self.socket.sendall(data[len(data) // 2:])
 
 
 def post(*arguments, port=443, host="127.0.0.1", tls=None, **named):

@@ -117,6 +117,14 @@ def node(rig, listen, workers=None, tls=False, idle_ms="", program=None, env=Non
                      ).wait_listening(listen)
 
 
+def node_cluster(rig, listen, workers=None, tls=True, program=None):
+    """Two worker processes, which end TLS and offer HTTP/2."""
+    server = rig.spawn(program or rig.files.private("/usr/bin/node"), RECEIVERS / "shop_http2.js",
+                       listen, *tls_files(rig, tls))
+    server.wait_until(lambda: server.stderr.count("ready") == 2, "Node's workers to start")
+    return server
+
+
 def gunicorn_sync(rig, listen, workers=2, tls=False, flags=()):
     if tls:
         flags = [*flags, "--certfile", rig.files.cert, "--keyfile", rig.files.key]
@@ -144,7 +152,8 @@ def php_fpm(rig, listen, workers=4, max_requests=0):
 def go(rig, listen, workers=None, tls=False, program=None):
     return rig.spawn(program or rig.files.receiver("shop-go"),
                      "tcp" if isinstance(listen, int) else "unix", address(listen),
-                     *tls_files(rig, tls)).wait_listening(listen)
+                     *tls_files(rig, tls), env={"SSL_CERT_FILE": rig.files.cert}
+                     ).wait_listening(listen)
 
 
 def tls_styles(rig, style, libraries=None):
@@ -207,6 +216,11 @@ def uvicorn(rig, listen, workers=None, tls=False, app="shop_fastapi:on_loop", lo
                      "--port" if isinstance(listen, int) else "--uds", listen, "--loop", loop,
                      "--http", http, *flags, app,
                      env={"SHOP_THREADS": workers or 40}).wait_listening(listen)
+
+
+def uvicorn_uvloop(rig, listen, workers=None, tls=False):
+    """As `uvicorn[standard]` runs."""
+    return uvicorn(rig, listen, workers, tls, loop="uvloop", http="httptools")
 
 
 def uvicorn_threads(rig, listen, workers=4, tls=False):
