@@ -34,6 +34,7 @@ struct request {
 	uint64_t first_byte_mono_ns, last_byte_mono_ns; /* reached the kernel */
 	uint64_t last_read_mono_ns; /* of its head or, once that is whole, of its body */
 	uint64_t continued_mono_ns; /* it was sent a 100 Continue */
+	struct ping ping;	    /* that was answered before it */
 	struct fingerprint print;
 	char *path; /* not terminated; NULL in a try with no `reading` */
 	size_t path_length;
@@ -154,6 +155,10 @@ struct app_request {
 struct edge {
 	struct exchange *exchange;
 	uint64_t serial; /* numbers the records of one trace */
+
+	/* Kept by conn/pacing.c: the rest of the body was waiting for the app to ask for it. */
+	uint64_t unasked_ns;	  /* in all, before the wait that is still open */
+	uint64_t unasked_mono_ns; /* that one's start, or 0 */
 
 	/* Kept by join/pending.c. */
 	bool is_pending;      /* its record is neither written nor counted as lost */

@@ -42,3 +42,8 @@ static inline int64_t wall_us(uint64_t mono_ns, int64_t wall_offset_ns)
 {
 	return mono_ns ? (int64_t)(mono_ns + (uint64_t)wall_offset_ns) / 1000 : NUMBER_NULL;
 }
+
+/* A proxy's question whether the app is there, which waits for a worker as a request does. */
+struct ping {
+	uint64_t sent_mono_ns, answered_mono_ns; /* as this socket saw them, or 0 */
+};
