@@ -1,5 +1,6 @@
 /* Decides which sockets are on the traced path. No byte of any other socket is ever copied. */
 #include "bpf/conn.h"
+#include "bpf/calls.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 
@@ -174,12 +175,16 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 	struct conn fresh = {.is_old = found == FOUND_IN_USE, .established = true};
 	__u64 syn_mono_ns = 0;
 
-	if (!find_transport(sk, &fresh.is_unix) ||
-	    (fresh.is_old && !is_accepted(sk, fresh.is_unix)))
+	if (!find_transport(sk, &fresh.is_unix)) {
+		if (calls_resolver_client)
+			calls_meet_resolver(sk);
+		return 0;
+	}
+	if (fresh.is_old && !is_accepted(sk, fresh.is_unix))
 		return 0;
 	struct link *link = find_link(sk, fresh.is_unix);
 
-	if (link) {
+	if (link && link->id != CALL_LINK_ID) {
 		struct conn *upstream = conn_of(link->sk);
 
 		if (upstream && upstream->id == link->id)
@@ -188,7 +193,12 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 		fresh.upstream = link->id;
 	} else if (fresh.is_unix || !is_traced_port(COMMON(sk, skc_num)) ||
 		   netns_of(sk) != settings.netns_inode) {
+		/* A connection is established in an interrupt, where the process is unrelated. */
+		if (link && found != FOUND_ESTABLISHING)
+			calls_meet(link->sk, false);
 		return 0;
+	} else if (link) {
+		calls_meet(link->sk, true);
 	}
 	if (!fresh.is_unix) {
 		fresh.read_seq = TCP(sk, copied_seq) - just_read;

@@ -2,6 +2,7 @@
  * A TCP socket's changes of state. These programs also run in interrupts, where the current process
  * is unrelated to the socket.
  */
+#include "bpf/calls.h"
 #include "bpf/conn.h"
 #include "bpf/listener.h"
 #include "bpf/ring.h"
@@ -34,6 +35,8 @@ int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 		listener_set(sk, to == TCP_LISTEN);
 		return 0;
 	}
+	if (to == TCP_SYN_SENT || from == TCP_SYN_SENT)
+		calls_connect(sk, to);
 	if (to == TCP_SYN_SENT || to == TCP_SYN_RECV || to == TCP_FIN_WAIT2)
 		return 0;
 	struct conn *conn = conn_of(sk);

@@ -1,0 +1,19 @@
+/*
+ * Decides by timing which of a process's calls a handler waited for. A call is the handler's if it
+ * began just after the handler's previous step and the next step came just after its end, and if
+ * so close a fit is unlikely to be chance, given how often the peer has calls that are no
+ * request's.
+ */
+#pragma once
+
+#include "timeline/calls/runs.h"
+
+#define INFER_HANDLER_MIN_NS 10000000 /* a quicker handler is not looked into */
+
+struct inference {
+	struct blame most; /* the peer that was waited for longest; none if in doubt */
+	uint64_t all_ns;   /* the wait for all peers */
+};
+
+/* Claims the calls that it finds, so that no later request is given them. */
+struct inference infer_waits(struct call_log *log, const struct handling *handling);

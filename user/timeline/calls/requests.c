@@ -1,0 +1,44 @@
+#include "timeline/calls/requests.h"
+
+static struct open_request *slot_of(struct requests *requests, uint64_t began_mono_ns)
+{
+	return &requests->open[(began_mono_ns * 0x9e3779b97f4a7c15 >> 40) % REQUEST_SLOTS];
+}
+
+void requests_begin(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns)
+{
+	struct latest_requests *latest = &requests->latest[tgid % REQUEST_PROCESS_SLOTS];
+
+	*slot_of(requests, began_mono_ns) = (struct open_request){began_mono_ns, tgid};
+	*latest = (struct latest_requests){
+		{began_mono_ns, latest->tgid == tgid ? latest->began_mono_ns[0] : 0}, tgid};
+}
+
+void requests_end(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns)
+{
+	struct open_request *slot = slot_of(requests, began_mono_ns);
+
+	if (slot->tgid == tgid && slot->began_mono_ns == began_mono_ns)
+		*slot = (struct open_request){0};
+}
+
+unsigned requests_since(const struct requests *requests, uint32_t tgid, uint64_t mono_ns)
+{
+	const struct latest_requests *latest = &requests->latest[tgid % REQUEST_PROCESS_SLOTS];
+
+	if (latest->tgid != tgid)
+		return 0;
+	return (latest->began_mono_ns[0] > mono_ns) + (latest->began_mono_ns[1] > mono_ns);
+}
+
+unsigned requests_open(const struct requests *requests, uint32_t tgid, uint64_t from_mono_ns,
+		       uint64_t to_mono_ns)
+{
+	unsigned count = 0;
+
+	for (const struct open_request *slot = requests->open;
+	     slot < requests->open + REQUEST_SLOTS; slot++)
+		count += slot->tgid == tgid && slot->began_mono_ns >= from_mono_ns &&
+			 slot->began_mono_ns <= to_mono_ns;
+	return count;
+}
