@@ -1,4 +1,5 @@
 /* Socket system calls. Two programs run in every process on the host, so they leave early. */
+#include "bpf/calls.h"
 #include "bpf/conn.h"
 #include "bpf/descriptor.h"
 #include "bpf/listener.h"
@@ -177,6 +178,8 @@ static __always_inline void on_read(struct thread *thread, struct pt_regs *regs,
 	if (!conn && took && conn_adopt_server(use.sk, FOUND_IN_USE, count))
 		conn = traced_conn(&use);
 	if (!conn) {
+		if (in_traced_app() && !(flags & MSG_ERRQUEUE))
+			calls_read(use.sk, regs->sp, GOROUTINE(regs), count);
 		untraced_use(thread, use.sk, regs, CALL_READ);
 		return;
 	}
@@ -237,6 +240,8 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 
 	if (!conn && use.sk && in_traced_proxy() && conn_adopt_client(use.sk, 0, 0))
 		conn = traced_conn(&use);
+	if (!conn && use.sk && in_traced_app())
+		calls_on_write(use.sk, regs, call);
 	struct thread *thread = conn ? thread_make() : NULL;
 
 	if (!conn || !thread)
@@ -385,6 +390,8 @@ static __always_inline void on_close(struct pt_regs *regs)
 
 	if (conn && conn->is_unix && is_last_reference(use.file))
 		conn_forget(use.sk, conn, 0);
+	else if (!conn && use.sk && is_last_reference(use.file))
+		calls_close(use.sk, GOROUTINE(regs));
 }
 
 /* A 32-bit program's system calls are laid out differently, so its connections are only counted. */

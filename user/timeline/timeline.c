@@ -1,10 +1,12 @@
 #include "timeline/timeline.h"
 
+#include "timeline/calls/calls.h"
 #include "timeline/conn/sockets.h"
 #include "timeline/conn/stream.h"
 #include "timeline/emit/counts.h"
 #include "timeline/emit/workers.h"
 #include "timeline/join/attempts.h"
+#include "timeline/join/callers.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/ending.h"
 #include "timeline/join/expiry.h"
@@ -36,6 +38,7 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	COPY_TEXT(timeline->emitter.host, options->host);
 	timeline->emitter.counts = counts_new();
 	timeline->emitter.workers = workers_new();
+	timeline->emitter.calls = calls_new();
 
 	timeline->joiner.model = &timeline->model;
 	timeline->joiner.emitter = &timeline->emitter;
@@ -58,6 +61,7 @@ void timeline_free(struct timeline *timeline)
 	lifetime_sweep_processes(&timeline->model);
 	attempts_free(timeline->joiner.attempts);
 	workers_free(timeline->emitter.workers);
+	calls_free(timeline->emitter.calls);
 	counts_free(timeline->emitter.counts);
 	free(timeline);
 }
@@ -132,6 +136,9 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 			workers_take(timeline->emitter.workers, event);
 		break;
 	case EVENT_CALL:
+		if (size >= sizeof(struct call_event))
+			callers_take(&timeline->joiner, event, size);
+		break;
 	case EVENT_APP:
 	case EVENT_CHILD:
 	case EVENT_TURN:
@@ -147,6 +154,7 @@ static void note_kernel_loss(struct timeline *timeline, uint32_t lost)
 		return;
 	timeline->kernel_lost = lost;
 	timeline->model.doubt_until_mono_ns = timeline->model.now_mono_ns + DOUBT_NS;
+	calls_break(timeline->emitter.calls, timeline->model.now_mono_ns);
 	expiry_discard_all(&timeline->joiner);
 	lifetime_collect(&timeline->model);
 }

@@ -137,7 +137,7 @@ static void fill(const struct emitter *emitter, const struct draft *draft)
 	if (course.app && course.app->exchange.request.began.mono_ns)
 		fill_received(draft, &course);
 	if (course.handler.from_mono_ns)
-		handler_fill(draft, course.app, &course.handler);
+		handler_fill(draft, emitter->calls, course.app, &course.handler);
 	record_compute_lags(callback);
 	hops_fill(draft);
 	if (course.queued.to_mono_ns - course.queued.from_mono_ns >= QUEUE_WORTH_NAMING_NS)

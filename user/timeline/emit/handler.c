@@ -1,9 +1,11 @@
 #include "timeline/emit/handler.h"
 
-#include "timeline/emit/address.h"
+#include "timeline/emit/downstream.h"
 
 /* The scheduler's totals may be out by this much before the split is given up as wrong. */
 #define SPLIT_ERROR_US 2000
+/* A wait on sockets that is shorter than this, or than a tenth of the handler, decides nothing. */
+#define TRIFLE_US 10000
 
 struct split {
 	const struct stamp *from; /* the thread's totals at each end */
@@ -67,12 +69,13 @@ static bool divide(const struct draft *draft, const struct split *split,
 	return true;
 }
 
-void handler_fill(const struct draft *draft, const struct app_request *app,
-		  const struct handler_segment *segment)
+/* Fills `handler_us`, and gives the thread's longest wait on a socket. */
+static bool split_by_thread(const struct draft *draft, const struct app_request *app,
+			    const struct handler_segment *segment,
+			    const struct wait_event **longest)
 {
 	const struct exchange *exchange = &app->exchange;
 	const struct waits *waits = app->waits;
-	struct callback *callback = draft->callback;
 	int64_t parts_us[HANDLER_PART_COUNT];
 	struct split split = {
 		.from = app->entry.mono_ns ? &app->entry : &exchange->request.began,
@@ -85,9 +88,95 @@ void handler_fill(const struct draft *draft, const struct app_request *app,
 	if (!has_end || app->is_shared || exchange->process->is_go ||
 	    split.from->thread != split.to.thread || app->thread != split.to.thread ||
 	    !divide(draft, &split, segment, parts_us))
+		return false;
+	memcpy(draft->callback->handler_us, parts_us, sizeof(parts_us));
+	*longest = split.downstream;
+	return true;
+}
+
+/* Moves sleep between `downstream` and `blocked`, so that the first has this much if it can. */
+static void set_downstream(int64_t parts_us[HANDLER_PART_COUNT], int64_t us)
+{
+	int64_t slept_us = parts_us[HANDLER_DOWNSTREAM] + parts_us[HANDLER_BLOCKED];
+
+	parts_us[HANDLER_DOWNSTREAM] = us < slept_us ? us : slept_us;
+	parts_us[HANDLER_BLOCKED] = slept_us - parts_us[HANDLER_DOWNSTREAM];
+}
+
+/*
+ * An event loop sleeps for all its sockets at once, so what the scheduler counts as a wait on one
+ * may be a subscription or a background job's call. Only the calls can tell.
+ */
+static void correct_loop(int64_t parts_us[HANDLER_PART_COUNT], const struct calls_account *account,
+			 int64_t handler_us)
+{
+	int64_t known_us = (int64_t)(later(account->all_own_ns, account->inferred.all_ns) / 1000);
+	int64_t unknown_us = parts_us[HANDLER_DOWNSTREAM] - known_us;
+
+	if (unknown_us < TRIFLE_US || unknown_us < handler_us / 10)
 		return;
-	memcpy(callback->handler_us, parts_us, sizeof(parts_us));
-	if (split.downstream && parts_us[HANDLER_DOWNSTREAM] > 0)
-		address_format(callback->downstream_peer, &split.downstream->server,
-			       split.downstream->path);
+	if (account->has_others_calls || account->inferred.most.peer) {
+		set_downstream(parts_us, known_us);
+		return;
+	}
+	for (int part = 0; part < HANDLER_PART_COUNT; part++)
+		parts_us[part] = NUMBER_NULL;
+}
+
+/* The scheduler also sees a wait that ended no call: one that timed out, or is still going on. */
+static void add_unended(struct calls *calls, const struct app_request *app,
+			const struct wait_event *longest, uint64_t slept_ns, uint64_t to_mono_ns,
+			struct calls_account *account)
+{
+	uint64_t unended_ns = slept_ns - earlier(account->all_own_ns, slept_ns);
+
+	if (unended_ns <= account->all_own_ns / 10 ||
+	    (account->own.peer && unended_ns < SPLIT_ERROR_US * 1000ULL))
+		return;
+	struct blame blame = calls_unended(calls, app, longest, unended_ns, to_mono_ns);
+
+	if (blame.waited_ns > account->own.waited_ns)
+		account->own = blame;
+}
+
+void handler_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
+		  const struct handler_segment *segment)
+{
+	struct calls_account account =
+		calls_account(calls, app, segment->to_mono_ns, segment->is_cut);
+	int64_t *parts_us = draft->callback->handler_us;
+	int64_t most_us = draft->callback->segment_us[SEGMENT_HANDLER];
+	const struct wait_event *longest = NULL;
+	bool is_split = split_by_thread(draft, app, segment, &longest);
+	bool is_loop = account.has_others_calls || (longest && longest->is_in_loop);
+
+	if (app->is_shared || account.has_others_calls ||
+	    (!is_split && app->exchange.answer.latest.thread &&
+	     app->exchange.answer.latest.thread != app->thread)) {
+		account.own = (struct blame){0};
+		account.all_own_ns = 0;
+	}
+	if (is_split && is_loop)
+		correct_loop(parts_us, &account, most_us);
+	else if (is_split && longest)
+		add_unended(calls, app, longest, parts_us[HANDLER_DOWNSTREAM] * 1000,
+			    segment->to_mono_ns, &account);
+
+	/* Inference also finds the thread's own calls, and may add a wait for a connection. */
+	bool is_inferred = account.inferred.most.waited_ns > account.own.waited_ns / 4 * 5;
+	struct blame blame = is_inferred ? account.inferred.most : account.own;
+	int64_t all_us =
+		(int64_t)((is_inferred ? account.inferred.all_ns : account.all_own_ns) / 1000);
+
+	if (parts_us[HANDLER_DOWNSTREAM] != NUMBER_NULL) {
+		if (all_us > parts_us[HANDLER_DOWNSTREAM])
+			set_downstream(parts_us, all_us);
+		most_us = parts_us[HANDLER_DOWNSTREAM];
+		/* A thread that computed while a call was open was not waiting for it. */
+		if (is_inferred && blame.waited_ns / 2000 > (uint64_t)most_us)
+			return;
+	}
+	blame.waited_ns = earlier(blame.waited_ns, most_us > 0 ? most_us * 1000 : 0);
+	downstream_fill(draft, calls, app, &blame,
+			is_inferred ? EVIDENCE_INFERRED : EVIDENCE_CERTAIN);
 }

@@ -1,6 +1,7 @@
-/* Splits the `handler` segment by what the handler's thread was doing. */
+/* Splits the `handler` segment by what its thread was doing, and names what it waited for. */
 #pragma once
 
+#include "timeline/calls/calls.h"
 #include "timeline/emit/draft.h"
 
 struct handler_segment {
@@ -9,6 +10,6 @@ struct handler_segment {
 	bool is_cut;	     /* the record ends before the app's answer does */
 };
 
-/* Fills `handler_us` and `downstream_peer`, if one thread served this request alone. */
-void handler_fill(const struct draft *draft, const struct app_request *app,
+/* Fills `handler_us`, if one thread served this request alone, and the `downstream_` fields. */
+void handler_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
 		  const struct handler_segment *segment);
