@@ -245,7 +245,7 @@ def test_concurrent_http2_streams_in_the_app(rig, app):
     list(rig.threads.map(send, range(16)))
     for record in tracer.finish(128):
         each = int(record["path"].rpartition("/")[2])
-        assert_fields(record, protocol="HTTP/2", status=210 + each)
+        assert_fields(record, protocol="HTTP/2", status=210 + each, entry="read")
         assert record["ms"]["handler"] >= 9 * each - 2, record
 
 

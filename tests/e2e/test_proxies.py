@@ -5,7 +5,8 @@ import time
 
 import pytest
 from harness import (DELAY_MS, DELAY_S, HOLD_MS, Connection, assert_delay, assert_fields,
-                     assert_joined, chunked, current, post, request, stacks, wait_accepted)
+                     assert_joined, chunked, current, post, request, stacks, wait_accepted,
+                     wait_connecting)
 from harness.crowd import assert_crowd, send_crowd
 from harness.http2 import Http2Connection
 from harness.sender import Piecemeal
@@ -70,6 +71,28 @@ def test_concurrent_senders(rig, proxy):
 def test_tls_records_in_pieces(rig, proxy):
     _, tracer = trace(rig, proxy)
     assert_crowd(tracer, send_crowd(rig, 48, connect=Piecemeal), link="exact", entry="usdt")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("proxy", BESIDES_NGINX)
+def test_accept_queue(rig, proxy):
+    """From Go 1.24 a listener is an MPTCP socket, and its queue is that of its first subflow."""
+    rig.run("sysctl", "net.core.somaxconn=1")  # of this test's network namespace
+    started, tracer = trace(rig, proxy)
+    with started.paused():
+        queued = [Connection(tls=False) for _ in range(2)]
+        answers = [rig.background(lambda each: each.handshake().post("/queued"), each)
+                   for each in queued]
+        overflowing = rig.background(Connection)
+        wait_connecting(443)
+        time.sleep(DELAY_S)
+    assert [answer.result().status for answer in answers] == [200, 200]
+    for record in tracer.wait(2, path="/queued"):
+        assert record["ms"]["edge_backlog"] >= DELAY_MS, record
+    with overflowing.result() as connection:
+        tracer.wait(1, "connection", outcome="backlog_overflow", peer=connection.peer)
+    for connection in queued:
+        connection.close()
 
 
 @pytest.mark.parametrize("edge", [*BESIDES_NGINX, stacks.nginx])
