@@ -7,7 +7,7 @@ import time
 import warnings
 
 import pytest
-from harness import Connection, assert_fields, post, stacks
+from harness import Connection, assert_fields, current, post, stacks
 from harness.sender import tls_context
 
 TLS12, TLS13 = ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3
@@ -83,6 +83,7 @@ def test_missing_intermediate(rig, version, alerts):
 
 @pytest.mark.parametrize("start", [
     stacks.nginx, pytest.param(stacks.haproxy, marks=pytest.mark.long), stacks.caddy,
+    pytest.param(current.traefik, marks=pytest.mark.long),
     pytest.param(lambda rig: stacks.node(rig, 443, tls=True), marks=pytest.mark.long, id="node")])
 def test_only_like_failures_share_a_record(rig, start):
     start(rig)
