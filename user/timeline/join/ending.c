@@ -1,5 +1,6 @@
 #include "timeline/join/ending.h"
 
+#include "timeline/calls/calls.h"
 #include "timeline/emit/mark.h"
 #include "timeline/join/marks.h"
 #include "timeline/join/match.h"
@@ -19,6 +20,7 @@ static void end(struct joiner *joiner, struct exchange *exchange, enum hop_resul
 	} else if (exchange->role == EXCHANGE_AT_PROXY) {
 		settle_request(joiner, exchange_at_proxy(exchange));
 	} else {
+		calls_end(joiner->emitter->calls, exchange_at_app(exchange));
 		threads_end(joiner, exchange_at_app(exchange));
 		mark_write_missing(joiner->emitter, exchange);
 	}

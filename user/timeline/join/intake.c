@@ -1,5 +1,6 @@
 #include "timeline/join/intake.h"
 
+#include "timeline/calls/calls.h"
 #include "timeline/join/borrowing.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/ending.h"
@@ -41,6 +42,8 @@ void intake_head(struct joiner *joiner, struct exchange *exchange, uint64_t thre
 		app->thread = thread;
 	if (exchange->is_lost || exchange->result)
 		return;
+	if (app)
+		calls_begin(joiner->emitter->calls, app);
 	if (app)
 		threads_add(joiner, app);
 	else if (exchange->role == EXCHANGE_TRY)
