@@ -1,5 +1,6 @@
 #include "timeline/conn/messages.h"
 
+#include "timeline/conn/pacing.h"
 #include "timeline/emit/counts.h"
 #include "timeline/join/ending.h"
 #include "timeline/join/intake.h"
@@ -45,6 +46,7 @@ static void *request_begin(void *context, uint32_t stream_id, uint64_t first_off
 		request->first_byte_mono_ns = arrivals_of_byte(
 			&stream->arrivals, feed_seq(feed, first_offset, feed->seq));
 	}
+	pacing_begin(exchange);
 	intake_begin(feed->joiner, exchange);
 	return exchange;
 }
@@ -203,6 +205,8 @@ const struct protocol_sink messages_sink = {
 	.response_end = response_end,
 	.response_early = response_early,
 	.aborted = aborted,
+	.body_wanted = pacing_body_wanted,
+	.ping = pacing_ping,
 };
 
 void messages_abandon(struct joiner *joiner, struct conn *conn)

@@ -183,6 +183,16 @@ static uint64_t unread_upload_end(const struct exchange *edge)
 	return NEVER;
 }
 
+/* Time in which the app had not asked for the rest of the body is left to its handler. */
+static uint64_t upload_end(const struct exchange *edge)
+{
+	uint64_t mono_ns = edge->request.last_byte_mono_ns ?: edge->edge->unasked_mono_ns;
+
+	if (!mono_ns)
+		mono_ns = unread_upload_end(edge);
+	return mono_ns == NEVER ? NEVER : mono_ns - earlier(edge->edge->unasked_ns, mono_ns - 1);
+}
+
 static void walk_edge(struct walk *walk, const struct exchange *edge)
 {
 	const struct request *request = &edge->request;
@@ -193,6 +203,8 @@ static void walk_edge(struct walk *walk, const struct exchange *edge)
 	if (edge->is_first && !edge->conn->stream.is_midway)
 		walk_opening(walk, edge, is_proxy ? SEGMENT_EDGE_BACKLOG : SEGMENT_APP_BACKLOG,
 			     wait);
+	if (request->ping.answered_mono_ns > arrived_mono_ns)
+		run_queue(walk, edge->conn, wait, request->ping.answered_mono_ns);
 	if (request->first_byte_mono_ns > arrived_mono_ns)
 		run(walk, SEGMENT_SENDER, request->first_byte_mono_ns);
 	walk->outside = SEGMENT_UPLOAD;
@@ -201,8 +213,7 @@ static void walk_edge(struct walk *walk, const struct exchange *edge)
 	if (request->expects_continue && request->continued_mono_ns)
 		run(walk, is_proxy ? SEGMENT_PROXY : SEGMENT_DISPATCH,
 		    earlier(request->continued_mono_ns, or_never(request->last_byte_mono_ns)));
-	run(walk, SEGMENT_UPLOAD,
-	    request->last_byte_mono_ns ? request->last_byte_mono_ns : unread_upload_end(edge));
+	run(walk, SEGMENT_UPLOAD, upload_end(edge));
 	walk->outside = SEGMENT_DOWNLOAD;
 }
 
@@ -233,9 +244,38 @@ static void walk_app(struct walk *walk, const struct app_request *app)
 	course->handler.is_cut = walk->is_stopped;
 }
 
-/* From the start of a try to its first write. Returns false if it never got that far. */
-static bool walk_connect(struct walk *walk, const struct exchange *sent)
+/* A ping that is older than the request was not sent for it. */
+static bool was_pinged(const struct upstream_try *upstream)
 {
+	return upstream->exchange.request.ping.sent_mono_ns >
+	       upstream->source->exchange.request.began.mono_ns;
+}
+
+static uint64_t start_of(const struct upstream_try *upstream)
+{
+	return earlier(chain_try_start(upstream),
+		       was_pinged(upstream) ? upstream->exchange.request.ping.sent_mono_ns : NEVER);
+}
+
+static void walk_ping(struct walk *walk, const struct exchange *sent)
+{
+	const struct conn *inner = chain_peer(walk->draft->model, sent->conn);
+	bool is_followed = inner && inner->process && !inner->process->is_proxy;
+
+	run(walk, SEGMENT_PROXY, sent->request.ping.sent_mono_ns);
+	if (!is_followed) {
+		run(walk, SEGMENT_REMOTE, sent->request.ping.answered_mono_ns);
+		return;
+	}
+	if (sent->is_first)
+		run_queue(walk, inner, SEGMENT_APP_BACKLOG, inner->accepted_mono_ns);
+	run_queue(walk, inner, SEGMENT_APP_WAIT, sent->request.ping.answered_mono_ns);
+}
+
+/* From the start of a try to its first write. Returns false if it never got that far. */
+static bool walk_connect(struct walk *walk, const struct upstream_try *upstream)
+{
+	const struct exchange *sent = &upstream->exchange;
 	const struct conn *conn = sent->conn;
 
 	if (!sent->request.began.mono_ns) {
@@ -245,6 +285,8 @@ static bool walk_connect(struct walk *walk, const struct exchange *sent)
 	if (sent->is_first && conn->dialed_mono_ns)
 		run(walk, SEGMENT_CONNECT,
 		    conn->tls_mono_ns ? conn->tls_mono_ns : conn->established_mono_ns);
+	if (was_pinged(upstream))
+		walk_ping(walk, sent);
 	run(walk, SEGMENT_PROXY, sent->request.began.mono_ns);
 	return true;
 }
@@ -286,13 +328,13 @@ static const struct exchange *walk_proxy(struct walk *walk, const struct proxy_r
 	}
 	const struct exchange *sent = &last->exchange;
 
-	run(walk, SEGMENT_PROXY, chain_try_start(request->tries));
+	run(walk, SEGMENT_PROXY, start_of(request->tries));
 	if (last != request->tries)
-		run(walk, SEGMENT_FAILOVER, chain_try_start(last));
+		run(walk, SEGMENT_FAILOVER, start_of(last));
 	/* Once the proxy has given up on the app, the callback no longer waits for it. */
 	if (sent->result && sent->result != HOP_ANSWERED && !walk->is_stopped)
 		walk->limit_mono_ns = earlier(walk->limit_mono_ns, sent->ended_mono_ns);
-	return walk_connect(walk, sent) ? walk_hop(walk, last) : NULL;
+	return walk_connect(walk, last) ? walk_hop(walk, last) : NULL;
 }
 
 /* What is left is the way back: of the app's answer, or of the proxy's own after a failure. */

@@ -22,6 +22,15 @@ void dials_add(struct joiner *joiner, struct conn *conn)
 		dials_remove(joiner, proxy->dials);
 }
 
+void dials_renew(struct joiner *joiner, struct conn *conn, uint64_t mono_ns)
+{
+	if (conn->exchanges || !(conn->has_request || conn->is_old))
+		return;
+	dials_remove(joiner, conn);
+	conn->dialed_mono_ns = mono_ns;
+	dials_add(joiner, conn);
+}
+
 void dials_remove(struct joiner *joiner, struct conn *conn)
 {
 	if (!conn->is_dial)
@@ -32,9 +41,11 @@ void dials_remove(struct joiner *joiner, struct conn *conn)
 	lifetime_review_conn(joiner->model, conn);
 }
 
-/* It was refused, is unanswered, or is still in its TLS handshake. */
+/* It was refused, is unanswered, is still in its TLS handshake, or awaits a ping's answer. */
 static bool has_failed(const struct conn *dial)
 {
+	if (dial->ping.sent_mono_ns)
+		return !dial->ping.answered_mono_ns;
 	return !dial->established_mono_ns || (dial->has_handshake && !dial->tls_mono_ns);
 }
 
@@ -101,7 +112,8 @@ static void claim(struct joiner *joiner, struct proxy_request *request, struct c
 	struct exchange *failure = lifetime_new_exchange(joiner->model, dial);
 
 	if (dial->left_mono_ns)
-		failure->result = dial->established_mono_ns ? HOP_CLOSED : HOP_REFUSED;
+		failure->result =
+			dial->established_mono_ns || dial->is_old ? HOP_CLOSED : HOP_REFUSED;
 	else if (dial->closed_mono_ns)
 		failure->result = HOP_ABANDONED;
 	if (failure->result)

@@ -9,6 +9,12 @@
 #include "timeline/join/threads.h"
 #include "timeline/model/chain.h"
 
+/*
+ * A close has none of the thread's totals, so a handler's time cannot be split up to it. It moves
+ * the end of an answer only if it came this late, and added a tenth to the exchange.
+ */
+#define LATE_CLOSE_NS (20 * MS_NS)
+
 /* A try that its proxy has half-closed can still be answered, and so end twice. */
 static void end(struct joiner *joiner, struct exchange *exchange, enum hop_result result,
 		uint64_t mono_ns)
@@ -26,16 +32,38 @@ static void end(struct joiner *joiner, struct exchange *exchange, enum hop_resul
 	}
 }
 
+/* Returns whether the server has closed after an answer that has no other end. */
+static bool take_close_as_end(struct exchange *exchange)
+{
+	const struct conn *conn = exchange->conn;
+	struct stamp *latest = &exchange->answer.latest;
+	bool is_try = exchange->role == EXCHANGE_TRY;
+	uint64_t closed_mono_ns = is_try ? conn->left_mono_ns : conn->closed_mono_ns;
+	uint64_t took_ns =
+		latest->mono_ns - earlier(exchange->request.began.mono_ns, latest->mono_ns);
+
+	if (!closed_mono_ns || !conn->stream.parser ||
+	    !protocol_answer_awaits_close(conn->stream.parser))
+		return false;
+	/* TLS has an end of its own, and nobody waits for the close once the client has left. */
+	if (!conn->stream.is_decrypted && (is_try || !conn->left_mono_ns) &&
+	    closed_mono_ns > latest->mono_ns + later(LATE_CLOSE_NS, took_ns / 10))
+		*latest = (struct stamp){.mono_ns = closed_mono_ns};
+	return true;
+}
+
 /*
  * The end of an answer can lie in bytes that were not copied. Such an answer is taken to have ended
- * with its latest bytes, provided that every hop before it has been answered.
+ * with its latest bytes, provided that every hop before it has been answered. And Apache passes on
+ * an answer that the app has ended by closing before it closes its own end.
  */
 static void end_unframed_answers(struct joiner *joiner, struct exchange *edge)
 {
 	for (struct exchange *at = edge; at; at = chain_next(at)) {
 		const struct protocol *parser = at->conn->stream.parser;
 
-		if (!at->result && at->answer.status && parser && protocol_answer_is_adrift(parser))
+		if (!at->result && at->answer.status && parser &&
+		    (protocol_answer_is_adrift(parser) || take_close_as_end(at)))
 			end(joiner, at, HOP_ANSWERED, at->answer.latest.mono_ns);
 		if (at->result != HOP_ANSWERED)
 			return;
@@ -86,6 +114,7 @@ void ending_answered(struct joiner *joiner, struct exchange *exchange)
 
 	if (!exchange->answer.latest.mono_ns)
 		exchange->answer.latest.mono_ns = now_mono_ns;
+	take_close_as_end(exchange);
 	end(joiner, exchange, HOP_ANSWERED, exchange->answer.latest.mono_ns);
 	if (!exchange_is_pending(exchange))
 		return;

@@ -52,7 +52,8 @@ uint64_t chain_try_start(const struct upstream_try *upstream)
 {
 	const struct exchange *exchange = &upstream->exchange;
 
-	return exchange->is_first && exchange->conn->dialed_mono_ns
+	return (exchange->is_first || !exchange->request.began.mono_ns) &&
+			       exchange->conn->dialed_mono_ns
 		       ? exchange->conn->dialed_mono_ns
 		       : exchange->request.began.mono_ns;
 }

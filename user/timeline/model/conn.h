@@ -62,7 +62,7 @@ struct conn {
 	uint64_t realm; /* see open_event */
 
 	uint64_t syn_mono_ns, established_mono_ns, accepted_mono_ns;
-	uint64_t dialed_mono_ns; /* a proxy called connect */
+	uint64_t dialed_mono_ns; /* a proxy called connect, or pinged on reusing it */
 	uint64_t hello_mono_ns;	 /* the ClientHello reached the kernel */
 	uint64_t tls_mono_ns;	 /* the handshake ended */
 	uint64_t tls_unread_ns;	 /* how long, in all, the handshake's bytes lay unread */
@@ -78,6 +78,7 @@ struct conn {
 
 	bool has_lost_packets; /* it has been counted as stuck on them */
 
+	struct ping ping; /* since the latest request */
 	struct stream stream;
 	struct wire *wire; /* NULL while it has had no trouble */
 
