@@ -1,4 +1,5 @@
 /* Names the process behind a socket, and tells the attacher of new ones. */
+#include "bpf/app.h"
 #include "bpf/conn.h"
 #include "bpf/ring.h"
 
@@ -86,6 +87,8 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 	if (!task_make(&processes, current_tgid()))
 		count_lost_event();
 	conn->is_proxy = is_proxy(leader, name);
+	if (!conn->is_proxy && conn->side != SIDE_UPSTREAM)
+		app_serves(thread && thread->is_go);
 	/* Behind a proxy, a process joins the path only once it is seen to read requests. */
 	if (conn->side == SIDE_EDGE)
 		process_enlist(true, conn->is_proxy);

@@ -2,6 +2,7 @@
  * Where a thread that serves traced requests spends its time off the CPU. A sleep in a socket call
  * or a poll is put aside until the thread's next step shows what it was waiting for.
  */
+#include "bpf/app.h"
 #include "bpf/conn.h"
 #include "bpf/descriptor.h"
 #include "bpf/ring.h"
@@ -184,13 +185,80 @@ static __always_inline void leave_cpu(struct thread *thread, struct task_struct 
 		tell_of_sleep(thread, fd, sk, conn != NULL);
 }
 
+static __always_inline bool has_been_throttled(struct task_struct *task)
+{
+	if (!bpf_core_field_exists(struct cfs_rq, throttle_count))
+		return false;
+	struct cfs_rq *queue = task->se.cfs_rq;
+
+	if (bpf_core_field_exists(queue->throttled_clock_self_time))
+		return queue->throttle_count || queue->throttled_clock_self_time;
+	return bpf_core_field_exists(queue->throttled_clock_pelt_time) &&
+	       (queue->throttle_count || queue->throttled_clock_pelt_time);
+}
+
+/* Each test spares an app that is not concerned the call. */
+static __always_inline void app_moves(struct app *app, struct task_struct *task, enum move move,
+				      bool is_runnable)
+{
+	__u64 name = *(__u64 *)task->comm;
+
+	if (app->stop)
+		stop_review(address_of(task));
+	if (app->was_throttled && move != MOVE_WAKES)
+		throttle_wait_ends(task->tgid, task->pid);
+	if (is_runnable && has_been_throttled(task)) {
+		app->was_throttled = true;
+		throttle_wait_begins(address_of(task));
+	}
+	if (name == NAME_VM_THREAD)
+		app->has_safepoints = true;
+	if (app->has_safepoints)
+		safepoint_note(address_of(task), move, name);
+	if (app->child_mono_ns && move <= MOVE_ARRIVES)
+		child_parent_wakes(task->tgid, task->pid);
+}
+
+static __always_inline void app_leaves_cpu(struct app *app, struct task_struct *task, __u32 state)
+{
+	/* A collector that waits for a page is still at work. */
+	app_moves(app, task, state & ~TASK_UNINTERRUPTIBLE ? MOVE_SLEEPS : MOVE_LEAVES, !state);
+	if (!state)
+		return;
+	if (app->cgroups != (__u64)task->cgroups)
+		app_describe(address_of(task));
+	if (app->child_mono_ns && now_mono_ns() - app->child_mono_ns > JOB_MAX_NS)
+		app->child_mono_ns = 0;
+	if (app->child_mono_ns)
+		child_parent_sleeps(regs_of(task));
+}
+
+/* A debugger stops its target very often, so that counts only in an app. */
+static __always_inline bool may_be_stopped(struct task_struct *task, __u32 state, bool is_app)
+{
+	return state & (TASK_STOPPED | TASK_FROZEN | (is_app ? TASK_TRACED : 0)) ||
+	       (state == TASK_UNINTERRUPTIBLE && task->flags & PF_FROZEN) ||
+	       (state && task->jobctl & JOBCTL_TRAP_FREEZE);
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(cpu_switches, bool preempted, struct task_struct *from, struct task_struct *to)
 {
 	struct thread *thread = thread_of(from->pid);
+	struct app *app = app_of(from->tgid);
+	__u32 state = preempted ? 0 : state_of(from);
 
 	if (thread && thread->serving)
-		leave_cpu(thread, from, !preempted && state_of(from));
+		leave_cpu(thread, from, state);
+	if (app && state && thread && thread->owes_answer && thread->sleep_call == CALL_SELECT)
+		app->has_event_loop = true;
+	if (app)
+		app_leaves_cpu(app, from, state);
+	if (may_be_stopped(from, state, app))
+		stop_begin(address_of(from));
+	app = app_of(to->tgid);
+	if (app)
+		app_moves(app, to, MOVE_ARRIVES, false);
 	thread = thread_of(to->pid);
 	if (thread && thread->state == THREAD_RUNNABLE)
 		reach_cpu(thread, now_mono_ns());
@@ -204,7 +272,10 @@ SEC("tp_btf/sched_wakeup")
 int BPF_PROG(thread_wakes, struct task_struct *task)
 {
 	struct thread *thread = thread_of(task->pid);
+	struct app *app = app_of(task->tgid);
 
+	if (app)
+		app_moves(app, task, MOVE_WAKES, true);
 	if (thread && thread->state == THREAD_ASLEEP)
 		end_sleep(thread, ids_of(task), now_mono_ns());
 	return 0;

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/apps.h"
 #include "attach/perf_tracepoint.h"
 #include "base/array.h"
 #include "bpf/events.h"
@@ -16,6 +17,7 @@
 /* In the order of attaching: ends before starts, so that nothing is seen to start and never end. */
 /* clang-format off */
 static const char *const programs[] = {
+	"app_exits", "app_execs", "app_forks",
 	"thread_exits", "process_execs", "process_forks", "thread_wakes", "cpu_switches",
 	"packet_arrives", "packet_dropped", "socket_ends", "reset_arrives", "state_changes",
 	/* Of each of these rows, only one program is loaded. */
@@ -81,6 +83,7 @@ int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, cha
 	}
 	bpf->bss->is_attached = true;
 	show_listeners(bpf, survey);
+	apps_show(bpf_program__fd(bpf->progs.app_shown), survey);
 	return 0;
 }
 

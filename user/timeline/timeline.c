@@ -3,6 +3,8 @@
 #include "timeline/calls/calls.h"
 #include "timeline/conn/sockets.h"
 #include "timeline/conn/stream.h"
+#include "timeline/emit/apps.h"
+#include "timeline/emit/children.h"
 #include "timeline/emit/counts.h"
 #include "timeline/emit/workers.h"
 #include "timeline/join/attempts.h"
@@ -38,6 +40,8 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	COPY_TEXT(timeline->emitter.host, options->host);
 	timeline->emitter.counts = counts_new();
 	timeline->emitter.workers = workers_new();
+	timeline->emitter.apps = apps_new(&timeline->model);
+	timeline->emitter.children = children_new(&timeline->model);
 	timeline->emitter.calls = calls_new();
 
 	timeline->joiner.model = &timeline->model;
@@ -62,6 +66,8 @@ void timeline_free(struct timeline *timeline)
 	attempts_free(timeline->joiner.attempts);
 	workers_free(timeline->emitter.workers);
 	calls_free(timeline->emitter.calls);
+	apps_free(timeline->emitter.apps);
+	children_free(timeline->emitter.children);
 	counts_free(timeline->emitter.counts);
 	free(timeline);
 }
@@ -131,6 +137,14 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 		if (size >= sizeof(struct wire_event))
 			sockets_change(&timeline->follower, event);
 		break;
+	case EVENT_APP:
+		if (size >= sizeof(struct app_event))
+			apps_take(timeline->emitter.apps, event, size);
+		break;
+	case EVENT_CHILD:
+		if (size >= sizeof(struct child_event))
+			children_take(timeline->emitter.children, event);
+		break;
 	case EVENT_WORKER:
 		if (size >= sizeof(struct worker_event))
 			workers_take(timeline->emitter.workers, event);
@@ -139,8 +153,6 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 		if (size >= sizeof(struct call_event))
 			callers_take(&timeline->joiner, event, size);
 		break;
-	case EVENT_APP:
-	case EVENT_CHILD:
 	case EVENT_TURN:
 	case EVENT_TYPE_COUNT:
 		break;

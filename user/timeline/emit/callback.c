@@ -2,9 +2,11 @@
 
 #include "provider/balancer.h"
 #include "timeline/emit/address.h"
+#include "timeline/emit/children.h"
 #include "timeline/emit/handler.h"
 #include "timeline/emit/hops.h"
 #include "timeline/emit/segments.h"
+#include "timeline/emit/stalls.h"
 #include "timeline/emit/workers.h"
 
 #define QUEUE_WORTH_NAMING_NS (5 * MS_NS)
@@ -142,6 +144,8 @@ static void fill(const struct emitter *emitter, const struct draft *draft)
 	hops_fill(draft);
 	if (course.queued.to_mono_ns - course.queued.from_mono_ns >= QUEUE_WORTH_NAMING_NS)
 		workers_explain(emitter->workers, &course.queued, callback);
+	children_fill(emitter->children, &course, callback);
+	stalls_fill(emitter->apps, &course, callback);
 }
 
 struct receipt callback_write(const struct emitter *emitter, const struct edge *edge,

@@ -9,6 +9,8 @@ struct emitter {
 	char host[RECORD_HOST_SIZE];
 	struct counts *counts;
 	struct workers *workers;
+	struct apps *apps;
+	struct children *children;
 	struct turns *turns;
 	struct calls *calls;
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "timeline/emit/handler.h"
+#include "timeline/emit/stay.h"
 #include "timeline/emit/workers.h"
 
 /* What was found along the chain, besides the segments. */
@@ -10,6 +11,7 @@ struct course {
 	uint64_t limit_mono_ns;		/* what the app did after this is no part of the record */
 	struct handler_segment handler; /* all 0 if the handler was not reached */
 	struct queue_wait queued;	/* its longest wait for a worker */
+	struct stay stay;
 };
 
 /* When the callback arrived. Sets `idle_ns` to the sender's silence before that, or to 0. */
