@@ -7,7 +7,9 @@
 #define MESSAGES_MAX 1024	  /* the kernel's own limit */
 #define CALL_BYTES_MAX (2 << 20)  /* of one call; the rest is reported by length */
 #define HANDSHAKE_BYTES_MAX 32768 /* of ciphertext, copied to find the handshake's end */
-#define ALERT_BYTES 7 /* of a server's ciphertext, only a write of an alert's size is copied */
+#define RECORD_HEADER_BYTES 5
+#define ALERT_BYTES                                                                                \
+	7 /* of a probed library's ciphertext, only a write of an alert's size is copied */
 #define TLS13_ALERT_BYTES 24
 
 /*
@@ -149,13 +151,13 @@ __noinline int bytes_step(void)
 		__u64 address = skipped || !copy->budget ? 0 : copy->piece.base;
 
 		length = least(least(copy->piece.length, copy->left),
-			       address ? EVENT_BYTES_MAX : skipped ?: copy->left);
+			       address ? least(copy->budget, EVENT_BYTES_MAX) : skipped ?: copy->left);
 		event->length = length;
 		event->rest = copy->left - length;
 		if (send_piece(event, is_shed(copy) ? 0 : address, copy->early) == SENT_NOTHING)
 			return false;
 		copy->left -= length;
-		copy->budget -= address ? least(copy->budget, length) : 0;
+		copy->budget -= address ? length : 0;
 	}
 	copy->piece.base += length;
 	copy->piece.length -= length;
@@ -196,17 +198,28 @@ static __always_inline void start_copy(struct copy *copy, const struct buffer *b
 	copy->iovecs_left = layout == LAYOUT_VECTOR ? buffer->length : 0;
 	copy->messages_left = layout == LAYOUT_MESSAGES ? buffer->length : 0;
 	copy->message_left = ~0U;
-	copy->budget = CALL_BYTES_MAX;
 }
 
-static __always_inline bool is_wanted(const struct conn *conn, __u32 direction, __u32 count)
+/* Whether its bytes cannot be read, and the collector times it by their turns. */
+static __always_inline bool is_timed(const struct conn *conn)
 {
-	if (conn->content == CONTENT_CIPHER)
-		return !conn->is_old && conn->offset[READS] < HANDSHAKE_BYTES_MAX &&
-		       (direction == READS ||
-			(conn->side == SIDE_EDGE &&
-			 (count == ALERT_BYTES || count == TLS13_ALERT_BYTES)));
-	return conn->content == CONTENT_CLEAR;
+	return conn->content >= CONTENT_CIPHER && !conn->session &&
+	       (conn->side != SIDE_UPSTREAM || conn->linked || conn->is_unix);
+}
+
+/* How many of a call's leading bytes are copied. */
+static __always_inline __u32 wanted_bytes(const struct conn *conn, __u32 direction, __u32 count)
+{
+	if (conn->content == CONTENT_CLEAR)
+		return CALL_BYTES_MAX;
+	if (conn->content != CONTENT_CIPHER || conn->side != SIDE_EDGE)
+		return 0;
+	if (conn->is_old || conn->offset[direction] >= HANDSHAKE_BYTES_MAX)
+		return conn->session ? 0 : RECORD_HEADER_BYTES;
+	if (direction == READS || !conn->session || count == ALERT_BYTES ||
+	    count == TLS13_ALERT_BYTES)
+		return HANDSHAKE_BYTES_MAX;
+	return 0;
 }
 
 /* Sends the bytes of the thread's copy that are left, by their length alone. */
@@ -250,6 +263,7 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	copy->passed = from;
 	copy->left = to - from;
 	copy->early = early;
+	copy->budget = wanted_bytes(conn, direction, to);
 	copy->skip_until = hint->conn == conn->id && hint->decrypted == conn->decrypted
 				   ? hint->skip_until[direction]
 				   : 0;
@@ -263,7 +277,7 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	event->offset = conn->offset[direction];
 	event->read_seq = conn->read_seq;
 
-	if (transfer->buffer.address && is_wanted(conn, direction, to))
+	if (transfer->buffer.address && (copy->budget || early))
 		for (int i = 0; i < STEPS && bytes_steps(); i++)
 			;
 	if (copy->left && !early)
@@ -361,7 +375,7 @@ __noinline int bytes_read(struct conn *conn, struct transfer *transfer, __u32 co
 	choose_stream(conn, transfer);
 	if (conn->content == CONTENT_UNKNOWN && conn->side != SIDE_UPSTREAM)
 		bytes_sniff(conn, &transfer->buffer, count);
-	if (conn->content == CONTENT_CLEAR || conn->side == SIDE_EDGE)
+	if (conn->content == CONTENT_CLEAR || conn->side == SIDE_EDGE || is_timed(conn))
 		send_range(conn, transfer, READS, 0, count, false);
 	return 0;
 }
@@ -379,7 +393,7 @@ __noinline int bytes_write_begin(struct conn *conn, struct transfer *transfer)
 	choose_stream(conn, transfer);
 	if (conn->content == CONTENT_UNKNOWN && conn->side == SIDE_UPSTREAM)
 		bytes_sniff(conn, &transfer->buffer, ~0ULL);
-	if (conn->content == CONTENT_CLEAR && conn->ahead < EVENT_BYTES_MAX)
+	if ((conn->content == CONTENT_CLEAR || is_timed(conn)) && conn->ahead < EVENT_BYTES_MAX)
 		conn->ahead +=
 			send_range(conn, transfer, WRITES, conn->ahead, EVENT_BYTES_MAX, true);
 	return 0;
@@ -403,8 +417,7 @@ __noinline int bytes_write_end(struct conn *conn, struct transfer *transfer, lon
 	if (conn->content == CONTENT_UNKNOWN && conn->side == SIDE_UPSTREAM)
 		bytes_sniff(conn, &transfer->buffer, result);
 	/* Unreadable writes upstream are reported by length: the proxy may be forwarding unseen. */
-	if (conn->content == CONTENT_CLEAR || conn->side == SIDE_UPSTREAM ||
-	    (conn->side == SIDE_EDGE && conn->content == CONTENT_CIPHER))
+	if (conn->content != CONTENT_UNKNOWN || conn->side == SIDE_UPSTREAM)
 		send_range(conn, transfer, WRITES, conn->ahead, result, false);
 	conn->ahead = 0;
 	return 0;

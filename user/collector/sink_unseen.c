@@ -7,10 +7,12 @@
 #include "base/memory.h"
 #include "collector/console.h"
 #include "collector/sink.h"
+#include "record/judge.h"
 #include "view/terminal/notices.h"
 
 struct unseen_sink {
 	bool has_warned[UNSEEN_REASON_COUNT];
+	bool has_warned_of_opaque;
 };
 
 static bool is_wanted(const struct collector_settings *settings)
@@ -29,6 +31,12 @@ static void add(void *state, const struct record *record)
 	struct unseen_sink *sink = state;
 	char notice[NOTICE_SIZE];
 
+	if (record->type == RECORD_CALLBACK && judge_is_opaque(&record->callback) &&
+	    !sink->has_warned_of_opaque) {
+		sink->has_warned_of_opaque = true;
+		console_warn(
+			"some requests cannot be read, and are timed from their TLS records, with no path, status or id; hooklag doctor says more");
+	}
 	if (record->type != RECORD_UNSEEN || sink->has_warned[record->unseen.reason])
 		return;
 	sink->has_warned[record->unseen.reason] = true;

@@ -12,7 +12,8 @@
 struct sums {
 	struct occurrences all;
 	int64_t timed, slow, failed, unchecked, others, lookalikes;
-	int64_t lost, unseen;
+	int64_t lost, unseen, opaque;
+	int64_t unjudged;  /* of the unseen: requests that were timed, beside readable callbacks */
 	int64_t strangers; /* of the unseen: they spoke no HTTP, and so were no callbacks */
 	int64_t headless;  /* of the unseen: requests, and not connections */
 	int64_t connections, suspect_connections; /* that failed */
@@ -82,6 +83,8 @@ static struct sums add_up(const struct conclusion *conclusion)
 		sums.lookalikes += host->lookalikes_failed;
 		sums.lost += host_lost(host);
 		sums.unseen += host_unseen(host);
+		sums.opaque += host->opaque;
+		sums.unjudged += host->opaque_others;
 		sums.headless += host->unseen[UNSEEN_HTTP2_HEADERS];
 		sums.strangers += host->unseen[UNSEEN_NOT_HTTP];
 		for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
@@ -98,9 +101,10 @@ static struct sums add_up(const struct conclusion *conclusion)
 }
 
 /* "2 callbacks failed; 3 connections could not be read;", or nothing. */
-static void name_exceptions(const struct fleet *fleet, const struct sums *sums,
+static void name_exceptions(const struct conclusion *conclusion, const struct sums *sums,
 			    char text[DIAGNOSIS_TEXT_SIZE])
 {
+	const struct fleet *fleet = conclusion->fleet;
 	const struct {
 		int64_t count;
 		const char *noun, *rest;
@@ -108,8 +112,9 @@ static void name_exceptions(const struct fleet *fleet, const struct sums *sums,
 		{sums->failed, fleet->scope == SCOPE_CALLBACKS ? "callback" : "request", "failed"},
 		{sums->lookalikes, "unrecognised POST", "to a callback's kind of path failed"},
 		{sums->suspect_connections, "connection", "failed"},
-		{sums->unseen - sums->strangers - sums->headless, "connection",
+		{sums->unseen - sums->strangers - sums->headless - sums->unjudged, "connection",
 		 "could not be read"},
+		{sums->unjudged, "request", "could not be read"},
 		{sums->headless, "HTTP/2 request", "could not be read"},
 		{sums->unchecked, "answer", "could not be checked"},
 		{sums->lost, "event", "went missing while tracing"},
@@ -117,14 +122,20 @@ static void name_exceptions(const struct fleet *fleet, const struct sums *sums,
 	};
 
 	text[0] = '\0';
-	if (fleet->scope == SCOPE_UNRECOGNISED)
+	if (sums->opaque)
+		wording_add(
+			text,
+			"%" PRId64
+			" request%s timed from encrypted records, with paths and statuses unknown;",
+			sums->opaque, sums->opaque == 1 ? " was" : "s were");
+	if (fleet->scope == SCOPE_UNRECOGNISED && !conclusion_is_opaque(conclusion))
 		wording_add(text, "no callback was recognised;");
 	for (size_t i = 0; i < ARRAY_SIZE(exceptions); i++)
 		if (exceptions[i].count > 0)
 			wording_add(text, "%" PRId64 " %s%s %s;", exceptions[i].count,
 				    exceptions[i].noun, exceptions[i].count == 1 ? "" : "s",
 				    exceptions[i].rest);
-	if (sums->is_unreadable)
+	if (sums->is_unreadable && !sums->opaque)
 		wording_add(text, "a server on the port could not be read;");
 }
 
@@ -137,7 +148,7 @@ static void describe_health(const struct conclusion *conclusion, const struct su
 				    : "over 250ms";
 	char *meaning = conclusion->verdict->meaning;
 
-	name_exceptions(fleet, sums, meaning);
+	name_exceptions(conclusion, sums, meaning);
 	if (meaning[0]) {
 		wording_add(finding->evidence, "%c%.*s.", toupper((unsigned char)meaning[0]),
 			    (int)strlen(meaning) - 2, meaning + 1);
@@ -154,6 +165,15 @@ static void describe_health(const struct conclusion *conclusion, const struct su
 			    limit);
 	else
 		wording_add(finding->evidence, "No segment was %s.", limit);
+	if (conclusion_is_opaque(conclusion)) {
+		finding_cap_confidence(finding, CONFIDENCE_LOW);
+		wording_add(finding->evidence,
+			    "A callback that is refused at once looks the same.");
+		finding->next[0] = '\0';
+		wording_add(
+			finding->next,
+			"Check the callbacks' statuses in the server's access log, or trace a proxy that ends TLS in front of it.");
+	}
 	finding_weigh_samples(finding, 20, 60);
 	finding_weigh_gaps(finding, sums->lost + sums->unseen - sums->strangers,
 			   finding->callbacks + sums->others);
@@ -184,8 +204,9 @@ void absence_find(struct conclusion *conclusion)
 	int64_t callbacks = conclusion->verdict->callbacks;
 	struct sums sums = add_up(conclusion);
 	bool reported = false;
-	bool blind = sums.timed ? sums.unseen - sums.strangers > sums.timed + sums.others
-				: callbacks || sums.lost || sums.unseen || sums.is_unreadable;
+	bool blind =
+		sums.timed ? sums.unseen - sums.strangers - sums.unjudged > sums.timed + sums.others
+			   : callbacks || sums.lost || sums.unseen || sums.is_unreadable;
 
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
 		reported |= set_has(&conclusion->reported, symptom);

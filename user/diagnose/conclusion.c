@@ -1,5 +1,6 @@
 #include "diagnose/conclusion.h"
 
+#include <inttypes.h>
 #include <sys/param.h>
 
 #include "diagnose/wording.h"
@@ -61,6 +62,37 @@ void finding_weigh_gaps(struct finding *finding, int64_t missed, int64_t request
 	finding_cap_confidence(finding, missed >= requests ? CONFIDENCE_LOW : CONFIDENCE_MEDIUM);
 	wording_add(finding->evidence,
 		    "Some traffic was lost or unreadable, so this is less sure.");
+}
+
+void finding_weigh_opaque(struct finding *finding, int64_t opaque)
+{
+	/* A few such requests cannot be what a finding about many rests on. */
+	if (!opaque || opaque * 10 < finding->callbacks)
+		return;
+	finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
+	wording_add(
+		finding->evidence,
+		"%" PRId64
+		" requests were timed from encrypted records, so their paths and statuses are unknown: they may be other than callbacks, and may have been refused.",
+		opaque);
+}
+
+bool conclusion_is_opaque(const struct conclusion *conclusion)
+{
+	int64_t opaque = 0;
+
+	for (size_t i = 0; i < conclusion->fleet->host_count; i++)
+		opaque += conclusion->fleet->hosts[i]->opaque;
+	return opaque && opaque >= conclusion->verdict->callbacks;
+}
+
+const char *conclusion_scope_doubt(const struct conclusion *conclusion)
+{
+	if (conclusion_is_opaque(conclusion))
+		return " (timed from encrypted records, so paths and statuses are unknown)";
+	return conclusion->fleet->scope == SCOPE_UNRECOGNISED && conclusion->verdict->callbacks
+		       ? " (no callback was recognised, so every request was judged)"
+		       : "";
 }
 
 void finding_set_delay(struct finding *finding, double delay_us)

@@ -21,6 +21,13 @@ void finding_set_delay(struct finding *finding, double delay_us);
 /* These lower the confidence, for few callbacks and for what was missed, and say why. */
 void finding_weigh_samples(struct finding *finding, int64_t for_medium, int64_t for_high);
 void finding_weigh_gaps(struct finding *finding, int64_t missed, int64_t requests);
+/* `opaque` of the requests on the finding's hosts were timed from encrypted records. */
+void finding_weigh_opaque(struct finding *finding, int64_t opaque);
+
+/* Whether every request that is judged is opaque. */
+bool conclusion_is_opaque(const struct conclusion *conclusion);
+/* What the verdict's meaning ends with where it is not known to be of callbacks; or "". */
+const char *conclusion_scope_doubt(const struct conclusion *conclusion);
 
 /* Inserts a finding by its weight, and above any that weighs the same. */
 void conclusion_rank(struct conclusion *conclusion, const struct finding *finding,

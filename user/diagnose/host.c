@@ -39,6 +39,18 @@ bool host_is_only_a_site(const struct host *host)
 	return !host->recognised && host->browsed * 10 > host_all(host)->count;
 }
 
+bool host_admit(struct host *host, enum scope scope, const struct callback *request)
+{
+	if (!judge_is_opaque(request))
+		return scope_has(scope, request);
+
+	bool is_judged = scope != SCOPE_CALLBACKS || !host->recognised;
+
+	host->opaque += is_judged;
+	host->opaque_others += !is_judged;
+	return is_judged;
+}
+
 enum tier host_tier(const struct host *host)
 {
 	if (host->behind * 2 > host_all(host)->count)
@@ -62,5 +74,5 @@ int64_t host_unseen(const struct host *host)
 
 	for (size_t i = 0; i < ARRAY_SIZE(host->unseen); i++)
 		count += host->unseen[i];
-	return MAX(count, host->unseen_by_summary);
+	return MAX(count, host->unseen_by_summary) + host->opaque_others;
 }

@@ -6,6 +6,7 @@
 #include "diagnose/clock_evidence.h"
 #include "diagnose/set.h"
 #include "diagnose/tally.h"
+#include "record/sorter.h"
 
 /* A set of a host's tallies has a bit for each channel's place, or else this one alone. */
 #define HOST_WHOLE (UINT32_C(1) << CHANNELS_MAX)
@@ -25,7 +26,10 @@ struct host {
 	struct tally *tallies[CHANNELS_MAX + 1];
 	int64_t passed_on, behind; /* callbacks, as for enum tier */
 	int64_t recognised, untimed, ambiguous;
-	int64_t browsed; /* judged, though neither recognised nor a POST or PUT */
+	int64_t browsed;       /* judged, though neither recognised nor a POST or PUT */
+	int64_t opaque;	       /* judged, though they were only timed from encrypted records */
+	int64_t opaque_others; /* the same, and not judged, as callbacks could be read beside them
+				*/
 	int64_t slow, failed;
 	int64_t unchecked; /* taken as acknowledged by their status, as the body was unreadable */
 	int64_t undone;	   /* acknowledged events whose handling was not seen to end */
@@ -80,7 +84,14 @@ uint32_t host_same_channels(const struct host *host, const struct host *other, u
 /* Whether what is judged is plainly a site's traffic, with no callback recognised in it. */
 bool host_is_only_a_site(const struct host *host);
 
+/*
+ * Counts a request if it is opaque, and returns whether it is to be judged. A host that has
+ * readable callbacks is judged by those.
+ */
+bool host_admit(struct host *host, enum scope scope, const struct callback *request);
+
 enum tier host_tier(const struct host *host);
 int64_t host_lost(const struct host *host);
+/* Connections and requests that could not be read, and are not judged. */
 int64_t host_unseen(const struct host *host);
 int64_t host_others(const struct host *host);

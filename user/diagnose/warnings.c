@@ -93,12 +93,18 @@ static void warn_of_clocks(const struct fleet *fleet, enum clock_state state, co
 		wording_add(text, "The same goes for %zu more.", count - 1);
 }
 
-static void warn_of_scope(const struct fleet *fleet, struct verdict *verdict)
+static void warn_of_scope(const struct conclusion *conclusion)
 {
+	const struct fleet *fleet = conclusion->fleet;
+	struct verdict *verdict = conclusion->verdict;
 	struct occurrences lookalikes = {0};
 	int64_t failed = 0, repeats = 0;
 
-	if (fleet->scope == SCOPE_UNRECOGNISED && verdict->callbacks)
+	if (conclusion_is_opaque(conclusion))
+		wording_add(
+			verdict_add_warning(verdict),
+			"No request could be read, so every request on the port is judged, by its times alone; `hooklag doctor` says why.");
+	else if (fleet->scope == SCOPE_UNRECOGNISED && verdict->callbacks)
 		wording_add(verdict_add_warning(verdict), "%s", SCOPE_UNRECOGNISED_NOTE);
 	for (size_t i = 0; i < fleet->host_count; i++) {
 		occurrences_merge(&lookalikes, &fleet->hosts[i]->lookalikes);
@@ -169,7 +175,7 @@ void warnings_add(const struct conclusion *conclusion)
 		       "stale: no NTP daemon has updated it for over an hour", verdict);
 	warn_of_clocks(fleet, CLOCK_STATE_UNSYNCED, "unsynced: no NTP daemon vouches for it",
 		       verdict);
-	warn_of_scope(fleet, verdict);
+	warn_of_scope(conclusion);
 	warn_of_gaps(fleet, verdict);
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
 		if (catalogue_symptoms[symptom].cause && !set_has(&conclusion->reported, symptom))

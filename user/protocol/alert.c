@@ -5,8 +5,7 @@
 #include "base/array.h"
 #include "protocol/parser.h"
 
-/* TLS 1.3 hides a record's type, but its size shows it: content, a type byte, a 16-byte tag. */
-#define TLS13_ALERT_SIZE (TLS_ALERT_SIZE + 17)
+#define TLS13_ALERT_SIZE (TLS_ALERT_SIZE + TLS13_OVERHEAD)
 
 static const char *const names[] = {
 	[0] = "close_notify",
@@ -53,7 +52,9 @@ unsigned alert_in_record(const uint8_t *record, size_t length)
 
 	if (record[0] == TLS_ALERT && size == TLS_ALERT_SIZE && length >= TLS_HEADER_SIZE + size)
 		return ALERT_READABLE + record[TLS_HEADER_SIZE + 1];
-	if (record[0] == TLS_ALERT || (record[0] == TLS_ENCRYPTED && size == TLS13_ALERT_SIZE))
+	if (record[0] == TLS_ALERT ||
+	    (record[0] == TLS_ENCRYPTED &&
+	     (size == TLS13_ALERT_SIZE || size == TLS13_ALERT_SIZE + TLS13_JAVA_PADDING)))
 		return ALERT_ENCRYPTED;
 	return ALERT_NONE;
 }

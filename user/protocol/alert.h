@@ -7,6 +7,11 @@
 #define TLS_HEADER_SIZE 5
 #define TLS_ALERT_SIZE 2
 
+/* TLS 1.3 hides a record's type, but its size shows it: content, a type byte, a 16-byte tag. */
+#define TLS13_OVERHEAD 17
+#define TLS13_JAVA_PADDING 16 /* which the JDK adds to every record */
+#define TLS13_FINISHED_SIZE(has_sha384) ((has_sha384) ? 4 + 48 : 4 + 32)
+
 enum tls_record_type {
 	TLS_CHANGE_CIPHER = 20,
 	TLS_ALERT = 21,

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "protocol/alert.h"
 #include "protocol/parser.h"
+#include "protocol/records.h"
 
 #define V1_SIGNATURE "PROXY "
 #define V1_LINE_MAX 107
@@ -13,12 +13,8 @@
 #define V2_HEADER_SIZE 16
 #define V2_PROXY_COMMAND 0x21
 
-#define TLS_RECORD_MAX (16384 + 2048)
 #define TLS_SAMPLE_SIZE 6
 
-/* TLS 1.3 hides a record's type, but its size shows it: content, a type byte, a 16-byte tag. */
-#define TLS13_FINISHED_SHA256_SIZE (4 + 32 + 17)
-#define TLS13_FINISHED_SHA384_SIZE (4 + 48 + 17)
 /* Early data, or a client certificate and its proof, come before Finished. */
 #define TLS13_RECORDS_BEFORE_FINISHED_MAX 4
 
@@ -113,6 +109,13 @@ static bool is_client_hello(const uint8_t *sample)
 	return sample[0] == 1 && sample[1] == 0 && sample[4] == 3 && sample[5] == 3;
 }
 
+static bool is_tls13_finished(size_t size)
+{
+	return size == TLS13_FINISHED_SIZE(false) + TLS13_OVERHEAD ||
+	       size == TLS13_FINISHED_SIZE(true) + TLS13_OVERHEAD ||
+	       size == TLS13_FINISHED_SIZE(true) + TLS13_OVERHEAD + TLS13_JAVA_PADDING;
+}
+
 static void judge_record(struct preamble *preamble, uint8_t type, size_t size, uint64_t end_offset)
 {
 	unsigned alert = alert_in_record(preamble->held, preamble->held_length);
@@ -131,7 +134,7 @@ static void judge_record(struct preamble *preamble, uint8_t type, size_t size, u
 			preamble->changed_cipher = false;
 		if (preamble->changed_cipher)
 			preamble->finishes_at = end_offset;
-	} else if (size == TLS13_FINISHED_SHA256_SIZE || size == TLS13_FINISHED_SHA384_SIZE) {
+	} else if (is_tls13_finished(size)) {
 		preamble->finishes_at = end_offset;
 	} else if (++preamble->encrypted_records > TLS13_RECORDS_BEFORE_FINISHED_MAX) {
 		preamble->state = PREAMBLE_LOST;
@@ -157,8 +160,7 @@ static void read_record(struct preamble *preamble, struct input *input)
 
 	size_t size = big_endian(held + 3, 2), sampled = preamble->held_length - TLS_HEADER_SIZE;
 
-	if (held[0] < TLS_CHANGE_CIPHER || held[0] > TLS_ENCRYPTED || held[1] != 3 ||
-	    size > TLS_RECORD_MAX) {
+	if (!records_is_header(held)) {
 		lose(preamble, input);
 		return;
 	}

@@ -25,7 +25,8 @@ struct preamble {
 	uint64_t finished_offset;
 	/* After FINISHED, the client has begun a record that is too large for an alert. */
 	bool has_application_data;
-	unsigned alert; /* the client's first, before any such record; see alert.h */
+	uint8_t encrypted_records; /* that came before a Finished could be told by its size */
+	unsigned alert;		   /* the client's first, before any such record; see alert.h */
 
 	bool has_source;	    /* from the PROXY header */
 	uint8_t source_address[16]; /* IPv4 is mapped */
@@ -40,7 +41,6 @@ struct preamble {
 
 	/* The rest is preamble.c's own. */
 	uint64_t fed, skip, finishes_at;
-	uint8_t encrypted_records;
 	bool changed_cipher;
 };
 

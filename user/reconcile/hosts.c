@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/memory.h"
 #include "base/time.h"
+#include "record/judge.h"
 
 #define LOSS_REPORT_US (2 * SECOND_US) /* a loss record can come this long after the loss */
 
@@ -33,14 +34,33 @@ static int64_t uncertainty_us(const struct clock_record *clock)
 		       : NUMBER_NULL;
 }
 
+static void add_request(struct reconcile_hosts *hosts, const struct record *record)
+{
+	const struct callback *request = &record->callback;
+	struct reconcile_host *host = reconcile_hosts_get(hosts, record->host);
+
+	host->has_ids |= request->event_id[0] != '\0';
+	if (!judge_is_opaque(request) || request->arrived_at == NUMBER_NULL)
+		return;
+	host->has_opaque = true;
+	hosts->unreadable++;
+	/* A send that is logged in whole seconds may seem to follow its own arrival. */
+	*ARRAY_PUSH(host->losses, host->loss_count) = request->arrived_at;
+	*ARRAY_PUSH(host->losses, host->loss_count) = request->arrived_at + SECOND_US;
+}
+
 void reconcile_hosts_add(struct reconcile_hosts *hosts, const struct record *record)
 {
-	if (record->type == RECORD_LOSS ||
-	    (record->type == RECORD_UNSEEN && record->unseen.reason != UNSEEN_NOT_HTTP)) {
+	if (record->type == RECORD_CALLBACK) {
+		add_request(hosts, record);
+	} else if (record->type == RECORD_LOSS ||
+		   (record->type == RECORD_UNSEEN && record->unseen.reason != UNSEEN_NOT_HTTP)) {
 		struct reconcile_host *host = reconcile_hosts_get(hosts, record->host);
 
 		*ARRAY_PUSH(host->losses, host->loss_count) = record_time(record);
 		hosts->unreadable += record->type == RECORD_UNSEEN;
+		host->has_opaque |= record->type == RECORD_UNSEEN &&
+				    record->unseen.reason == UNSEEN_MULTIPLEXED;
 	} else if (record->type == RECORD_CLOCK && record->clock.at != NUMBER_NULL) {
 		struct reconcile_host *host = reconcile_hosts_get(hosts, record->host);
 		const struct clock_record *clock = &record->clock;
@@ -133,6 +153,8 @@ static bool may_have_missed(const struct reconcile_host *host, int64_t from_at, 
 	size_t loss = first_from(host->losses, host->loss_count, sizeof(*host->losses), from_at);
 	size_t clock = first_from(host->clocks, host->clock_count, sizeof(*host->clocks), to_at);
 
+	if (host->has_opaque && !host->has_ids)
+		return true;
 	if (!host->losses || loss == host->loss_count)
 		return false;
 	return !host->clocks || clock == host->clock_count ||

@@ -15,8 +15,10 @@ struct reconcile_clock {
 
 struct reconcile_host {
 	struct reconcile_clock *clocks;
-	int64_t *losses; /* the times of its loss and unseen records */
+	int64_t *losses; /* the times of its loss and unseen records, and of its opaque requests */
 	size_t clock_count, loss_count;
+	bool has_ids;	 /* some callback was read */
+	bool has_opaque; /* some TLS could not be, and any payment may have come by that */
 	UT_hash_handle hh;
 	char name[];
 };
@@ -26,12 +28,12 @@ struct reconcile_hosts {
 	struct reconcile_host *all;
 	const struct store_period *coverage; /* as store_coverage gives it */
 	size_t coverage_count;
-	int64_t unreadable; /* how many unseen records may hide a callback */
+	int64_t unreadable; /* how many unseen records and opaque requests may hide a callback */
 };
 
 /* Adds the host if it is new. */
 struct reconcile_host *reconcile_hosts_get(struct reconcile_hosts *hosts, const char *name);
-/* Keeps clock, loss and unseen records, and ignores the others. */
+/* Keeps clock, loss and unseen records, and notes which requests could be read. */
 void reconcile_hosts_add(struct reconcile_hosts *hosts, const struct record *record);
 /* Call it after the last record, and before any question below. */
 void reconcile_hosts_sort(struct reconcile_hosts *hosts);

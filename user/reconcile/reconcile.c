@@ -140,8 +140,7 @@ void reconcile_add_record(void *context, const struct record *record)
 
 	if (record->type == RECORD_CALLBACK)
 		add_callback(reconciliation, record);
-	else
-		reconcile_hosts_add(&reconciliation->hosts, record);
+	reconcile_hosts_add(&reconciliation->hosts, record);
 }
 
 static bool was_watched(const struct reconciliation *reconciliation, int64_t sent_at)

@@ -21,6 +21,10 @@ void reconcile_warn(const struct reconciliation *reconciliation, complaint *comp
 		complain(
 			"warning: some traffic could not be read, and a lost event may be in it; see "
 			"hooklag doctor");
+	if (reconciliation->hosts.unreadable && !matched && counts[RECONCILE_NOT_COVERED])
+		complain(
+			"warning: some traffic could not be read, and no event was seen in the rest; "
+			"see hooklag doctor");
 	if (reconciliation->shortened)
 		complain(
 			"warning: %lld ids in the log match recorded ones but for leading zeros, which "

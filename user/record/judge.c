@@ -14,6 +14,8 @@ enum truth judge_ack(const struct callback *callback)
 {
 	if (callback->acked != TRUTH_NULL)
 		return callback->acked;
+	if (judge_is_opaque(callback))
+		return TRUTH_NULL;
 	if (callback->outcome == OUTCOME_SENDER_LEFT || callback->outcome == OUTCOME_NO_REPLY)
 		return TRUTH_FALSE;
 	if (callback->status < 200)
@@ -40,6 +42,8 @@ bool judge_is_failure(const struct callback *callback)
 
 bool judge_is_unanswered(const struct callback *callback)
 {
+	if (judge_is_opaque(callback))
+		return callback->outcome != OUTCOME_ANSWERED;
 	return callback->status == NUMBER_NULL ||
 	       (callback->status < 300 && (callback->outcome == OUTCOME_SENDER_LEFT ||
 					   callback->outcome == OUTCOME_NO_REPLY));

@@ -9,12 +9,18 @@ static inline bool judge_is_recognised(const struct callback *request)
 	return request->provider[0] || request->event_id[0] || request->is_callback == TRUTH_TRUE;
 }
 
+/* It was timed from encrypted records, so what it asked for and how it was answered are unknown. */
+static inline bool judge_is_opaque(const struct callback *request)
+{
+	return request->opaque == TRUTH_TRUE;
+}
+
 /* Or a PUT. */
 bool judge_is_post(const struct callback *request);
 
 /*
  * Whether the sender got the answer that it needs: by its own rule where that is known, else by a
- * 2xx. Null where no end of the request was seen.
+ * 2xx. Null where no end of the request was seen, and for one that is opaque.
  */
 enum truth judge_ack(const struct callback *callback);
 

@@ -38,11 +38,17 @@ bool sorter_looks_like_callback(const struct callback *request);
 /* It waited in a queue until it ended, and so nobody can say that it was no callback. */
 bool sorter_was_never_read(const struct callback *request);
 
+/* The value of `is_callback`. Nobody can say of an opaque request that it is one, or is not. */
+static inline enum truth sorter_truth(const struct callback *request, bool is_callback)
+{
+	return is_callback ? TRUTH_TRUE : judge_is_opaque(request) ? TRUTH_NULL : TRUTH_FALSE;
+}
+
 /* Whether a request that has been sorted, and so has `is_callback`, is among those judged. */
 static inline bool scope_has(enum scope scope, const struct callback *request)
 {
 	return scope != SCOPE_CALLBACKS || request->is_callback == TRUTH_TRUE ||
-	       sorter_was_never_read(request);
+	       judge_is_opaque(request) || sorter_was_never_read(request);
 }
 
 /* "callbacks", "unrecognised" or "all", as JSON has it. */

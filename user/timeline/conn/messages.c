@@ -74,6 +74,7 @@ static void request_head(void *context, void *handle, const struct protocol_head
 	if (request->has_head)
 		return;
 	request->has_head = true;
+	request->last_read_mono_ns = feed->stamp.mono_ns;
 	request->protocol = head->protocol;
 	request->is_undecoded = head->is_undecoded;
 	request->expects_continue = head->expects_continue;
@@ -103,6 +104,7 @@ static void request_end(void *context, void *handle, uint64_t last_offset)
 		&stream->arrivals, feed_seq(feed, last_offset - 1, feed->last_seq));
 
 	stream->owes_body = false;
+	exchange->request.last_read_mono_ns = feed->stamp.mono_ns;
 	exchange->request.last_byte_mono_ns =
 		earlier(or_never(arrived_mono_ns), feed->stamp.mono_ns);
 	if (exchange->request.has_head) {

@@ -84,6 +84,15 @@ size_t opening_request_bytes(struct conn *conn, const struct io_event *event, co
 	return taken;
 }
 
+/* Some clients put their certificate and their Finished in one record. A request is a second. */
+static bool hides_finished(const struct conn *conn)
+{
+	const struct opening *opening = conn->stream.opening;
+
+	return conn->closed_mono_ns && opening->preamble.state != PREAMBLE_FINISHED &&
+	       opening->preamble.encrypted_records > 1 && opening->has_answered_records;
+}
+
 /* Counts a connection whose requests were decrypted where no probe saw it. */
 static void count_unseen(struct emitter *emitter, struct conn *conn)
 {
@@ -94,7 +103,8 @@ static void count_unseen(struct emitter *emitter, struct conn *conn)
 		return;
 	if (conn->stream.is_midway
 		    ? conn->stream.read_seq - opening->first_seq >= REQUEST_RECORD_MIN
-		    : preamble->has_application_data || preamble->state == PREAMBLE_LOST) {
+		    : preamble->has_application_data || preamble->state == PREAMBLE_LOST ||
+			      hides_finished(conn)) {
 		counts_unseen(emitter, conn,
 			      conn->stream.is_midway ? UNSEEN_TLS_OLDER : UNSEEN_TLS_UNREADABLE);
 		conn->is_unseen = true;
@@ -112,7 +122,11 @@ void opening_answered(struct emitter *emitter, struct conn *conn, const struct i
 	/* A server answers a sender's alert, or its close, with an alert of its own. */
 	if (bytes && !opening->server_alert && !opening->preamble.alert && !conn->left_mono_ns)
 		opening->server_alert = alert_in_record(bytes, event->length);
-	count_unseen(emitter, conn);
+	if (opening->preamble.encrypted_records > 1 &&
+	    !(bytes && alert_in_record(bytes, event->length)))
+		opening->has_answered_records = true;
+	if (!conn->stream.cipher)
+		count_unseen(emitter, conn);
 }
 
 void opening_handshake(struct conn *conn, const struct event_head *event)

@@ -12,6 +12,7 @@ struct opening {
 	unsigned server_alert;	    /* unless the sender had given up before it; see alert.h */
 	bool is_bound;		    /* a probed TLS library has a session on this socket */
 	bool has_read;
+	bool has_answered_records; /* with more than an alert, though no Finished was seen */
 };
 
 /*
@@ -20,8 +21,7 @@ struct opening {
  */
 size_t opening_request_bytes(struct conn *conn, const struct io_event *event, const uint8_t *bytes);
 
-/* The server wrote raw bytes that are not plaintext. They are captured only if they may be an
- * alert. */
+/* The server wrote raw bytes that are not plaintext. `bytes` may be NULL. */
 void opening_answered(struct emitter *emitter, struct conn *conn, const struct io_event *event,
 		      const uint8_t *bytes);
 

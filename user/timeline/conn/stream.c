@@ -1,8 +1,10 @@
 #include "timeline/conn/stream.h"
 
+#include "timeline/conn/cipher.h"
 #include "timeline/conn/hints.h"
 #include "timeline/conn/messages.h"
 #include "timeline/conn/opening.h"
+#include "timeline/conn/turns.h"
 #include "timeline/emit/counts.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/unread.h"
@@ -79,13 +81,16 @@ static void drop_parser(struct follower *follower, struct conn *conn)
 void stream_stop(struct follower *follower, struct conn *conn)
 {
 	drop_parser(follower, conn);
+	cipher_drop(follower->joiner, conn);
 	opening_drop(conn);
+	conn->stream.turn_mono_ns = 0;
 	/* Whatever comes next is neither the connection's start nor its first request. */
 	conn->stream.is_midway = conn->has_request = true;
 }
 
 void stream_close(struct follower *follower, struct conn *conn)
 {
+	cipher_close(follower->joiner, conn);
 	if (conn->stream.parser)
 		protocol_close(conn->stream.parser,
 			       &(struct feed){.joiner = follower->joiner, .conn = conn});
@@ -122,6 +127,7 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 
 	if (!feed->is_request) {
 		opening_answered(follower->emitter, conn, event, bytes);
+		cipher_take(feed, event, bytes);
 		return event->length;
 	}
 	/* Spliced bytes cannot be copied, so it stays unknown whether they are HTTP or TLS. */
@@ -136,6 +142,7 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 	size_t taken = opening_request_bytes(conn, event, bytes);
 	const struct preamble *preamble = &stream->opening->preamble;
 
+	cipher_take(feed, event, bytes);
 	if (preamble->state == PREAMBLE_START)
 		return taken;
 	if (preamble->state != PREAMBLE_PLAIN) {
@@ -154,6 +161,18 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 	feed->offset += preamble->held_length;
 	feed->seq += taken;
 	return taken;
+}
+
+/* Bytes between a proxy and its upstream that cannot be read. Returns their length. */
+static size_t pass_unreadable(const struct feed *feed, const struct io_event *event)
+{
+	if (feed->conn->side == SIDE_INNER)
+		turns_take_inner(feed, event->length);
+	else if (!(event->head.flags & EVENT_BOUND))
+		turns_take_upstream(feed, event->length);
+	else if (!feed->conn->hello_mono_ns && !feed->conn->is_old)
+		feed->conn->hello_mono_ns = feed->stamp.mono_ns;
+	return event->length;
 }
 
 /*
@@ -214,6 +233,10 @@ static bool check_continuity(struct follower *follower, struct conn *conn,
 	if (stream->is_decrypted && !is_decrypted)
 		return false;
 	if (is_decrypted && !stream->is_decrypted) {
+		struct stamp stamp = {event->head.mono_ns, event->thread, event->times};
+
+		cipher_hand_over(follower->joiner, conn,
+				 direction_of(event) == WRITES ? &stamp : NULL);
 		stream->is_decrypted = true;
 		stream->offset[READS] = stream->offset[WRITES] = stream->first_read.mono_ns = 0;
 		drop_parser(follower, conn);
@@ -277,8 +300,8 @@ void stream_take(struct follower *follower, struct conn *conn, const struct io_e
 		return;
 	place(&feed, event);
 	note_first_read(&feed);
-	if (conn->side == SIDE_UPSTREAM && is_opaque)
-		taken = event->length;
+	if (conn->side != SIDE_EDGE && is_opaque)
+		taken = pass_unreadable(&feed, event);
 	else if (!stream->is_decrypted && (!stream->parser || is_opaque))
 		taken = pass_opening(follower, &feed, event, bytes);
 

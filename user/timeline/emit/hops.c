@@ -34,6 +34,8 @@ static struct hop *add_hop(const struct draft *draft, const struct exchange *sen
 		address_format(hop->caller, &sent->conn->client, NULL);
 	hop->reused = sent->reused;
 	hop->status = draft_status(sent);
+	if (sent->is_opaque || (received && received->is_opaque))
+		hop->opaque = TRUTH_TRUE;
 	hop->result = sent->result;
 	if (!hop->result)
 		hop->result = draft->outcome == OUTCOME_UNFINISHED ? HOP_UNFINISHED : HOP_ABANDONED;
@@ -83,6 +85,9 @@ static enum answered_by who_answered(const struct proxy_request *request)
 
 		if (!chain_is_certain(request))
 			return ANSWERED_BY_NULL;
+		/* The proxy would say the same of an answer that it found invalid. */
+		if (status && last->exchange.is_opaque && request->exchange.answer.status == 502)
+			return ANSWERED_BY_NULL;
 		if (!status || !may_be_same_status(status, request->exchange.answer.status))
 			return ANSWERED_BY_EDGE;
 		request = last->callee && last->callee->answer.status
@@ -97,6 +102,7 @@ void hops_fill(const struct draft *draft)
 	const struct exchange *edge = draft->edge;
 	struct hop *first = add_hop(draft, edge, edge->conn, edge);
 
+	draft->callback->opaque = first->opaque;
 	if (draft->outcome == OUTCOME_SENDER_LEFT)
 		first->result = HOP_ABANDONED;
 	add_tries(draft, exchange_at_proxy(edge));

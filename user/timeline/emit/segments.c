@@ -119,11 +119,11 @@ uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns)
 {
 	const struct request *request = &edge->request;
 	const struct conn *conn = edge->conn;
-	bool is_decrypted = conn->stream.is_decrypted;
+	bool is_tls = exchange_is_over_tls(edge);
 	uint64_t sign_mono_ns = first_sign(edge, request->first_byte_mono_ns);
 	uint64_t hello_mono_ns = first_sign(edge, conn->hello_mono_ns);
 	uint64_t first_mono_ns = sign_mono_ns ? sign_mono_ns : request->began.mono_ns;
-	uint64_t ready_mono_ns = is_decrypted ? conn->tls_mono_ns : conn->established_mono_ns;
+	uint64_t ready_mono_ns = is_tls ? conn->tls_mono_ns : conn->established_mono_ns;
 
 	*idle_ns = 0;
 	if (!edge->is_first || conn->stream.is_midway)
@@ -132,7 +132,7 @@ uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns)
 		*idle_ns = first_mono_ns - ready_mono_ns;
 		return first_mono_ns;
 	}
-	if (is_decrypted && is_silence(conn->established_mono_ns, hello_mono_ns)) {
+	if (is_tls && is_silence(conn->established_mono_ns, hello_mono_ns)) {
 		*idle_ns = hello_mono_ns - conn->established_mono_ns;
 		return hello_mono_ns;
 	}
@@ -155,7 +155,7 @@ static void walk_opening(struct walk *walk, const struct exchange *edge, enum se
 		run_queue(walk, conn, backlog, NEVER);
 	else if (conn->accepted_mono_ns > arrived_mono_ns)
 		run_queue(walk, conn, backlog, conn->accepted_mono_ns);
-	if (conn->stream.is_decrypted && conn->tls_mono_ns > arrived_mono_ns) {
+	if (exchange_is_over_tls(edge) && conn->tls_mono_ns > arrived_mono_ns) {
 		/* The unread stretches lie inside the handshake; only their sum is known. */
 		uint64_t length_ns =
 			conn->tls_mono_ns - earlier(walk->at_mono_ns, conn->tls_mono_ns);
@@ -227,7 +227,7 @@ static void walk_app(struct walk *walk, const struct app_request *app)
 			    exchange->caller->exchange.result == HOP_ANSWERED);
 
 	course->app = app;
-	if (!walk->is_stopped && exchange->request.has_head)
+	if (!walk->is_stopped && (exchange->request.has_head || exchange->is_opaque))
 		course->queued.app = app;
 	course->limit_mono_ns = walk->limit_mono_ns;
 	if (app->entry.mono_ns)
@@ -242,6 +242,26 @@ static void walk_app(struct walk *walk, const struct app_request *app)
 		run(walk, SEGMENT_HANDLER, is_answered ? exchange->answer.latest.mono_ns : NEVER);
 	course->handler.to_mono_ns = walk->at_mono_ns;
 	course->handler.is_cut = walk->is_stopped;
+}
+
+/* A server that ends TLS has to accept and read a connection before the handshake can go on. */
+static void walk_hello(struct walk *walk, const struct conn *conn)
+{
+	const struct conn *inner = chain_peer(walk->draft->model, conn);
+
+	if (!inner || !conn->hello_mono_ns)
+		return;
+	bool is_proxy = inner->process && inner->process->is_proxy;
+	uint64_t read_mono_ns = inner->stream.first_read.mono_ns;
+
+	/* A handshake that went on without a read was read in a way that is not seen. */
+	if ((conn->tls_mono_ns || conn->stream.is_decrypted) && !read_mono_ns)
+		return;
+	run(walk, SEGMENT_CONNECT, conn->established_mono_ns);
+	run_queue(walk, inner, is_proxy ? SEGMENT_EDGE_BACKLOG : SEGMENT_APP_BACKLOG,
+		  inner->process ? inner->accepted_mono_ns : NEVER);
+	run_queue(walk, inner, is_proxy ? SEGMENT_EDGE_WAIT : SEGMENT_APP_WAIT,
+		  or_never(read_mono_ns));
 }
 
 /* A ping that is older than the request was not sent for it. */
@@ -278,6 +298,8 @@ static bool walk_connect(struct walk *walk, const struct upstream_try *upstream)
 	const struct exchange *sent = &upstream->exchange;
 	const struct conn *conn = sent->conn;
 
+	if (sent->is_first && conn->dialed_mono_ns)
+		walk_hello(walk, conn);
 	if (!sent->request.began.mono_ns) {
 		run(walk, SEGMENT_CONNECT, NEVER);
 		return false;

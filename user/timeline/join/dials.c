@@ -46,6 +46,8 @@ static bool has_failed(const struct conn *dial)
 {
 	if (dial->ping.sent_mono_ns)
 		return !dial->ping.answered_mono_ns;
+	if (dial->hello_mono_ns && dial->peer_id && !dial->has_opaque_peer)
+		return true;
 	return !dial->established_mono_ns || (dial->has_handshake && !dial->tls_mono_ns);
 }
 

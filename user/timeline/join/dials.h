@@ -8,9 +8,10 @@
 
 void dials_add(struct joiner *joiner, struct conn *conn);
 
-/* Both do nothing unless the connection is a dial. A close keeps only a dial that had failed. */
 /* A connection that is pinged before it is reused can fail as a new one can. */
 void dials_renew(struct joiner *joiner, struct conn *conn, uint64_t mono_ns);
+
+/* Both do nothing unless the connection is a dial. A close keeps only a dial that had failed. */
 void dials_remove(struct joiner *joiner, struct conn *conn);
 void dials_closed(struct joiner *joiner, struct conn *conn);
 

@@ -1,6 +1,7 @@
 #include "timeline/join/ending.h"
 
 #include "timeline/calls/calls.h"
+#include "timeline/emit/counts.h"
 #include "timeline/emit/mark.h"
 #include "timeline/join/marks.h"
 #include "timeline/join/match.h"
@@ -14,6 +15,8 @@
  * the end of an answer only if it came this late, and added a tenth to the exchange.
  */
 #define LATE_CLOSE_NS (20 * MS_NS)
+/* An answer that cannot be read has ended once its server has written nothing for this long. */
+#define QUIET_NS SECOND_NS
 
 /* A try that its proxy has half-closed can still be answered, and so end twice. */
 static void end(struct joiner *joiner, struct exchange *exchange, enum hop_result result,
@@ -70,6 +73,12 @@ static void end_unframed_answers(struct joiner *joiner, struct exchange *edge)
 	}
 }
 
+static void end_in_doubt(struct joiner *joiner, struct exchange *exchange)
+{
+	counts_unseen(joiner->emitter, exchange->conn, UNSEEN_TLS_UNREADABLE);
+	ending_withdraw(joiner, exchange);
+}
+
 void ending_conclude(struct joiner *joiner, struct exchange *exchange)
 {
 	const struct conn *conn = exchange->conn;
@@ -91,6 +100,8 @@ void ending_conclude(struct joiner *joiner, struct exchange *exchange)
 		pending_write(joiner, exchange, OUTCOME_ANSWERED, answered_mono_ns);
 	else if (conn->left_mono_ns)
 		pending_write(joiner, exchange, OUTCOME_SENDER_LEFT, conn->left_mono_ns);
+	else if (exchange->answer.is_in_doubt)
+		end_in_doubt(joiner, exchange);
 	else if (exchange->result)
 		pending_write(joiner, exchange, OUTCOME_NO_REPLY, exchange->ended_mono_ns);
 	else
@@ -107,6 +118,17 @@ void ending_sender_left(struct joiner *joiner, struct exchange *exchange)
 		pending_set_due(joiner, exchange->edge, joiner->model->now_mono_ns + FIN_WAIT_NS);
 }
 
+/* The proxy has read a whole answer, so the last that its server wrote was the end of one. */
+static void end_opaque_callee(struct joiner *joiner, struct exchange *callee)
+{
+	if (!callee || !callee->is_opaque || callee->answer.status ||
+	    !callee->answer.latest.mono_ns)
+		return;
+	callee->answer.status = STATUS_UNKNOWN;
+	callee->answer.began_mono_ns = callee->answer.latest.mono_ns;
+	end(joiner, callee, HOP_ANSWERED, callee->answer.latest.mono_ns);
+}
+
 void ending_answered(struct joiner *joiner, struct exchange *exchange)
 {
 	const struct conn *conn = exchange->conn;
@@ -116,14 +138,39 @@ void ending_answered(struct joiner *joiner, struct exchange *exchange)
 		exchange->answer.latest.mono_ns = now_mono_ns;
 	take_close_as_end(exchange);
 	end(joiner, exchange, HOP_ANSWERED, exchange->answer.latest.mono_ns);
+	if (exchange->role == EXCHANGE_TRY)
+		end_opaque_callee(joiner, exchange_as_try(exchange)->callee);
 	if (!exchange_is_pending(exchange))
 		return;
 	if (exchange->answer.is_early || (conn->left_mono_ns && !conn->was_reset))
 		pending_set_due(joiner, exchange->edge,
 				earlier(now_mono_ns + ANSWER_WAIT_NS,
 					or_never(exchange->edge->due_mono_ns)));
+	else if (exchange->is_opaque && !conn->was_reset)
+		pending_set_due(joiner, exchange->edge, now_mono_ns + QUIET_NS);
 	else
 		ending_conclude(joiner, exchange);
+}
+
+void ending_opaque_answer(struct joiner *joiner, struct exchange *exchange,
+			  const struct stamp *stamp)
+{
+	exchange->answer.latest = *stamp;
+	if (!exchange->answer.status) {
+		exchange->answer.status = STATUS_UNKNOWN;
+		exchange->answer.began_mono_ns = stamp->mono_ns;
+		ending_answered(joiner, exchange);
+		return;
+	}
+	exchange->ended_mono_ns = stamp->mono_ns;
+	if (exchange_is_pending(exchange) && !exchange->conn->left_mono_ns)
+		pending_set_due(joiner, exchange->edge, joiner->model->now_mono_ns + QUIET_NS);
+}
+
+void ending_withdraw(struct joiner *joiner, struct exchange *exchange)
+{
+	pending_withdraw(joiner, exchange);
+	ending_lost(joiner, exchange);
 }
 
 void ending_body_after_answer(struct joiner *joiner, struct exchange *exchange)

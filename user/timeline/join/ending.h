@@ -5,12 +5,17 @@
 
 /* The answer's last byte has passed. */
 void ending_answered(struct joiner *joiner, struct exchange *exchange);
+/* More of an answer that cannot be read has passed. Any of its writes may be its last. */
+void ending_opaque_answer(struct joiner *joiner, struct exchange *exchange,
+			  const struct stamp *stamp);
 /* The body of a request that was answered early has ended, or will be read no further. */
 void ending_body_after_answer(struct joiner *joiner, struct exchange *exchange);
 /* One side has cancelled this exchange and kept the connection, as HTTP/2 and FastCGI allow. */
 void ending_reset(struct joiner *joiner, struct exchange *exchange, bool by_client);
 /* Some of its events are missing. A pending request is counted as lost, and gets no record. */
 void ending_lost(struct joiner *joiner, struct exchange *exchange);
+/* It was no exchange that can be timed. It gets no record, and is not counted. */
+void ending_withdraw(struct joiner *joiner, struct exchange *exchange);
 
 /* The sender has sent a FIN or a reset. It may still be reading, so an answer can yet count. */
 void ending_sender_left(struct joiner *joiner, struct exchange *exchange);

@@ -14,13 +14,22 @@ static void expire(struct joiner *joiner, struct exchange *exchange)
 	exchange->was_expired = true;
 }
 
+/* An answer that cannot be read is not over while it waits for the sender to take it. */
+static bool awaits_room(const struct exchange *exchange)
+{
+	const struct conn *conn = exchange->conn;
+
+	return exchange->is_opaque && conn->wire && conn->wire->is_socket_full &&
+	       !conn->left_mono_ns;
+}
+
 void expiry_tick(struct joiner *joiner)
 {
 	const struct model *model = joiner->model;
 	struct edge *edge, *next;
 
 	DL_FOREACH_SAFE2(joiner->due, edge, next, due_next)
-		if (edge->due_mono_ns <= model->now_mono_ns)
+		if (edge->due_mono_ns <= model->now_mono_ns && !awaits_room(edge->exchange))
 			ending_conclude(joiner, edge->exchange);
 	while (model->exchanges &&
 	       model->now_mono_ns - model->exchanges->life.since_mono_ns >= OPEN_MAX_NS)

@@ -7,6 +7,7 @@
 #include "timeline/join/identity.h"
 #include "timeline/join/links.h"
 #include "timeline/join/match.h"
+#include "timeline/join/opaque_tries.h"
 #include "timeline/join/pending.h"
 #include "timeline/join/threads.h"
 
@@ -50,6 +51,41 @@ void intake_head(struct joiner *joiner, struct exchange *exchange, uint64_t thre
 		match_add_try(exchange_as_try(exchange));
 	else
 		match_add_request(exchange_at_proxy(exchange));
+}
+
+void intake_opaque(struct joiner *joiner, struct exchange *exchange)
+{
+	struct proxy_request *request = exchange_at_proxy(exchange);
+	struct app_request *app = exchange_at_app(exchange);
+
+	if (exchange->role == EXCHANGE_TRY) {
+		opaque_tries_add(joiner, exchange_as_try(exchange));
+		return;
+	}
+	intake_begin(joiner, exchange);
+	if (exchange->edge)
+		identity_forget(joiner, exchange->edge);
+	/* With no body to match, the tries of such a request cannot be known. */
+	if (request)
+		request->is_blind = true;
+	if (app) {
+		app->thread = exchange->request.began.thread;
+		calls_begin(joiner->emitter->calls, app);
+		threads_add(joiner, app);
+	}
+}
+
+void intake_again(struct joiner *joiner, struct exchange *exchange, const struct stamp *stamp)
+{
+	struct app_request *app = exchange_at_app(exchange);
+
+	if (!app || !app->is_on_thread || app->entry.mono_ns)
+		return;
+	threads_forget(joiner, app);
+	exchange->request.began = *stamp;
+	app->thread = stamp->thread;
+	app->is_shared = false;
+	threads_add(joiner, app);
 }
 
 /* A body that a proxy sent from a file was not copied, so it is hashed where it is read. */

@@ -33,12 +33,13 @@ void links_find_caller(struct joiner *joiner, struct exchange *callee)
 
 	if (!peer)
 		return;
-	bool has_same_offsets = !peer->is_old && !callee->conn->is_old;
+	bool has_same_offsets = !peer->is_old && !callee->conn->is_old && !callee->is_opaque;
 
 	DL_FOREACH2(peer->exchanges, sent, conn_next) {
 		struct upstream_try *upstream = exchange_as_try(sent);
 
 		if (!upstream || upstream->callee || sent->answer.status || sent->is_lost ||
+		    (callee->is_opaque && sent->conn_next) ||
 		    sent->request.stream != callee->request.stream ||
 		    (has_same_offsets && sent->request.offset != callee->request.offset))
 			continue;

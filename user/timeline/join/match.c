@@ -4,6 +4,7 @@
 #include "timeline/join/candidates.h"
 #include "timeline/join/links.h"
 #include "timeline/join/marks.h"
+#include "timeline/join/opaque_tries.h"
 #include "timeline/model/lifetime.h"
 
 #define ELIMINATION_ROUNDS_MAX 4
@@ -120,7 +121,7 @@ static void eliminate(struct joiner *joiner, struct proxy *proxy)
 
 void match_try(struct joiner *joiner, struct upstream_try *upstream)
 {
-	if (upstream->is_matching && resolve(joiner, upstream))
+	if (upstream->is_matching && !upstream->exchange.is_opaque && resolve(joiner, upstream))
 		eliminate(joiner, &upstream->exchange.process->proxy);
 }
 
@@ -161,6 +162,8 @@ void match_forget(struct joiner *joiner, struct exchange *exchange)
 	if (request && request->is_matching) {
 		request->is_blind = true;
 		remove_request(joiner, request);
+	} else if (upstream && upstream->is_matching && exchange->is_opaque) {
+		opaque_tries_remove(joiner, upstream);
 	} else if (upstream && upstream->is_matching) {
 		/* Its source would otherwise seem not to have been forwarded. */
 		exchange->process->proxy.opaque_mono_ns = exchange->request.began.mono_ns;

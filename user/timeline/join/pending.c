@@ -71,3 +71,9 @@ void pending_lose(struct joiner *joiner, struct exchange *exchange)
 	counts_lost(joiner->emitter, 1);
 	close_edge(joiner, exchange->edge);
 }
+
+void pending_withdraw(struct joiner *joiner, struct exchange *exchange)
+{
+	if (exchange_is_pending(exchange))
+		close_edge(joiner, exchange->edge);
+}

@@ -1,6 +1,6 @@
 /*
  * A request on a traced port is pending from its first byte until its record is written or counted
- * as lost. Exactly one of the two happens.
+ * as lost, or until it proves to be no request that can be timed. Exactly one of these happens.
  */
 #pragma once
 
@@ -11,7 +11,8 @@ void pending_open(struct joiner *joiner, struct edge *edge);
 /* Sets when to stop waiting for the sender, and puts the request on the joiner's `due` list. */
 void pending_set_due(struct joiner *joiner, struct edge *edge, uint64_t due_mono_ns);
 
-/* Both do nothing unless the exchange is pending. */
+/* These do nothing unless the exchange is pending. */
 void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcome outcome,
 		   uint64_t end_mono_ns);
 void pending_lose(struct joiner *joiner, struct exchange *exchange);
+void pending_withdraw(struct joiner *joiner, struct exchange *exchange);

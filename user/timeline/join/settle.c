@@ -3,6 +3,7 @@
 #include "timeline/join/candidates.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/match.h"
+#include "timeline/join/opaque_tries.h"
 #include "timeline/model/chain.h"
 
 static bool is_refusal(int status)
@@ -132,6 +133,8 @@ void settle_request(struct joiner *joiner, struct proxy_request *request)
 	doubt_waiting_tries(request);
 	if (received->request.began.mono_ns < joiner->model->doubt_until_mono_ns)
 		doubt_twins(request);
+	if (!request->tries && !request->is_ambiguous)
+		opaque_tries_claim(joiner, request);
 
 	const struct exchange *last = chain_next(received);
 

@@ -25,6 +25,10 @@ static uint64_t unread_since(const struct model *model, const struct conn *conn)
 		return 0;
 	if (stream->parser && protocol_state(stream->parser) != PROTOCOL_FOLLOWING)
 		return 0;
+	/* Under TLS that cannot be read, these may be a body that the answer did not wait for. */
+	if (stream->cipher && conn->exchanges &&
+	    mono_ns < conn->exchanges->conn_prev->answer.began_mono_ns)
+		return 0;
 	/* A pipelined request is only waiting its turn. */
 	return conn->exchanges && !conn->exchanges->conn_prev->result ? 0 : mono_ns;
 }

@@ -64,7 +64,8 @@ bool chain_awaits_callee(const struct upstream_try *upstream)
 	const struct conn *conn = exchange->conn;
 
 	return exchange->request.began.mono_ns && !upstream->callee && !exchange->answer.status &&
-	       !conn->stream.is_decrypted && (conn->server.is_unix || conn->peer_id);
+	       (conn->stream.is_decrypted ? conn->has_opaque_peer && !exchange->request.stream
+					  : conn->server.is_unix || conn->peer_id);
 }
 
 bool chain_reached_app(const struct exchange *deepest)

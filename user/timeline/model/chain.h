@@ -24,6 +24,12 @@ bool chain_is_certain(const struct proxy_request *request);
 /* When the proxy started on a try: its connect, or its first write to an older connection. */
 uint64_t chain_try_start(const struct upstream_try *upstream);
 
+/* For an exchange on a traced port. */
+static inline bool exchange_is_over_tls(const struct exchange *edge)
+{
+	return edge->conn->stream.is_decrypted || edge->is_opaque;
+}
+
 /* Whether the try lies unread at a listener on this host. */
 bool chain_awaits_callee(const struct upstream_try *upstream);
 

@@ -16,6 +16,7 @@ enum {
 /* How far a connection's bytes have been followed. */
 struct stream {
 	struct opening *opening; /* until the first plaintext; see conn/opening.h */
+	struct cipher *cipher;	 /* while TLS that cannot be read is timed; see conn/cipher.h */
 	struct protocol *parser;
 	uint32_t parser_bytes;
 	uint8_t losses;	    /* the kernel side's count, as of the last event */
@@ -25,6 +26,10 @@ struct stream {
 	/* The first read of plaintext, and when the first byte of that reached the kernel. */
 	struct stamp first_read;
 	uint64_t first_byte_mono_ns;
+
+	/* Kept by conn/turns.c. */
+	uint64_t turn_mono_ns; /* its current exchange began */
+	uint32_t flight_bytes; /* read since its first try began */
 
 	struct arrivals arrivals;
 	uint32_t read_seq;  /* the socket has been read up to here */
@@ -63,7 +68,7 @@ struct conn {
 
 	uint64_t syn_mono_ns, established_mono_ns, accepted_mono_ns;
 	uint64_t dialed_mono_ns; /* a proxy called connect, or pinged on reusing it */
-	uint64_t hello_mono_ns;	 /* the ClientHello reached the kernel */
+	uint64_t hello_mono_ns;	 /* the ClientHello reached the kernel, or a proxy wrote it */
 	uint64_t tls_mono_ns;	 /* the handshake ended */
 	uint64_t tls_unread_ns;	 /* how long, in all, the handshake's bytes lay unread */
 	uint64_t left_mono_ns;	 /* the peer's FIN or reset */
@@ -76,6 +81,7 @@ struct conn {
 	bool is_unseen;	     /* it has been counted as traffic that cannot be read */
 	bool is_written_off; /* its next request already has a record; see join/unread.h */
 
+	bool has_opaque_peer;  /* its inner end is timed by the turns of its bytes */
 	bool has_lost_packets; /* it has been counted as stuck on them */
 
 	struct ping ping; /* since the latest request */

@@ -17,7 +17,8 @@ static const char *const unseen_causes[] = {
 	[UNSEEN_SPLICED] = "it splices the bytes without reading them",
 	[UNSEEN_32_BIT] = "it is a 32-bit program",
 	[UNSEEN_HTTP2_HEADERS] = "its HTTP/2 headers refer to earlier ones that were not seen",
-	[UNSEEN_MULTIPLEXED] = "it cannot be read, and its requests overlap, as in HTTP/2",
+	[UNSEEN_MULTIPLEXED] =
+		"it cannot be read, and its requests overlap or stream, as in HTTP/2",
 };
 ARRAY_COVERS(unseen_causes, UNSEEN_REASON_COUNT);
 
@@ -59,8 +60,12 @@ static void format_unseen(char out[NOTICE_SIZE], const struct unseen *unseen)
 		snprintf(what, sizeof(what), "%" PRId64 " %s%s", unseen->count,
 			 unseen->reason == UNSEEN_HTTP2_HEADERS ? "request" : "connection",
 			 plural(unseen->count));
-	snprintf(out, NOTICE_SIZE, "cannot see %s%s%s: %s", what, *unseen->process ? " of " : "",
-		 unseen->process, unseen_causes[unseen->reason]);
+	/* A trace foresees this as it starts, and may yet time the requests. */
+	bool is_foreseen = unseen->count == NUMBER_NULL && unseen->reason == UNSEEN_TLS_UNREADABLE;
+
+	snprintf(out, NOTICE_SIZE, "cannot %s %s%s%s: %s%s", is_foreseen ? "read" : "see", what,
+		 *unseen->process ? " of " : "", unseen->process, unseen_causes[unseen->reason],
+		 is_foreseen ? ", so requests can only be timed" : "");
 }
 
 static void format_connection(char out[NOTICE_SIZE], const struct connection_record *connection)
