@@ -5,6 +5,7 @@
 #include "bpf/listener.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
+#include "bpf/turn.h"
 
 /* A worker that is away from its connection for this long may have kept a request waiting. */
 #define AWAY_NS 5000000
@@ -116,6 +117,8 @@ static __always_inline void untraced_use(struct thread *thread, __u64 sk, struct
 		return;
 	if (sk)
 		tell_tls(thread, regs, sk, NULL, call == CALL_READ);
+	if (thread->is_loop)
+		turn_uses(SYSCALL_ARG0(regs), sk, call);
 	if (thread->serving)
 		sched_file_used(thread, sk, call);
 }
@@ -208,6 +211,8 @@ static __always_inline void on_read(struct thread *thread, struct pt_regs *regs,
 		thread->serving = thread->owes_answer = true;
 		thread->asked_sk = thread->longest_wait_ns = 0;
 		note_return(thread, &use, transfer.event.head.mono_ns);
+		if (thread->epoll || thread->is_loop)
+			turn_reads(conn->id, (__u64)use.file);
 	}
 	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
 		transfer.event.head.flags = (conn->decrypted ? EVENT_DECRYPTED : 0) |
@@ -254,6 +259,7 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 		conn_established(use.sk, conn);
 	tell_tls(thread, regs, use.sk, conn, false);
 	check_wire(use.sk, conn, true);
+	turn_on_write(thread, conn);
 	thread->write_sk = use.sk;
 	thread->owes_answer = false;
 	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
@@ -431,7 +437,7 @@ static __always_inline bool begin_matters(__u64 number)
 {
 	enum call call = call_of(number);
 
-	return call == CALL_NONE ? number == CLOSE_32_BIT : call < CALL_POLL;
+	return call != CALL_NONE || number == CLOSE_32_BIT;
 }
 
 static __always_inline void on_begin(struct pt_regs *regs, __u64 number)
@@ -441,6 +447,10 @@ static __always_inline void on_begin(struct pt_regs *regs, __u64 number)
 	if (IS_32_BIT(regs)) {
 		if (number == CLOSE_32_BIT)
 			on_close_32_bit(regs);
+		return;
+	}
+	if (call >= CALL_POLL) {
+		turn_on_poll_begin(regs, number);
 		return;
 	}
 	struct thread *thread = thread_of(current_tid());
@@ -459,13 +469,17 @@ static __always_inline void on_begin(struct pt_regs *regs, __u64 number)
 
 static __always_inline bool end_matters(enum call call)
 {
-	return call != CALL_NONE && call < CALL_CLOSE;
+	return call != CALL_NONE && call != CALL_CLOSE;
 }
 
 static __always_inline void on_end(struct pt_regs *regs, enum call call, long result)
 {
 	if (IS_32_BIT(regs))
 		return;
+	if (call >= CALL_POLL) {
+		turn_on_poll_end(regs);
+		return;
+	}
 	struct thread *thread = thread_of(current_tid());
 
 	if (thread)

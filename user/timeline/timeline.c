@@ -4,6 +4,7 @@
 #include "timeline/conn/sockets.h"
 #include "timeline/conn/stream.h"
 #include "timeline/emit/apps.h"
+#include "timeline/emit/blocks.h"
 #include "timeline/emit/children.h"
 #include "timeline/emit/counts.h"
 #include "timeline/emit/workers.h"
@@ -43,6 +44,7 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	timeline->emitter.apps = apps_new(&timeline->model);
 	timeline->emitter.children = children_new(&timeline->model);
 	timeline->emitter.calls = calls_new();
+	timeline->emitter.blocks = blocks_new();
 
 	timeline->joiner.model = &timeline->model;
 	timeline->joiner.emitter = &timeline->emitter;
@@ -64,6 +66,7 @@ void timeline_free(struct timeline *timeline)
 	lifetime_collect(&timeline->model);
 	lifetime_sweep_processes(&timeline->model);
 	attempts_free(timeline->joiner.attempts);
+	blocks_free(timeline->emitter.blocks);
 	workers_free(timeline->emitter.workers);
 	calls_free(timeline->emitter.calls);
 	apps_free(timeline->emitter.apps);
@@ -145,6 +148,10 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 		if (size >= sizeof(struct child_event))
 			children_take(timeline->emitter.children, event);
 		break;
+	case EVENT_TURN:
+		if (size >= sizeof(struct turn_event))
+			blocks_take(&timeline->emitter, event);
+		break;
 	case EVENT_WORKER:
 		if (size >= sizeof(struct worker_event))
 			workers_take(timeline->emitter.workers, event);
@@ -153,7 +160,6 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 		if (size >= sizeof(struct call_event))
 			callers_take(&timeline->joiner, event, size);
 		break;
-	case EVENT_TURN:
 	case EVENT_TYPE_COUNT:
 		break;
 	}

@@ -4,12 +4,10 @@
 #include "timeline/emit/address.h"
 #include "timeline/emit/children.h"
 #include "timeline/emit/handler.h"
+#include "timeline/emit/held.h"
 #include "timeline/emit/hops.h"
 #include "timeline/emit/segments.h"
 #include "timeline/emit/stalls.h"
-#include "timeline/emit/workers.h"
-
-#define QUEUE_WORTH_NAMING_NS (5 * MS_NS)
 
 /* Null for what came after `limit_mono_ns`. */
 static int64_t at_most(const struct draft *draft, uint64_t mono_ns, uint64_t limit_mono_ns)
@@ -142,8 +140,7 @@ static void fill(const struct emitter *emitter, const struct draft *draft)
 		handler_fill(draft, emitter->calls, course.app, &course.handler);
 	record_compute_lags(callback);
 	hops_fill(draft);
-	if (course.queued.to_mono_ns - course.queued.from_mono_ns >= QUEUE_WORTH_NAMING_NS)
-		workers_explain(emitter->workers, &course.queued, callback);
+	held_fill(emitter, &course, callback);
 	children_fill(emitter->children, &course, callback);
 	stalls_fill(emitter->apps, &course, callback);
 }

@@ -11,7 +11,7 @@ struct emitter {
 	struct workers *workers;
 	struct apps *apps;
 	struct children *children;
-	struct turns *turns;
+	struct blocks *blocks;
 	struct calls *calls;
 };
 

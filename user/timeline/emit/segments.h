@@ -2,8 +2,8 @@
 #pragma once
 
 #include "timeline/emit/handler.h"
+#include "timeline/emit/queue.h"
 #include "timeline/emit/stay.h"
-#include "timeline/emit/workers.h"
 
 /* What was found along the chain, besides the segments. */
 struct course {

@@ -1,7 +1,7 @@
 #include "timeline/join/threads.h"
 
+#include "timeline/emit/blocks.h"
 #include "timeline/emit/mark.h"
-#include "timeline/emit/workers.h"
 #include "timeline/model/lifetime.h"
 
 static struct app_request **bucket_of(struct joiner *joiner, uint64_t tgid, uint64_t thread)
@@ -20,9 +20,15 @@ struct app_request *threads_next(struct joiner *joiner, uint64_t tgid, uint64_t 
 	return app;
 }
 
+static void leave_worker(struct joiner *joiner, struct app_request *app)
+{
+	blocks_note_end(joiner->emitter, app);
+	workers_leave(joiner->emitter->workers, app, joiner->model->now_mono_ns);
+}
+
 void threads_forget(struct joiner *joiner, struct app_request *app)
 {
-	workers_leave(joiner->emitter->workers, app, joiner->model->now_mono_ns);
+	leave_worker(joiner, app);
 	if (!app->is_on_thread)
 		return;
 	DL_DELETE2(*bucket_of(joiner, app->exchange.process->tgid, app->thread), app, thread_prev,
@@ -34,20 +40,30 @@ void threads_forget(struct joiner *joiner, struct app_request *app)
 void threads_add(struct joiner *joiner, struct app_request *app)
 {
 	uint64_t tgid = app->exchange.process->tgid;
-	struct app_request *other = threads_next(joiner, tgid, app->thread, NULL), *next;
+	struct app_request *other;
 
 	/* An ended request whose probes never fired would make every later firing ambiguous. */
-	for (; other; other = next) {
-		next = threads_next(joiner, tgid, app->thread, other);
-		if (other->exchange.result)
-			threads_forget(joiner, other);
-		else
-			other->is_shared = app->is_shared = true;
-	}
+	while ((other = threads_next(joiner, tgid, app->thread, NULL)) && other->exchange.result)
+		threads_forget(joiner, other);
+	/* If the thread has more open requests than this one, they are all marked already. */
+	if (other)
+		other->is_shared = app->is_shared = true;
 	DL_APPEND2(*bucket_of(joiner, tgid, app->thread), app, thread_prev, thread_next);
 	app->is_on_thread = true;
 	workers_enter(joiner->emitter->workers, app);
 	mark_write_missing(joiner->emitter, &app->exchange);
+}
+
+/* A thread's ended requests come before its open ones, so threads_add need not pass those. */
+static void keep_ended(struct joiner *joiner, struct app_request *app)
+{
+	struct app_request **bucket = bucket_of(joiner, app->exchange.process->tgid, app->thread);
+
+	leave_worker(joiner, app);
+	if (!app->is_on_thread)
+		return;
+	DL_DELETE2(*bucket, app, thread_prev, thread_next);
+	DL_PREPEND2(*bucket, app, thread_prev, thread_next);
 }
 
 void threads_end(struct joiner *joiner, struct app_request *app)
@@ -57,7 +73,7 @@ void threads_end(struct joiner *joiner, struct app_request *app)
 
 	if ((options->has_done_probe && !fired_mono_ns[PROBE_DONE]) ||
 	    (options->has_visible_probe && !fired_mono_ns[PROBE_VISIBLE]))
-		workers_leave(joiner->emitter->workers, app, joiner->model->now_mono_ns);
+		keep_ended(joiner, app);
 	else
 		threads_forget(joiner, app);
 }

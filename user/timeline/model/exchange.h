@@ -148,7 +148,8 @@ struct app_request {
 	bool is_serving; /* kept by emit/workers.c */
 	struct app_request *serving_prev, *serving_next;
 	uint64_t path_hash;
-	bool is_suspect; /* of a block; kept by emit/turns.c */
+	uint64_t freed_mono_ns; /* the pool's thread that answered it was busy until then, or 0 */
+	bool is_suspect;	/* of a block; kept by emit/blocks.c */
 };
 
 /* What a request on a traced port needs for its record. */
