@@ -15,8 +15,7 @@ bool sorting_sort(struct sorting *sorting, struct record *record)
 
 	if (judge_is_recognised(request))
 		sorter_learn(&sorting->sorter, request->path);
-	request->is_callback =
-		sorter_is_callback(&sorting->sorter, request) ? TRUTH_TRUE : TRUTH_FALSE;
+	request->is_callback = sorter_truth(request, sorter_is_callback(&sorting->sorter, request));
 	if (request->is_callback == TRUTH_FALSE && sorter_may_belong(request))
 		keep_undecided(sorting, record);
 	return sorting->sorter.path_count > known;

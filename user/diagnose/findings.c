@@ -81,7 +81,7 @@ static uint32_t tallies_with(const struct blame *blame, enum cause cause)
 /* What the hosts that have a cause add to it. */
 struct spread {
 	size_t hosts;
-	int64_t missed, requests;
+	int64_t missed, requests, opaque;
 	int64_t spared; /* callbacks on those hosts' other channels */
 	struct subjects channels, providers, handshakes;
 	struct subjects slow_paths;
@@ -103,6 +103,7 @@ static void spread_over(const struct conclusion *conclusion, size_t index, struc
 	spread->is_of_site |= conclusion->fleet->scope == SCOPE_UNRECOGNISED &&
 			      !(tallies & HOST_WHOLE) && host_is_only_a_site(host);
 	spread->missed += host_lost(host) + host_unseen(host);
+	spread->opaque += host->opaque;
 	spread->requests += host_all(host)->count + host_others(host);
 	for (size_t i = 0; !(tallies & HOST_WHOLE) && i < host->channels.count; i++) {
 		int64_t count = host->tallies[i]->all.count;
@@ -214,6 +215,8 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 	finding_set_period(&finding, &gathered.all);
 	finding_weigh_samples(&finding, 5, 20);
 	finding_weigh_gaps(&finding, spread.missed, spread.requests);
+	if (gathered.all.sum_us > 0)
+		finding_weigh_opaque(&finding, spread.opaque);
 	conclusion->cause_weights_us[cause] = gathered.weight_us;
 	conclusion_rank(conclusion, &finding, gathered.weight_us);
 }
@@ -276,9 +279,7 @@ void findings_conclude(const struct fleet *fleet, struct verdict *verdict)
 	absence_find(&conclusion);
 	if (!verdict->meaning[0])
 		wording_add(verdict->meaning, "%s%s", cause_meaning(verdict->findings[0].cause),
-			    fleet->scope == SCOPE_UNRECOGNISED && verdict->callbacks
-				    ? " (no callback was recognised, so every request was judged)"
-				    : "");
+			    conclusion_scope_doubt(&conclusion));
 	warnings_add(&conclusion);
 	free(conclusion.blames);
 }

@@ -296,7 +296,7 @@ void intake_add(struct intake *intake, const struct record *record)
 	}
 	switch (record->type) {
 	case RECORD_CALLBACK:
-		if (scope_has(fleet->scope, &record->callback))
+		if (host_admit(host, fleet->scope, &record->callback))
 			add_callback(intake, host, &record->callback);
 		else
 			add_other_request(host, &record->callback);

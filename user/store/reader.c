@@ -118,6 +118,19 @@ static void tell_left_out(int64_t *count, struct connection_record *connection)
 	*count = 0;
 }
 
+/* --path and --provider can neither select an opaque request nor pass over it. */
+static void tell_unseen(const struct record *request, record_sink *sink, void *context)
+{
+	struct record record;
+
+	record_init(&record, RECORD_UNSEEN);
+	memcpy(record.host, request->host, sizeof(record.host));
+	record.unseen.at = request->callback.arrived_at;
+	record.unseen.reason = UNSEEN_TLS_UNREADABLE;
+	record.unseen.count = 1;
+	sink(context, &record);
+}
+
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context)
 {
@@ -146,6 +159,9 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 			tell_left_out(left_out_of(left_out, record), &record->connection);
 		if (!is_request || (record && take(store, query, &record->callback)))
 			sink(context, record);
+		else if (record && judge_is_opaque(&record->callback) &&
+			 wanted.types & STORE_TYPE(RECORD_UNSEEN))
+			tell_unseen(record, sink, context);
 		else if (record)
 			++*left_out_of(left_out, record);
 	}

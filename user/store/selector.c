@@ -114,7 +114,7 @@ bool selector_take(struct selector *selector, struct callback *request)
 	bool is_callback = sorter_is_callback(&selector->sorter, request);
 
 	if (!selector_narrows(selector)) {
-		request->is_callback = is_callback ? TRUTH_TRUE : TRUTH_FALSE;
+		request->is_callback = sorter_truth(request, is_callback);
 		return true;
 	}
 
@@ -133,7 +133,7 @@ bool selector_take(struct selector *selector, struct callback *request)
 		selector->matched_providers |= selection->providers.count == 1;
 	selector->has_read = true;
 	selector->has_taken |= is_taken;
-	request->is_callback = is_taken || is_callback ? TRUTH_TRUE : TRUTH_FALSE;
+	request->is_callback = sorter_truth(request, is_taken || is_callback);
 	return is_taken;
 }
 

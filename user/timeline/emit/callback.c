@@ -29,7 +29,8 @@ static void fill_request(const struct draft *draft)
 	if (conn->wire && conn->wire->resent)
 		callback->retransmissions = conn->wire->resent;
 	callback->edge_at = draft_at(draft, request->began.mono_ns);
-	if (edge->is_first && conn->stream.is_decrypted && !conn->stream.is_midway)
+	if (edge->is_first && (conn->stream.is_decrypted || edge->is_opaque) &&
+	    !conn->stream.is_midway)
 		callback->tls_at = draft_at(draft, conn->tls_mono_ns);
 	if (request->has_head) {
 		COPY_TEXT(callback->protocol, request->protocol);
