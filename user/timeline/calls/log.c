@@ -74,6 +74,19 @@ static bool follows(const struct logged_call *parent, const struct call_event *e
 	       parent->to_mono_ns + within_ns >= event->head.mono_ns;
 }
 
+/* Whether the process has since begun a request, or had the answer to another slow call. */
+static bool has_had_news(struct call_log *log, const struct logged_call *last)
+{
+	const struct logged_call *other;
+
+	for (uint32_t back = 0;
+	     back < HEELS_SEARCHED && (other = log_call(log, log->latest - back)) && other != last;
+	     back++)
+		if (other->tgid == last->tgid && call_length_ns(other) > HEELS_ON_SOCKET_NS)
+			return true;
+	return requests_since(&log->requests, last->tgid, last->to_mono_ns);
+}
+
 static uint32_t find_parent(struct call_log *log, const struct call_socket *socket,
 			    const struct call_event *event, const struct peer *peer)
 {
@@ -85,7 +98,7 @@ static uint32_t find_parent(struct call_log *log, const struct call_socket *sock
 
 		if (socket->turns <= 2)
 			within_ns = HEELS_IN_OPENING_NS;
-		else if (!requests_since(&log->requests, event->tgid, last->to_mono_ns))
+		else if (!last->owner && !has_had_news(log, last))
 			within_ns = HEELS_ON_SOCKET_NS;
 		if (follows(last, event, within_ns))
 			return socket->latest;
@@ -95,7 +108,7 @@ static uint32_t find_parent(struct call_log *log, const struct call_socket *sock
 
 		if (follows(other, event, HEELS_ON_PEER_NS) && other->peer == peer->id &&
 		    !other->owner && !other->is_spent && other->socket != socket->inode &&
-		    !requests_since(&log->requests, event->tgid, other->to_mono_ns))
+		    !has_had_news(log, other))
 			return log->latest - back;
 	}
 	return 0;
@@ -138,6 +151,27 @@ static struct open_call *open_call(struct call_log *log, struct call_socket *soc
 	return open;
 }
 
+static void remember(struct call_log *log, struct peer *peer, struct logged_call *call)
+{
+	const struct logged_call *parent = log_call(log, call->parent);
+	uint64_t length_ns = call_length_ns(call),
+		 before_ns = parent ? parent->run_us * 1000ULL : 0;
+	bool is_very_slow = length_ns >= LOG_VERY_SLOW_NS;
+
+	call->run_us = earlier(before_ns + length_ns, LOG_VERY_SLOW_NS) / 1000;
+	call->marks_a_run = !is_very_slow && before_ns < LOG_VERY_SLOW_NS &&
+			    before_ns + length_ns >= LOG_VERY_SLOW_NS;
+	const bool belongs[PEER_HISTORIES] = {length_ns >= LOG_SLOW_NS || call->marks_a_run,
+					      is_very_slow || call->marks_a_run};
+
+	for (int i = 0; i < PEER_HISTORIES; i++) {
+		if (!belongs[i])
+			continue;
+		call->earlier_slow[i] = peer->latest_slow[i];
+		peer->latest_slow[i] = log->latest;
+	}
+}
+
 static struct logged_call *add(struct call_log *log, struct call_socket *socket,
 			       const struct logged_call *begun, const struct call_event *event,
 			       enum call_result result)
@@ -152,10 +186,9 @@ static struct logged_call *add(struct call_log *log, struct call_socket *socket,
 	call->to_mono_ns = later(event->head.mono_ns, call->from_mono_ns);
 	call->late_us = event->late_us;
 	call->result = result;
-	if (peer && call_length_ns(call) >= LOG_SLOW_NS) {
-		call->earlier_slow = peer->latest_slow;
-		peer->latest_slow = log->latest;
-	}
+	call->is_multiplexed = socket->is_multiplexed;
+	if (peer)
+		remember(log, peer, call);
 	return call;
 }
 
@@ -170,7 +203,9 @@ static bool may_need_no_answer(const struct call_socket *socket, const struct ca
 		return false;
 	if (peer->has_ignored)
 		return true;
-	return !peer->has_answered && (event->is_datagram || socket->turns == TURNS_UNKNOWN);
+	/* A client that has just connected sends one request, and waits. */
+	return !peer->has_answered &&
+	       (event->is_datagram || socket->turns == TURNS_UNKNOWN || socket->open->socket_next);
 }
 
 static void take_ask(struct call_log *log, struct call_socket *socket,
@@ -198,7 +233,9 @@ static void take_ask(struct call_log *log, struct call_socket *socket,
 	if (!count && socket->turns < TURNS_UNKNOWN - 1 && ++socket->turns == 2)
 		socket->received = event->received;
 	open = open_call(log, socket, event, peer, KIND_ASK);
-	open->call.is_doubtful = may_need_no_answer(socket, event, peer);
+	if (may_need_no_answer(socket, event, peer))
+		LL_FOREACH2(socket->open, newest, socket_next)
+			newest->call.is_doubtful = true;
 	/* As HTTP/2's WINDOW_UPDATE, or MySQL's COM_STMT_CLOSE. */
 	open->may_be_last_word = socket->turns > 2 && socket->heard_mono_ns >= ago(event, HEELS_NS);
 }
@@ -269,6 +306,7 @@ static struct log_step take_answer(struct call_log *log, struct call_socket *soc
 		step.call = add(log, socket, &open->call, event,
 				event->is_end ? CALL_RESULT_UNANSWERED : CALL_RESULT_ANSWERED);
 		step.call->is_shared = open->socket_next != NULL;
+		socket->is_multiplexed |= step.call->is_shared;
 		step.call->is_doubtful &= event->is_end;
 		step.is_by_asker = open->thread == event->thread;
 		peer->has_answered |= !event->is_end;

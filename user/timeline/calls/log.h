@@ -10,10 +10,13 @@
 #include "timeline/calls/requests.h"
 #include "timeline/model/stamp.h"
 
-#define LOG_CALLS 8192	    /* that have ended */
-#define LOG_SOCKETS 8192    /* slots; a socket takes the slot of an older one */
-#define LOG_OPEN_MAX 2048   /* calls that have not ended */
-#define LOG_SLOW_NS 2000000 /* a shorter call is not in its peer's history */
+#define LOG_CALLS 8192	  /* that have ended */
+#define LOG_SOCKETS 8192  /* slots; a socket takes the slot of an older one */
+#define LOG_OPEN_MAX 2048 /* calls that have not ended */
+
+/* A shorter call is left out of that history of its peer. */
+#define LOG_SLOW_NS 2000000
+#define LOG_VERY_SLOW_NS 64000000
 
 enum call_kind {
 	KIND_CONNECT,
@@ -26,19 +29,23 @@ struct logged_call {
 	uint64_t from_mono_ns, to_mono_ns; /* it ends when the app reads; 0 while it is open */
 	uint32_t late_us;		   /* of that, the time in which the answer lay unread */
 	uint32_t tgid, socket, peer;
-	uint32_t parent;       /* the call to the same peer on whose heels it began */
-	uint32_t earlier_slow; /* the previous slow call to its peer */
-	uint32_t owner;	       /* the latest request that has claimed it, or 0 */
-	uint32_t visit;	       /* the latest pass that has met it */
+	uint32_t parent; /* the call to the same peer on whose heels it began */
+	uint32_t earlier_slow[PEER_HISTORIES]; /* the previous one in its peer's histories */
+	uint32_t owner;			       /* the latest request that has claimed it, or 0 */
+	uint32_t visit;			       /* the latest pass that has met it */
+	uint32_t run_us; /* its length and that of its ancestors, up to LOG_VERY_SLOW_NS */
 	uint8_t kind, result;
 	uint8_t shares; /* how many more requests may claim it */
 	bool has_child;
-	bool is_prompted; /* a request began just before it */
-	bool is_shared;	  /* later writes on its socket came before its answer */
-	bool is_doubtful; /* it had no answer, and may have needed none */
-	bool is_spent;	  /* a quick request ended with it */
-	bool is_answer;	  /* the read that ended it was what a request waited for */
-	bool is_excused;  /* it may have been for a request that did not claim it */
+	bool marks_a_run;    /* with it, a run of short calls became very slow */
+	bool is_multiplexed; /* its socket has carried several calls at once */
+	bool is_prompted;    /* a request began just before it */
+	bool is_shared;	     /* later writes on its socket came before its answer */
+	bool is_doubtful;    /* it had no answer, and may have needed none */
+	bool is_spent;	     /* a quick request ended with it */
+	bool is_end_taken;   /* a request ended just after it, though it did not claim it */
+	bool is_answer;	     /* the read that ended it was what a request waited for */
+	bool is_excused;     /* it may have been for a request that did not claim it */
 };
 
 struct open_call {
@@ -55,7 +62,7 @@ struct call_socket {
 	uint32_t latest;   /* its latest call that has ended */
 	uint32_t received; /* as of its second turn */
 	uint8_t turns; /* how often it has begun to write, if it was seen to connect; else 255 */
-	bool is_connecting;
+	bool is_connecting, is_multiplexed;
 	uint64_t heard_mono_ns;
 };
 

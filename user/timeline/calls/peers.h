@@ -6,6 +6,7 @@
 
 #define PEER_SLOTS 512
 #define PEER_WAYS 4
+#define PEER_HISTORIES 2 /* of all its slow calls, and of the very slow ones alone */
 
 struct peer {
 	uint32_t id; /* never 0 */
@@ -14,8 +15,8 @@ struct peer {
 	char path[EVENT_PATH_SIZE];
 	char name[16]; /* of its process, if that is on this host */
 	uint64_t first_mono_ns, used_mono_ns;
-	uint32_t latest_slow; /* see `earlier_slow` in log.h */
-	bool is_edge;	      /* it is a traced port */
+	uint32_t latest_slow[PEER_HISTORIES]; /* see `earlier_slow` in log.h */
+	bool is_edge;			      /* it is a traced port */
 	bool has_answered;
 	bool has_ignored; /* some write to it needed no answer */
 };

@@ -5,6 +5,7 @@
 
 /* A pool hands a connection to the next in line within this, or a fiftieth of the call. */
 #define HANDOVER_NS (3 * MS_NS)
+#define QUICK_ANSWER_NS (30 * MS_NS)
 #define STEP_NS (2 * MS_NS) /* from an answer to the next step, where nothing else intervenes */
 
 static bool is_free(const struct logged_call *call, const struct handling *handling)
@@ -50,11 +51,12 @@ static bool was_queued(struct call_log *log, const struct logged_call *first,
 		if (call->from_mono_ns - parent->to_mono_ns >
 		    HANDOVER_NS + call_length_ns(parent) / 50)
 			break;
-		held_ns += blame_of(parent, handling->from_mono_ns, NEVER).waited_ns;
+		if (is_others(parent, handling))
+			held_ns += blame_of(parent, handling->from_mono_ns, NEVER).waited_ns;
 		call = parent;
 	}
 	return first->from_mono_ns > handling->ready_mono_ns && held_ns &&
-	       held_ns >= (first->from_mono_ns - handling->ready_mono_ns) / 10 * 9;
+	       held_ns >= (first->from_mono_ns - handling->ready_mono_ns) / 4 * 3;
 }
 
 /* A loop's calls are alike, and no request ends with one. */
@@ -67,8 +69,7 @@ static bool continues_a_loop(struct call_log *log, const struct run *run,
 		return run->first->kind == KIND_FURTHER;
 	if (is_others(parent, handling))
 		return run->first->kind == KIND_FURTHER;
-	return run->blame.longest_ns < run->blame.waited_ns / 2 ||
-	       call_length_ns(parent) >= run->blame.longest_ns / 4;
+	return !run_has_long_call(run) || call_length_ns(parent) >= run->blame.longest_ns / 4;
 }
 
 static void keep(struct runs *runs, const struct run *run)
@@ -97,7 +98,7 @@ static void add_run(struct call_log *log, const struct handling *handling, struc
 		blame_add(&run.blame, &part);
 		if (call->kind == KIND_FURTHER && !run.is_open)
 			run.further_ns += part.waited_ns;
-		run.is_unsure |= call->is_shared && !run.is_open;
+		run.is_unsure |= (call->is_shared || call->is_multiplexed) && !run.is_open;
 		run.from_mono_ns = call->from_mono_ns;
 		run.first = call;
 		call->visit = log->visit;
@@ -105,8 +106,11 @@ static void add_run(struct call_log *log, const struct handling *handling, struc
 	if (!run.first)
 		return;
 	run.is_unsure |= run.further_ns > run.blame.waited_ns / 2;
+	/* Among many short calls, one is bound to end just before the handler does. */
+	uint64_t rare_ns = run_has_long_call(&run) ? run.blame.longest_ns : call_length_ns(last);
+
 	run.goes_on = last->has_child && !run.is_open &&
-		      handling->to_mono_ns - run.to_mono_ns > call_length_ns(last) / 20;
+		      handling->to_mono_ns - run.to_mono_ns > rare_ns / 20;
 	if (was_queued(log, run.first, handling)) {
 		run.is_queued = true;
 		run.goes_on &= handling->to_mono_ns - run.to_mono_ns > STEP_NS;
@@ -158,17 +162,31 @@ static bool was_outrun(struct call_log *log, uint32_t number, const struct handl
 	return false;
 }
 
+/* Whether the read came too long after its socket's latest write to be a part of a quick answer. */
+static bool is_late_word(struct call_log *log, const struct logged_call *read)
+{
+	for (const struct logged_call *call = read; call && call->kind != KIND_CONNECT;
+	     call = log_call(log, call->parent)) {
+		if (read->to_mono_ns - call->from_mono_ns > QUICK_ANSWER_NS)
+			return read->kind == KIND_FURTHER || read->is_multiplexed;
+		if (call->kind == KIND_ASK)
+			break;
+	}
+	return false;
+}
+
 static bool pair_with_write(struct call_log *log, const struct handling *handling,
 			    uint32_t read_number, uint64_t within_ns, struct run *run)
 {
 	struct logged_call *read = log_call(log, read_number), *call, *write = NULL;
+	bool is_late = is_late_word(log, read);
 
 	for (uint32_t number = read_number - 1;
 	     (call = log_call(log, number)) && call->to_mono_ns >= handling->from_mono_ns; number--)
 		if (call->socket == read->socket && call->kind == KIND_ASK &&
 		    call->to_mono_ns < read->to_mono_ns && is_free(call, handling) &&
 		    call->from_mono_ns <= handling->ready_mono_ns + within_ns &&
-		    (read->kind == KIND_FURTHER || was_outrun(log, number, handling)))
+		    (is_late || was_outrun(log, number, handling)))
 			write = call;
 	if (!write)
 		return false;

@@ -46,6 +46,11 @@ void runs_find(struct call_log *log, const struct handling *handling, struct run
 bool runs_find_multiplexed(struct call_log *log, const struct handling *handling,
 			   uint64_t within_ns, struct run *run);
 
+static inline bool run_has_long_call(const struct run *run)
+{
+	return run->blame.longest_ns >= run->blame.waited_ns / 4;
+}
+
 /* Steps from a run's last call to its first. Returns NULL after that. */
 struct logged_call *run_earlier(struct call_log *log, const struct run *run,
 				const struct logged_call *call);
