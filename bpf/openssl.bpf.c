@@ -1,6 +1,7 @@
 /* Plaintext from OpenSSL. A thread's current call is kept with the thread. */
 #include "bpf/ring.h"
 #include "bpf/tls.h"
+#include "bpf/turn.h"
 #include "bpf/uprobe.h"
 
 /* A call's entry and exit have stack pointers this close, and two coroutines' are further apart. */
@@ -132,7 +133,8 @@ int ssl_enters(struct pt_regs *regs)
 		tls->return_address = word_at(regs->sp);
 #endif
 	} else if (conn && call >= TLS_WRITE) {
-		tls_prepare(&transfer, thread, regs, C_ARG1(regs), (__u32)C_ARG2(regs));
+		turn_on_write(thread, conn);
+		tls_prepare(&transfer, thread, regs, tls->buffer, (__u32)C_ARG2(regs));
 		bytes_write_begin(conn, &transfer);
 	}
 	return 0;
