@@ -66,6 +66,7 @@ static int64_t run(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
 		add_us(&callback->gap_us, outside_us);
 	add_us(&callback->segment_us[segment],
 	       draft_between_us(walk->draft, walk->at_mono_ns, to_mono_ns) - outside_us);
+	stay_add(&walk->course->stay, segment, walk->at_mono_ns, to_mono_ns);
 	walk->at_mono_ns = to_mono_ns;
 	return outside_us;
 }
