@@ -156,6 +156,26 @@ static void a_ping_that_times_out_is_a_failed_try(void **state)
 	assert_int_equal(assert_segments("failover=400 connect=500")->hop_count, 3);
 }
 
+static void on_the_apps_port_a_callback_counts_from_a_ping_that_held_it(void **state)
+{
+	for (int is_held = 0; is_held <= 1; is_held++) {
+		scene_start();
+		edge = scene_arrive(0);
+		scene_accept(&edge, APP);
+		scene_wait_ms(5000);
+		scene_packet(&edge, "CPing");
+		scene_wait_ms(is_held ? 2000 : 1);
+		reads(edge, CPING);
+		writes(edge, CPONG);
+		scene_wait_ms(3);
+		scene_packet(&edge, "The request");
+		reads(edge, FORWARD FIRST_PIECE LAST_PIECE);
+		scene_wait_ms(5);
+		writes(edge, ANSWER);
+		assert_segments(is_held ? "sender=3 app_wait=2000 handler=5" : "handler=5");
+	}
+}
+
 static void a_body_is_an_upload_only_while_the_app_has_asked_for_it(void **state)
 {
 	for (int asks = 0; asks <= 1; asks++) {
@@ -210,6 +230,7 @@ int main(void)
 		cmocka_unit_test(a_ping_waits_in_the_apps_queues),
 		cmocka_unit_test(a_ping_in_the_background_is_not_the_callbacks),
 		cmocka_unit_test(a_ping_that_times_out_is_a_failed_try),
+		cmocka_unit_test(on_the_apps_port_a_callback_counts_from_a_ping_that_held_it),
 		cmocka_unit_test(a_body_is_an_upload_only_while_the_app_has_asked_for_it),
 		cmocka_unit_test(a_handler_lasts_until_the_close_that_ends_its_answer),
 	};

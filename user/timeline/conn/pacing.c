@@ -12,7 +12,10 @@ void pacing_ping(void *context, enum protocol_direction direction)
 		conn->ping.answered_mono_ns = feed->stamp.mono_ns;
 		return;
 	}
-	conn->ping = (struct ping){.sent_mono_ns = feed->stamp.mono_ns};
+	uint64_t came_mono_ns =
+		conn->side == SIDE_EDGE ? arrivals_of_byte(&conn->stream.arrivals, feed->seq) : 0;
+
+	conn->ping = (struct ping){.sent_mono_ns = came_mono_ns ?: feed->stamp.mono_ns};
 	if (conn->side == SIDE_UPSTREAM)
 		dials_renew(feed->joiner, conn, feed->stamp.mono_ns);
 }

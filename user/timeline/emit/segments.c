@@ -116,12 +116,28 @@ static uint64_t first_sign(const struct exchange *edge, uint64_t first_byte_mono
 	return spans_start_of(&gaps, first_byte_mono_ns);
 }
 
+/*
+ * When a ping came that held the request back at its proxy, or 0. A ping from the background may
+ * come just before a request too, so it counts only if its wait was longer than the gap after it.
+ */
+static uint64_t holding_ping(const struct request *request)
+{
+	const struct ping *ping = &request->ping;
+	uint64_t waited_ns = ping->answered_mono_ns - ping->sent_mono_ns;
+
+	return request->first_byte_mono_ns &&
+			       request->first_byte_mono_ns < ping->answered_mono_ns + waited_ns
+		       ? ping->sent_mono_ns
+		       : 0;
+}
+
 uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns)
 {
 	const struct request *request = &edge->request;
 	const struct conn *conn = edge->conn;
 	bool is_tls = exchange_is_over_tls(edge);
-	uint64_t sign_mono_ns = first_sign(edge, request->first_byte_mono_ns);
+	uint64_t sign_mono_ns =
+		holding_ping(request) ?: first_sign(edge, request->first_byte_mono_ns);
 	uint64_t hello_mono_ns = first_sign(edge, conn->hello_mono_ns);
 	uint64_t first_mono_ns = sign_mono_ns ? sign_mono_ns : request->began.mono_ns;
 	uint64_t ready_mono_ns = is_tls ? conn->tls_mono_ns : conn->established_mono_ns;
