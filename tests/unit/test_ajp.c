@@ -7,7 +7,8 @@ static void send_packet(enum protocol_direction direction, const void *content, 
 {
 	static uint8_t bytes[4 + UINT16_MAX];
 
-	memcpy(bytes, direction == PROTOCOL_REQUESTS ? "\x12\x34" : "AB", 2);
+	bytes[0] = direction == PROTOCOL_REQUESTS ? 0x12 : 'A';
+	bytes[1] = direction == PROTOCOL_REQUESTS ? 0x34 : 'B';
 	bytes[2] = length >> 8;
 	bytes[3] = length;
 	memcpy(bytes + 4, content, length);
