@@ -2,7 +2,7 @@
 import pytest
 
 from doctor_answers import codes, doctor, quality
-from harness import RECEIVERS, Connection, post
+from harness import Connection, post, unreadable
 
 
 def assert_cannot_see(tracer, reason, words):
@@ -20,12 +20,7 @@ def test_a_quiet_port_is_no_traffic(rig):
 
 
 def test_javas_own_tls(rig):
-    keys = rig.dir / "keys.p12"
-    rig.run("openssl", "pkcs12", "-export", "-in", rig.files.cert, "-inkey", rig.files.key,
-            "-out", keys, "-passout", "pass:sample")
-    java = rig.spawn("java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC",
-                     RECEIVERS / "OwnTls.java", keys, "sample", 443, 7000)
-    java.wait_listening(7000)
+    unreadable.jdk_https(rig, 443, 7000)
 
     report = doctor(rig, "--port", 443, status=1)
     assert codes(report["problems"]) == ["tls_unreadable"]
@@ -38,7 +33,8 @@ def test_javas_own_tls(rig):
     for port in (443, 7000):
         tracer = rig.trace("--port", port)
         assert post(port=port, tls=True).status == 200
-        assert_cannot_see(tracer, "tls_unreadable", "TLS")
+        [record] = tracer.finish(1)
+        assert record["opaque"] and record["path"] is None and "TLS" in tracer.stderr
         assert tracer.records("connection") == []
 
 

@@ -94,10 +94,10 @@ def test_no_traffic(rig):
 
 
 def test_cannot_see(rig):
-    """GnuTLS is a library that hooklag has no probes for."""
+    """GnuTLS is a library that hooklag has no probes for, so no path can be told."""
     rig.spawn("gnutls-serv", "--http", "--port", 443, "--x509certfile", rig.files.cert,
               "--x509keyfile", rig.files.key).wait_listening(443)
-    tracer = rig.trace("--port", 443)
+    tracer = rig.trace("--port", 443, "--path", "/")
     assert post("/", "", method="GET").status == 200
     expect(rig, tracer, "cannot_see", count=0)
 

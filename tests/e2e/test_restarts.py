@@ -122,9 +122,10 @@ def test_tls_connection_older_than_the_attach(rig, server):
 
 
 @pytest.mark.parametrize("server", [stacks.node, stacks.python_asyncio])
-def test_memory_bio_older_than_the_attach_is_said_to_be_unseen(rig, server):
+def test_memory_bio_older_than_the_attach_is_timed_from_its_records(rig, server):
     server(rig, 443, tls=True)
-    tracer, _ = send_across_the_attach(rig)
+    tracer, peer = send_across_the_attach(rig)
     post("/new")
-    tracer.wait(kind="unseen", reason="tls_older")
-    assert [record["path"] for record in tracer.finish(1)] == ["/new"]
+    assert len(tracer.finish(2)) == 2 and tracer.one("/new")["opaque"] is None
+    assert_fields(tracer.one(None), opaque=True, peer=peer, status=None, tls_at=None)
+    assert_delay(tracer.one(None), "handler")

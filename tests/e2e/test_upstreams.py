@@ -23,14 +23,15 @@ fcgi-app php
 """
 
 
-def test_upstream_over_tls_is_remote(rig):
+def test_upstream_over_tls_is_timed_by_its_turns(rig):
     stacks.go(rig, 8443, tls=True)
     rig.nginx("proxy_pass https://127.0.0.1:8443;")
     tracer = rig.trace("--port", 443)
     assert post(f"/pay?sleep={DELAY_MS}").status == 200
     [record] = tracer.finish(1)
-    assert_delay(record, "remote")
-    assert_fields(record, link="none", answered_by="app", received_at=None)
+    assert_delay(record, "handler")
+    assert_joined(record)
+    assert [hop["opaque"] for hop in record["hops"]] == [None, True]
 
 
 def test_fastcgi_that_starts_by_asking_for_the_apps_limits(rig):
