@@ -149,6 +149,12 @@ void calls_begin(struct calls *calls, const struct app_request *app)
 		       app->exchange.request.began.mono_ns);
 }
 
+void calls_withdraw(struct calls *calls, const struct app_request *app)
+{
+	requests_end(&calls->log.requests, app->exchange.process->tgid,
+		     app->exchange.request.began.mono_ns);
+}
+
 static struct inference infer(struct calls *calls, const struct app_request *app,
 			      uint64_t to_mono_ns, bool is_cut)
 {

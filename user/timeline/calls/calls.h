@@ -29,6 +29,8 @@ void calls_break(struct calls *calls, uint64_t mono_ns);
 
 void calls_begin(struct calls *calls, const struct app_request *app);
 void calls_end(struct calls *calls, struct app_request *app);
+/* Undoes calls_begin, for what proved to be no request, or to begin later. */
+void calls_withdraw(struct calls *calls, const struct app_request *app);
 
 /* What a handler waited for, up to some time. */
 struct calls_account {
