@@ -10,6 +10,8 @@
 #define SAME_READ_NS 1000000
 /* A TLS handshake ends within this many steps, and the collector needs its exact sizes. */
 #define OPENING_STEPS 12
+/* After so many writes with no read, a socket is taken for a log's, and costs no more events. */
+#define UNANSWERED_MAX 64
 #define DNS_PORT 53
 
 /* An app's socket. One that the table forgets is learnt again at its next use. */
@@ -19,7 +21,7 @@ struct caller {
 	__u64 link;	/* its key in `links`, until the other end has been met */
 	struct event_address peer;
 	__u32 inode, realm, tgid, tid, received;
-	__u8 news, steps;
+	__u8 news, steps, unanswered;
 	bool is_outgoing, is_tcp, is_datagram, is_go, knows_runtime;
 };
 
@@ -272,7 +274,8 @@ __noinline int calls_write(__u64 sk, __u64 sp, __u64 goroutine, __u64 name, __u3
 {
 	struct caller *caller = find_or_learn(sk);
 
-	if (!caller || repeats(caller, CALL_ASKS, SAME_WRITE_NS))
+	if (!caller || caller->unanswered >= UNANSWERED_MAX ||
+	    repeats(caller, CALL_ASKS, SAME_WRITE_NS))
 		return 0;
 	bool is_new = !caller->steps;
 
@@ -281,6 +284,7 @@ __noinline int calls_write(__u64 sk, __u64 sp, __u64 goroutine, __u64 name, __u3
 		calls_aim(sk, name, call);
 	else if (caller->is_tcp && COMMON(sk, skc_state) == TCP_SYN_SENT)
 		return 0;
+	caller->unanswered++;
 	calls_tell(sk, CALL_ASKS, goroutine, false);
 	if (is_new && !caller->is_datagram)
 		calls_link(sk);
@@ -297,6 +301,7 @@ __noinline int calls_read(__u64 sk, __u64 sp, __u64 goroutine, long result)
 
 	if (!caller || !(caller->peer.port || caller->peer.is_unix))
 		return 0;
+	caller->unanswered = 0;
 	if (repeats(caller, CALL_HEARS, SAME_READ_NS) &&
 	    (!caller->is_tcp || caller->steps == OPENING_STEPS ||
 	     caller->received == (__u32)TCP(sk, bytes_received)))

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from harness import DELAY_MS, RECEIVERS, Connection, assert_fields, callers, post, request, stacks
+from harness.container import Container, add_rule
 
 long = pytest.mark.long
 FIELDS = ["peer", "ms", "calls", "evidence", "result"]
@@ -218,6 +219,16 @@ def test_redis_is_named_on_a_unix_socket(rig):
     assert_waited([record for _ in range(3) for record in shop.pay(f"pop:{DELAY_MS}")],
                   f"unix:{rig.dir}/cache.sock", service="redis", process="redis-server")
     assert_blames_none(shop.pay(f"pingLate:{DELAY_MS}"))
+
+
+@long
+def test_a_process_in_a_container_is_named_through_nat(rig):
+    box = Container(rig)
+    add_rule(rig, "nat", "output", f"tcp dport 9000 dnat ip to {box.ip}:9100")
+    rig.shop(listen="0.0.0.0:9100", prefix=box.prefix)
+    callers.node(rig, API_HOST=box.gateway)
+    shop = Shop(rig, warm_up=["api:0"])
+    assert_waited(shop.pay(f"api:{DELAY_MS}", 3), f"{box.gateway}:9000", process="shop")
 
 
 @long

@@ -7,7 +7,7 @@ const http2 = require('http2');
 const https = require('https');
 const net = require('net');
 
-const { POOL = 16, REDIS = 6379 } = process.env;
+const { POOL = 16, REDIS = 6379, API_HOST = '127.0.0.1' } = process.env;
 const pause = ms => new Promise(done => setTimeout(done, ms));
 const dial = to => Number(to) ? net.connect({ port: to, host: '127.0.0.1', noDelay: true })
   : net.connect(to);
@@ -60,13 +60,14 @@ const session = once(() => http2.connect('http://127.0.0.1:9002'));
 function get(protocol, port, path, timeout) {
   return new Promise(done => {
     const request = protocol.get(
-      { host: '127.0.0.1', port, path, timeout, agent: false, rejectUnauthorized: false },
+      { host: API_HOST, port, path, timeout, agent: false, rejectUnauthorized: false },
       answer => answer.resume().on('end', done));
     request.on('timeout', () => request.destroy()).on('error', done);
   });
 }
 
 const steps = {
+  none: () => {},
   sleep: pause,
   query,
   queries: async count => { while (count--) await query(2); },
@@ -96,6 +97,13 @@ const backgrounds = {
   busyJob: async ms => { for (;;) await query(ms); },
   pool: count => Promise.all(Array.from({ length: count }, () => query(1))),
   idleClients: count => Promise.all(Array.from({ length: count }, () => redis().ask('PING\r\n'))),
+  busyClients: async count => {
+    while (count--) {
+      const client = redis();
+      await client.ask('PING\r\n');
+      setInterval(() => client.ask('PING\r\n'), 1000);
+    }
+  },
   h2Server: () => http2.createServer((request, response) => setTimeout(
     () => response.end('ok'), Number(request.url.slice(1)))).listen(9002),
 };
@@ -121,5 +129,5 @@ const server = http.createServer((request, response) => request.resume().on('end
 
 const [port, ...orders] = process.argv.slice(2);
 const started = orders.map(order => run(backgrounds, order));
-Promise.all(started.filter((_, i) => /^(pool|idleClients)/.test(orders[i])))
+Promise.all(started.filter((_, i) => /^(pool|\w+Clients)/.test(orders[i])))
   .then(() => server.listen(port));

@@ -373,6 +373,38 @@ static void keeps_a_bounded_number_of_open_calls(void **state)
 	free(log);
 }
 
+static void takes_steps_in_any_order(void **state)
+{
+	unsigned short seed[3] = {1, 2, 3};
+
+	scene_open((struct timeline_options){0});
+	for (int round = 0; round < 200; round++) {
+		begin();
+		for (long left = nrand48(seed) % 200; left; left--) {
+			struct call_event *event =
+				&step(APP + nrand48(seed) % 2, 441 + nrand48(seed) % 3,
+				      nrand48(seed) % (CALL_NEWS_COUNT + 1), nrand48(seed) % 5)
+					 ->call;
+
+			event->socket = 1 + nrand48(seed) % 4;
+			event->received = nrand48(seed) % 1000;
+			event->late_us = nrand48(seed) % 5000;
+			event->is_end = nrand48(seed) % 9 == 0;
+			event->head.mono_ns -= nrand48(seed) % 2000000;
+			sleep_elsewhere(nrand48(seed) % 4 ? 0 : nrand48(seed) % 40);
+		}
+		scene_write(&edge, round % 2 ? OK : FAILED)->times = slept;
+		scene_feed();
+	}
+	scene_close();
+	for (size_t i = 0; i < 200; i++) {
+		const struct callback *callback = &scene_record(RECORD_CALLBACK, i)->callback;
+
+		assert_true(callback->downstream_us <= callback->segment_us[SEGMENT_HANDLER]);
+		assert_int_equal(!*callback->downstream_peer, !callback->downstream_result);
+	}
+}
+
 #define TEST(name) cmocka_unit_test_setup(name, start)
 
 int main(void)
@@ -396,6 +428,7 @@ int main(void)
 		TEST(names_a_service_by_its_process_its_path_or_as_the_app_itself),
 		TEST(says_nothing_where_steps_were_left_out),
 		TEST(keeps_a_bounded_number_of_open_calls),
+		TEST(takes_steps_in_any_order),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,6 @@
 #include "timeline/calls/runs.h"
 
 #include "timeline/model/limits.h"
-#include "timeline/model/lists.h"
 
 /* A pool hands a connection to the next in line within this, or a fiftieth of the call. */
 #define HANDOVER_NS (3 * MS_NS)
@@ -137,7 +136,9 @@ void runs_find(struct call_log *log, const struct handling *handling, struct run
 
 	runs->count = 0;
 	log->visit++;
-	DL_FOREACH(log->open, open)
+	for (open = log->open ? log->open->prev : NULL;
+	     open && open->call.from_mono_ns >= handling->from_mono_ns;
+	     open = open == log->open ? NULL : open->prev)
 		if (is_free(&open->call, handling) && may_have_waited(log, &open->call, handling) &&
 		    awaits_answer(log, open))
 			add_run(log, handling, runs, &open->call);
