@@ -35,6 +35,7 @@ struct asker {
 	__u64 sk;
 	struct turn_request request;
 	bool is_connecting, is_waiting, had_timer;
+	bool is_guess;	/* the loop had read for several requests, and this was the last */
 	bool is_shared; /* it has carried the calls of two requests at once */
 };
 
@@ -114,9 +115,11 @@ static __always_inline void end_step(struct loop *loop, struct thread *thread, _
 }
 
 /* `conn` is 0 for what was read for no known request. */
-static __always_inline void note_read(struct loop *loop, __u64 conn, __u64 mono_ns)
+static __always_inline void note_read(struct loop *loop, __u64 conn, __u64 mono_ns, bool is_guess)
 {
 	loop->opener = (struct turn_request){conn, mono_ns};
+	if (is_guess)
+		conn = 0;
 	loop->cause.conn = !loop->has_read || loop->cause.conn == conn ? conn : 0;
 	loop->cause.mono_ns = mono_ns;
 	loop->has_read = true;
@@ -227,7 +230,7 @@ __noinline int turn_reads(__u64 conn, __u64 file)
 	if (!loop)
 		return 0;
 	end_step(loop, thread, 0);
-	note_read(loop, conn, loop->step_mono_ns);
+	note_read(loop, conn, loop->step_mono_ns, false);
 	return 0;
 }
 
@@ -245,12 +248,15 @@ __noinline int turn_writes(__u64 conn)
 static __always_inline void note_ask(const struct loop *loop, struct asker *asker, __u64 sk,
 				     bool connects)
 {
+	const struct turn_request *request = loop->cause.conn ? &loop->cause : &loop->opener;
+
 	if (connects || asker->sk != sk)
 		*asker = (struct asker){.sk = sk};
-	if (asker->is_waiting && asker->request.conn != loop->cause.conn && loop->has_read)
+	if (asker->is_waiting && asker->request.conn != request->conn && loop->has_read)
 		asker->is_shared = true;
 	if (!asker->is_connecting || !asker->request.conn) {
-		asker->request = loop->cause;
+		asker->request = *request;
+		asker->is_guess = !loop->cause.conn;
 		asker->had_timer = has_timer(loop) || asker->is_connecting;
 	}
 	asker->is_connecting = connects;
@@ -278,7 +284,8 @@ __noinline int turn_uses(__u32 fd, __u64 sk, __u32 call)
 	if (loop->has_nested || !is_nonblocking((__u64)file_of(fd)))
 		return 0;
 	end_step(loop, thread, 0);
-	note_read(loop, is_known ? asker->request.conn : 0, asker->request.mono_ns);
+	note_read(loop, is_known ? asker->request.conn : 0, asker->request.mono_ns,
+		  asker->is_guess);
 	loop->is_unsure |= is_known && asker->had_timer;
 	return 0;
 }

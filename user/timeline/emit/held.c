@@ -38,6 +38,13 @@ static uint64_t find_held_ns(const struct emitter *emitter, const struct app_req
 	return shares->total_ns;
 }
 
+bool held_has_loop_alone(const struct emitter *emitter, const struct course *course)
+{
+	return course->handler.from_mono_ns && course->app->is_shared &&
+	       turns_were_own(emitter, course->app, course->handler.from_mono_ns,
+			      course->handler.to_mono_ns);
+}
+
 void held_fill(const struct emitter *emitter, const struct course *course,
 	       struct callback *callback)
 {

@@ -220,3 +220,21 @@ void turns_add_holding(const struct emitter *emitter, const struct app_request *
 		if (block->worker == worker)
 			add(emitter, block, app, from_mono_ns, to_mono_ns, shares);
 }
+
+bool turns_were_own(const struct emitter *emitter, const struct app_request *app,
+		    uint64_t from_mono_ns, uint64_t to_mono_ns)
+{
+	const struct block *block;
+	uint64_t own_ns = 0;
+
+	for (size_t i = 0;
+	     (block = blocks_recent(emitter->blocks, i)) && block->to_mono_ns > from_mono_ns; i++) {
+		const struct suspect *owner =
+			block->worker == workers_reader(app) ? owner_of(emitter, block) : NULL;
+
+		if (owner && suspect_is(owner, app))
+			own_ns += overlap_ns(block->from_mono_ns, block->to_mono_ns, from_mono_ns,
+					     to_mono_ns);
+	}
+	return 10 * own_ns > 9 * (to_mono_ns - from_mono_ns);
+}

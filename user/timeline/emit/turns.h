@@ -13,3 +13,7 @@ void turns_add_all(const struct emitter *emitter, uint64_t worker, uint64_t from
 /* Adds only the blocks that were not this request's own, and can have delayed its answer. */
 void turns_add_holding(const struct emitter *emitter, const struct app_request *app,
 		       uint64_t from_mono_ns, uint64_t to_mono_ns, struct shares *shares);
+
+/* Whether the request's own blocks fill nearly all of this time. */
+bool turns_were_own(const struct emitter *emitter, const struct app_request *app,
+		    uint64_t from_mono_ns, uint64_t to_mono_ns);
