@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "bpf/events.h"
+#include "bpf/turn_event.h"
 #include "timeline/timeline.h"
 
 #define CONNS 8
@@ -39,6 +40,7 @@ union event {
 	struct probe_event probe;
 	struct wait_event wait;
 	struct worker_event worker;
+	struct turn_event turn;
 	struct wire_event wire;
 	struct io_event io;
 	uint8_t bytes[sizeof(struct io_event) + 256];
@@ -134,6 +136,15 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 		event->worker.tgid = choice[2] >> 6;
 		event->worker.thread = choice[1] >> 7;
 		event->worker.news = choice[2] & 7;
+	} else if (event->head.type == EVENT_TURN) {
+		event->turn.tgid = choice[2] >> 6;
+		event->turn.thread = choice[1] >> 7;
+		event->turn.from_mono_ns = event->turn.turn_mono_ns =
+			kernel->mono_ns - choice[3] * 100000ULL;
+		event->turn.cause = (struct turn_request){conn + 1, kernel->mono_ns};
+		event->turn.closer = choice[2] & 7;
+		event->turn.had_timer = choice[2] & 8;
+		event->turn.is_crowd = choice[2] & 16;
 	} else if (event->head.type == EVENT_WIRE) {
 		event->wire.news = choice[2] & 3;
 		event->wire.age_ns = (choice[2] >> 2) * 100000ULL;
