@@ -70,6 +70,7 @@ int sched_stamp(struct thread *thread, struct thread_times *times);
 /* Notes that the thread used an untraced socket or, if `sk` is 0, some other file. */
 int sched_file_used(struct thread *thread, __u64 sk, __u32 call);
 int sched_find_return(struct thread *thread);
+int sched_tell(struct thread *thread, __u64 tgid_and_tid, __u32 wait, __u64 sk);
 
 /* For the current thread, whose wake-up or return to the CPU the kernel may not have reported. */
 static __always_inline void sched_catch_up(struct thread *thread)

@@ -178,6 +178,7 @@ enum wait {
 	WAIT_ON_SOCKET,	  /* starts now */
 	WAIT_ON_OTHER,	  /* likewise */
 	WAIT_IS_OVER,
+	WAIT_WAS_FOR_THREAD, /* an event loop's sleep, which another thread has just ended */
 };
 
 struct wait_event {

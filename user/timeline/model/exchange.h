@@ -131,7 +131,8 @@ struct upstream_try {
 /* What a handler's thread waited for. An event's time is 0 where there was none. */
 struct waits {
 	struct wait_event longest, latest;
-	uint64_t woke_mono_ns; /* from the latest */
+	uint64_t woke_mono_ns;	      /* from the latest */
+	uint64_t handed_back_mono_ns; /* when another thread last woke its event loop, or 0 */
 };
 
 /* A request that an app received. */
