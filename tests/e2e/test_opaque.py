@@ -38,6 +38,10 @@ def by_arrival(records):
     return sorted(records, key=lambda record: record["arrived_at"])
 
 
+def counted(tracer, **fields):
+    return sum(each["count"] or 0 for each in tracer.records("unseen", **fields))
+
+
 def curl(rig, *flags):
     return rig.run("curl", "-sk", "-o", "/dev/null", "-w", "%{http_version} ", *flags).stdout
 
@@ -146,8 +150,8 @@ def test_http2_and_streams_are_not_timed(rig):
         assert curl(rig, *flags, "-d", "x" * 500, f"https://localhost{SLOW}") == "2 "
     with connect() as listener:
         listener.send(request("/events?stream=1"))
-        tracer.wait_until(lambda: sum(each["count"] for each in tracer.records(
-            "unseen", reason="multiplexed")) == 5, "five connections to be counted")
+        tracer.wait_until(lambda: counted(tracer) == 5, "five connections to be counted")
+    assert counted(tracer, reason="multiplexed") >= 4  # the older one may show only as that
     assert tracer.finish() == [] and tracer.summary["verdict"] == "cannot_see"
 
 

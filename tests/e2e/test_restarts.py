@@ -121,9 +121,16 @@ def test_tls_connection_older_than_the_attach(rig, server):
     assert_delay(record, "handler")
 
 
-@pytest.mark.parametrize("server", [stacks.node, stacks.python_asyncio])
-def test_memory_bio_older_than_the_attach_is_timed_from_its_records(rig, server):
-    server(rig, 443, tls=True)
+def test_an_older_session_whose_answers_could_be_http2_is_said_to_be_unseen(rig):
+    stacks.python_asyncio(rig, 443, tls=True)
+    tracer, _ = send_across_the_attach(rig)
+    post("/new")
+    tracer.wait(kind="unseen", reason="tls_older")
+    assert [record["path"] for record in tracer.finish(1)] == ["/new"]
+
+
+def test_memory_bio_older_than_the_attach_is_timed_from_its_records(rig):
+    stacks.node(rig, 443, tls=True)
     tracer, peer = send_across_the_attach(rig)
     post("/new")
     assert len(tracer.finish(2)) == 2 and tracer.one("/new")["opaque"] is None

@@ -41,6 +41,7 @@ struct cipher {
 	uint16_t first_size; /* of the server's first record since the handshake */
 	uint32_t turn_seq;   /* the client's latest turn starts here */
 	uint64_t turn_read_mono_ns, first_written_mono_ns, answer_mono_ns;
+	struct stamp step;    /* the latest read or write of the handshake */
 	struct stamp written; /* the server's latest record */
 };
 
@@ -70,10 +71,10 @@ static void withdraw(struct joiner *joiner, struct conn *conn)
 	let_go(joiner, exchange);
 }
 
-static void give_up(const struct feed *feed)
+static void give_up(const struct feed *feed, enum unseen_reason reason)
 {
 	withdraw(feed->joiner, feed->conn);
-	counts_unseen(feed->joiner->emitter, feed->conn, UNSEEN_MULTIPLEXED);
+	counts_unseen(feed->joiner->emitter, feed->conn, reason);
 	feed->conn->is_unseen = true;
 }
 
@@ -206,7 +207,7 @@ static bool take_client_record(const struct feed *feed, const struct record_part
 	if (shapes_is_control(&cipher->shapes, part, true, cipher->phase == PHASE_ASKED))
 		return false;
 	if (!is_bound && breaks_turns(conn, part, cipher->phase != PHASE_ASKED && !is_rest)) {
-		give_up(feed);
+		give_up(feed, UNSEEN_MULTIPLEXED);
 		return false;
 	}
 	if (is_rest)
@@ -297,15 +298,24 @@ static bool may_go_on(const struct feed *feed)
 	return cipher->has_paused = true;
 }
 
-static bool may_start_answer(const struct conn *conn, const struct record_part *part)
+/* Why the server's record ends the timing of its connection, or UNSEEN_NULL. */
+static enum unseen_reason why_untimed(const struct feed *feed, const struct record_part *part)
 {
+	const struct conn *conn = feed->conn;
 	const struct cipher *cipher = conn->stream.cipher;
 
+	if (cipher->phase == PHASE_ANSWERED)
+		return may_go_on(feed) ? UNSEEN_NULL : UNSEEN_MULTIPLEXED;
 	/* After a record in doubt, this one may be a short body. */
-	return !part->type || cipher->doubt ||
-	       shapes_may_start_answer(
-		       &cipher->shapes, part->size,
-		       may_be_http2(conn) && (conn->stream.is_midway || !cipher->has_asked_before));
+	if (cipher->phase == PHASE_UNASKED || !part->type || cipher->doubt ||
+	    shapes_may_start_answer(&cipher->shapes, part->size, true))
+		return UNSEEN_NULL;
+	if (!shapes_may_start_answer(&cipher->shapes, part->size, false))
+		return UNSEEN_MULTIPLEXED;
+	/* A head with no Date, or a frame of HTTP/2. */
+	if (conn->stream.is_midway)
+		return UNSEEN_TLS_OLDER;
+	return may_be_http2(conn) && !cipher->has_asked_before ? UNSEEN_MULTIPLEXED : UNSEEN_NULL;
 }
 
 /* Returns whether the record is part of an answer, or may be. */
@@ -322,10 +332,10 @@ static bool take_server_record(const struct feed *feed, const struct record_part
 
 	if (follows_ticket(feed))
 		tickets_of(conn)->size = cipher->first_size;
-	if (cipher->phase == PHASE_ANSWERED ? !may_go_on(feed)
-					    : cipher->phase == PHASE_ASKED && !is_interim &&
-						      !may_start_answer(conn, part)) {
-		give_up(feed);
+	enum unseen_reason reason = is_interim ? UNSEEN_NULL : why_untimed(feed, part);
+
+	if (reason) {
+		give_up(feed, reason);
 		return false;
 	}
 	enum doubt doubt = is_interim ? DOUBT_CONTINUE : judge_ticket(feed, part->size, &is_ticket);
@@ -344,6 +354,25 @@ static bool take_server_record(const struct feed *feed, const struct record_part
 	return !is_ticket;
 }
 
+/*
+ * A server with a pool, such as Tomcat, queues a connection for a worker anew between the steps of
+ * its handshake. So the time up to a write by another thread is a wait for the app, as is the time
+ * that the client's bytes lie unread.
+ */
+static void take_step(const struct feed *feed)
+{
+	struct conn *conn = feed->conn;
+	struct stamp *step = &conn->stream.cipher->step;
+
+	if (!feed->is_request && feed->stamp.thread != step->thread && step->mono_ns &&
+	    step->mono_ns < feed->stamp.mono_ns)
+		conn->tls_unread_ns += feed->stamp.mono_ns - step->mono_ns;
+	*step = feed->stamp;
+	/* A full TLS 1.2 handshake ends with the server's Finished. */
+	if (conn->tls_mono_ns)
+		conn->tls_mono_ns = later(conn->tls_mono_ns, feed->stamp.mono_ns);
+}
+
 static void take_part(const struct feed *feed, const struct io_event *event,
 		      const struct record_part *part, size_t left)
 {
@@ -357,6 +386,7 @@ static void take_part(const struct feed *feed, const struct io_event *event,
 	if (!conn->stream.is_midway &&
 	    (preamble->state != PREAMBLE_FINISHED ||
 	     (feed->is_request && end_offset <= preamble->finished_offset))) {
+		take_step(feed);
 		if (part->type == TLS_HANDSHAKE_RECORD)
 			hello_feed(&cipher->hellos[direction], part->data, part->length);
 		if (feed->is_request && end_offset == preamble->finished_offset)
@@ -364,6 +394,9 @@ static void take_part(const struct feed *feed, const struct io_event *event,
 				shapes_by_finished(part, cipher->hellos[WRITES].has_sha384);
 		return;
 	}
+	if (!feed->is_request && !conn->stream.is_midway && cipher->phase == PHASE_UNASKED &&
+	    (part->type == TLS_CHANGE_CIPHER || part->type == TLS_HANDSHAKE_RECORD))
+		take_step(feed);
 	if (part->is_first && feed->is_request)
 		cipher->is_data[READS] = take_client_record(
 			feed, part, end_seq - part->length - (part->type ? TLS_HEADER_SIZE : 0),
@@ -440,6 +473,7 @@ void cipher_hand_over(struct joiner *joiner, struct conn *conn, const struct sta
 	if (write && cipher->phase != PHASE_UNASKED) {
 		cipher->written = *write;
 		answer(joiner, conn);
+		cipher_drop(joiner, conn);
 		stream->is_midway = true;
 		opening_drop(conn);
 	} else if (cipher->phase != PHASE_UNASKED) {

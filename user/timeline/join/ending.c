@@ -169,6 +169,8 @@ void ending_opaque_answer(struct joiner *joiner, struct exchange *exchange,
 
 void ending_withdraw(struct joiner *joiner, struct exchange *exchange)
 {
+	if (exchange->role == EXCHANGE_AT_APP)
+		calls_withdraw(joiner->emitter->calls, exchange_at_app(exchange));
 	pending_withdraw(joiner, exchange);
 	ending_lost(joiner, exchange);
 }

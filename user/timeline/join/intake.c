@@ -82,9 +82,11 @@ void intake_again(struct joiner *joiner, struct exchange *exchange, const struct
 	if (!app || !app->is_on_thread || app->entry.mono_ns)
 		return;
 	threads_forget(joiner, app);
+	calls_withdraw(joiner->emitter->calls, app);
 	exchange->request.began = *stamp;
 	app->thread = stamp->thread;
 	app->is_shared = false;
+	calls_begin(joiner->emitter->calls, app);
 	threads_add(joiner, app);
 }
 
