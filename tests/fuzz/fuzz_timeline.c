@@ -79,6 +79,23 @@ static void ignore(const char *message)
 {
 }
 
+/* Bytes that cannot be read are one TLS record, of a size that means something. */
+static size_t fill_record(uint8_t *bytes, int choice)
+{
+	static const uint8_t records[16][2] = {
+		{22, 60}, {22, 40}, {20, 1},  {21, 26}, {23, 53},  {23, 85},  {23, 19},	 {23, 26},
+		{23, 42}, {23, 81}, {23, 60}, {23, 22}, {23, 120}, {23, 150}, {23, 250}, {99, 9},
+	};
+	/* Enough of a ClientHello to say that it can resume. */
+	static const uint8_t hello[60] = {1, 0, 0, 56, 3, 3, [43] = 4, 0, 45};
+	const uint8_t *record = records[choice];
+
+	memcpy(bytes, (uint8_t[]){record[0], 3, 3, 0, record[1]}, 5);
+	if (!choice)
+		memcpy(bytes + 5, hello, sizeof(hello));
+	return 5 + record[1];
+}
+
 static void fill_io(union event *event, struct kernel *kernel, int conn, const uint8_t *choice)
 {
 	uint64_t *offset = &kernel->offsets[conn][event->head.type == EVENT_WRITE];
@@ -90,9 +107,11 @@ static void fill_io(union event *event, struct kernel *kernel, int conn, const u
 	event->io.thread = choice[1] >> 7;
 	event->io.offset = *offset;
 	event->io.length = strlen(text);
+	memcpy(&event->io + 1, text, event->io.length);
+	if (event->head.flags & EVENT_OPAQUE)
+		event->io.length = fill_record((uint8_t *)(&event->io + 1), choice[2] & 15);
 	*offset += event->io.length;
 	event->io.read_seq = kernel->offsets[conn][0];
-	memcpy(&event->io + 1, text, event->io.length);
 }
 
 static void make(union event *event, struct kernel *kernel, const uint8_t *choice)
