@@ -13,16 +13,16 @@
 #define TASK(task, ...) READ_AS(task_struct, task, __VA_ARGS__)
 
 struct app {
-	__u64 cgroups;	     /* its struct css_set as last told, or 0 if it is due to be told */
-	__u64 stopped_task;  /* the thread that showed the stop, which will also show its end */
-	__u64 child_mono_ns; /* when a job last began or ended */
-	__u64 listener;	     /* the struct file that it last told of */
-	__u32 references;    /* to that, as told */
+	__u64 cgroups;	    /* its struct css_set as last told, or 0 if it is due to be told */
+	__u64 stopped_task; /* the thread that showed the stop, which will also show its end */
+	__u64 listener;	    /* the struct file that it last told of */
+	__u32 references;   /* to that, as told */
+	__u32 starters;	    /* its threads that child.bpf.c has an entry for */
 	__u8 stop;
 	bool has_served, is_go, has_event_loop, has_safepoints, was_throttled;
 };
 
-MAP(apps, BPF_MAP_TYPE_HASH, __u32, struct app, 2048);
+MAP(apps, BPF_MAP_TYPE_HASH, __u32, struct app, 1024);
 
 static __always_inline struct app *app_of(__u32 tgid)
 {
@@ -88,13 +88,11 @@ enum move {
 #define NAME_VM_THREAD 0x6165726854204d56ULL /* "VM Thread" */
 #define NAME_GC_THREAD 0x6165726854204347ULL /* "GC Thread#n" */
 
-int safepoint_note(__u64 task, __u32 move, __u64 name);
+/* `ran_ns` is how long a task that leaves the CPU has been on it, by the scheduler's count. */
+int safepoint_note(__u64 tgid_and_tid, __u32 move, __u64 name, __u64 ran_ns);
 int safepoint_forget(__u32 tgid);
 
 /* child.bpf.c */
-
-/* A job is followed for as long as a request can stay open. */
-#define JOB_MAX_NS (300 * 1000000000ULL)
 
 /* `regs` is where the current task's registers are saved, or 0. */
 int child_parent_sleeps(__u64 regs);

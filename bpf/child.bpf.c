@@ -5,6 +5,7 @@
 #include "bpf/app.h"
 
 #define JOB_PROCESSES_MAX 1024
+#define JOB_MAX_NS (300 * 1000000000ULL) /* as long as a request can stay open */
 
 #ifdef __TARGET_ARCH_x86
 enum {
@@ -32,8 +33,8 @@ struct starter {
 	bool is_awaited, is_asleep, is_in_loop;
 };
 
-MAP(children, BPF_MAP_TYPE_HASH, __u32, struct child, 1024);
-LRU_MAP(starters, struct process_key, struct starter, 256);
+MAP(children, BPF_MAP_TYPE_HASH, __u32, struct child, 512);
+MAP(starters, BPF_MAP_TYPE_HASH, struct process_key, struct starter, 512);
 
 static __always_inline struct child *child_of(__u32 tgid)
 {
@@ -86,13 +87,19 @@ static __always_inline void start_job(struct app *app, struct child *fresh, __u6
 	struct process_key key = {current_tgid(), current_starter(app, regs)};
 	struct starter starter = {.task = task, .job_tgid = TASK(task, tgid)};
 
-	app->child_mono_ns = now_mono_ns();
 	*fresh = (struct child){.starter = key.address,
-				.mono_ns = app->child_mono_ns,
+				.mono_ns = now_mono_ns(),
 				.app_tgid = key.tgid,
 				.job_tgid = starter.job_tgid};
-	if (key.address)
-		bpf_map_update_elem(&starters, &key, &starter, BPF_ANY);
+	/* An entry is removed as its job ends, so it is made only if that end will be seen. */
+	if (!key.address || !task_make(&children, starter.job_tgid))
+		return;
+	struct starter *old = bpf_map_lookup_elem(&starters, &key);
+
+	if (old)
+		*old = starter;
+	else if (!bpf_map_update_elem(&starters, &key, &starter, BPF_NOEXIST))
+		ATOMIC_ADD(app->starters, 1);
 }
 
 /* What a job starts after its first process has ended, or after a long time, is not followed. */
@@ -128,18 +135,27 @@ __noinline int child_forked(__u64 task, __u64 regs)
 	return 0;
 }
 
+static __always_inline void forget_starter(const struct process_key *key)
+{
+	struct app *app = app_of(key->tgid);
+
+	if (!bpf_map_delete_elem(&starters, key) && app)
+		ATOMIC_ADD(app->starters, -1);
+}
+
 static __always_inline void end_job(const struct child *first)
 {
 	struct process_key key = {first->app_tgid, first->starter};
 	struct starter *starter = bpf_map_lookup_elem(&starters, &key);
 	struct app *app = app_of(first->app_tgid);
 
-	if (!app || !starter || starter->job_tgid != first->job_tgid)
+	if (!starter || starter->job_tgid != first->job_tgid)
 		return;
-	app->child_mono_ns = now_mono_ns();
 	starter->task = 0;
-	/* The job's last output may have woken it already. */
-	if (!starter->is_asleep)
+	/* A goroutine's waking cannot be seen. A thread may have been woken by the job's output. */
+	if (!app || app->is_go)
+		forget_starter(&key);
+	else if (!starter->is_asleep)
 		child_parent_wakes(key.tgid, key.address);
 }
 
@@ -219,6 +235,6 @@ __noinline int child_parent_wakes(__u32 tgid, __u64 thread)
 		return 0;
 	if (!starter->is_in_loop)
 		child_tell_of_starter(tgid, starter->job_tgid, CHILD_RELEASES);
-	bpf_map_delete_elem(&starters, &key);
+	forget_starter(&key);
 	return 0;
 }

@@ -100,35 +100,40 @@ static __always_inline bool has_collector_awake(const struct jvm *jvm)
 	return awake;
 }
 
-/* Returns since when the task has been on this CPU. The kernel may not have reported that. */
-static __always_inline __u64 move_on_cpu(__u64 task, enum move move, bool is_collector,
-					 __u64 mono_ns)
+static __always_inline struct on_cpu *this_cpu(void)
 {
-	__u32 slot = bpf_get_smp_processor_id() % CPU_SLOTS, tid = TASK(task, pid);
-	struct on_cpu *cpu = &cpus[slot];
+	__u32 slot = bpf_get_smp_processor_id() % CPU_SLOTS;
 
-	if (move != MOVE_ARRIVES) {
-		bool was_seen = cpu->tgid && cpu->tid == tid;
-
-		cpu->tgid = 0;
-		return was_seen ? cpu->since_mono_ns
-				: mono_ns - (TASK(task, se.sum_exec_runtime) -
-					     TASK(task, se.prev_sum_exec_runtime));
-	}
 	if (slot >= cpu_count)
 		cpu_count = slot + 1;
-	cpu->since_mono_ns = mono_ns;
-	cpu->is_collector = is_collector;
-	cpu->tid = tid;
-	cpu->tgid = TASK(task, tgid);
-	return mono_ns;
+	return &cpus[slot];
 }
 
-__noinline int safepoint_note(__u64 task, __u32 move, __u64 name)
+static __always_inline void arrive(__u64 tgid_and_tid, bool is_collector, __u64 mono_ns)
+{
+	struct on_cpu *cpu = this_cpu();
+
+	cpu->since_mono_ns = mono_ns;
+	cpu->is_collector = is_collector;
+	cpu->tid = tgid_and_tid;
+	cpu->tgid = tgid_and_tid >> 32;
+}
+
+/* Returns the start of its uncounted time on this CPU, or `otherwise` if it arrived unseen. */
+static __always_inline __u64 leave(__u32 tid, __u64 otherwise_mono_ns)
+{
+	struct on_cpu *cpu = this_cpu();
+	bool was_seen = cpu->tgid && cpu->tid == tid;
+
+	cpu->tgid = 0;
+	return was_seen ? cpu->since_mono_ns : otherwise_mono_ns;
+}
+
+__noinline int safepoint_note(__u64 tgid_and_tid, __u32 move, __u64 name, __u64 ran_ns)
 {
 	static const struct jvm zeros;
 	bool is_collector = name == NAME_VM_THREAD || name == NAME_GC_THREAD;
-	__u32 tgid = TASK(task, tgid);
+	__u32 tgid = tgid_and_tid >> 32, tid = tgid_and_tid;
 	struct jvm *jvm = jvm_of(tgid);
 
 	if (!jvm)
@@ -140,11 +145,12 @@ __noinline int safepoint_note(__u64 task, __u32 move, __u64 name)
 	__u64 mono_ns = now_mono_ns();
 
 	if (is_collector)
-		jvm->awake.threads[(__u32)TASK(task, pid) % sizeof(jvm->awake)] =
-			move != MOVE_SLEEPS;
+		jvm->awake.threads[tid % sizeof(jvm->awake)] = move != MOVE_SLEEPS;
+	if (move == MOVE_ARRIVES)
+		arrive(tgid_and_tid, is_collector, mono_ns);
 	/* A collector that has only woken may wait long for a CPU before it halts anyone. */
 	if (move != MOVE_WAKES) {
-		__u64 since_mono_ns = move_on_cpu(task, move, is_collector, mono_ns);
+		__u64 since_mono_ns = move == MOVE_ARRIVES ? mono_ns : leave(tid, mono_ns - ran_ns);
 
 		if (is_collector && !jvm->piece_mono_ns) {
 			jvm->ran_ns[0] = jvm->ran_ns[1] = 0;

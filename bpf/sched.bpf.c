@@ -1,12 +1,15 @@
 /*
  * Where a thread that serves traced requests spends its time off the CPU. A sleep in a socket call
- * or a poll is put aside until the thread's next step shows what it was waiting for.
+ * or a poll is put aside until the thread's next step shows what it was waiting for. The moves of
+ * every thread of an app are passed on as well; see app.h.
  */
 #include "bpf/app.h"
 #include "bpf/conn.h"
 #include "bpf/descriptor.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
+
+#define PF_EXITING 4 /* the same in every release of the kernel */
 
 /* Whether the socket leads to another server. A runtime wakes its own loop with a socket pair. */
 static __always_inline bool leads_elsewhere(__u64 sk)
@@ -207,15 +210,17 @@ static __always_inline void app_moves(struct app *app, struct task_struct *task,
 		stop_review(address_of(task));
 	if (app->was_throttled && move != MOVE_WAKES)
 		throttle_wait_ends(task->tgid, task->pid);
-	if (is_runnable && has_been_throttled(task)) {
+	/* The app may be forgotten before an exiting thread's wait ends. */
+	if (is_runnable && has_been_throttled(task) && !(task->flags & PF_EXITING)) {
 		app->was_throttled = true;
 		throttle_wait_begins(address_of(task));
 	}
 	if (name == NAME_VM_THREAD)
 		app->has_safepoints = true;
 	if (app->has_safepoints)
-		safepoint_note(address_of(task), move, name);
-	if (app->child_mono_ns && move <= MOVE_ARRIVES)
+		safepoint_note(ids_of(task), move, name,
+			       task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime);
+	if (app->starters && move <= MOVE_ARRIVES)
 		child_parent_wakes(task->tgid, task->pid);
 }
 
@@ -227,9 +232,7 @@ static __always_inline void app_leaves_cpu(struct app *app, struct task_struct *
 		return;
 	if (app->cgroups != (__u64)task->cgroups)
 		app_describe(address_of(task));
-	if (app->child_mono_ns && now_mono_ns() - app->child_mono_ns > JOB_MAX_NS)
-		app->child_mono_ns = 0;
-	if (app->child_mono_ns)
+	if (app->starters)
 		child_parent_sleeps(regs_of(task));
 }
 

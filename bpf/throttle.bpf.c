@@ -14,7 +14,7 @@ struct cpu_wait {
 	bool began_throttled;
 };
 
-MAP(cpu_waits, BPF_MAP_TYPE_HASH, __u32, struct cpu_wait, 1024);
+MAP(cpu_waits, BPF_MAP_TYPE_HASH, __u32, struct cpu_wait, 512);
 
 #define QUEUE(queue, ...) READ_AS(cfs_rq, queue, __VA_ARGS__)
 

@@ -14,7 +14,6 @@ struct apps *apps_new(const struct model *model)
 
 static void forget(struct apps *apps, struct app *app)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash */
 	HASH_DEL(apps->by_tgid, app);
 	free(app);
 }
@@ -22,11 +21,11 @@ static void forget(struct apps *apps, struct app *app)
 void apps_free(struct apps *apps)
 {
 	while (apps->by_tgid)
-		forget(apps, apps->by_tgid);
+		forget(apps, apps->by_tgid); /* NOLINT(clang-analyzer-unix.Malloc): uthash */
 	free(apps);
 }
 
-static struct app *find(const struct apps *apps, uint32_t tgid)
+static struct app *find(const struct apps *apps, uint64_t tgid)
 {
 	struct app *app;
 
@@ -34,7 +33,7 @@ static struct app *find(const struct apps *apps, uint32_t tgid)
 	return app;
 }
 
-const struct app *apps_find(const struct apps *apps, uint32_t tgid)
+const struct app *apps_find(const struct apps *apps, uint64_t tgid)
 {
 	return find(apps, tgid);
 }
@@ -49,7 +48,7 @@ static void make_room(struct apps *apps)
 	forget(apps, app ? app : apps->by_tgid);
 }
 
-static struct app *find_or_add(struct apps *apps, uint32_t tgid)
+static struct app *find_or_add(struct apps *apps, uint64_t tgid)
 {
 	struct app *app = find(apps, tgid);
 
@@ -59,6 +58,7 @@ static struct app *find_or_add(struct apps *apps, uint32_t tgid)
 		make_room(apps);
 	app = memory_checked(calloc(1, sizeof(*app)));
 	app->tgid = tgid;
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash */
 	HASH_ADD(hh, apps->by_tgid, tgid, sizeof(tgid), app);
 	return app;
 }

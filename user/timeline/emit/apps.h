@@ -9,7 +9,7 @@
 #define POOL_MAX 256
 
 struct app {
-	uint32_t tgid, parent_tgid;
+	uint64_t tgid, parent_tgid;
 	uint64_t freezer;
 	bool has_served, has_children, has_event_loop;
 	uint64_t exited_mono_ns;
@@ -34,7 +34,6 @@ struct apps {
 	struct history throttles; /* of any thread */
 };
 
-/* Some processes, by tgid. */
 struct pool {
 	const struct app *members[POOL_MAX];
 	size_t count;
@@ -45,7 +44,7 @@ void apps_free(struct apps *apps);
 void apps_take(struct apps *apps, const struct app_event *event, size_t size);
 
 /* NULL if it is not known. */
-const struct app *apps_find(const struct apps *apps, uint32_t tgid);
+const struct app *apps_find(const struct apps *apps, uint64_t tgid);
 
 /* The stop that the process is in now. Its kind is PAUSE_NULL if there is none. */
 struct stretch apps_open_stop(const struct apps *apps, const struct app *app);

@@ -26,7 +26,7 @@ struct programs {
 struct job {
 	uint32_t app_tgid, tgid;
 	uint64_t owner;	     /* when its request began, which names that request; or 0 */
-	bool is_own_threads; /* the request had the thread or goroutine that started it to itself */
+	bool has_own_thread; /* the request had the thread or goroutine that started it to itself */
 	bool is_awaited, has_execed;
 	uint64_t from_mono_ns, to_mono_ns, released_mono_ns;
 
@@ -186,7 +186,7 @@ static void find_owner(const struct children *children, const struct child_event
 	}
 	const struct suspects *suspects = on_thread.count ? &on_thread : &in_process;
 
-	job->is_own_threads = on_thread.count == 1 && !exchange_at_app(on_thread.any)->is_shared;
+	job->has_own_thread = on_thread.count == 1 && !exchange_at_app(on_thread.any)->is_shared;
 	if (suspects->count == 1)
 		job->owner = suspects->any->request.began.mono_ns;
 	else if (suspects->readiest && suspects->ready_mono_ns + PROMPT_NS >= event->head.mono_ns)
@@ -264,13 +264,13 @@ static bool led_to_next_step(const struct inquiry *inquiry, const struct job *jo
 static bool was_waited_for(const struct inquiry *inquiry, const struct job *job)
 {
 	const struct handler_segment *handler = inquiry->handler;
-	bool is_seen_waiting = job->is_own_threads && job->is_awaited;
+	bool is_seen_waiting = job->has_own_thread && job->is_awaited;
 
 	/* A fork with no exec that outlives the record may be the one that serves the request. */
 	if (job->to_mono_ns > handler->to_mono_ns)
 		return handler->is_cut && is_seen_waiting && job->has_execed;
 	if (is_seen_waiting ||
-	    (job->is_own_threads && job->released_mono_ns <= job->to_mono_ns + PROMPT_NS))
+	    (job->has_own_thread && job->released_mono_ns <= job->to_mono_ns + PROMPT_NS))
 		return true;
 	return (!handler->is_cut || inquiry->waited_ns) && led_to_next_step(inquiry, job);
 }
