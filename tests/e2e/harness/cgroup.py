@@ -1,28 +1,96 @@
-"""CPU settings for a server, under either version of cgroups."""
+"""CPU settings and the freezer for a server, under either version of cgroups."""
 import contextlib
+import subprocess
 from pathlib import Path
 
-from .process import wait_for
+from .process import IN_GUEST, children_of, wait_for
 
 # A file and its value, for each version.
 FIRST_CLAIM = ("cpu.shares", 100_000), ("cpu.weight", 10_000)
+FOUR_CORES = ("cpu.cfs_quota_us", 400_000), ("cpu.max", 400_000)
 A_TENTH_OF_A_CORE = ("cpu.cfs_quota_us", 10_000), ("cpu.max", 10_000)
+
+ROOT = Path("/sys/fs/cgroup")
+V1_FREEZER = Path("/run/freezer") if IN_GUEST else ROOT / "freezer"
+
+
+def mount_in_guest():
+    """A guest boots with no cgroups. It gets version 2, and the freezer of version 1 beside it."""
+    V1_FREEZER.mkdir()
+    subprocess.run(["mount", "-t", "cgroup", "-o", "freezer", "none", V1_FREEZER], check=True)
+    subprocess.run(["mount", "-t", "cgroup2", "none", ROOT], check=True)
+    (ROOT / "cgroup.subtree_control").write_text("+cpu")
+
+
+if IN_GUEST and not V1_FREEZER.exists():
+    mount_in_guest()
+HAS_ONLY_V2 = (ROOT / "cgroup.controllers").exists()
+# For each version that this machine has: where it is, the file that freezes and its two values, and
+# the file and the line that show the freeze to be complete.
+FREEZERS = {version: freezer for version, freezer in {
+    "v1": (V1_FREEZER, "freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"),
+    "v2": (ROOT if HAS_ONLY_V2 else ROOT / "unified", "cgroup.freeze", "1", "0", "cgroup.events",
+           "frozen 1"),
+}.items() if freezer[0].exists()}
+
+
+def family_of(pid):
+    return [pid, *(each for child in children_of(pid) for each in family_of(child))]
 
 
 @contextlib.contextmanager
-def in_cgroup(process, v1, v2):
-    """Runs a process and its children under one setting, and ends them afterwards."""
-    root = Path("/sys/fs/cgroup")
-    root, (name, value) = (root, v2) if (root / "cgroup.controllers").exists() else (
-        root / "cpu", v1)
-    group = root / f"hooklag-test-{process.pid}"
-    group.mkdir()
+def new_group(parent, process, nested=False):
+    """Gives a new cgroup, with the process and its descendants in it, and ends them afterwards.
+
+    With `nested` they are in a cgroup below it.
+    """
+    group = parent / f"hooklag-test-{process.pid}"
+    home = group / "inner" if nested else group
+    home.mkdir(parents=True)
     try:
-        (group / name).write_text(str(value))
-        for pid in process.pid, *process.children():
-            (group / "cgroup.procs").write_text(str(pid))
-        yield
+        for pid in family_of(process.pid):
+            (home / "cgroup.procs").write_text(str(pid))
+        yield group
     finally:
         process.close()
-        wait_for(lambda: not (group / "cgroup.procs").read_text(), "the cgroup to empty")
-        group.rmdir()
+        wait_for(lambda: not (home / "cgroup.procs").read_text(), "the cgroup to empty")
+        home.rmdir()
+        if nested:
+            group.rmdir()
+
+
+def configure(group, v1, v2):
+    name, value = v2 if HAS_ONLY_V2 else v1
+    (group / name).write_text(str(value))
+
+
+@contextlib.contextmanager
+def in_cgroup(process, v1, v2, nested=False):
+    """Runs a process and its descendants under one setting, and ends them afterwards."""
+    with new_group(ROOT if HAS_ONLY_V2 else ROOT / "cpu", process, nested) as group:
+        configure(group, v1, v2)
+        yield group
+
+
+def cpu_stat(group):
+    """Such as {"nr_periods": 55, "nr_throttled": 51}."""
+    return {name: int(value) for name, value in map(str.split,
+                                                    (group / "cpu.stat").read_text().splitlines())}
+
+
+@contextlib.contextmanager
+def freezable(process, version):
+    """Gives a context manager that holds the process and its descendants frozen."""
+    parent, switch, on, off, state, done = FREEZERS[version]
+
+    @contextlib.contextmanager
+    def frozen():
+        (group / switch).write_text(on)
+        try:
+            wait_for(lambda: done in (group / state).read_text(), "the cgroup to freeze")
+            yield
+        finally:
+            (group / switch).write_text(off)
+
+    with new_group(parent, process) as group:
+        yield frozen
