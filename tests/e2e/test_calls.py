@@ -167,7 +167,7 @@ def test_requests_overlap_on_a_pool_older_than_the_trace(rig, cleanup, app):
     ("queries:200", 5432, {}),
     (f"parallel:{DELAY_MS}", 5432, {}),
     (f"sleep:200-query:{DELAY_MS}", 5432, {}),
-    (f"query:{DELAY_MS}-sleep:200", 5432, {}),
+    (f"query:{DELAY_MS}-sleep:60", 5432, {}),
     (f"query:200-api:{DELAY_MS}-query:200", 9000, {"calls": 1}),
     (f"pipelined:{DELAY_MS}", 9001, {}),
     (f"h2:{DELAY_MS}", 9002, {}),
@@ -196,6 +196,8 @@ def test_node_waits_in_each_way(rig, cleanup, steps, port, expected):
     ("pool:8", f"count-log-sleep:{DELAY_MS}-count-log"),
     ("pool:8", f"https:0-sleep:{DELAY_MS}"),
     ("pool:8", f"h2:0-sleep:{DELAY_MS}-h2:0"),
+    ("pool:8", f"unawaited:400-sleep:{DELAY_MS}"),
+    ("pool:8", f"unawaited:900-sleep:{DELAY_MS}"),
     ("pool:8", f"readLate:{DELAY_MS}"),
 ])
 def test_node_blames_no_peer(rig, cleanup, background, steps):
@@ -208,7 +210,7 @@ def test_node_blames_no_peer(rig, cleanup, background, steps):
     callers.node(rig, background)
     shop = Shop(rig, warm_up=["https:0-h2:0"])
     alone = [record for _ in range(3) for record in shop.pay(steps)]
-    assert_blames_none(alone + (shop.pay(steps, 30, 0.047) if "readLate" not in steps else []))
+    assert_blames_none(alone + (shop.pay(steps, 30, 0.047) if "sleep" in steps else []))
 
 
 @long

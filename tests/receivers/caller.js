@@ -75,6 +75,7 @@ const steps = {
   ping: () => cache().ask('PING\r\n'),
   pop: ms => cache().ask(`BLPOP jobs ${ms / 1000}\r\n`),
   api: ms => get(http, 9000, `/rates?sleep=${ms}`),
+  unawaited: ms => { steps.api(ms); },
   https: ms => get(https, 9443, `/rates?sleep=${ms}`),
   httpsTimeout: ms => get(https, 9443, '/rates?sleep=60000', ms),
   connectTimeout: ms => get(http, 9003, '/', ms),

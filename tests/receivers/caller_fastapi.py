@@ -21,6 +21,9 @@ async def query(seconds):
     await app.state.pool.execute("SELECT pg_sleep($1)", seconds)
 
 
+STEPS = {"sleep": asyncio.sleep, "query": query}
+
+
 async def ticks():
     while True:
         yield "data: tick\n\n"
@@ -36,6 +39,6 @@ async def handle(request: Request):
                                  media_type="text/event-stream")
     for step in orders.get("do", "sleep:0").split("-"):
         name, ms = step.split(":")
-        await {"sleep": asyncio.sleep, "query": query}[name](int(ms) / 1000)
+        await STEPS[name](int(ms) / 1000)
     await asyncio.sleep(int(orders.get("sleep", 0)) / 1000)
     return PlainTextResponse("success", int(orders.get("status", 200)))

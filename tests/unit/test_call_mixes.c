@@ -331,7 +331,7 @@ static const struct mix mixes[] = {
 	{"a query beside a job", DATABASE, {0.95, 0.95}, 0, 0,
 	 {{"q600", 5}, {"q450 s70", 0}, {"o1000", 0}}},
 	{"a timer, then a query", DATABASE, {0.75, 0.75}, 0, 0, {{"s200 q600", 7}, PINGS}},
-	{"a query, then a timer", DATABASE, {0.75, 0.75}, 0, 0, {{"q600 s200", 7}, PINGS}},
+	{"a query, then a short timer", DATABASE, {0.75, 0.75}, 0, 0, {{"q600 s100", 7}, PINGS}},
 	{"N+1", DATABASE, {0.75, 0.98}, 0, 0, {{"200q2", 1}, PINGS}},
 	{"N+1, several at once", DATABASE, {0.3, 0.98}, 0, 0, {{"200q2", 8}, PINGS}},
 	{"N+1 among pages", DATABASE, {0, 0.98}, 0, 0, {{"100q5", 2}, PAGES}},

@@ -210,6 +210,34 @@ static void gives_up_the_split_of_a_loop_whose_call_is_in_doubt(void **state)
 	assert_true(callback->handler_us[HANDLER_BLOCKED] == NUMBER_NULL);
 }
 
+static void takes_a_sleep_after_a_call_for_a_doubt_and_work_for_none(void **state)
+{
+	begin();
+	helper_call(9000, 400);
+	scene_wait_ms(200);
+	const struct callback *callback = answer_after(600, OK);
+
+	expect_none(callback);
+	assert_true(callback->handler_us[HANDLER_BLOCKED] == NUMBER_NULL);
+
+	scene_start();
+	begin();
+	helper_call(9000, 400);
+	scene_wait_ms(200);
+	expect(answer_after(400, OK), "127.0.0.1:9000", 400, EVIDENCE_INFERRED,
+	       CALL_RESULT_ANSWERED);
+}
+
+static void stays_certain_after_finding_an_idle_connection_closed(void **state)
+{
+	helper_call(443, 1);
+	scene_wait_ms(5000);
+	begin();
+	step(APP, 443, CALL_HEARS, CALL_SLEEP_ON_SOCKET)->call.is_end = true;
+	own_call(5432, 600);
+	expect(answer(OK), "127.0.0.1:5432", 600, EVIDENCE_CERTAIN, CALL_RESULT_ANSWERED);
+}
+
 static void blames_no_poll_that_fits_the_handler_exactly(void **state)
 {
 	helper(6379, CALL_ASKS);
@@ -417,6 +445,8 @@ int main(void)
 		TEST(leaves_out_the_time_that_an_answer_lay_unread),
 		TEST(takes_a_loop_s_subscription_out_of_the_split),
 		TEST(gives_up_the_split_of_a_loop_whose_call_is_in_doubt),
+		TEST(takes_a_sleep_after_a_call_for_a_doubt_and_work_for_none),
+		TEST(stays_certain_after_finding_an_idle_connection_closed),
 		TEST(blames_no_poll_that_fits_the_handler_exactly),
 		TEST(blames_no_write_that_needs_no_answer),
 		TEST(blames_no_acknowledgement_for_the_next_call_s_answer),

@@ -88,10 +88,14 @@ static void take_own(struct app_request *app, const struct call_event *event,
 	struct logged_call *call = step->call;
 	bool is_go = app->exchange.process->is_go;
 
-	if (event->news == CALL_HEARS && event->sleep != CALL_SLEEP_NONE &&
-	    call->from_mono_ns < app->exchange.request.began.mono_ns) {
-		calls_of(app)->has_others_calls = true;
-		return;
+	if (event->news == CALL_HEARS && call->from_mono_ns < app->exchange.request.began.mono_ns) {
+		/* A few event loops use poll. Only a loop reads what it asked for before a request.
+		 */
+		if (event->sleep == CALL_SLEEP_IN_LOOP ||
+		    (step->has_blocked && call->kind == KIND_ASK))
+			calls_of(app)->has_others_calls = true;
+		if (!step->has_blocked || call->kind == KIND_ASK || event->is_end)
+			return;
 	}
 	if (call->kind == KIND_ASK && !step->is_by_asker)
 		return;
@@ -155,6 +159,19 @@ void calls_withdraw(struct calls *calls, const struct app_request *app)
 		     app->exchange.request.began.mono_ns);
 }
 
+/* By the totals of the thread that read and answered the request, if it served no other. */
+static uint64_t awake_ns(const struct app_request *app)
+{
+	const struct stamp *from = &app->exchange.request.began, *to = &app->exchange.answer.latest;
+	uint64_t slept_us = (uint32_t)(to->times.downstream_us - from->times.downstream_us) +
+			    (uint64_t)(uint32_t)(to->times.blocked_us - from->times.blocked_us);
+
+	if (app->is_shared || app->exchange.process->is_go || !from->thread ||
+	    from->thread != to->thread)
+		return 0;
+	return to->mono_ns - earlier(from->mono_ns + 1000 * slept_us, to->mono_ns);
+}
+
 static struct inference infer(struct calls *calls, const struct app_request *app,
 			      uint64_t to_mono_ns, bool is_cut)
 {
@@ -175,6 +192,7 @@ static struct inference infer(struct calls *calls, const struct app_request *app
 		.from_mono_ns = from_mono_ns,
 		.ready_mono_ns = earlier(later(ready_mono_ns, app->entry.mono_ns), to_mono_ns),
 		.to_mono_ns = to_mono_ns,
+		.awake_ns = awake_ns(app),
 		.is_cut = is_cut,
 		.has_failed = exchange->answer.status >= 500,
 	};
@@ -193,7 +211,7 @@ void calls_end(struct calls *calls, struct app_request *app)
 		return;
 	struct inference inferred = infer(calls, app, exchange->ended_mono_ns, !is_answered);
 
-	if (inferred.most.peer) {
+	if (inferred.most.peer || inferred.is_in_doubt) {
 		calls_of(app)->inferred = inferred;
 		app->calls->is_inferred = true;
 	}

@@ -236,7 +236,8 @@ static bool is_credible_while_open(const struct chain *chain, const struct histo
 }
 
 /* For a handler that also did something else, before the chain or after it. */
-static bool is_credible_in_part(const struct chain *chain, const struct history *history)
+static bool is_credible_in_part(const struct chain *chain, const struct history *history,
+				const struct handling *handling)
 {
 	const struct run *core = chain->core;
 	uint64_t after_ns = core->last->is_end_taken ? NEVER : chain->after_ns;
@@ -247,6 +248,9 @@ static bool is_credible_in_part(const struct chain *chain, const struct history 
 	/* Short calls that reach the handler's end may only be between two of them, and go on. */
 	if (!run_has_long_call(core) &&
 	    (history->all > history->claimed || chain->before_ns > SOON_NS))
+		return false;
+	/* A handler may start a call and not await it, so a long sleep after one proves nothing. */
+	if (run_has_long_call(core) && chain->after_ns > handling->awake_ns + chain->waited_ns / 4)
 		return false;
 	if (has_strays(history))
 		return nearer <= seconds(SOON_NS) &&
@@ -288,7 +292,7 @@ static bool is_credible(struct call_log *log, const struct runs *runs, const str
 	if (fits_both)
 		return is_credible_at_both_ends(chain, &history);
 	return chain->is_open ? is_credible_while_open(chain, &history)
-			      : is_credible_in_part(chain, &history);
+			      : is_credible_in_part(chain, &history, handling);
 }
 
 static struct inference sum_chosen(const struct runs *runs)
@@ -312,6 +316,7 @@ static struct inference sum_chosen(const struct runs *runs)
 static void claim(struct call_log *log, const struct run *run, const struct handling *handling)
 {
 	for (struct logged_call *call = run->last; call; call = run_earlier(log, run, call)) {
+		call->is_answer |= call == run->last;
 		/* The write that went before that read may be another request's. */
 		if (run->is_multiplexed && call == run->last && call->kind == KIND_ASK)
 			continue;
@@ -319,7 +324,6 @@ static void claim(struct call_log *log, const struct run *run, const struct hand
 			call->shares -= call->shares > 0;
 		call->owner = handling->owner;
 	}
-	run->last->is_answer = true;
 }
 
 /*
@@ -396,6 +400,21 @@ static bool try_multiplexed(struct call_log *log, const struct handling *handlin
 	return runs.count && try_run(log, &runs, runs.items, handling, found);
 }
 
+/* Whether some call that was not accepted fitted one end, and was open for much of the handler. */
+static bool has_doubt(struct call_log *log, const struct runs *runs,
+		      const struct handling *handling)
+{
+	uint64_t length_ns = handling->to_mono_ns - handling->ready_mono_ns;
+	uint64_t within_ns = near_ns(length_ns);
+
+	for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+		if (run->blame.waited_ns >= length_ns / 3 &&
+		    (run->from_mono_ns <= handling->ready_mono_ns + within_ns ||
+		     run->to_mono_ns + within_ns >= handling->to_mono_ns))
+			return true;
+	return runs_has_left_open(log, handling, within_ns);
+}
+
 struct inference infer_waits(struct call_log *log, const struct handling *handling)
 {
 	struct inference found = {0};
@@ -415,6 +434,7 @@ struct inference infer_waits(struct call_log *log, const struct handling *handli
 			if (try_run(log, &runs, &runs.items[i], handling, &found))
 				return found;
 		excuse(log, &runs, NULL, handling);
+		found.is_in_doubt = has_doubt(log, &runs, handling);
 	}
 	if (handling->to_mono_ns - handling->from_mono_ns < QUICK_REQUEST_NS)
 		spend_last_call(log, handling);

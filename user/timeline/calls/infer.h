@@ -13,6 +13,7 @@
 struct inference {
 	struct blame most; /* the peer that was waited for longest; none if in doubt */
 	uint64_t all_ns;   /* the wait for all peers */
+	bool is_in_doubt;  /* none is named, but the handler may well have waited for one */
 };
 
 /* Claims the calls that it finds, so that no later request is given them. */

@@ -129,16 +129,35 @@ static bool awaits_answer(struct call_log *log, const struct open_call *open)
 	return !open->may_be_last_word || (log_is_database(service) && service != SERVICE_MYSQL);
 }
 
+/* Steps through the open calls that began since the handler did, newest first. */
+static struct open_call *earlier_open(struct call_log *log, const struct handling *handling,
+				      const struct open_call *open)
+{
+	struct open_call *next = open == log->open ? NULL : (open ? open : log->open)->prev;
+
+	return next && next->call.from_mono_ns >= handling->from_mono_ns ? next : NULL;
+}
+
+bool runs_has_left_open(struct call_log *log, const struct handling *handling, uint64_t within_ns)
+{
+	for (struct open_call *open = NULL; (open = earlier_open(log, handling, open));) {
+		const struct logged_call *parent = log_call(log, open->call.parent);
+
+		if (is_free(&open->call, handling) && !open->call.is_doubtful &&
+		    awaits_answer(log, open) && (!parent || is_free(parent, handling)) &&
+		    open->call.from_mono_ns <= handling->ready_mono_ns + within_ns)
+			return true;
+	}
+	return false;
+}
+
 void runs_find(struct call_log *log, const struct handling *handling, struct runs *runs)
 {
-	struct open_call *open;
 	struct logged_call *call;
 
 	runs->count = 0;
 	log->visit++;
-	for (open = log->open ? log->open->prev : NULL;
-	     open && open->call.from_mono_ns >= handling->from_mono_ns;
-	     open = open == log->open ? NULL : open->prev)
+	for (struct open_call *open = NULL; (open = earlier_open(log, handling, open));)
 		if (is_free(&open->call, handling) && may_have_waited(log, &open->call, handling) &&
 		    awaits_answer(log, open))
 			add_run(log, handling, runs, &open->call);

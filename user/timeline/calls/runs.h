@@ -13,8 +13,9 @@ struct handling {
 	uint64_t from_mono_ns;	/* the request began to be read */
 	uint64_t ready_mono_ns; /* the handler had all of it */
 	uint64_t to_mono_ns;
-	bool is_cut;	 /* it was still at work at that time */
-	bool has_failed; /* it answered with a 5xx */
+	uint64_t awake_ns; /* how long its thread did not sleep; 0 if that is not known */
+	bool is_cut;	   /* it was still at work at that time */
+	bool has_failed;   /* it answered with a 5xx */
 };
 
 struct run {
@@ -38,6 +39,9 @@ struct runs {
 
 /* Leaves out calls that other requests have claimed, and loops that are older than the handler. */
 void runs_find(struct call_log *log, const struct handling *handling, struct runs *runs);
+
+/* Whether a call that began this soon after the handler did is still owed its answer. */
+bool runs_has_left_open(struct call_log *log, const struct handling *handling, uint64_t within_ns);
 
 /*
  * Finds a write just after the handler's start, and a read just before its end, on a socket that

@@ -103,6 +103,12 @@ static void set_downstream(int64_t parts_us[HANDLER_PART_COUNT], int64_t us)
 	parts_us[HANDLER_BLOCKED] = slept_us - parts_us[HANDLER_DOWNSTREAM];
 }
 
+static void give_up(int64_t parts_us[HANDLER_PART_COUNT])
+{
+	for (int part = 0; part < HANDLER_PART_COUNT; part++)
+		parts_us[part] = NUMBER_NULL;
+}
+
 /*
  * An event loop sleeps for all its sockets at once, so what the scheduler counts as a wait on one
  * may be a subscription or a background job's call. Only the calls can tell.
@@ -119,8 +125,7 @@ static void correct_loop(int64_t parts_us[HANDLER_PART_COUNT], const struct call
 		set_downstream(parts_us, known_us);
 		return;
 	}
-	for (int part = 0; part < HANDLER_PART_COUNT; part++)
-		parts_us[part] = NUMBER_NULL;
+	give_up(parts_us);
 }
 
 /* The scheduler also sees a wait that ended no call: one that timed out, or is still going on. */
@@ -139,44 +144,64 @@ static void add_unended(struct calls *calls, const struct app_request *app,
 		account->own = blame;
 }
 
+static void reconcile_split(const struct draft *draft, struct calls *calls,
+			    const struct app_request *app, const struct handler_segment *segment,
+			    const struct wait_event *longest, struct calls_account *account)
+{
+	int64_t *parts_us = draft->callback->handler_us;
+	int64_t handler_us = draft->callback->segment_us[SEGMENT_HANDLER];
+
+	if (account->has_others_calls || (longest && longest->is_in_loop))
+		correct_loop(parts_us, account, handler_us);
+	else if (longest)
+		add_unended(calls, app, longest, parts_us[HANDLER_DOWNSTREAM] * 1000,
+			    segment->to_mono_ns, account);
+	/* `blocked` says that the wait was not for a peer. */
+	if (account->inferred.is_in_doubt &&
+	    account->own.waited_ns / 1000 < (uint64_t)handler_us / 3 &&
+	    parts_us[HANDLER_BLOCKED] > handler_us / 2)
+		give_up(parts_us);
+}
+
+static void name_peer(const struct draft *draft, struct calls *calls, const struct app_request *app,
+		      const struct calls_account *account)
+{
+	int64_t *parts_us = draft->callback->handler_us;
+	int64_t most_us = draft->callback->segment_us[SEGMENT_HANDLER];
+	/* Inference also finds the thread's own calls, and may add a wait for a connection. */
+	bool is_inferred = account->inferred.most.waited_ns > account->own.waited_ns / 4 * 5;
+	struct blame blame = is_inferred ? account->inferred.most : account->own;
+	int64_t all_us =
+		(int64_t)((is_inferred ? account->inferred.all_ns : account->all_own_ns) / 1000);
+
+	if (parts_us[HANDLER_DOWNSTREAM] != NUMBER_NULL) {
+		/* A thread that computed while a call was open was not waiting for it. */
+		if (is_inferred && (int64_t)(blame.waited_ns / 2000) >
+					   parts_us[HANDLER_DOWNSTREAM] + parts_us[HANDLER_BLOCKED])
+			return;
+		if (all_us > parts_us[HANDLER_DOWNSTREAM])
+			set_downstream(parts_us, all_us);
+		most_us = parts_us[HANDLER_DOWNSTREAM];
+	}
+	blame.waited_ns = earlier(blame.waited_ns, most_us > 0 ? most_us * 1000 : 0);
+	downstream_fill(draft, calls, app, &blame,
+			is_inferred ? EVIDENCE_INFERRED : EVIDENCE_CERTAIN);
+}
+
 void handler_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
 		  const struct handler_segment *segment)
 {
 	struct calls_account account =
 		calls_account(calls, app, segment->to_mono_ns, segment->is_cut);
-	int64_t *parts_us = draft->callback->handler_us;
-	int64_t most_us = draft->callback->segment_us[SEGMENT_HANDLER];
+	uint64_t answering_thread = app->exchange.answer.latest.thread;
 	const struct wait_event *longest = NULL;
-	bool is_split = split_by_thread(draft, app, segment, &longest);
-	bool is_loop = account.has_others_calls || (longest && longest->is_in_loop);
 
 	if (app->is_shared || account.has_others_calls ||
-	    (!is_split && app->exchange.answer.latest.thread &&
-	     app->exchange.answer.latest.thread != app->thread)) {
+	    (answering_thread && answering_thread != app->thread)) {
 		account.own = (struct blame){0};
 		account.all_own_ns = 0;
 	}
-	if (is_split && is_loop)
-		correct_loop(parts_us, &account, most_us);
-	else if (is_split && longest)
-		add_unended(calls, app, longest, parts_us[HANDLER_DOWNSTREAM] * 1000,
-			    segment->to_mono_ns, &account);
-
-	/* Inference also finds the thread's own calls, and may add a wait for a connection. */
-	bool is_inferred = account.inferred.most.waited_ns > account.own.waited_ns / 4 * 5;
-	struct blame blame = is_inferred ? account.inferred.most : account.own;
-	int64_t all_us =
-		(int64_t)((is_inferred ? account.inferred.all_ns : account.all_own_ns) / 1000);
-
-	if (parts_us[HANDLER_DOWNSTREAM] != NUMBER_NULL) {
-		if (all_us > parts_us[HANDLER_DOWNSTREAM])
-			set_downstream(parts_us, all_us);
-		most_us = parts_us[HANDLER_DOWNSTREAM];
-		/* A thread that computed while a call was open was not waiting for it. */
-		if (is_inferred && blame.waited_ns / 2000 > (uint64_t)most_us)
-			return;
-	}
-	blame.waited_ns = earlier(blame.waited_ns, most_us > 0 ? most_us * 1000 : 0);
-	downstream_fill(draft, calls, app, &blame,
-			is_inferred ? EVIDENCE_INFERRED : EVIDENCE_CERTAIN);
+	if (split_by_thread(draft, app, segment, &longest))
+		reconcile_split(draft, calls, app, segment, longest, &account);
+	name_peer(draft, calls, app, &account);
 }
