@@ -137,6 +137,7 @@ static void fill(const struct emitter *emitter, const struct draft *draft)
 	fill_handled(draft, &course);
 	if (course.app && course.app->exchange.request.began.mono_ns)
 		fill_received(draft, &course);
+	course.handler.has_loop_alone = held_has_loop_alone(emitter, &course);
 	if (course.handler.from_mono_ns)
 		handler_fill(draft, emitter->calls, course.app, &course.handler);
 	record_compute_lags(callback);

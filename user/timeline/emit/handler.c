@@ -85,7 +85,7 @@ static bool split_by_thread(const struct draft *draft, const struct app_request 
 	bool has_end = segment->is_cut ? end_in_sleep(&split, waits, segment->to_mono_ns)
 				       : exchange->result == HOP_ANSWERED;
 
-	if (!has_end || app->is_shared || exchange->process->is_go ||
+	if (!has_end || (app->is_shared && !segment->has_loop_alone) || exchange->process->is_go ||
 	    split.from->thread != split.to.thread || app->thread != split.to.thread ||
 	    !divide(draft, &split, segment, parts_us))
 		return false;
