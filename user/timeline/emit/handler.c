@@ -144,6 +144,17 @@ static void add_unended(struct calls *calls, const struct app_request *app,
 		account->own = blame;
 }
 
+/* A loop that sleeps while a pool's thread runs the handler says nothing of what that one did. */
+static bool ran_elsewhere(const struct draft *draft, const struct app_request *app,
+			  const struct handler_segment *segment)
+{
+	uint64_t back_mono_ns = app->waits ? app->waits->handed_back_mono_ns : 0;
+	int64_t half_us = draft->callback->segment_us[SEGMENT_HANDLER] / 2;
+
+	return back_mono_ns > segment->from_mono_ns + (uint64_t)half_us * 1000 &&
+	       draft->callback->handler_us[HANDLER_BLOCKED] > half_us;
+}
+
 static void reconcile_split(const struct draft *draft, struct calls *calls,
 			    const struct app_request *app, const struct handler_segment *segment,
 			    const struct wait_event *longest, struct calls_account *account)
@@ -204,4 +215,6 @@ void handler_fill(const struct draft *draft, struct calls *calls, const struct a
 	if (split_by_thread(draft, app, segment, &longest))
 		reconcile_split(draft, calls, app, segment, longest, &account);
 	name_peer(draft, calls, app, &account);
+	if (ran_elsewhere(draft, app, segment))
+		give_up(draft->callback->handler_us);
 }
