@@ -420,13 +420,16 @@ static void http2_is_told_by_the_hellos(void **state)
 
 static void http2_is_told_by_any_of_its_small_records(void **state)
 {
-	for (int sign = 0; sign <= 3; sign++) {
+	for (int sign = 0; sign <= 4; sign++) {
 		start();
 		shake_hands(OFFERS_BOTH);
 		client(sign == 1 ? 64 + TLS13_OVERHEAD : REQUEST);
 		scene_wait_ms(1);
 		server(sign == 2 ? 40 + TLS13_OVERHEAD : ANSWER);
-		if (sign == 3)
+		scene_wait_ms(1);
+		if (sign == 4)
+			client(REQUEST);
+		if (sign >= 3)
 			client(HTTP2_ACK);
 		assert_records(sign ? "multiplexed" : "tls=2 handler=1;");
 	}

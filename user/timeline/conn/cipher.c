@@ -73,7 +73,12 @@ static void withdraw(struct joiner *joiner, struct conn *conn)
 
 static void give_up(const struct feed *feed, enum unseen_reason reason)
 {
+	struct exchange *exchange;
+
 	withdraw(feed->joiner, feed->conn);
+	DL_FOREACH2(feed->conn->exchanges, exchange, conn_next)
+		if (exchange_is_pending(exchange))
+			ending_withdraw(feed->joiner, exchange);
 	counts_unseen(feed->joiner->emitter, feed->conn, reason);
 	feed->conn->is_unseen = true;
 }
@@ -114,6 +119,13 @@ static bool may_be_http2(const struct conn *conn)
 
 	return conn->stream.is_midway ||
 	       (cipher->shapes.hides_types && cipher->hellos[READS].names_http2);
+}
+
+/* The settings and their acks take a round trip, and meanwhile may look like whole exchanges. */
+static bool may_yet_show_http2(const struct feed *feed)
+{
+	return may_be_http2(feed->conn) &&
+	       feed->stamp.mono_ns < feed->conn->tls_mono_ns + SECOND_NS;
 }
 
 /* By the hellos or, where they were missed, by this server's other connections. */
@@ -214,7 +226,7 @@ static bool take_client_record(const struct feed *feed, const struct record_part
 		return false;
 	if (cipher->phase == PHASE_ASKED && continues(feed, seq))
 		return true;
-	if (current(conn))
+	if (current(conn) && (is_bound || !may_yet_show_http2(feed)))
 		ending_conclude(feed->joiner, current(conn));
 	/* The server went back to the socket after the handshake, with nothing to write first. */
 	if (cipher->phase == PHASE_UNASKED && !cipher->has_written && cipher->shapes.hides_types &&
@@ -518,9 +530,13 @@ void cipher_close(struct joiner *joiner, struct conn *conn)
 
 void cipher_drop(struct joiner *joiner, struct conn *conn)
 {
-	struct exchange *exchange = conn->stream.cipher ? current(conn) : NULL;
+	struct exchange *exchange;
 
-	if (exchange) {
+	if (!conn->stream.cipher)
+		return;
+	DL_FOREACH2(conn->exchanges, exchange, conn_next) {
+		if (!exchange->is_opaque)
+			continue;
 		if (!exchange->result)
 			ending_lost(joiner, exchange);
 		let_go(joiner, exchange);

@@ -1,10 +1,10 @@
 #include "timeline/conn/stream.h"
 
 #include "timeline/conn/cipher.h"
+#include "timeline/conn/foreign.h"
 #include "timeline/conn/hints.h"
 #include "timeline/conn/messages.h"
 #include "timeline/conn/opening.h"
-#include "timeline/conn/turns.h"
 #include "timeline/emit/counts.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/unread.h"
@@ -167,9 +167,9 @@ static size_t pass_opening(struct follower *follower, struct feed *feed,
 static size_t pass_unreadable(const struct feed *feed, const struct io_event *event)
 {
 	if (feed->conn->side == SIDE_INNER)
-		turns_take_inner(feed, event->length);
+		foreign_take_inner(feed, event->length);
 	else if (!(event->head.flags & EVENT_BOUND))
-		turns_take_upstream(feed, event->length);
+		foreign_take_upstream(feed, event->length);
 	else if (!feed->conn->hello_mono_ns && !feed->conn->is_old)
 		feed->conn->hello_mono_ns = feed->stamp.mono_ns;
 	return event->length;

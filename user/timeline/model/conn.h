@@ -27,7 +27,7 @@ struct stream {
 	struct stamp first_read;
 	uint64_t first_byte_mono_ns;
 
-	/* Kept by conn/turns.c. */
+	/* Kept by conn/foreign.c. */
 	uint64_t turn_mono_ns; /* its current exchange began */
 	uint32_t flight_bytes; /* read since its first try began */
 

@@ -7,7 +7,7 @@
 #include "timeline/conn/feed.h"
 
 /* Each turn of the proxy's writes, with the reads that follow it, may be a try. */
-void turns_take_upstream(const struct feed *feed, uint32_t length);
+void foreign_take_upstream(const struct feed *feed, uint32_t length);
 
 /* The server's reads and writes belong to the try that is open at the other end. */
-void turns_take_inner(const struct feed *feed, uint32_t length);
+void foreign_take_inner(const struct feed *feed, uint32_t length);

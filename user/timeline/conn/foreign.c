@@ -1,4 +1,4 @@
-#include "timeline/conn/turns.h"
+#include "timeline/conn/foreign.h"
 
 #include "protocol/alert.h"
 #include "timeline/join/ending.h"
@@ -32,7 +32,7 @@ static struct exchange *begin(const struct feed *feed)
 	return exchange;
 }
 
-void turns_take_upstream(const struct feed *feed, uint32_t length)
+void foreign_take_upstream(const struct feed *feed, uint32_t length)
 {
 	struct conn *conn = feed->conn;
 	struct exchange *sent = current(conn);
@@ -74,7 +74,7 @@ static void take_inner_read(const struct feed *feed, const struct conn *peer, ui
 	begin(feed);
 }
 
-void turns_take_inner(const struct feed *feed, uint32_t length)
+void foreign_take_inner(const struct feed *feed, uint32_t length)
 {
 	struct conn *conn = feed->conn;
 	struct conn *peer = chain_peer(feed->joiner->model, conn);
