@@ -52,6 +52,35 @@ static unsigned weigh(const struct blocks *blocks, const struct block *block,
 	return 4 * near_count >= 3 * count && (near_count > 1 || is_close) ? sum : 0;
 }
 
+/*
+ * The cause of other blocks like this one, if one path caused them all and had a request open in
+ * every such block. Which of that path's requests this block was is not known.
+ */
+static const struct suspect *find_repeater(const struct blocks *blocks, const struct block *block)
+{
+	const struct block *alike[COMPARED_MAX], *other;
+	const struct suspect *repeater = NULL;
+	size_t count = 0, caused_count = 0;
+
+	for (size_t i = 0; count < COMPARED_MAX && (other = blocks_recent(blocks, i)); i++) {
+		if (!is_alike(block, other))
+			continue;
+		alike[count++] = other;
+		if (!cause_of(other))
+			continue;
+		if (repeater && repeater->path_hash != cause_of(other)->path_hash)
+			return NULL;
+		repeater = cause_of(other);
+		caused_count++;
+	}
+	if (caused_count < 2 || !block_saw_path(block, repeater->path_hash))
+		return NULL;
+	for (size_t i = 0; i < count; i++)
+		if (!block_saw_path(alike[i], repeater->path_hash))
+			return NULL;
+	return repeater;
+}
+
 /* NULL if the block was no request's, or if it cannot be told whose. */
 static const struct suspect *owner_of(const struct emitter *emitter, const struct block *block)
 {
@@ -162,7 +191,10 @@ static void add(const struct emitter *emitter, const struct block *block,
 		return;
 	}
 	const struct suspect *owner = owner_of(emitter, block);
+	const struct suspect *repeater = owner ? NULL : find_repeater(emitter->blocks, block);
 
+	if (repeater && (!except || repeater->path_hash != except->path_hash))
+		owner = repeater;
 	if (!except || is_of_others(emitter, block, owner, except))
 		shares_add(shares, owner ? owner->path : (struct path){0}, ns);
 }
