@@ -7,12 +7,14 @@
 #include "bpf/conn.h"
 #include "bpf/descriptor.h"
 #include "bpf/ring.h"
+#include "bpf/socket.h"
 #include "bpf/turn_event.h"
 
 #define LOOPS_MAX 512
 #define ASKER_SLOTS 2048
 /* A runtime rounds its poll's timeout to milliseconds, so a timer can run this much sooner. */
 #define TIMER_SLACK_NS 2000000
+#define HANDOVER_MIN_NS 10000000 /* a shorter sleep is not worth an event */
 #define FOREVER (1ULL << 62)
 
 struct loop {
@@ -263,6 +265,14 @@ static __always_inline void note_ask(const struct loop *loop, struct asker *aske
 	asker->is_waiting = !connects;
 }
 
+/* A pool's thread hands its result to a loop by writing to an eventfd or a socket pair. */
+static __always_inline void note_handover(struct thread *thread, __u64 sk)
+{
+	if (thread->owes_answer && thread->poll_sleep_ns >= HANDOVER_MIN_NS &&
+	    (!sk || COMMON(sk, skc_family) == AF_UNIX))
+		sched_tell(thread, bpf_get_current_pid_tgid(), WAIT_WAS_FOR_THREAD, 0);
+}
+
 __noinline int turn_uses(__u32 fd, __u64 sk, __u32 call)
 {
 	struct thread *thread = thread_of(current_tid());
@@ -283,6 +293,8 @@ __noinline int turn_uses(__u32 fd, __u64 sk, __u32 call)
 	/* A read that the step has waited for is a part of that step. */
 	if (loop->has_nested || !is_nonblocking((__u64)file_of(fd)))
 		return 0;
+	if (!loop->has_read && !is_known)
+		note_handover(thread, sk);
 	end_step(loop, thread, 0);
 	note_read(loop, is_known ? asker->request.conn : 0, asker->request.mono_ns,
 		  asker->is_guess);

@@ -66,11 +66,27 @@ static void keep_ended(struct joiner *joiner, struct app_request *app)
 	DL_PREPEND2(*bucket, app, thread_prev, thread_next);
 }
 
+/* A request may move to a thread that has read another, as a virtual thread does. */
+static void share_answering_thread(struct joiner *joiner, const struct app_request *app)
+{
+	uint64_t thread = app->exchange.answer.latest.thread;
+	struct app_request *other = NULL;
+
+	if (!thread || thread == app->thread)
+		return;
+	do
+		other = threads_next(joiner, app->exchange.process->tgid, thread, other);
+	while (other && other->exchange.result);
+	if (other && other->exchange.request.began.mono_ns < app->exchange.answer.latest.mono_ns)
+		other->is_shared = true;
+}
+
 void threads_end(struct joiner *joiner, struct app_request *app)
 {
 	const struct timeline_options *options = &joiner->model->options;
 	const uint64_t *fired_mono_ns = app->exchange.firings.mono_ns;
 
+	share_answering_thread(joiner, app);
 	if ((options->has_done_probe && !fired_mono_ns[PROBE_DONE]) ||
 	    (options->has_visible_probe && !fired_mono_ns[PROBE_VISIBLE]))
 		keep_ended(joiner, app);
@@ -91,6 +107,8 @@ void threads_wait(struct joiner *joiner, const struct wait_event *event)
 
 		if (event->wait == WAIT_WAS_LONGEST) {
 			waits->longest = *event;
+		} else if (event->wait == WAIT_WAS_FOR_THREAD) {
+			waits->handed_back_mono_ns = event->head.mono_ns;
 		} else if (event->wait == WAIT_IS_OVER) {
 			waits->woke_mono_ns = event->head.mono_ns;
 		} else if (!app->exchange.conn->left_mono_ns) {
