@@ -124,6 +124,25 @@ static void divide_segment(struct inside *inside, enum segment segment, int64_t 
 		inside->rest_us[segment] = rest_us * 3 >= whole_us ? rest_us : 0;
 }
 
+/*
+ * A quota is spent anew in each period, so throttling that fills most of the slow segments is
+ * spread evenly over them. Returns the part that falls after the one at this index.
+ */
+static int64_t throttled_later_us(const struct callback *c, const struct limits *limits,
+				  size_t index, int64_t throttled_us)
+{
+	int64_t later_us = 0;
+
+	for (size_t i = index + 1; i < ARRAY_SIZE(app_segments); i++)
+		if (c->segment_us[app_segments[i]] >= limits->of[app_segments[i]].limit_us)
+			later_us += known_us(c->segment_us[app_segments[i]]);
+	int64_t whole_us = later_us + known_us(c->segment_us[app_segments[index]]);
+
+	if (!later_us || throttled_us * 3 < whole_us * 2)
+		return 0;
+	return (int64_t)((double)MIN(throttled_us, whole_us) * (double)later_us / (double)whole_us);
+}
+
 void inside_divide(const struct callback *c, const struct limits *limits, struct inside *inside)
 {
 	int64_t left_us[STALL_COUNT] = {
@@ -149,10 +168,16 @@ void inside_divide(const struct callback *c, const struct limits *limits, struct
 			take(&left_us[stall], us);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(app_segments); i++) {
+		int64_t us = c->segment_us[app_segments[i]];
 		int64_t limit_us = limits->of[app_segments[i]].limit_us;
 
-		if (c->segment_us[app_segments[i]] >= limit_us)
-			divide_segment(inside, app_segments[i], limit_us, left_us, shares_us);
+		if (us < limit_us)
+			continue;
+		int64_t kept_us = take(&left_us[STALL_THROTTLED],
+				       throttled_later_us(c, limits, i, left_us[STALL_THROTTLED]));
+
+		divide_segment(inside, app_segments[i], limit_us, left_us, shares_us);
+		left_us[STALL_THROTTLED] += kept_us;
 	}
 	inside->handler_kind = handler_kind(limits, shares_us);
 }
