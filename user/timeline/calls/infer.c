@@ -18,7 +18,7 @@
 /* How often a stray call may be expected to fit as well as one that is accepted. */
 #define CHANCE_OF_BOTH_ENDS 0.015
 #define CHANCE_OF_ONE_END 0.0002
-#define CHANCE_WITH_NO_STRAYS 0.005
+#define CHANCE_WITH_NO_STRAYS 0.002
 #define CHANCE_OF_A_MIX_UP 0.03 /* with another request's call, where only one end fits */
 #define CHANCE_OF_OPEN_CALL 0.03
 
