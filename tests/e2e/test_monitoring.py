@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from backends import Mailbox, fetch, promql, scrape
-from harness import DELAY_MS, HOOKLAG, ROOT, Connection, post, request, wait_for
+from harness import DELAY_MS, HOOKLAG, ROOT, Connection, post, request, stacks, wait_for
 
 SHIPPED = ROOT / "monitoring"
 NTP_EPOCH_S = 2208988800
@@ -97,6 +97,21 @@ def test_queueing_on_one_host_raises_an_alert_that_names_it(rig):
                           for alert in body["alerts"]
                           if alert["labels"]["alertname"] == "HooklagTracerDown"
                           and alert["labels"]["instance"] == "127.0.0.1:9465"], "DingTalk's alert")
+
+
+def test_a_call_is_counted_under_its_service(rig):
+    rig.shop(listen=6379)
+    stacks.php_fpm(rig, 8080)
+    stacks.nginx_for(rig, stacks.php_fpm, 8080)
+    tracer = trace(rig, 443, 9464)
+    post(f"/pay?call=6379&call_sleep={DELAY_MS}")
+    tracer.wait(1)
+    page = fetch("http://127.0.0.1:9464/metrics")
+    rig.run("promtool", "check", "metrics", input=page)
+    [(labels, seconds)] = re.findall(r"downstream_duration_seconds_sum{host=.*?,(.*)} (.*)", page)
+    assert labels == 'service="redis",evidence="certain"'
+    assert float(seconds) >= 0.9 * DELAY_MS / 1000
+    assert f'kind="downstream"}} {seconds}\n' in page
 
 
 def test_the_clock_offset_is_a_gauge(rig):

@@ -188,9 +188,14 @@ TEST(throttling_starves_any_runtime)
 	SEND("a", 40, slow(SEGMENT_HANDLER, 3 * S), c->throttled_us = 2700 * MS);
 	EXPECT("handler_starved");
 	assert_says(WORST.evidence, "throttled");
+	assert_int_equal(WORST.confidence, CONFIDENCE_MEDIUM);
+	SEND("a", 40, slow(SEGMENT_APP_WAIT, 2 * S), slow(SEGMENT_HANDLER, 600 * MS),
+	     c->throttled_us = 2300 * MS);
+	EXPECT("handler_starved");
 	SEND("a", 40, split(60, 540, 0, 0), c->throttled_us = 530 * MS);
 	EXPECT("handler_starved");
 	assert_says(WORST.next, "quota");
+	assert_int_equal(WORST.confidence, CONFIDENCE_HIGH);
 	SEND("a", 40, split(60, 540, 0, 0));
 	EXPECT("handler_starved");
 	assert_silent_on(WORST.evidence, "throttled");

@@ -7,6 +7,8 @@
 
 #define SIGNS_SHOWN 3
 #define SIGN_SHARE 0.2
+#define RAISE_QUOTA                                                                                \
+	"Raise the app's CPU quota (cpu.max or cpu.cfs_quota_us; a container's CPU limit), or make it compute less. nr_throttled in its cgroup's cpu.stat counts the throttled periods."
 
 static const struct {
 	const char *next;
@@ -133,8 +135,11 @@ static const struct {
 		[SIGN_COLLECTING] =
 			{"Read the runtime's log of garbage collections and safepoints (-Xlog:gc,safepoint in a JVM). Look for a heap that is nearly full, explicit collections, or a collector with long pauses.",
 			 "its runtime had halted its threads, as it does for a garbage collection"},
-		[SIGN_QUOTA] =
-			{"Raise the app's CPU quota (cpu.max or cpu.cfs_quota_us; a container's CPU limit), or make it compute less. nr_throttled in its cgroup's cpu.stat counts the throttled periods."},
+		[SIGN_QUOTA] = {RAISE_QUOTA},
+		[SIGN_SHARED_QUOTA] =
+			{RAISE_QUOTA,
+			 .doubt =
+				 "No one thread shows that the handlers wanted the CPU all that time, so some of it may have been a wait of their own."},
 		[SIGN_HELD_BY_WORK] =
 			{"Profile the app for work that blocks the thread or event loop that answers, such as a timer's job, and move it to another thread.",
 			 "that work was not seen to be any one path's"},

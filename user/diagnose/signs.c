@@ -153,7 +153,8 @@ enum sign signs_of_callback(const struct callback *c, enum symptom symptom)
 	case SYMPTOM_CHILD:
 		return SIGN_CHILD;
 	case SYMPTOM_THROTTLED:
-		return SIGN_QUOTA;
+		return c->handler_us[HANDLER_RUNQUEUE] == NUMBER_NULL ? SIGN_SHARED_QUOTA
+								      : SIGN_QUOTA;
 	case SEGMENT_DOWNLOAD:
 		return c->retransmissions > 0 ? SIGN_RESENT_ANSWER : SIGN_SLOW_READER;
 	case SEGMENT_TCP:

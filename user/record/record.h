@@ -130,7 +130,7 @@ struct callback {
 	int64_t lag_us[LAG_COUNT];
 	int64_t handler_us[HANDLER_PART_COUNT]; /* all known, or all null */
 	char peer[RECORD_ADDRESS_SIZE];
-	char protocol[12]; /* "HTTP/1.0", "HTTP/1.1", "HTTP/2" or "FastCGI" */
+	char protocol[12]; /* "HTTP/1.0", "HTTP/1.1", "HTTP/2", "FastCGI", "uwsgi" or "AJP" */
 	char method[24];
 	char path[RECORD_PATH_SIZE];
 	char provider[RECORD_NAME_SIZE];
