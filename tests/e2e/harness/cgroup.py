@@ -10,28 +10,24 @@ FIRST_CLAIM = ("cpu.shares", 100_000), ("cpu.weight", 10_000)
 FOUR_CORES = ("cpu.cfs_quota_us", 400_000), ("cpu.max", 400_000)
 A_TENTH_OF_A_CORE = ("cpu.cfs_quota_us", 10_000), ("cpu.max", 10_000)
 
-ROOT = Path("/sys/fs/cgroup")
+# A guest boots with no cgroups. It is given version 2, and the freezer of version 1 beside it.
+ROOT = Path("/run/cgroup" if IN_GUEST else "/sys/fs/cgroup")
 V1_FREEZER = Path("/run/freezer") if IN_GUEST else ROOT / "freezer"
-
-
-def mount_in_guest():
-    """A guest boots with no cgroups. It gets version 2, and the freezer of version 1 beside it."""
-    V1_FREEZER.mkdir()
-    subprocess.run(["mount", "-t", "cgroup", "-o", "freezer", "none", V1_FREEZER], check=True)
-    subprocess.run(["mount", "-t", "cgroup2", "none", ROOT], check=True)
-    (ROOT / "cgroup.subtree_control").write_text("+cpu")
-
-
-if IN_GUEST and not V1_FREEZER.exists():
-    mount_in_guest()
-HAS_ONLY_V2 = (ROOT / "cgroup.controllers").exists()
+HAS_ONLY_V2 = IN_GUEST or (ROOT / "cgroup.controllers").exists()
 # For each version that this machine has: where it is, the file that freezes and its two values, and
 # the file and the line that show the freeze to be complete.
 FREEZERS = {version: freezer for version, freezer in {
     "v1": (V1_FREEZER, "freezer.state", "FROZEN", "THAWED", "freezer.state", "FROZEN"),
     "v2": (ROOT if HAS_ONLY_V2 else ROOT / "unified", "cgroup.freeze", "1", "0", "cgroup.events",
            "frozen 1"),
-}.items() if freezer[0].exists()}
+}.items() if IN_GUEST or freezer[0].exists()}
+
+
+def mount_in_guest():
+    for kind, options, folder in ("cgroup", "freezer", V1_FREEZER), ("cgroup2", "rw", ROOT):
+        folder.mkdir()
+        subprocess.run(["mount", "-t", kind, "-o", options, "none", folder], check=True)
+    (ROOT / "cgroup.subtree_control").write_text("+cpu")
 
 
 def family_of(pid):
@@ -44,6 +40,8 @@ def new_group(parent, process, nested=False):
 
     With `nested` they are in a cgroup below it.
     """
+    if IN_GUEST and not ROOT.exists():
+        mount_in_guest()
     group = parent / f"hooklag-test-{process.pid}"
     home = group / "inner" if nested else group
     home.mkdir(parents=True)
