@@ -23,7 +23,7 @@ def check_queue(rig, app):
 
 
 @pytest.mark.parametrize("proxy, transport", [
-    (uwsgi.behind_nginx, "tcp"), (uwsgi.behind_nginx, "unix"),
+    (uwsgi.behind_nginx, "unix"), pytest.param(uwsgi.behind_nginx, "tcp", marks=LONG),
     pytest.param(uwsgi.behind_apache, "tcp", marks=LONG),
     pytest.param(uwsgi.behind_apache, "unix", marks=LONG)])
 def test_handler_and_queue(rig, proxy, transport):

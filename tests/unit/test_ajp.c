@@ -32,10 +32,11 @@ static void apache_dialogue(void)
 {
 	from_proxy("\12");
 	from_app("\11");
-	from_proxy(FORWARD("\4") "\0\4\xa0\7\0\1j\0\0\6X-Sign\0\0\3xyz\0\0\1Z\0\0\0\0\xa0\10\0\0015\0"
-				 "\14\0\6SECRET\0\5\0\1k\0\13\1\0"
-				 "\12\0\17AJP_REMOTE_PORT\0\0\00540000\0"
-				 "\12\0\1n\0\0\0011\0\xff");
+	from_proxy(
+		FORWARD("\4") "\0\4\xa0\7\0\1j\0\0\6X-Sign\0\0\3xyz\0\0\1Z\0\0\0\0\xa0\10\0\0015\0"
+			      "\14\0\6SECRET\0\5\0\1k\0\13\1\0"
+			      "\12\0\17AJP_REMOTE_PORT\0\0\00540000\0"
+			      "\12\0\1n\0\0\0011\0\xff");
 	from_proxy("\0\2he");
 	assert_heard("ping pong a:begin@5 a:[content-type=j] a:[x-sign=xyz] a:[z=] "
 		     "a:[content-length=5] a:POST(/pay) a:>he a:unasked");
@@ -150,7 +151,8 @@ static void reads_the_piece_that_is_due_after_an_early_answer(void **state)
 	from_app(OK);
 	from_app(END);
 	from_proxy(GET);
-	assert_heard("c:begin@118 c:POST(/pay) c:>id c:200 c:done d:begin@177 d:GET(/pay) d:end@222");
+	assert_heard(
+		"c:begin@118 c:POST(/pay) c:>id c:200 c:done d:begin@177 d:GET(/pay) d:end@222");
 }
 
 static void joins_a_pooled_connection_midway(void **state)

@@ -337,7 +337,8 @@ static enum field take_field(struct protocol *protocol, enum protocol_direction 
 
 	switch (side->field) {
 	case KIND:
-		return is_request ? take_request_kind(protocol, offset) : take_answer_kind(protocol);
+		return is_request ? take_request_kind(protocol, offset)
+				  : take_answer_kind(protocol);
 	case METHOD_CODE:
 		if (side->number && side->number <= ARRAY_SIZE(methods))
 			head_add_method(side->head, methods[side->number - 1],

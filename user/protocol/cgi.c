@@ -102,7 +102,8 @@ bool cgi_read_answer_head(struct protocol *protocol, struct open_exchange *excha
 
 		struct head *head = answer->head;
 		const uint8_t *byte = input_take(input, 1).data;
-		bool is_blank = !answer->in_value && (!head->name_length || head_name_is(head, "\r"));
+		bool is_blank =
+			!answer->in_value && (!head->name_length || head_name_is(head, "\r"));
 
 		if (*byte == '\n' && is_blank)
 			end_answer_head(protocol, exchange, answer);

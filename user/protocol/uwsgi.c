@@ -174,7 +174,8 @@ static bool step_responses(struct protocol *protocol, struct input *input)
 			return false;
 		if (!exchange->has_final_status)
 			return true;
-		uwsgi->answer_left = answer_length(exchange, answer->status, answer->content_length);
+		uwsgi->answer_left =
+			answer_length(exchange, answer->status, answer->content_length);
 	}
 
 	struct input body = input_take(input, uwsgi->answer_left);
