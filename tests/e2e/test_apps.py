@@ -170,8 +170,10 @@ def test_old_tls_connections_are_not_taken_for_new_ones(rig, app):
         for connection in [used, unused] * 8:  # a busy Puma closes a connection after ten
             assert connection.post("/old?sleep=5").status == 200
     assert_crowd(tracer, sending.result())
-    assert len(tracer.finish()) == 64
-    assert tracer.summary["unseen_connections"] == 2
+    assert len([record for record in tracer.finish() if not record["opaque"]]) == 64
+    timed = {record["peer"] for record in tracer.records(opaque=True)}
+    assert timed <= {used.peer, unused.peer}
+    assert len(timed) + tracer.summary["unseen_connections"] == 2
 
 
 @pytest.mark.parametrize("app", cases([stacks.node, stacks.python_asyncio, current.node_current]))
@@ -208,6 +210,17 @@ def test_go_handshakes_outside_net_http(rig, style):
         assert post(f"/{serial}").status == 200
     assert sorted((record["path"], record["status"]) for record in tracer.finish(8)) == [
         (f"/{serial}", 200) for serial in range(8)]
+
+
+@pytest.mark.parametrize("loop", ["asyncio", pytest.param("uvloop", marks=pytest.mark.long)])
+def test_a_loops_sleep_is_not_that_of_a_handler_in_its_pool(rig, loop):
+    stacks.uvicorn(rig, 8080, loop=loop)
+    tracer = rig.trace("--port", 8080)
+    with Connection(8080) as connection:
+        for target in "/def/warm-up", "/def/computes?burn=100", "/async/sleeps?sleep=100":
+            assert connection.post(target).status == 200
+    assert tracer.one("/def/computes")["handler_ms"] is None
+    assert tracer.one("/async/sleeps")["handler_ms"]["blocked"] > 0
 
 
 def test_an_apps_own_calls_are_not_hops(rig):
