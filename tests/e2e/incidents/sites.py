@@ -4,7 +4,7 @@ Each proxy refuses /xmlrpc.php. nginx and Caddy serve /static/ themselves.
 """
 from typing import NamedTuple
 
-from harness import Process, stacks
+from harness import Process, current, stacks
 
 APP = "127.0.0.1:8080"
 WORKERS = 12  # enough for the visitors, and for slow callbacks that overlap
@@ -47,6 +47,10 @@ def caddy(rig, app=None, upstream=APP, directives=""):
             file_server
         }}
         {directives}""")
+
+
+def traefik(rig, app=None, upstream=APP):
+    return current.traefik(rig, upstream, denied="/xmlrpc.php")
 
 
 def serve(rig, proxy, app, workers=WORKERS, **settings):
