@@ -16,7 +16,7 @@ def exports_hold_tomcat_threads(scene):
 
 
 @incident("app_queue", **HELD, required=True)
-def exports_hold_puma_threads(scene):
+def exports_fill_pumas_accept_queue(scene):
     """Slow pages hold all of Puma's threads, and nginx's new connections wait to be accepted."""
     fill_the_pool(scene, sites.nginx, stacks.puma)
 
