@@ -40,9 +40,9 @@ def publish(rig, cleanup, every_s):
     cleanup.callback(leaving.set)
 
 
-def node(rig, *backgrounds, program=None, **env):
-    return rig.spawn(program or rig.files.private("/usr/bin/node"), RECEIVERS / "caller.js", PORT,
-                     *backgrounds, env=env).wait_listening(PORT)
+def node(rig, *backgrounds, port=PORT, **env):
+    return rig.spawn(rig.files.private("/usr/bin/node"), RECEIVERS / "caller.js", port,
+                     *backgrounds, env=env).wait_listening(port)
 
 
 def fastapi(rig, pool=12):
