@@ -214,12 +214,14 @@ def test_go_handshakes_outside_net_http(rig, style):
 
 @pytest.mark.parametrize("loop", ["asyncio", pytest.param("uvloop", marks=pytest.mark.long)])
 def test_a_loops_sleep_is_not_that_of_a_handler_in_its_pool(rig, loop):
+    """asyncio may find a result before it reads the wake-up for it, if a timer has woken it."""
     stacks.uvicorn(rig, 8080, loop=loop)
     tracer = rig.trace("--port", 8080)
     with Connection(8080) as connection:
-        for target in "/def/warm-up", "/def/computes?burn=100", "/async/sleeps?sleep=100":
+        for target in [*(f"/def/computes?burn={ms}" for ms in range(30, 66, 3)),
+                       "/async/sleeps?sleep=100"]:
             assert connection.post(target).status == 200
-    assert tracer.one("/def/computes")["handler_ms"] is None
+    assert [each["handler_ms"] for each in tracer.wait(12, path="/def/computes")].count(None) >= 6
     assert tracer.one("/async/sleeps")["handler_ms"]["blocked"] > 0
 
 
