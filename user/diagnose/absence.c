@@ -126,7 +126,7 @@ static void name_exceptions(const struct conclusion *conclusion, const struct su
 		wording_add(
 			text,
 			"%" PRId64
-			" request%s timed from encrypted records, with paths and statuses unknown;",
+			" request%s timed from encrypted records, so paths and statuses are unknown;",
 			sums->opaque, sums->opaque == 1 ? " was" : "s were");
 	if (fleet->scope == SCOPE_UNRECOGNISED && !conclusion_is_opaque(conclusion))
 		wording_add(text, "no callback was recognised;");
