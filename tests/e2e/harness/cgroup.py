@@ -1,5 +1,6 @@
 """CPU settings and the freezer for a server, under either version of cgroups."""
 import contextlib
+import errno
 import subprocess
 from pathlib import Path
 
@@ -30,6 +31,16 @@ def mount_in_guest():
     (ROOT / "cgroup.subtree_control").write_text("+cpu")
 
 
+def remove(group):
+    """A dying thread keeps its cgroup busy after its process has left cgroup.procs."""
+    try:
+        group.rmdir()
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+    return not group.exists()
+
+
 def family_of(pid):
     return [pid, *(each for child in children_of(pid) for each in family_of(child))]
 
@@ -51,10 +62,8 @@ def new_group(parent, process, nested=False):
         yield group
     finally:
         process.close()
-        wait_for(lambda: not (home / "cgroup.procs").read_text(), "the cgroup to empty")
-        home.rmdir()
-        if nested:
-            group.rmdir()
+        for folder in dict.fromkeys([home, group]):
+            wait_for(lambda: remove(folder), "the cgroup to empty")
 
 
 def configure(group, v1, v2):
