@@ -32,6 +32,7 @@ enum event_type {
 	EVENT_APP,	  /* app_event, in app_events.h */
 	EVENT_CHILD,	  /* child_event, likewise */
 	EVENT_TURN,	  /* turn_event, in turn_event.h */
+	EVENT_ROLE,	  /* role_event */
 	EVENT_TYPE_COUNT,
 };
 
@@ -101,8 +102,8 @@ struct established_event {
 struct owner_event {
 	struct event_head head;
 	__u32 tgid;
-	__u32 pid; /* in hooklag's pid namespace, or 0 */
-	__u32 is_proxy;
+	__u32 pid;				      /* in hooklag's pid namespace, or 0 */
+	__u8 is_proxy, is_either, is_watched, unused; /* see enum apache_kind */
 	char name[16];
 };
 
@@ -240,7 +241,8 @@ struct kernel_shared {
 struct process_notice {
 	__u64 lineage; /* the same in a process and its forks */
 	__u32 pid;
-	__u8 is_edge, is_proxy, listens, unused;
+	__u8 is_edge, is_proxy, listens;
+	__u8 asks_role; /* instead: an Apache, perhaps off the path, has modules to be read */
 	char name[16];
 };
 

@@ -1,32 +1,12 @@
 /* Names the process behind a socket, and tells the attacher of new ones. */
 #include "bpf/app.h"
 #include "bpf/conn.h"
+#include "bpf/leader.h"
 #include "bpf/ring.h"
-
-#define PID_LEVELS_MAX 8
+#include "bpf/role.h"
+#include "bpf/role_events.h"
 
 static int attacher_tgid;
-
-static __always_inline struct task_struct *current_leader(void)
-{
-	return READ_AS(task_struct, bpf_get_current_task(), group_leader);
-}
-
-/* 0 for a process that hooklag's pid namespace does not hold. */
-static __always_inline __u32 visible_pid(struct task_struct *leader)
-{
-	struct pid *pid = BPF_CORE_READ(leader, thread_pid);
-	__u32 deepest = BPF_CORE_READ(pid, level);
-	char *numbers = (char *)pid + bpf_core_field_offset(pid->numbers);
-
-	for (__u32 level = 0; level < PID_LEVELS_MAX && level <= deepest; level++) {
-		struct upid *number = (void *)(numbers + level * bpf_core_type_size(struct upid));
-
-		if (BPF_CORE_READ(number, ns, ns.inum) == settings.pidns_inode)
-			return BPF_CORE_READ(number, nr);
-	}
-	return 0;
-}
 
 static __always_inline bool is_proxy(struct task_struct *leader, __u64 name[2])
 {
@@ -86,8 +66,12 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 		return 0;
 	if (!task_make(&processes, current_tgid()))
 		count_lost_event();
-	conn->is_proxy = is_proxy(leader, name);
-	if (!conn->is_proxy && conn->side != SIDE_UPSTREAM)
+	enum apache_kind kind = is_proxy(leader, name) ? APACHE_PROXY : role_decide(conn->side);
+
+	if (thread && accepted)
+		thread->passes_on = false;
+	conn->is_proxy = kind == APACHE_PROXY || conn->side == SIDE_UPSTREAM;
+	if (!conn->is_proxy)
 		app_serves(thread && thread->is_go);
 	/* Behind a proxy, a process joins the path only once it is seen to read requests. */
 	if (conn->side == SIDE_EDGE)
@@ -100,7 +84,9 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 	event->head.flags |= accepted ? EVENT_ACCEPTED : 0;
 	event->head.flags |= thread && thread->is_go ? EVENT_GO : 0;
 	event->pid = visible_pid(leader);
-	event->is_proxy = conn->is_proxy;
+	event->is_proxy = kind == APACHE_PROXY;
+	event->is_either = kind >= APACHE_EITHER;
+	event->is_watched = kind == APACHE_WATCHED;
 	__builtin_memcpy(event->name, name, sizeof(event->name));
 	ring_end(&event->head);
 	return 0;
@@ -115,6 +101,8 @@ int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *chil
 	task_forget(&processes, child->pid);
 	if (child->pid == child->tgid && task_find(&processes, parent->tgid))
 		task_make(&processes, child->tgid);
+	if (child->pid == child->tgid && is_apache_name(parent->comm))
+		role_note_fork();
 	return 0;
 }
 

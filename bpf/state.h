@@ -108,11 +108,14 @@ struct thread {
 	__u32 epoll;  /* the descriptor, plus 1, of its latest poll if that was an epoll */
 	bool is_loop; /* see turn.bpf.c */
 	__u8 state, sleep_call;
+	bool passes_on; /* its process is_either, and it is passing a request on */
 	bool serving, owes_answer, told_of_sleep, told_of_rest, is_go, knows_runtime;
 };
 
 struct process {
 	bool is_traced_proxy, noticed[2];
+	bool is_either;	  /* a proxy for some requests and the app for others */
+	__u8 apache_kind; /* as last known */
 };
 
 struct link {

@@ -4,6 +4,7 @@
 #include "bpf/descriptor.h"
 #include "bpf/listener.h"
 #include "bpf/ring.h"
+#include "bpf/role.h"
 #include "bpf/socket.h"
 #include "bpf/turn.h"
 
@@ -40,13 +41,6 @@ static __always_inline struct conn *traced_conn(const struct use *use)
 		return conn;
 	conn_forget(use->sk, conn, 0);
 	return NULL;
-}
-
-static __always_inline bool in_traced_proxy(void)
-{
-	struct process *process = current_process();
-
-	return process && process->is_traced_proxy;
 }
 
 static __always_inline struct buffer buffer_of(struct pt_regs *regs, enum call call)

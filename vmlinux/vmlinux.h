@@ -176,7 +176,7 @@ struct files_struct {
 };
 
 struct mm_struct {
-	unsigned long start_code, start_stack;
+	unsigned long start_code, start_stack, exec_vm;
 	struct file *exe_file;
 };
 

@@ -44,7 +44,7 @@ static void test_files_are_recognised(void **state)
 static void check_function(const struct library *library, const struct library_function *function)
 {
 	assert_non_null(function->entry_program);
-	assert_int_equal(function->call == TLS_NONE, function->stamp_source != NULL);
+	assert_int_equal(!!function->call + !!function->stamp_source + !!function->sign, 1);
 	/* Plaintext is in the buffer only once a read has returned. */
 	assert_true(!library_function_reads(function) || function->exit_program);
 	if (library->lookup == LIBRARY_BY_USDT)

@@ -10,6 +10,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "attach/apaches.h"
 #include "attach/load.h"
 #include "attach/probes.h"
 #include "attach/requirements.h"
@@ -18,7 +19,8 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/time.h"
-#include "bpf/events.h"
+#include "bpf/role_events.h"
+#include "discover/roles.h"
 #include "discover/survey.h"
 #include "hooklag.skel.h"
 
@@ -29,6 +31,7 @@ struct attacher {
 	struct hooklag_bpf *bpf;
 	struct kernel_shared *shared;
 	struct probes *probes;
+	struct apaches apaches;
 	/*
 	 * The lineages that have been followed during this tick. Without this list, a server that
 	 * forks a worker for each request would have each worker's files looked into.
@@ -37,24 +40,52 @@ struct attacher {
 	size_t followed_count;
 };
 
+/* False if the process has gone. */
+static bool take_notice(struct attacher *attacher, const struct process_notice *notice)
+{
+	struct survey_process process = {.pid = (pid_t)notice->pid,
+					 .is_edge = notice->is_edge,
+					 .role = notice->is_proxy ? ROLE_PROXY : ROLE_APP};
+
+	memcpy(process.name, notice->name, sizeof(process.name) - 1);
+	if (notice->is_proxy || !is_apache_name(process.name))
+		return probes_follow(attacher->probes, &process);
+	roles_find(attacher->apaches.target, &process);
+
+	bool is_there = probes_follow(attacher->probes, &process);
+
+	apaches_tell_of(&attacher->apaches, process.pid);
+	return is_there;
+}
+
 static int on_notice(void *context, void *data, size_t size)
 {
 	struct attacher *attacher = context;
-	struct process_notice notice = *(struct process_notice *)data;
-	struct survey_process process = {.pid = notice.pid,
-					 .is_edge = notice.is_edge,
-					 .role = notice.is_proxy ? ROLE_PROXY : ROLE_APP};
+	const struct process_notice *notice = data;
+	struct process_notice lineage = *notice;
 
-	memcpy(process.name, notice.name, sizeof(process.name) - 1);
-	notice.pid = 0;
+	lineage.pid = 0;
+	if (notice->asks_role) {
+		/* A reload keeps the lineage, and may bring other files to probe. */
+		attacher->followed_count = 0;
+		apaches_tell_of(&attacher->apaches, (pid_t)notice->pid);
+		return 0;
+	}
 	for (size_t i = 0; i < attacher->followed_count; i++)
-		if (!memcmp(&attacher->followed[i], &notice, size))
+		if (!memcmp(&attacher->followed[i], &lineage, size))
 			return 0;
 	/* A server may load its TLS library between listen and accept. */
-	if (process.pid && probes_follow(attacher->probes, &process) && !notice.listens &&
+	if (notice->pid && take_notice(attacher, notice) && !notice->listens &&
 	    attacher->followed_count < LINEAGES_KEPT)
-		attacher->followed[attacher->followed_count++] = notice;
+		attacher->followed[attacher->followed_count++] = lineage;
 	return 0;
+}
+
+static const char *role_text(const struct survey_process *process)
+{
+	if (process->is_either)
+		return "app or proxy, as each request shows";
+	return process->role == ROLE_PROXY ? "proxy" : "app";
 }
 
 static void describe(struct attachment *attachment, const struct survey *survey, const char *tls)
@@ -74,7 +105,7 @@ static void describe(struct attachment *attachment, const struct survey *survey,
 	attachment->edge_is_proxy = first && first->role == ROLE_PROXY;
 	if (first)
 		fprintf(out, ": %s (%s, %zu process%s%s%s)", TEXT_SAFE(first->name),
-			first->role == ROLE_PROXY ? "proxy" : "app", count, count > 1 ? "es" : "",
+			role_text(first), count, count > 1 ? "es" : "",
 			*tls ? ", any TLS read through " : "", tls);
 	fclose(out);
 }
@@ -111,6 +142,9 @@ static int start(struct attacher *attacher, const struct target *target,
 	status = -EINVAL;
 	if (attacher->probes && load(attacher, target, &survey, error, error_size)) {
 		probes_attach(attacher->probes, attacher->bpf, attacher->shared, target, &survey);
+		attacher->apaches = (struct apaches){bpf_map__fd(attacher->bpf->maps.apaches),
+						     target, attacher->probes};
+		apaches_tell_of_all(&attacher->apaches);
 		report->attachment.has_id_probe = probes_have_id(attacher->probes);
 		report->attachment.unseen =
 			unseen_foresee(&survey, report->attachment.unseen_process);

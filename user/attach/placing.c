@@ -44,6 +44,8 @@ static const struct library_function *function_of(const struct placing *placing,
 
 static bool is_wanted(const struct placing *placing, const struct library_function *function)
 {
+	if (function->sign)
+		return placing->purposes & FOR_ROLE;
 	return is_users(placing) || placing->purposes & (function->call ? FOR_TLS : FOR_ENTRY);
 }
 
@@ -67,6 +69,8 @@ static uint64_t cookie_of(const struct placing *placing, const struct site *site
 
 	if (call)
 		return call;
+	if (function_of(placing, site)->sign)
+		return function_of(placing, site)->sign;
 	cookie.is_set = true;
 	cookie.kind = kind_of(placing);
 	cookie.built_in = !is_users(placing);
@@ -97,6 +101,7 @@ static void warn_of_function(const struct placing *placing, const struct library
 	const char *missing = library_function_moves_plaintext(function)
 				      ? "requests that pass through it"
 			      : function->call ? "a hint about TLS sessions"
+			      : function->sign ? "a sign of Apache's role"
 					       : stamps[kind_of(placing)];
 
 	fprintf(stderr, "hooklag: cannot attach to %s in %s (%s); %s will be missing\n",
@@ -163,6 +168,8 @@ static void take_results(struct placing *placing, const struct sites *sites,
 
 		if (group_of(placing, sites, &sites->list[i]) != (int)i)
 			continue;
+		placing->shows_role |=
+			function->sign && placing->purposes & FOR_ROLE && !results[i];
 		if (results[i])
 			warn_of_function(placing, function, results[i]);
 		if (!wants_tls || !library_function_moves_plaintext(function))

@@ -7,11 +7,12 @@
 
 struct hooklag_bpf;
 
-/* What a file is probed for: one or both of the built-in purposes, or one of the user's probes. */
+/* What a file is probed for: any of the built-in purposes, or one of the user's probes. */
 enum purpose {
 	FOR_TLS = 1 << 0,
 	FOR_ENTRY = 1 << 1,
-	FOR_USER = 1 << 2 /* shifted left by an enum target_probe */
+	FOR_ROLE = 1 << 2,
+	FOR_USER = 1 << 3 /* shifted left by an enum target_probe */
 };
 
 struct placing {
@@ -24,7 +25,7 @@ struct placing {
 
 	/* The results. */
 	struct guard guard;
-	bool has_probes, reads_tls, tls_is_partial;
+	bool has_probes, shows_role, reads_tls, tls_is_partial;
 };
 
 /*

@@ -99,6 +99,7 @@ static void place(struct probed *probed, struct probed_file *file, bool always_g
 
 	file->guard = placing.guard;
 	file->had_probes |= placing.has_probes;
+	file->shows_role = placing.shows_role;
 	probed->shared->tls_is_partial |= placing.tls_is_partial;
 	if (placing.reads_tls && !probed->tls_file[0])
 		text_safe(probed->tls_file, sizeof(probed->tls_file), basename(file->path));

@@ -24,6 +24,7 @@ struct probed_file {
 	struct file_users users;
 	int64_t needed_mono_ns;
 	bool had_probes; /* a process that is running it may have fired a probe */
+	bool shows_role; /* its probes for FOR_ROLE are in place */
 	bool is_idle;	 /* at the last sweep, no process used it */
 	bool is_current; /* the latest file that one of the user's probes has named */
 };

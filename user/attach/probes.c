@@ -35,6 +35,8 @@ static void visit_file(void *context, int fd, const char *path)
 
 	if (process->role == ROLE_APP && !probes->is_given[TARGET_ENTRY])
 		purposes |= FOR_ENTRY;
+	if (process->is_either)
+		purposes |= FOR_ROLE;
 	probed_add(&probes->probed, fd, path, purposes, process);
 }
 
@@ -176,6 +178,20 @@ void probes_tend(struct probes *probes)
 void probes_remove(struct probes *probes)
 {
 	probed_remove(&probes->probed);
+}
+
+bool probes_show_role_in(const struct probes *probes, int fd)
+{
+	struct file_identity identity;
+	bool is_known = file_identify(fd, &identity);
+
+	for (size_t i = 0; is_known && i < PROBED_FILES_MAX; i++) {
+		const struct probed_file *file = &probes->probed.files[i];
+
+		if (file->purposes && file->shows_role && file_is_same(&file->identity, &identity))
+			return true;
+	}
+	return false;
 }
 
 const char *probes_tls_file(const struct probes *probes)

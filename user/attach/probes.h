@@ -32,6 +32,9 @@ void probes_tend(struct probes *probes);
 /* Returns when every probe is gone. */
 void probes_remove(struct probes *probes);
 
+/* Whether this file, a module of Apache, has the probes that show its use. */
+bool probes_show_role_in(const struct probes *probes, int fd);
+
 /* The name of the first file whose TLS is read, or "". */
 const char *probes_tls_file(const struct probes *probes);
 

@@ -111,10 +111,12 @@ void behind_add(struct walk *walk)
 	/* The list grows as it is walked. */
 	for (size_t i = 0; i < survey->process_count; i++) {
 		add_workers(walk, survey->processes[i]);
-		if (survey->processes[i].role != ROLE_PROXY)
-			continue;
-		has_proxy = true;
-		follow_proxy(walk, &followed, process_find(&walk->table, survey->processes[i].pid));
+		has_proxy |=
+			survey->processes[i].role == ROLE_PROXY || survey->processes[i].is_either;
+		/* The connections of an Apache that also runs an app may be that app's calls. */
+		if (survey->processes[i].role == ROLE_PROXY)
+			follow_proxy(walk, &followed,
+				     process_find(&walk->table, survey->processes[i].pid));
 	}
 	/* A proxy seldom keeps a FastCGI connection open, so there is none to follow. */
 	for (size_t i = 0; has_proxy && i < walk->table.count; i++) {

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "bpf/role_events.h"
 #include "discover/roles.h"
 
 static bool is_among(const uint16_t *ports, size_t count, uint16_t port)
@@ -40,7 +41,8 @@ static bool is_port_source(const struct walk *walk, const struct process *proces
 	if (source == FROM_PROCESS)
 		return process->pid == walk->target->pid;
 	return descends_from(walk, process, (pid_t)walk->target->pid) &&
-	       (source == FROM_ANY_BELOW || roles_of(walk->target, process->name) == ROLE_PROXY);
+	       (source == FROM_ANY_BELOW || roles_of(walk->target, process->name) == ROLE_PROXY ||
+		is_apache_name(process->name));
 }
 
 static int take_ports_from_pid(struct walk *walk, const struct netns *netns)

@@ -45,6 +45,19 @@ static bool read_process(int proc, struct process *process)
 	return true;
 }
 
+bool process_read(pid_t pid, struct process *process)
+{
+	struct process found = {.pid = pid};
+	int proc = open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	bool is_there = proc >= 0 && read_process(proc, &found);
+
+	if (proc >= 0)
+		close(proc);
+	if (is_there)
+		*process = found;
+	return is_there;
+}
+
 static int compare_pids(const void *left, const void *right)
 {
 	return ((const struct process *)left)->pid - ((const struct process *)right)->pid;

@@ -28,6 +28,9 @@ struct process_table {
 	size_t count;
 };
 
+/* Reads one process, and none of its descriptors. False if it has gone. */
+bool process_read(pid_t pid, struct process *process);
+
 /* Leaves out kernel threads, zombies, and what this user may not look into. 0 or -errno. */
 int process_table_read(struct process_table *table);
 void process_table_free(struct process_table *table);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "discover/apache.h"
+
 const char *const roles_proxy_names[] = {"nginx", "openresty", "haproxy", "caddy",
 					 "envoy", "traefik",   NULL};
 
@@ -23,4 +25,13 @@ enum role roles_of(const struct target *target, const char *process_name)
 		if (!strcmp(*name, process_name))
 			return ROLE_PROXY;
 	return ROLE_APP;
+}
+
+void roles_find(const struct target *target, struct survey_process *process)
+{
+	bool is_open = is_apache_name(process->name) && !roles_given(target, process->name);
+	enum apache_kind kind = is_open ? apache_read_modules(process->pid).kind : APACHE_UNKNOWN;
+
+	process->role = kind == APACHE_PROXY ? ROLE_PROXY : roles_of(target, process->name);
+	process->is_either = kind == APACHE_EITHER;
 }

@@ -101,7 +101,7 @@ void survey_free(struct survey *survey)
 bool survey_lacks_app(const struct survey *survey)
 {
 	for (size_t i = 0; i < survey->process_count; i++)
-		if (survey->processes[i].role == ROLE_APP)
+		if (survey->processes[i].role == ROLE_APP && !survey->processes[i].is_either)
 			return false;
 	return survey->process_count;
 }

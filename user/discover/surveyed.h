@@ -11,7 +11,8 @@ struct survey_process {
 	pid_t pid; /* as hooklag sees it */
 	char name[16];
 	enum role role;
-	bool is_edge; /* holds a socket of the port; otherwise it is behind the proxy */
+	bool is_either; /* an Apache that is the app, but for the requests that it passes on */
+	bool is_edge;	/* holds a socket of the port; otherwise it is behind the proxy */
 	/* It has a ring and no epoll. With both, as in Node, the ring is seldom for sockets. */
 	bool uses_io_uring;
 	bool has_io_uring;

@@ -30,6 +30,19 @@ struct netns *walk_namespace_of(struct walk *walk, const struct process *process
 				  sockets_open_process(process->pid, &inode));
 }
 
+/* A worker has its master's role, which spares reading the modules of each. */
+static void find_role(const struct walk *walk, struct survey_process *added, pid_t parent)
+{
+	for (const struct survey_process *each = walk->survey->processes; each < added; each++) {
+		if (each->pid == parent && !strcmp(each->name, added->name)) {
+			added->role = each->role;
+			added->is_either = each->is_either;
+			return;
+		}
+	}
+	roles_find(walk->target, added);
+}
+
 void walk_add_process(struct walk *walk, struct process *process, bool is_edge)
 {
 	struct survey *survey = walk->survey;
@@ -43,7 +56,7 @@ void walk_add_process(struct walk *walk, struct process *process, bool is_edge)
 
 	added->pid = process->pid;
 	memcpy(added->name, process->name, sizeof(added->name));
-	added->role = roles_of(walk->target, process->name);
+	find_role(walk, added, process->parent);
 	added->is_edge = is_edge;
 	added->is_32_bit = process_files_is_32_bit(process->pid);
 	added->has_io_uring = process->has_io_uring;

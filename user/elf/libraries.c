@@ -32,12 +32,29 @@ static const struct library php = {
 		 .stamp_source = "PHP's request__startup probe"},
 	},
 };
+
+/* Each is called from another file than its own, so no compiler has copied it into its caller. */
+#define SIGN(name, shown) {name, .entry_program = "role_shows", .sign = (shown)}
+static const struct library apache = {
+	.name = "Apache",
+	.files = {"mod_proxy.so", "mod_jk.so", "mod_fcgid.so", "mod_php*"},
+	.functions = {
+		SIGN("ap_proxy_acquire_connection", SIGN_PASSES_ON),
+		SIGN("ap_proxy_release_connection", SIGN_HAS_PASSED_ON),
+		SIGN("ajp_get_endpoint", SIGN_PASSES_ON),
+		SIGN("ajp_done", SIGN_HAS_PASSED_ON),
+		SIGN("proc_connect_ipc", SIGN_PASSES_ON),
+		SIGN("proc_close_ipc", SIGN_HAS_PASSED_ON),
+		SIGN("php_request_startup", SIGN_RUNS_APP),
+	},
+};
 /* clang-format on */
 
 const struct library *const libraries[] = {
 	&openssl_library,
 	&go,
 	&php,
+	&apache,
 	&(const struct library){.name = "Java", .files = {"libjvm.so"}},
 	&(const struct library){.name = "GnuTLS", .files = {"libgnutls.so*"}},
 	&(const struct library){.name = "NSS", .files = {"libssl3.so"}},

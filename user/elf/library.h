@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "bpf/events.h"
+#include "bpf/role_events.h"
 
 #define LIBRARY_FILES_MAX 8
 #define LIBRARY_FUNCTIONS_MAX 12
@@ -27,6 +27,8 @@ struct library_function {
 	const char *entry_program, *exit_program;
 	/* For a handler's entry: what `doctor` gives as the source of received_at. */
 	const char *stamp_source;
+	/* What its call shows of an Apache's role, which its program gets as its cookie. */
+	enum role_sign sign;
 };
 
 struct search;

@@ -14,6 +14,7 @@
 #include "timeline/join/ending.h"
 #include "timeline/join/expiry.h"
 #include "timeline/join/firings.h"
+#include "timeline/join/roles.h"
 #include "timeline/join/threads.h"
 #include "timeline/join/unread.h"
 #include "timeline/model/lifetime.h"
@@ -159,6 +160,10 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 	case EVENT_CALL:
 		if (size >= sizeof(struct call_event))
 			callers_take(&timeline->joiner, event, size);
+		break;
+	case EVENT_ROLE:
+		if (size >= sizeof(struct role_event))
+			roles_take(&timeline->joiner, event);
 		break;
 	case EVENT_TYPE_COUNT:
 		break;

@@ -74,6 +74,7 @@ class Serving(NamedTuple):
 
 
 MOD_PHP = Serving(("php",), FRONT_CONTROLLER.format(handler="application/x-httpd-php"))
+MOD_WSGI = Serving(("wsgi",), "WSGIScriptAlias / ${FOLDER}/shop_wsgi.py")
 # Red Hat's configuration loads all of these, whether or not it uses them.
 PROXY_MODULES = ("proxy", "proxy_fcgi", "proxy_http", "proxy_ajp", "proxy_uwsgi", "proxy_scgi")
 
@@ -110,6 +111,17 @@ def proxy_fcgi(upstream):
                    FRONT_CONTROLLER.format(handler=f"proxy:{url('fcgi', upstream)}"))
 
 
+def mod_jk(port, secret, path="/*"):
+    return Serving(("jk",), f"""
+        JkShmFile ${{FOLDER}}/jk.shm
+        JkLogFile ${{FOLDER}}/jk.log
+        JkWorkerProperty worker.list=shop
+        JkWorkerProperty worker.shop.host=127.0.0.1
+        JkWorkerProperty worker.shop.port={port}
+        JkWorkerProperty worker.shop.secret={secret}
+        JkMount {path} shop""")
+
+
 def open_to_all(socket_path):
     Path(socket_path).chmod(0o777)
 
@@ -131,8 +143,9 @@ def load_line(rig, module):
 
 def start(rig, *servings, mpm=None, workers=32, port=443, tls=True, http2=False, also=(),
           directives="", name="apache2", prefix=()):
-    """Returns once its workers run. `also` are further modules, which are loaded and not used.
+    """Returns once its workers run, with its file as `config`.
 
+    `also` are further modules, which are loaded and not used.
     `mpm` is event, worker or prefork. By default it is event, unless mod_php is loaded, which needs
     prefork. `workers` is how many requests it serves at once.
     """
@@ -141,7 +154,8 @@ def start(rig, *servings, mpm=None, workers=32, port=443, tls=True, http2=False,
     modules = [f"mpm_{mpm}", "authz_core", "alias", *["ssl"] * tls, *["http2"] * http2, *modules]
     folder = rig.dir / f"apache{len(rig.processes)}"
     folder.mkdir()
-    shutil.copy(RECEIVERS / "shop.php", folder)
+    for script in "shop.php", "shop_wsgi.py":
+        shutil.copy(RECEIVERS / script, folder)
     config = folder / "apache.conf"
     config.write_text(CONFIG.format(
         folder=folder, port=port, static=rig.dir / "static",
@@ -152,6 +166,7 @@ def start(rig, *servings, mpm=None, workers=32, port=443, tls=True, http2=False,
                               directives, *(serving.directives for serving in servings)])))
     server = rig.spawn(*prefix, program(rig, name), "-DFOREGROUND", "-f", config)
     server.wait_until(lambda: "resuming normal operations" in server.stderr, "Apache to start")
+    server.config = config
     return server
 
 

@@ -4,6 +4,7 @@
 #include "timeline/emit/counts.h"
 #include "timeline/join/ending.h"
 #include "timeline/join/intake.h"
+#include "timeline/join/roles.h"
 #include "timeline/model/lifetime.h"
 
 static void leave_parser(struct joiner *joiner, struct exchange *exchange)
@@ -57,7 +58,7 @@ static void request_header(void *context, void *handle, const char *name, size_t
 	struct exchange *exchange = handle;
 
 	(void)context;
-	if (exchange->role != EXCHANGE_AT_APP)
+	if (exchange->role != EXCHANGE_AT_APP || exchange->may_be_proxys)
 		fingerprint_header(&exchange->request.print, name, name_length, value,
 				   value_length);
 	if (header_reading_of(exchange))
@@ -146,6 +147,7 @@ static void response_head(void *context, void *handle, int status, bool compress
 	exchange->answer.is_compressed = compressed;
 	exchange->answer.began_mono_ns = feed->stamp.mono_ns;
 	stamp_answer(feed, exchange);
+	roles_answer_begins(feed->joiner, exchange);
 }
 
 static void response_body(void *context, void *handle, const uint8_t *data, size_t length)

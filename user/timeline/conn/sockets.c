@@ -131,11 +131,13 @@ static void take_owner(struct follower *follower, struct conn *conn,
 	struct process *process = lifetime_process(follower->model, event->tgid);
 	bool is_first = !conn->process;
 
-	/* Open exchanges have their role from the process, so that cannot change under them. */
-	if (process->users && process->is_proxy != (event->is_proxy != 0))
+	/* Open exchanges have their role from the process, unless that has one for each request. */
+	if (process->users && !process->is_either && process->is_proxy != (event->is_proxy != 0))
 		return;
 	process->pid = event->pid;
 	process->is_proxy = event->is_proxy;
+	process->is_either = event->is_either;
+	process->is_watched = event->is_watched;
 	process->is_go = event->head.flags & EVENT_GO;
 	memcpy(process->name, event->name, sizeof(process->name) - 1);
 	/* A dial is on the list of the process that made it, and stays with that one. */

@@ -40,7 +40,9 @@ static struct hop *add_hop(const struct draft *draft, const struct exchange *sen
 	if (!hop->result)
 		hop->result = draft->outcome == OUTCOME_UNFINISHED ? HOP_UNFINISHED : HOP_ABANDONED;
 	if (process) {
-		hop->role = process->is_proxy ? ROLE_PROXY : ROLE_APP;
+		bool is_proxy = received ? exchange_at_proxy(received) != NULL : process->is_proxy;
+
+		hop->role = is_proxy ? ROLE_PROXY : ROLE_APP;
 		hop->pid = process->pid ? (int64_t)process->pid : NUMBER_NULL;
 		COPY_TEXT(hop->name, process->name);
 	}

@@ -343,7 +343,7 @@ static const struct exchange *walk_hop(struct walk *walk, const struct upstream_
 	}
 	const struct process *server = inner ? inner->process : NULL;
 	const struct conn *queue = inner ? inner : sent->conn;
-	bool is_proxy = server && server->is_proxy;
+	bool is_proxy = callee ? exchange_at_proxy(callee) != NULL : server && server->is_proxy;
 
 	walk->draft->callback->link = LINK_EXACT;
 	if (sent->is_first && !sent->conn->is_old)

@@ -9,6 +9,7 @@
 #include "timeline/join/match.h"
 #include "timeline/join/opaque_tries.h"
 #include "timeline/join/pending.h"
+#include "timeline/join/roles.h"
 #include "timeline/join/threads.h"
 
 void intake_begin(struct joiner *joiner, struct exchange *exchange)
@@ -99,7 +100,8 @@ static bool caller_lacks_hash(const struct exchange *exchange)
 
 bool intake_needs_hash(const struct exchange *exchange)
 {
-	return exchange->role != EXCHANGE_AT_APP || caller_lacks_hash(exchange);
+	return exchange->role != EXCHANGE_AT_APP || exchange->may_be_proxys ||
+	       caller_lacks_hash(exchange);
 }
 
 void intake_body(struct joiner *joiner, struct exchange *exchange)
@@ -108,8 +110,10 @@ void intake_body(struct joiner *joiner, struct exchange *exchange)
 		if (!borrowing_is_awaited(exchange))
 			identity_end(joiner, exchange->edge);
 	} else if (exchange->role == EXCHANGE_TRY) {
-		if (fingerprint_is_hashed(&exchange->request.print))
+		if (fingerprint_is_hashed(&exchange->request.print)) {
+			roles_find_source(joiner, exchange);
 			match_try(joiner, exchange_as_try(exchange));
+		}
 	} else if (caller_lacks_hash(exchange)) {
 		exchange->caller->exchange.request.print.body = exchange->request.print.body;
 		match_try(joiner, exchange->caller);

@@ -81,8 +81,9 @@ struct exchange {
 	bool is_first;	   /* on its connection */
 	bool is_lost;	   /* some of its events are missing */
 	bool is_in_parser;
-	bool is_opaque;	  /* its bytes cannot be read, and only their times are known */
-	bool was_expired; /* it has been open for OPEN_MAX_NS once already */
+	bool may_be_proxys; /* it is an app's so far; see join/roles.h */
+	bool is_opaque;	    /* its bytes cannot be read, and only their times are known */
+	bool was_expired;   /* it has been open for OPEN_MAX_NS once already */
 
 	struct firings firings;
 	struct receipt receipt;

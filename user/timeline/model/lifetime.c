@@ -9,6 +9,11 @@ static const size_t role_sizes[] = {
 };
 ARRAY_COVERS(role_sizes, EXCHANGE_ROLE_COUNT);
 
+union either_request {
+	struct app_request app;
+	struct proxy_request proxy;
+};
+
 /* Every reason for which an exchange is kept. Whoever ends one of them calls lifetime_review. */
 static bool exchange_is_needed(const struct exchange *exchange)
 {
@@ -170,15 +175,18 @@ struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 	struct process *process = conn->process ? conn->process : &model->nobody;
 	enum exchange_role role = role_on(conn, process);
 	bool is_edge = conn->side == SIDE_EDGE;
+	bool may_be_proxys = role == EXCHANGE_AT_APP && process->is_either;
+	size_t size = may_be_proxys ? sizeof(union either_request) : role_sizes[role];
 	/* One block holds the role's struct, which starts with the exchange, and then the edge. */
-	char *block = allocate(role_sizes[role] + (is_edge ? sizeof(struct edge) : 0));
+	char *block = allocate(size + (is_edge ? sizeof(struct edge) : 0));
 	struct exchange *exchange = (struct exchange *)block;
 
 	if (is_edge) {
-		exchange->edge = (struct edge *)(block + role_sizes[role]);
+		exchange->edge = (struct edge *)(block + size);
 		exchange->edge->exchange = exchange;
 	}
 	exchange->role = role;
+	exchange->may_be_proxys = may_be_proxys;
 	exchange->conn = conn;
 	exchange->process = process;
 	exchange->is_first = !conn->has_request;
@@ -249,6 +257,17 @@ static void free_role(struct model *model, struct exchange *exchange)
 		free(app->waits);
 		free(app->calls);
 	}
+}
+
+struct proxy_request *lifetime_make_proxys(struct model *model, struct app_request *app)
+{
+	struct exchange *exchange = &app->exchange;
+
+	free_role(model, exchange);
+	memset(exchange + 1, 0, sizeof(union either_request) - sizeof(*exchange));
+	exchange->role = EXCHANGE_AT_PROXY;
+	exchange->may_be_proxys = false;
+	return exchange_at_proxy(exchange);
 }
 
 static void free_exchange(struct model *model, struct exchange *exchange)

@@ -29,6 +29,8 @@ void lifetime_review_conn(struct model *model, struct conn *conn);
 
 /* Its role follows from the connection. The next collection frees it unless it is needed. */
 struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn);
+/* Changes the role of one that `may_be_proxys`, and that no list of apps' requests holds. */
+struct proxy_request *lifetime_make_proxys(struct model *model, struct app_request *app);
 /* Copies the path, as far as a record would show it. Call it at most once. */
 void lifetime_keep_path(struct exchange *exchange, const char *path, size_t length);
 /* Few handlers sleep, so a request has no `waits` until this is first called. */

@@ -36,9 +36,10 @@ struct process {
 	uint32_t pid;
 	char name[16];
 	bool is_proxy, is_go;
-	bool has_entry_probe;	   /* an entry probe has fired in it */
-	bool has_multiplexed;	   /* it has spoken HTTP/2 that could not be read */
-	struct tickets tickets[2]; /* by whether the client said that it can resume */
+	bool is_either, is_watched; /* see join/roles.h, and enum apache_kind */
+	bool has_entry_probe;	    /* an entry probe has fired in it */
+	bool has_multiplexed;	    /* it has spoken HTTP/2 that could not be read */
+	struct tickets tickets[2];  /* by whether the client said that it can resume */
 	struct proxy proxy;
 
 	/* Kept by lifetime.c. */
