@@ -8,11 +8,12 @@ from pathlib import Path
 import pytest
 
 from doctor_answers import WITHOUT_BTF, WITHOUT_UPROBES, codes, doctor, quality, servers
-from harness import Connection, request, stacks, wait_for
+from harness import Connection, apache, post, request, stacks, wait_for
 from harness.container import Container
 
 NGINX = ("nginx", "proxy", "edge")
 SHOP_BEHIND = ("shop", "app", "behind")
+FPM_BEHIND = ("php-fpm8.2", "app", "behind")
 KEEP_ALIVE = 'proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";'
 
 
@@ -93,18 +94,116 @@ def test_php_is_found_behind_an_idle_proxy(rig):
     stacks.php_fpm(rig, rig.dir / "php.sock")
     stacks.nginx_for(rig, stacks.php_fpm, rig.dir / "php.sock")
     report = doctor(rig, "--port", 443)
-    assert set(servers(report)) == {NGINX, ("php-fpm8.2", "app", "behind")}
+    assert set(servers(report)) == {NGINX, FPM_BEHIND}
     assert quality(report, "received_at") == "exact"
     assert any(probe.endswith(":php:request__startup") for probe in report["usdt"])
 
 
-def test_an_idle_proxy_lists_its_neighbours_as_no_more_than_that(rig):
+def upstreams(report):
+    return {each["address"]: (each["protocol"], each["outlook"]) for each in report["upstreams"]}
+
+
+def notes(report):
+    return {note["code"]: note["text"] for note in report["notes"]}
+
+
+@pytest.mark.parametrize("proxy, name", [
+    (stacks.nginx, "nginx"), (stacks.haproxy, "haproxy"), (stacks.caddy, "caddy"),
+    (lambda rig: apache.start(rig, apache.proxy_http("localhost:8080")), "apache2")])
+def test_an_idle_proxys_app_is_listed_and_no_bystander(rig, proxy, name):
     shop = rig.shop()
-    rig.nginx()
+    stacks.php_fpm(rig, 9000)
+    proxy(rig)
+    report = doctor(rig, "--port", 443)
+    assert set(servers(report)) == {(name, "proxy", "edge"), SHOP_BEHIND}
+    assert [each["address"] for each in report["listeners"][1:]] == ["127.0.0.1:8080"]
+    assert upstreams(report) == {"127.0.0.1:8080": ("HTTP", "followed")}
+    assert shop.entry in report["usdt"] and report["notes"] == []
+
+
+def test_the_app_of_another_port_is_left_out_though_it_is_connected(rig):
+    rig.shop()
+    stacks.go(rig, 8081)
+    other = rig.write("other.conf", f"""
+        upstream app {{ server 127.0.0.1:8081; keepalive 2; }}
+        server {{ location / {{ {KEEP_ALIVE} }} listen 81; }}""")
+    rig.nginx(http=f"include {other.parent}/oth*.conf;")
+    assert post(port=81).status == 200
+    assert set(servers(doctor(rig, "--port", 443))) == {NGINX, SHOP_BEHIND}
+    assert set(servers(doctor(rig, "--port", 81))) == {NGINX, ("shop-go", "app", "behind")}
+
+
+def test_where_it_cannot_tell_it_lists_the_neighbours_as_no_more_than_that(rig):
+    shop = rig.shop()
+    stacks.go(rig, 5432)
+    rig.nginx("set $app 127.0.0.1:8080; proxy_pass http://$app;")
     report = doctor(rig, "--port", 443)
     assert set(servers(report)) == {NGINX, ("shop", "app", "nearby")}
-    assert codes(report["notes"]) == ["app_not_connected"]
+    assert codes(report["notes"]) == ["app_not_connected", "path_unknown"]
     assert shop.entry in report["usdt"] and quality(report, "received_at") == "inferred"
+
+
+def test_each_hop_that_is_not_followed_is_named_with_a_way_on(rig):
+    for port in 8080, 8081, 8443:
+        rig.shop(listen=port)
+    rig.nginx(server="""
+        location /scgi { scgi_pass 127.0.0.1:8081; }
+        location /tls { proxy_pass https://127.0.0.1:8443; }
+        location /far { uwsgi_pass 192.0.2.7:3031; }
+        location /dead { proxy_pass http://127.0.0.1:8082; }""")
+    report = doctor(rig, "--port", 443)
+    assert upstreams(report) == {
+        "127.0.0.1:8080": ("HTTP", "followed"), "127.0.0.1:8081": ("SCGI", "timed"),
+        "127.0.0.1:8443": ("TLS", "timed"), "192.0.2.7:3031": ("uwsgi", "remote"),
+        "127.0.0.1:8082": ("HTTP", "refused")}
+    said = notes(report)
+    assert set(said) == {"hop_opaque", "hop_over_tls", "hop_elsewhere", "hop_not_listening"}
+    assert "--port 3031" in said["hop_elsewhere"] and "--port 8443" in said["hop_over_tls"]
+    assert not any("doctor" in text for text in said.values())
+
+
+def test_a_balancer_that_passes_tls_through_points_at_the_port_behind(rig):
+    rig.shop()
+    rig.nginx(listen="8443 ssl")
+    stacks.haproxy(rig, "127.0.0.1:8443", mode="tcp")
+    report = doctor(rig, "--port", 443)
+    assert "--port 8443" in notes(report)["hop_passes_bytes"]
+    assert SHOP_BEHIND in servers(report)
+
+
+def test_no_text_of_a_configuration_is_shown(rig):
+    stacks.go(rig, 8009)
+    apache.start(rig, apache.proxy_ajp("127.0.0.1:8009", path="/a/", options="secret=hunter2"),
+                 apache.proxy_http("hunter2:hunter2@192.0.2.7:80", path="/hunter2/"),
+                 apache.proxy_http("hunter2.example", path="/b/"),
+                 apache.proxy_http(f"unix:{rig.dir}/hunter2.sock", path="/c/"))
+    assert len(doctor(rig, "--port", 443)["upstreams"]) == 4
+    for flags in (), ("--json",):
+        done = rig.hooklag("doctor", "--port", 443, *flags)
+        assert "hunter2" not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("servings, also, role, by_request, behind", [
+    ([apache.MOD_PHP], apache.PROXY_MODULES, "app", False, set()),
+    ([apache.MOD_PHP, apache.proxy_fcgi("127.0.0.1:9000")], (), "proxy", True, {FPM_BEHIND}),
+    ([apache.proxy_http("127.0.0.1:8080", path="/api/"), apache.MOD_PHP], (), "app", True,
+     {SHOP_BEHIND})])
+def test_an_apache_with_modules_for_both_roles(rig, servings, also, role, by_request, behind):
+    rig.shop()
+    stacks.php_fpm(rig, 9000)
+    apache.start(rig, *servings, also=also, workers=2)
+    report = doctor(rig, "--port", 443)
+    assert set(servers(report)) == {("apache2", role, "edge"), *behind}
+    assert report["processes"][0]["role_by_request"] == by_request
+    assert ("role_by_request" in notes(report)) == by_request
+
+
+def test_a_configuration_is_read_in_its_container(rig):
+    first, second = Container(rig), Container(rig, 1)
+    rig.shop(listen="0.0.0.0:8080", prefix=first.prefix)
+    stacks.go(rig, 8080)
+    [pid] = rig.nginx(f"proxy_pass http://{first.ip}:8080;", prefix=second.prefix).children()
+    assert set(servers(doctor(rig, "--pid", pid))) == {NGINX, SHOP_BEHIND}
 
 
 def test_an_app_on_a_unix_socket(rig):

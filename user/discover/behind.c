@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "discover/routes.h"
+
 #define UPSTREAMS_MAX 256
 
 /* One connection for each upstream address that has been followed. */
@@ -35,37 +37,46 @@ static bool is_new_upstream(const struct followed *followed, const struct netns 
 	return followed->count < UPSTREAMS_MAX;
 }
 
-static void follow_tcp(struct walk *walk, struct followed *followed, struct netns *home,
-		       const struct tcp_socket *client)
+static bool add_server_of(struct walk *walk, struct netns *home, const struct tcp_socket *client)
 {
-	followed->connections[followed->count++] = *client;
 	if (add_listeners_for(walk, home, client))
-		return;
+		return true;
 	for (size_t i = 0; i < walk->table.count; i++)
 		walk_namespace_of(walk, &walk->table.processes[i]);
 	for (size_t i = 0; i < walk->namespace_count; i++)
 		if (add_listeners_for(walk, walk->namespaces[i], client))
-			return;
+			return true;
+	return false;
+}
+
+static void follow_tcp(struct walk *walk, struct followed *followed, const struct process *proxy,
+		       const struct tcp_socket *client)
+{
+	struct survey_hop hop = {0};
+
+	followed->connections[followed->count++] = *client;
+	if (routes_lead_only_others_to(walk, &client->remote, NULL))
+		return;
+	hop.state = add_server_of(walk, walk_namespace_of(walk, proxy), client) ? HOP_IS_HERE
+										: HOP_IS_ELSEWHERE;
+	memcpy(hop.proxy, proxy->name, sizeof(hop.proxy));
+	endpoint_text(hop.address, &client->remote);
+	walk_add_hop(walk, &hop);
 }
 
 static void follow_unix(struct walk *walk, const struct netns *netns,
 			const struct unix_socket *accepted)
 {
+	if (routes_lead_only_others_to(walk, NULL, accepted->path))
+		return;
 	for (size_t i = 0; i < netns->unix_count; i++) {
 		const struct unix_socket *socket = &netns->unix_sockets[i];
-		struct survey_listener listener = {
-			.inode = socket->inode,
-			.netns_inode = netns->inode,
-			.queued = socket->queued,
-			.backlog = socket->backlog,
-		};
 
-		if (!socket->listens || socket->file != accepted->file ||
-		    strcmp(socket->path, accepted->path) != 0)
-			continue;
-		snprintf(listener.address, sizeof(listener.address), "unix:%.108s", socket->path);
-		walk_add_listener(walk, listener);
-		return;
+		if (socket->listens && socket->file == accepted->file &&
+		    !strcmp(socket->path, accepted->path)) {
+			walk_add_unix_listener(walk, netns, socket);
+			return;
+		}
 	}
 	/* The listener is in another namespace. A socket that it accepted is in the client's. */
 	if (accepted->inode)
@@ -80,7 +91,7 @@ static void follow_proxy(struct walk *walk, struct followed *followed, struct pr
 	for (size_t i = 0; i < netns->connection_count; i++)
 		if (is_new_upstream(followed, netns, &netns->connections[i]) &&
 		    process_holds(proxy, netns->connections[i].inode, PROCESS_ALL_FDS))
-			follow_tcp(walk, followed, netns, &netns->connections[i]);
+			follow_tcp(walk, followed, proxy, &netns->connections[i]);
 	for (size_t i = 0; i < netns->unix_count; i++) {
 		const struct unix_socket *socket = &netns->unix_sockets[i];
 
@@ -102,14 +113,28 @@ static void add_workers(struct walk *walk, struct survey_process parent)
 	}
 }
 
+bool behind_is_known(const struct survey *survey)
+{
+	for (size_t i = 0; i < survey->process_count; i++)
+		if (survey->processes[i].use == PROXY_UNREAD)
+			return false;
+	for (size_t i = 0; i < survey->hop_count; i++)
+		if (survey->hops[i].state == HOP_IS_UNKNOWN)
+			return false;
+	return true;
+}
+
 void behind_add(struct walk *walk)
 {
 	struct survey *survey = walk->survey;
 	struct followed followed = {0};
 	bool has_proxy = false;
+	size_t routed = 0;
 
-	/* The list grows as it is walked. */
+	/* The lists grow as they are walked. */
 	for (size_t i = 0; i < survey->process_count; i++) {
+		while (walk->reads_configs && routed < survey->listener_count)
+			routes_follow(walk, routed++);
 		add_workers(walk, survey->processes[i]);
 		has_proxy |=
 			survey->processes[i].role == ROLE_PROXY || survey->processes[i].is_either;
@@ -118,12 +143,14 @@ void behind_add(struct walk *walk)
 			follow_proxy(walk, &followed,
 				     process_find(&walk->table, survey->processes[i].pid));
 	}
-	/* A proxy seldom keeps a FastCGI connection open, so there is none to follow. */
+	if (walk->reads_configs && behind_is_known(survey))
+		return;
+	/* A proxy seldom keeps a FastCGI or uwsgi connection open, so there is none to follow. */
 	for (size_t i = 0; has_proxy && i < walk->table.count; i++) {
 		struct process *process = &walk->table.processes[i];
 
 		if (process->netns_inode == survey->netns_inode &&
-		    !strncmp(process->name, "php-fpm", 7))
+		    (!strncmp(process->name, "php-fpm", 7) || !strncmp(process->name, "uwsgi", 5)))
 			walk_add_process(walk, process, false);
 	}
 }

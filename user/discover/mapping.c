@@ -41,7 +41,7 @@ int mapping_each(pid_t pid, mapping_visitor *visit, void *context)
 }
 
 /* RESOLVE_IN_ROOT keeps a symbolic link inside a container from leading out of it. */
-int mapping_open_path(pid_t pid, const char *path)
+int mapping_find_path(pid_t pid, const char *path)
 {
 	struct open_how how = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
 	char root_path[64];
@@ -53,10 +53,18 @@ int mapping_open_path(pid_t pid, const char *path)
 	if (root < 0)
 		return -errno;
 
-	int fd = file_reopen((int)syscall(SYS_openat2, root, path, &how, sizeof(how)));
+	int handle = (int)syscall(SYS_openat2, root, path, &how, sizeof(how));
 
+	handle = handle < 0 ? -errno : handle;
 	close(root);
-	return fd;
+	return handle;
+}
+
+int mapping_open_path(pid_t pid, const char *path)
+{
+	int handle = mapping_find_path(pid, path);
+
+	return handle < 0 ? handle : file_reopen(handle);
 }
 
 const char *mapping_link(const struct mapping *mapping, char link[MAPPING_LINK_SIZE])

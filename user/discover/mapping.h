@@ -24,3 +24,5 @@ const char *mapping_link(const struct mapping *mapping, char link[MAPPING_LINK_S
 /* These return a descriptor for reading, or -errno. The second looks in the process's own root. */
 int mapping_open(const struct mapping *mapping);
 int mapping_open_path(pid_t pid, const char *path);
+/* As the last, but the descriptor is an O_PATH one, and may be of any kind of file. */
+int mapping_find_path(pid_t pid, const char *path);

@@ -1,7 +1,6 @@
 #include "discover/nearby.h"
 
-#include <string.h>
-
+#include "base/array.h"
 #include "discover/survey.h"
 
 static bool is_surveyed(const struct survey *survey, pid_t pid)
@@ -12,11 +11,22 @@ static bool is_surveyed(const struct survey *survey, pid_t pid)
 	return false;
 }
 
+/* SSH, mail, DNS, and the usual databases, caches and queues. No proxy has its app there. */
+static bool serves_no_requests(uint16_t port)
+{
+	static const uint16_t ports[] = {22,   25,   53,   111,	 465,	587,   3306,
+					 5432, 5672, 6379, 6432, 11211, 27017, 33060};
+
+	for (size_t i = 0; i < ARRAY_SIZE(ports); i++)
+		if (ports[i] == port)
+			return true;
+	return false;
+}
+
 void nearby_each(const struct target *target, const struct survey *survey,
 		 void (*visit)(void *context, const struct survey_process *process), void *context)
 {
 	struct target others = {
-		.port_count = survey->other_port_count,
 		.netns = target->netns,
 		.pid = target->pid,
 		.roles = {{"docker-proxy", ROLE_PROXY}},
@@ -25,7 +35,9 @@ void nearby_each(const struct target *target, const struct survey *survey,
 	struct survey nearby;
 	char error[512];
 
-	memcpy(others.ports, survey->other_ports, sizeof(others.ports));
+	for (size_t i = 0; i < survey->other_port_count; i++)
+		if (!serves_no_requests(survey->other_ports[i]))
+			others.ports[others.port_count++] = survey->other_ports[i];
 	if (!others.port_count || survey_run(&others, &nearby, error, sizeof(error)))
 		return;
 	for (size_t i = 0; i < nearby.process_count; i++)

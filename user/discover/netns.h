@@ -1,11 +1,14 @@
 /* The sockets of one network namespace, kept for the length of a survey. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "discover/sockets.h"
 
 struct netns {
 	uint32_t inode;
-	int diag; /* a sock_diag socket in it, or -errno */
+	pid_t pid; /* a process in it, or 0 */
+	int diag;  /* a sock_diag socket in it, or -errno */
 	struct tcp_socket *listeners, *connections;
 	struct unix_socket *unix_sockets;
 	size_t listener_count, connection_count, unix_count;

@@ -52,10 +52,10 @@ static int walk_target(struct walk *walk)
 	return status;
 }
 
-int survey_run(const struct target *target, struct survey *survey, char *error, size_t error_size)
+static int run(struct walk walk)
 {
-	struct walk walk = {
-		.target = target, .survey = survey, .error = error, .error_size = error_size};
+	const struct target *target = walk.target;
+	struct survey *survey = walk.survey;
 
 	*survey = (struct survey){.port_count = target->port_count};
 	memcpy(survey->ports, target->ports, sizeof(survey->ports));
@@ -66,6 +66,22 @@ int survey_run(const struct target *target, struct survey *survey, char *error, 
 	if (status)
 		survey_free(survey);
 	return status;
+}
+
+int survey_run(const struct target *target, struct survey *survey, char *error, size_t error_size)
+{
+	return run((struct walk){
+		.target = target, .survey = survey, .error = error, .error_size = error_size});
+}
+
+int survey_run_with_configs(const struct target *target, struct survey *survey, char *error,
+			    size_t error_size)
+{
+	return run((struct walk){.target = target,
+				 .survey = survey,
+				 .reads_configs = true,
+				 .error = error,
+				 .error_size = error_size});
 }
 
 int survey_is_listening(const struct target *target)
@@ -95,6 +111,7 @@ void survey_free(struct survey *survey)
 {
 	free(survey->processes);
 	free(survey->listeners);
+	free(survey->hops);
 	*survey = (struct survey){0};
 }
 

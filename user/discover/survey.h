@@ -6,6 +6,9 @@
 
 /* Returns 0, or -errno with one line of cause and remedy: -ECONNREFUSED if nothing listens. */
 int survey_run(const struct target *target, struct survey *survey, char *error, size_t error_size);
+/* The same, and it reads where the proxies are told to pass requests. A trace has no need to. */
+int survey_run_with_configs(const struct target *target, struct survey *survey, char *error,
+			    size_t error_size);
 void survey_free(struct survey *survey);
 
 /* 1 if every port of the target has a listener, else 0; or -errno. It looks at no process. */

@@ -7,12 +7,53 @@
 #include "discover/endpoint.h"
 #include "discover/target.h"
 
+#define SURVEY_PLACE_SIZE 224
+
+/* What a proxy's configuration does with the target's requests. Of several, the last counts. */
+enum proxy_use {
+	PROXY_NOT_ASKED,
+	PROXY_PASSES_NONE,
+	PROXY_PASSES_SOME,
+	PROXY_PASSES_SCRIPTS, /* all of them, or all that an app inside Apache would take */
+	PROXY_UNREAD,
+};
+
+enum upstream_protocol {
+	UPSTREAM_UNKNOWN,
+	UPSTREAM_HTTP,
+	UPSTREAM_FASTCGI,
+	UPSTREAM_UWSGI,
+	UPSTREAM_AJP,
+	UPSTREAM_TLS, /* hooklag reads none from here on */
+	UPSTREAM_SCGI,
+	UPSTREAM_OTHER,
+	UPSTREAM_BYTES, /* whatever the sender spoke */
+	UPSTREAM_PROTOCOL_COUNT,
+};
+
+enum hop_state {
+	HOP_IS_UNKNOWN,
+	HOP_IS_HERE,
+	HOP_IS_ELSEWHERE,
+	HOP_HAS_NO_LISTENER,
+};
+
+/* A step from a proxy to an upstream. It holds no text of the proxy's configuration. */
+struct survey_hop {
+	char proxy[16];
+	char address[RECORD_ADDRESS_SIZE]; /* in numbers, or as its listener has it; or "" */
+	char place[SURVEY_PLACE_SIZE];	   /* "FILE:LINE", or "" if only a connection shows it */
+	enum upstream_protocol protocol;
+	enum hop_state state;
+};
+
 struct survey_process {
 	pid_t pid; /* as hooklag sees it */
 	char name[16];
 	enum role role;
-	bool is_either; /* an Apache that is the app, but for the requests that it passes on */
-	bool is_edge;	/* holds a socket of the port; otherwise it is behind the proxy */
+	enum proxy_use use; /* set in one holder of each listener */
+	bool is_either;	    /* an Apache that is the app, but for the requests that it passes on */
+	bool is_edge;	    /* holds a socket of the port; otherwise it is behind the proxy */
 	/* It has a ring and no epoll. With both, as in Node, the ring is seldom for sockets. */
 	bool uses_io_uring;
 	bool has_io_uring;
@@ -36,10 +77,13 @@ struct survey {
 	size_t other_port_count;
 	/*
 	 * The edge processes; whatever a proxy among them is connected to right now on this host,
-	 * through further proxies too; and PHP-FPM in the same network namespace.
+	 * through further proxies too; and the upstreams in its configuration, or else PHP-FPM and
+	 * uWSGI in the same network namespace.
 	 */
 	struct survey_process *processes;
 	size_t process_count; /* 0 if the port's holder is outside hooklag's pid namespace */
 	struct survey_listener *listeners;
 	size_t listener_count;
+	struct survey_hop *hops; /* only where configurations are read */
+	size_t hop_count;
 };

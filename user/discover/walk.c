@@ -22,12 +22,16 @@ struct netns *walk_add_namespace(struct walk *walk, uint32_t inode, int diag)
 struct netns *walk_namespace_of(struct walk *walk, const struct process *process)
 {
 	uint32_t inode;
+	struct netns *netns = NULL;
 
-	for (size_t i = 0; i < walk->namespace_count; i++)
+	for (size_t i = 0; i < walk->namespace_count && !netns; i++)
 		if (walk->namespaces[i]->inode == process->netns_inode)
-			return walk->namespaces[i];
-	return walk_add_namespace(walk, process->netns_inode,
-				  sockets_open_process(process->pid, &inode));
+			netns = walk->namespaces[i];
+	if (!netns)
+		netns = walk_add_namespace(walk, process->netns_inode,
+					   sockets_open_process(process->pid, &inode));
+	netns->pid = netns->pid ? netns->pid : process->pid;
+	return netns;
 }
 
 /* A worker has its master's role, which spares reading the modules of each. */
@@ -116,6 +120,36 @@ void walk_add_tcp_listener(struct walk *walk, const struct netns *netns,
 	walk_add_listener(walk, listener);
 }
 
+void walk_add_unix_listener(struct walk *walk, const struct netns *netns,
+			    const struct unix_socket *socket)
+{
+	struct survey_listener listener = {
+		.inode = socket->inode,
+		.netns_inode = netns->inode,
+		.queued = socket->queued,
+		.backlog = socket->backlog,
+	};
+
+	snprintf(listener.address, sizeof(listener.address), "unix:%.108s", socket->path);
+	walk_add_listener(walk, listener);
+}
+
+void walk_add_hop(struct walk *walk, const struct survey_hop *hop)
+{
+	struct survey *survey = walk->survey;
+
+	for (size_t i = 0; i < survey->hop_count; i++) {
+		const struct survey_hop *known = &survey->hops[i];
+
+		if (!strcmp(known->address, hop->address) &&
+		    (*hop->address ? !hop->protocol || hop->protocol == known->protocol
+				   : !strcmp(known->place, hop->place)))
+			return;
+	}
+	if (walk->reads_configs && survey->hop_count < WALK_HOPS_MAX)
+		*ARRAY_PUSH(survey->hops, survey->hop_count) = *hop;
+}
+
 void walk_end(struct walk *walk)
 {
 	for (size_t i = 0; i < walk->namespace_count; i++) {
@@ -123,5 +157,6 @@ void walk_end(struct walk *walk)
 		free(walk->namespaces[i]);
 	}
 	free(walk->namespaces);
+	free(walk->others);
 	process_table_free(&walk->table);
 }

@@ -11,12 +11,24 @@
 #define WALK_FAIL(walk, status, ...)                                                               \
 	(snprintf((walk)->error, (walk)->error_size, __VA_ARGS__), (status))
 
+#define WALK_HOPS_MAX 256
+
+/* An upstream that a proxy has for another port than the target's. */
+struct other_upstream {
+	struct endpoint endpoint;
+	char path[108];
+};
+
 struct walk {
 	const struct target *target;
 	struct survey *survey;
 	struct process_table table;
 	struct netns **namespaces; /* the target's first */
 	size_t namespace_count;
+	bool reads_configs;
+	size_t readings;
+	struct other_upstream *others;
+	size_t other_count;
 	char *error;
 	size_t error_size;
 };
@@ -33,6 +45,10 @@ pid_t walk_add_holders(struct walk *walk, uint32_t inode, uint32_t netns_inode, 
 void walk_add_listener(struct walk *walk, struct survey_listener listener);
 void walk_add_tcp_listener(struct walk *walk, const struct netns *netns,
 			   const struct tcp_socket *socket, bool is_edge);
+void walk_add_unix_listener(struct walk *walk, const struct netns *netns,
+			    const struct unix_socket *socket);
+/* Adds no hop twice, and none unless the walk `reads_configs`. */
+void walk_add_hop(struct walk *walk, const struct survey_hop *hop);
 
 /* Frees all but the survey. */
 void walk_end(struct walk *walk);

@@ -10,6 +10,7 @@
 #include "base/time.h"
 #include "discover/probe_file.h"
 #include "discover/survey.h"
+#include "doctor/hops.h"
 #include "elf/elf.h"
 
 /* A connection that has waited this long is a problem. */
@@ -28,25 +29,26 @@ static bool on_tls_port(const struct survey *survey, const struct doctor_server 
 
 static void judge_tls(struct doctor *doctor, const struct doctor_server *server)
 {
-	static const char remedy[] =
-		"put nginx, HAProxy or Caddy in front to end TLS, and trace that";
+	static const char instead[] =
+		"each request is timed from its encrypted bytes alone, with path, status and ids null; "
+		"on HTTP/2, requests that overlap cannot be told apart, and are only counted as unseen; "
+		"for the rest, put nginx, HAProxy or Caddy in front to end TLS, and trace that";
 	bool expected = on_tls_port(&doctor->survey, server);
 
 	if (server->unreadable_tls && expected)
-		doctor_findings_add(
-			&doctor->findings, DOCTOR_PROBLEM, "tls_unreadable",
-			"cannot see requests: the TLS in %s is %s's, which hooklag cannot read; %s",
-			server->name, server->unreadable_tls, remedy);
+		doctor_findings_add(&doctor->findings, DOCTOR_PROBLEM, "tls_unreadable",
+				    "the TLS in %s is %s's, which hooklag cannot read; %s",
+				    server->name, server->unreadable_tls, instead);
 	else if (server->unreadable_tls)
 		doctor_findings_add(
 			&doctor->findings, DOCTOR_NOTE, "plain_http_only",
-			"the TLS in %s is %s's, which hooklag cannot read; plain HTTP is traced, but if this port speaks TLS, %s",
-			server->name, server->unreadable_tls, remedy);
+			"the TLS in %s is %s's, which hooklag cannot read; plain HTTP is traced in full; if this port speaks TLS, %s",
+			server->name, server->unreadable_tls, instead);
 	else if (!server->tls_file && expected)
 		doctor_findings_add(
 			&doctor->findings, DOCTOR_PROBLEM, "plain_http_only",
-			"%s is on a TLS port and has no TLS library that hooklag can read; plain HTTP is traced, but if this port speaks TLS, %s",
-			server->name, remedy);
+			"%s is on a TLS port and has no TLS library that hooklag can read; plain HTTP is traced in full; if this port speaks TLS, %s",
+			server->name, instead);
 }
 
 static void judge_server(struct doctor *doctor, const struct doctor_server *server)
@@ -126,6 +128,7 @@ static void examine(const struct target *target, const struct probe_spec *specs,
 	for (size_t i = 0; i < doctor->servers.count; i++)
 		if (doctor->servers.list[i].place != PLACE_NEARBY)
 			judge_server(doctor, &doctor->servers.list[i]);
+	doctor_hops_judge(&doctor->survey, &doctor->findings);
 	for (size_t i = 0; i < TARGET_PROBE_COUNT; i++)
 		doctor->probe_found[i] = target->probes[i] && find_probe(doctor, &specs[i]);
 	judge_queues(doctor);
@@ -165,7 +168,7 @@ int doctor_run(const struct target *target, struct doctor *doctor, char *error, 
 			doctor_findings_add(&doctor->findings, DOCTOR_PROBLEM, check->name, "%s",
 					    check->failure);
 
-	int status = survey_run(target, &doctor->survey, error, error_size);
+	int status = survey_run_with_configs(target, &doctor->survey, error, error_size);
 
 	if (status == -ECONNREFUSED)
 		doctor_findings_add(&doctor->findings, DOCTOR_PROBLEM, "no_listener", "%s", error);

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "discover/behind.h"
 #include "discover/nearby.h"
 #include "discover/process_files.h"
-#include "discover/survey.h"
 #include "elf/elf.h"
 #include "elf/libraries.h"
 
@@ -67,17 +67,20 @@ static void add_process(const struct gathering *gathering, const struct survey_p
 	struct doctor_server *server = NULL;
 
 	for (size_t i = 0; i < servers->count && !server; i++)
-		if (servers->list[i].place == place &&
+		if (servers->list[i].place == place && servers->list[i].role == process->role &&
+		    servers->list[i].has_role_by_request == process->is_either &&
 		    !strcmp(servers->list[i].name, process->name))
 			server = &servers->list[i];
 	if (!server) {
 		server = ARRAY_PUSH(servers->list, servers->count);
 		memcpy(server->name, process->name, sizeof(server->name));
 		server->role = process->role;
+		server->has_role_by_request = process->is_either;
 		server->place = place;
 	}
 	*ARRAY_PUSH(server->pids, server->pid_count) = process->pid;
 	server->uses_io_uring |= process->uses_io_uring;
+	server->use = process->use > server->use ? process->use : server->use;
 	server->is_32_bit |= process->is_32_bit;
 	server->has_io_uring |= process->has_io_uring;
 	process_files_each(process->pid, add_file, &(struct file_visit){gathering, server});
@@ -108,6 +111,40 @@ static void find_tls(const struct doctor_servers *servers, struct doctor_server 
 	server->unreadable_tls = unreadable ? unreadable->name : NULL;
 }
 
+/* An Apache's modules allow both roles, and its configuration may use only one. */
+static void settle_role(struct doctor_server *server)
+{
+	if (server->has_role_by_request && server->use == PROXY_PASSES_SCRIPTS)
+		server->role = ROLE_PROXY;
+	if (server->use == PROXY_PASSES_NONE)
+		server->has_role_by_request = false;
+}
+
+static bool has_app(const struct doctor_servers *servers)
+{
+	for (size_t i = 0; i < servers->count; i++)
+		if (servers->list[i].role == ROLE_APP)
+			return true;
+	return false;
+}
+
+static void explain_lack_of_app(struct gathering *gathering, const struct target *target,
+				const struct survey *survey)
+{
+	if (!behind_is_known(survey)) {
+		doctor_findings_add(
+			gathering->findings, DOCTOR_NOTE, "app_not_connected",
+			"the proxy is connected to no app on this host at this moment; a server that is listed as nearby only listens beside it, and may not be on the path");
+		nearby_each(target, survey, add_nearby, gathering);
+	} else {
+		doctor_findings_add(
+			gathering->findings, DOCTOR_NOTE, "app_not_connected",
+			survey->hop_count
+				? "the proxy has no app on this host"
+				: "the proxy's configuration passes no request on from this port");
+	}
+}
+
 void doctor_servers_find(struct doctor_servers *servers, const struct target *target,
 			 const struct survey *survey, struct doctor_findings *findings)
 {
@@ -116,15 +153,14 @@ void doctor_servers_find(struct doctor_servers *servers, const struct target *ta
 	for (size_t i = 0; i < survey->process_count; i++)
 		add_process(&gathering, &survey->processes[i],
 			    survey->processes[i].is_edge ? PLACE_EDGE : PLACE_BEHIND);
+	for (size_t i = 0; i < servers->count; i++)
+		settle_role(&servers->list[i]);
 	if (!survey->process_count) {
 		doctor_findings_add(
 			findings, DOCTOR_NOTE, "holder_unknown",
 			"no server that hooklag can see holds the port, so its TLS library is unknown; run hooklag in the host's pid namespace, once the server has started");
-	} else if (survey_lacks_app(survey)) {
-		doctor_findings_add(
-			findings, DOCTOR_NOTE, "app_not_connected",
-			"the proxy is connected to no app on this host at this moment; trace follows it to the app with the first request");
-		nearby_each(target, survey, add_nearby, &gathering);
+	} else if (!has_app(servers)) {
+		explain_lack_of_app(&gathering, target, survey);
 	}
 	/* Last, because `tls_file` points into an array that has been growing. */
 	for (size_t i = 0; i < servers->count; i++)

@@ -26,10 +26,12 @@ struct doctor_file {
 	struct sites sites;
 };
 
-/* The processes that have one name and one place. */
+/* The processes that have one name, one place and one role. */
 struct doctor_server {
 	char name[16];
 	enum role role;
+	bool has_role_by_request; /* `role` is then the likelier of the two */
+	enum proxy_use use;
 	enum doctor_place place;
 	pid_t *pids;
 	size_t pid_count;
@@ -46,7 +48,8 @@ struct doctor_servers {
 	size_t count, file_count;
 };
 
-/* If the survey has only idle proxies, their neighbours are listed too. */
+/* If the survey has only proxies, and cannot tell what is behind them, their neighbours are listed
+ * too. */
 void doctor_servers_find(struct doctor_servers *servers, const struct target *target,
 			 const struct survey *survey, struct doctor_findings *findings);
 void doctor_servers_free(struct doctor_servers *servers);

@@ -19,11 +19,8 @@ ARRAY_COVERS(doctor_quality_names, STAMP_QUALITY_COUNT);
 static const struct {
 	const char *code, *why;
 } blinding[] = {
-	{"kernel", "this kernel cannot be traced"},
-	{"btf", "this kernel cannot be traced"},
-	{"no_listener", "nothing listens on the port"},
-	{"tls_unreadable", "the port's TLS cannot be read"},
-	{"io_uring", "the server uses io_uring"},
+	{"kernel", "this kernel cannot be traced"},	{"btf", "this kernel cannot be traced"},
+	{"no_listener", "nothing listens on the port"}, {"io_uring", "the server uses io_uring"},
 	{"32_bit", "the server is a 32-bit program"},
 };
 
@@ -180,6 +177,16 @@ static void grade_probes(struct grading *grading, const struct target *target,
 	}
 }
 
+/* Only the times of the encrypted bytes are known. The user's probes still fire. */
+static void grade_encrypted(struct grading *grading)
+{
+	grade(grading, STAMP_TLS, STAMP_INFERRED, "from the handshake's last bytes");
+	grade(grading, STAMP_FIRST_BYTE, STAMP_INFERRED,
+	      "the first encrypted bytes of a request arrive");
+	grade(grading, STAMP_EDGE, STAMP_INFERRED, "the port's process reads those bytes");
+	grade(grading, STAMP_REPLIED, STAMP_INFERRED, "its last write before the next request");
+}
+
 void doctor_stamps_grade(struct doctor_stamp stamps[STAMP_COUNT], const struct target *target,
 			 const bool probe_found[TARGET_PROBE_COUNT],
 			 const struct doctor_servers *servers,
@@ -200,6 +207,8 @@ void doctor_stamps_grade(struct doctor_stamp stamps[STAMP_COUNT], const struct t
 		grade(grading, STAMP_HANDLED, STAMP_INFERRED,
 		      "the app's response; --done names work that ends later");
 	grade(grading, STAMP_VISIBLE, STAMP_MISSING, "needs --visible");
+	if (doctor_findings_have(findings, "tls_unreadable"))
+		grade_encrypted(grading);
 	grade_probes(grading, target, probe_found);
 
 	for (size_t i = 0; i < ARRAY_SIZE(blinding); i++)

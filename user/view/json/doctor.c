@@ -4,6 +4,7 @@
 
 #include "attach/requirements.h"
 #include "base/json.h"
+#include "doctor/hops.h"
 #include "record/names.h"
 
 static void put_checks(struct json *json, const struct doctor_findings *findings)
@@ -43,6 +44,7 @@ static void put_servers(struct json *json, const struct doctor_servers *servers)
 		json_object(json, NULL);
 		json_text(json, "name", server->name);
 		json_text(json, "role", role_names[server->role]);
+		json_bool(json, "role_by_request", server->has_role_by_request);
 		json_text(json, "place", doctor_place_names[server->place]);
 		json_array(json, "pids");
 		for (size_t p = 0; p < server->pid_count; p++)
@@ -51,6 +53,23 @@ static void put_servers(struct json *json, const struct doctor_servers *servers)
 		json_text(json, "tls_file", server->tls_file ? server->tls_file->path : NULL);
 		json_text(json, "tls_unreadable", server->unreadable_tls);
 		json_bool(json, "io_uring", server->uses_io_uring);
+		json_end(json);
+	}
+	json_end(json);
+}
+
+static void put_upstreams(struct json *json, const struct survey *survey)
+{
+	json_array(json, "upstreams");
+	for (size_t i = 0; i < survey->hop_count; i++) {
+		const struct survey_hop *hop = &survey->hops[i];
+
+		json_object(json, NULL);
+		json_text(json, "proxy", hop->proxy);
+		json_text(json, "address", *hop->address ? hop->address : NULL);
+		json_text(json, "protocol", doctor_protocol_names[hop->protocol]);
+		json_text(json, "outlook", doctor_hop_outlook(hop));
+		json_text(json, "configured_at", *hop->place ? hop->place : NULL);
 		json_end(json);
 	}
 	json_end(json);
@@ -127,6 +146,7 @@ void doctor_print_json(FILE *out, const struct doctor *doctor)
 	put_checks(json, &doctor->findings);
 	put_listeners(json, &doctor->survey);
 	put_servers(json, &doctor->servers);
+	put_upstreams(json, &doctor->survey);
 	put_stamps(json, doctor->stamps);
 	put_usdt(json, &doctor->servers);
 	put_waiters(json, doctor);

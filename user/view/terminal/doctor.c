@@ -6,10 +6,12 @@
 #include "attach/requirements.h"
 #include "base/array.h"
 #include "base/text.h"
+#include "doctor/hops.h"
 #include "elf/libraries.h"
 #include "record/names.h"
 
 #define PIDS_SHOWN 4
+#define UPSTREAMS_SHOWN 12
 #define WAITERS_SHOWN 10
 #define PROBES_SHOWN 12 /* of one file */
 #define LINE_WIDTH 100
@@ -53,7 +55,9 @@ static void print_tls_file(FILE *out, const struct doctor_file *file)
 
 static void print_server(FILE *out, const struct doctor_server *server)
 {
-	fprintf(out, "  %s %-6s %-7s pid", TEXT_COLUMN(server->name, 16), role_names[server->role],
+	fprintf(out, "  %s %-6s %-7s pid", TEXT_COLUMN(server->name, 16),
+		server->has_role_by_request && server->role == ROLE_APP ? "either"
+									: role_names[server->role],
 		doctor_place_names[server->place]);
 	for (size_t i = 0; i < server->pid_count && i < PIDS_SHOWN; i++)
 		fprintf(out, " %d", server->pids[i]);
@@ -65,9 +69,28 @@ static void print_server(FILE *out, const struct doctor_server *server)
 	if (server->tls_file)
 		print_tls_file(out, server->tls_file);
 	else if (server->unreadable_tls)
-		fprintf(out, "    TLS by %s cannot be read\n", server->unreadable_tls);
+		fprintf(out, "    TLS by %s cannot be read, and is only timed\n",
+			server->unreadable_tls);
 	else
-		fputs("    no TLS library found: plain HTTP only\n", out);
+		fputs("    no TLS library found: plain HTTP is read, and TLS only timed\n", out);
+}
+
+static void print_upstreams(FILE *out, const struct survey *survey)
+{
+	if (survey->hop_count)
+		print_heading(out, "Upstreams");
+	for (size_t i = 0; i < survey->hop_count && i < UPSTREAMS_SHOWN; i++) {
+		const struct survey_hop *hop = &survey->hops[i];
+		const char *protocol = doctor_protocol_names[hop->protocol];
+		const char *outlook = doctor_hop_outlook(hop);
+
+		fprintf(out, "  %s to %-28s %-8s %s\n", TEXT_COLUMN(hop->proxy, 13),
+			TEXT_SAFE(*hop->address ? hop->address : hop->place),
+			protocol ? protocol : "-", outlook ? outlook : "unknown");
+	}
+	if (survey->hop_count > UPSTREAMS_SHOWN)
+		fprintf(out, "  and %zu more; --json lists them\n",
+			survey->hop_count - UPSTREAMS_SHOWN);
 }
 
 static void print_stamps(FILE *out, const struct doctor *doctor)
@@ -157,6 +180,7 @@ void doctor_print_text(FILE *out, const struct doctor *doctor)
 		print_heading(out, "Processes");
 		for (size_t i = 0; i < doctor->servers.count; i++)
 			print_server(out, &doctor->servers.list[i]);
+		print_upstreams(out, &doctor->survey);
 		print_stamps(out, doctor);
 		print_probes(out, doctor);
 		print_waiters(out, doctor);
