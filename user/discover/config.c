@@ -173,7 +173,8 @@ static const char *take_scheme(struct config_route *route, const char *url)
 {
 	const char *end = strstr(url, "://");
 
-	if (!end)
+	/* A path may start with further slashes, as in unix:///run/app.sock. */
+	if (!end || !strncmp(url, "unix:", strlen("unix:")))
 		return url;
 	route->protocol = UPSTREAM_OTHER;
 	for (size_t i = 0; i < ARRAY_SIZE(schemes); i++) {

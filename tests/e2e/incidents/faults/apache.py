@@ -1,9 +1,12 @@
 """Apache is a proxy in front of an app, or the app itself, and no flag says which."""
+import time
+
 from harness import apache, stacks
 
 from .. import sites
 from ..catalogue import incident
 from ..providers import alipay, stripe
+from ..visitors import Visit
 
 HELD = {"evidence": ["/admin/export"], "delay_ms": 1500, "required": True}
 SLOW = {"delay_ms": 800, "required": True}
@@ -104,9 +107,11 @@ def mod_php_refuses_callbacks(scene):
 
 
 def fill_apaches_pool(scene, **settings):
-    # Without keep-alive, so that only requests hold workers.
+    # An open connection holds a worker too, so none is kept, and each export closes its own.
     serve_inside(scene, workers=6, directives="KeepAlive Off", **settings)
-    scene.export(1500, scene.fault(5, 1))
+    for _ in range(scene.fault(5, 1)):
+        scene.rig.background(scene.visitors.visit, [Visit("/admin/export?sleep=1500")], "127.0.2.4")
+    time.sleep(0.3)
     scene.deliver_many(stripe, gap_s=0.04)
 
 
