@@ -101,7 +101,7 @@ int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *chil
 	task_forget(&processes, child->pid);
 	if (child->pid == child->tgid && task_find(&processes, parent->tgid))
 		task_make(&processes, child->tgid);
-	if (child->pid == child->tgid && is_apache_name(parent->comm))
+	if (child->pid == child->tgid && may_be_apache(parent->comm))
 		role_note_fork();
 	return 0;
 }

@@ -21,8 +21,8 @@ static __always_inline struct task_struct *current_master(void)
 
 	bpf_core_read_str(name, sizeof(name), &parent->comm);
 	/* apache2ctl is a script that may stay as the parent. It runs another file. */
-	return is_apache_name(name) && BPF_CORE_READ(parent, mm, exe_file) ==
-					       BPF_CORE_READ(leader, mm, exe_file)
+	return may_be_apache(name) && BPF_CORE_READ(parent, mm, exe_file) ==
+					      BPF_CORE_READ(leader, mm, exe_file)
 		       ? parent
 		       : leader;
 }
@@ -55,7 +55,7 @@ __noinline int role_decide(__u32 side)
 	char name[16] = {};
 
 	bpf_core_read_str(name, sizeof(name), &leader->comm);
-	if (!process || !is_apache_name(name))
+	if (!process || !may_be_apache(name))
 		return APACHE_APP;
 
 	enum apache_kind known = process->apache_kind;

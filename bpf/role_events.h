@@ -52,9 +52,14 @@ static inline __attribute__((always_inline)) bool name_starts(const char *name, 
 	return !differences;
 }
 
-/* Some builds add their MPM, as in httpd-prefork. mod_perl renames each process to its path. */
-static inline __attribute__((always_inline)) bool is_apache_name(const char name[16])
+/* Some builds add their MPM, as in httpd-prefork. */
+static inline __attribute__((always_inline)) bool is_apache_program(const char name[16])
 {
-	return name_starts(name, "apache2") || name_starts(name, "httpd") ||
-	       name_starts(name, "/usr/sbin/apach") || name_starts(name, "/usr/sbin/httpd");
+	return name_starts(name, "apache2") || name_starts(name, "httpd");
+}
+
+/* For a process's name. mod_perl changes that to the start of a path, which may not show whose. */
+static inline __attribute__((always_inline)) bool may_be_apache(const char name[16])
+{
+	return name[0] == '/' || is_apache_program(name);
 }

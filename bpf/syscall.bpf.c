@@ -256,6 +256,9 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 	turn_on_write(thread, conn);
 	thread->write_sk = use.sk;
 	thread->owes_answer = false;
+	/* A module that fails early may give no sign of its end, but it does answer. */
+	if (conn->side != SIDE_UPSTREAM)
+		thread->passes_on = false;
 	if (!conn->decrypted || is_kernel_plaintext(conn, call)) {
 		thread->write_mono_ns = transfer.event.head.mono_ns = now_mono_ns();
 		thread->used_sk = use.sk;

@@ -223,6 +223,24 @@ def test_mod_wsgi_beside_a_proxied_path(rig, connect):
 
 
 @pytest.mark.long
+def test_a_try_that_never_began_leaves_the_threads_next_call_unread(rig):
+    """mod_proxy gives up at once on an upstream that is disabled, and releases nothing."""
+    rig.shop()
+    script = rig.write("call.py", f"""if True:
+        from urllib.request import urlopen
+        def application(environ, start_response):
+            urlopen("http://127.0.0.1:8080/downstream?sleep={DELAY_MS}").read()
+            start_response("200 OK", [])
+            return [b"success"]""")
+    apache.start(rig, apache.proxy_http(FPM, path="/api/", options="status=+D"),
+                 apache.Serving(("wsgi",), f"WSGIScriptAlias /pay {script}"), workers=1)
+    post("/pay")
+    tracer = rig.trace("--port", 443)
+    assert [post(path).status for path in ("/api/pay", "/pay")] == [503, 200]
+    assert_served_inside(tracer.one("/pay"))
+
+
+@pytest.mark.long
 def test_a_cgi_script_is_an_app_and_no_answer_of_apaches_own(rig):
     script = rig.write("pay.cgi", "#!/bin/sh\nprintf 'Status: 403\\n\\nno'\n")
     script.chmod(0o755)

@@ -25,7 +25,7 @@ def test_javas_own_tls(rig):
     report = doctor(rig, "--port", 443, status=1)
     assert codes(report["problems"]) == ["tls_unreadable"]
     assert report["processes"][0]["tls_unreadable"] == "Java"
-    assert quality(report, "received_at") == "missing"
+    assert quality(report, "received_at") == "inferred"
     assert "cannot read" in rig.hooklag("doctor", "--port", 443).stdout
     # Nothing but traffic shows that this port speaks TLS.
     assert codes(doctor(rig, "--port", 7000)["notes"]) == ["plain_http_only"]

@@ -165,14 +165,14 @@ static void test_a_kind_that_is_learnt_late_loses_no_request(void **state)
 
 static void test_apaches_names(void **state)
 {
-	static const char apaches[][16] = {"apache2", "httpd", "httpd-prefork", "/usr/sbin/apach"};
-	static const char others[][16] = {"", "http", "lighttpd", "apachectl", "/usr/sbin/sshd"};
+	static const char apaches[][16] = {"apache2", "httpd", "httpd-prefork", "/usr/local/apac"};
+	static const char others[][16] = {"", "http", "lighttpd", "apachectl"};
 
 	(void)state;
 	for (size_t i = 0; i < sizeof(apaches) / 16; i++)
-		assert_true(is_apache_name(apaches[i]));
+		assert_true(may_be_apache(apaches[i]));
 	for (size_t i = 0; i < sizeof(others) / 16; i++)
-		assert_false(is_apache_name(others[i]));
+		assert_false(may_be_apache(others[i]));
 }
 
 int main(void)

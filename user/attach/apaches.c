@@ -69,7 +69,7 @@ void apaches_tell_of(const struct apaches *apaches, pid_t pid)
 {
 	struct process process;
 
-	if (process_read(pid, &process) && is_apache_name(process.name)) {
+	if (process_read(pid, &process) && may_be_apache(process.name)) {
 		process_read(apache_master_of(&process), &process);
 		tell_of_master(apaches, &process);
 	}
@@ -84,7 +84,7 @@ void apaches_tell_of_all(const struct apaches *apaches)
 	for (size_t i = 0; i < table.count; i++) {
 		const struct process *process = &table.processes[i];
 
-		if (is_apache_name(process->name) && apache_master_of(process) == process->pid)
+		if (may_be_apache(process->name) && apache_master_of(process) == process->pid)
 			tell_of_master(apaches, process);
 	}
 	process_table_free(&table);

@@ -48,7 +48,7 @@ static bool take_notice(struct attacher *attacher, const struct process_notice *
 					 .role = notice->is_proxy ? ROLE_PROXY : ROLE_APP};
 
 	memcpy(process.name, notice->name, sizeof(process.name) - 1);
-	if (notice->is_proxy || !is_apache_name(process.name))
+	if (notice->is_proxy || !may_be_apache(process.name))
 		return probes_follow(attacher->probes, &process);
 	roles_find(attacher->apaches.target, &process);
 

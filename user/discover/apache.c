@@ -113,11 +113,25 @@ static void find_built_in(struct reading *reading, pid_t pid)
 		close(fd);
 }
 
+static bool is_another_program(pid_t pid)
+{
+	char link[64], path[PATH_MAX], name[16] = "";
+	struct process process;
+
+	if (!process_read(pid, &process) || is_apache_program(process.name) ||
+	    process_files_program(pid, link, path))
+		return false;
+	snprintf(name, sizeof(name), "%s", basename(path));
+	return !is_apache_program(name);
+}
+
 struct apache_modules apache_read_modules(pid_t pid)
 {
 	struct apache_modules found = {.can_be_watched = true};
 	struct reading reading = {.found = &found};
 
+	if (is_another_program(pid))
+		return (struct apache_modules){.kind = APACHE_APP};
 	if (mapping_each(pid, note_mapping, &reading))
 		return (struct apache_modules){0};
 	find_built_in(&reading, pid);
@@ -141,7 +155,7 @@ pid_t apache_master_of(const struct process *process)
 	struct stat own, parents;
 	struct process parent;
 
-	if (process_read(process->parent, &parent) && is_apache_name(parent.name) &&
+	if (process_read(process->parent, &parent) && may_be_apache(parent.name) &&
 	    program_of(process->pid, &own) && program_of(parent.pid, &parents) &&
 	    own.st_dev == parents.st_dev && own.st_ino == parents.st_ino)
 		return parent.pid;

@@ -254,7 +254,7 @@ const struct config_dialect *dialect_of(const char *process_name)
 	char name[16] = "";
 
 	snprintf(name, sizeof(name), "%s", process_name);
-	if (is_apache_name(name))
+	if (may_be_apache(name))
 		return &apache;
 	if (!strcmp(name, "nginx") || !strcmp(name, "openresty"))
 		return &nginx;

@@ -42,7 +42,7 @@ static bool is_port_source(const struct walk *walk, const struct process *proces
 		return process->pid == walk->target->pid;
 	return descends_from(walk, process, (pid_t)walk->target->pid) &&
 	       (source == FROM_ANY_BELOW || roles_of(walk->target, process->name) == ROLE_PROXY ||
-		is_apache_name(process->name));
+		may_be_apache(process->name));
 }
 
 static int take_ports_from_pid(struct walk *walk, const struct netns *netns)

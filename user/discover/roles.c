@@ -29,7 +29,7 @@ enum role roles_of(const struct target *target, const char *process_name)
 
 void roles_find(const struct target *target, struct survey_process *process)
 {
-	bool is_open = is_apache_name(process->name) && !roles_given(target, process->name);
+	bool is_open = may_be_apache(process->name) && !roles_given(target, process->name);
 	enum apache_kind kind = is_open ? apache_read_modules(process->pid).kind : APACHE_UNKNOWN;
 
 	process->role = kind == APACHE_PROXY ? ROLE_PROXY : roles_of(target, process->name);

@@ -33,14 +33,16 @@ static const struct library php = {
 	},
 };
 
-/* Each is called from another file than its own, so no compiler has copied it into its caller. */
+/* A compiler may copy a function into a caller in its own file, so none has such a caller. */
 #define SIGN(name, shown) {name, .entry_program = "role_shows", .sign = (shown)}
 static const struct library apache = {
 	.name = "Apache",
 	.files = {"mod_proxy.so", "mod_jk.so", "mod_fcgid.so", "mod_php*"},
 	.functions = {
 		SIGN("ap_proxy_acquire_connection", SIGN_PASSES_ON),
+		SIGN("ap_proxy_connect_backend", SIGN_PASSES_ON),
 		SIGN("ap_proxy_release_connection", SIGN_HAS_PASSED_ON),
+		SIGN("ap_proxy_post_request", SIGN_HAS_PASSED_ON),
 		SIGN("ajp_get_endpoint", SIGN_PASSES_ON),
 		SIGN("ajp_done", SIGN_HAS_PASSED_ON),
 		SIGN("proc_connect_ipc", SIGN_PASSES_ON),

@@ -10,7 +10,8 @@
 
 static bool is_undecided(const struct app_request *app)
 {
-	return app && app->exchange.may_be_proxys && app->is_on_thread && !app->exchange.result;
+	return app && app->exchange.may_be_proxys && app->is_on_thread && !app->exchange.result &&
+	       !app->exchange.is_opaque;
 }
 
 static void give_to_proxy(struct joiner *joiner, struct app_request *app)

@@ -22,7 +22,7 @@ def nginx_and_uwsgi(scene, workers=sites.WORKERS, threads=1):
 def apache_and_tomcat(scene, workers=sites.WORKERS, options=""):
     stacks.tomcat(scene.rig, 8009, workers, ajp_secret="hush")
     apache.site(apache.proxy_ajp("127.0.0.1:8009", options=f"secret=hush {options}"))(scene.rig)
-    scene.open_shop(then=lambda: scene.add_trace(443, "--role", "apache2=proxy"))
+    scene.trace()
 
 
 def hold_six_workers(scene):
