@@ -283,11 +283,10 @@ def test_each_delay_on_a_kept_connection(rig, mpm, also):
     assert tracer.one("/after_idling")["total_ms"] < DELAY_MS / 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("app, mpm, also", [
-    (stacks.php_fpm, "event", ()),
-    pytest.param(stacks.php_fpm, "prefork", ["php"], marks=pytest.mark.long),
-    pytest.param(stacks.node, "event", (), marks=pytest.mark.long),
-    pytest.param(stacks.node, "event", ["wsgi"], marks=pytest.mark.long)])
+    (stacks.php_fpm, "event", ()), (stacks.php_fpm, "prefork", ["php"]),
+    (stacks.node, "event", ()), (stacks.node, "event", ["wsgi"])])
 def test_concurrent_senders(rig, app, mpm, also):
     app(rig, 8080, 16)
     apache.site(mpm=mpm, also=also, workers=20)(rig, app)

@@ -31,8 +31,8 @@ static void judge_tls(struct doctor *doctor, const struct doctor_server *server)
 {
 	static const char instead[] =
 		"each request is timed from its encrypted bytes alone, with path, status and ids null; "
-		"on HTTP/2, requests that overlap cannot be told apart, and are only counted as unseen; "
-		"for the rest, put nginx, HAProxy or Caddy in front to end TLS, and trace that";
+		"a connection that speaks HTTP/2 cannot be timed so, and is only counted as unseen; "
+		"to see more, put nginx, HAProxy or Caddy in front to end TLS, and trace that";
 	bool expected = on_tls_port(&doctor->survey, server);
 
 	if (server->unreadable_tls && expected)
