@@ -9,7 +9,6 @@ from harness.crowd import SENDERS, assert_crowd, send_crowd
 from harness.http2 import Http2Connection
 from twins import check_twins
 
-ROLE = ("--role", "apache2=proxy")
 PRIVATE = {"Cookie": f"session={SECRET}", "Authorization": f"Bearer {SECRET}"}
 
 
@@ -33,7 +32,7 @@ def queue_one(rig, app, path="/queued"):
 def test_crowd_and_bodies(rig):
     """The first connection to Tomcat is older than the trace."""
     serve(rig, SENDERS, http2=True)
-    tracer = rig.trace("--port", 443, *ROLE)
+    tracer = rig.trace("--port", 443)
     assert post(f"/slow?sleep={DELAY_MS}&status=403").status == 403
     assert_joined(tracer.one("/slow"), 403)
     assert_delay(tracer.one("/slow"), "handler")
@@ -67,7 +66,7 @@ def test_crowd_and_bodies(rig):
 def test_full_pool(rig, options, port):
     """With `ping`, it is the CPing that waits for a thread. The second round reuses connections."""
     app = serve(rig, 1, options)
-    tracer = rig.trace("--port", port, *ROLE * (port == 443))
+    tracer = rig.trace("--port", port)
     for path in "/first", "/second":
         assert queue_one(rig, app, path) == 200
         assert_fields(tracer.one(path), answered_by="app", held_by=f"/holder{path}")
@@ -77,7 +76,7 @@ def test_full_pool(rig, options, port):
 @pytest.mark.long
 def test_ping_that_times_out_is_not_the_proxys_time(rig):
     app = serve(rig, 1, f"ping={DELAY_MS}ms")
-    tracer = rig.trace("--port", 443, *ROLE)
+    tracer = rig.trace("--port", 443)
     with app.paused():
         assert post("/refused").status == 503
     record = tracer.one("/refused")
@@ -89,7 +88,7 @@ def test_ping_that_times_out_is_not_the_proxys_time(rig):
 @pytest.mark.long
 def test_wrong_secret(rig):
     serve(rig, 1, secret=f"not-{SECRET}")
-    tracer = rig.trace("--port", 443, *ROLE)
+    tracer = rig.trace("--port", 443)
     assert post("/refused").status == 403
     assert_joined(tracer.one("/refused"), 403)
 

@@ -11,7 +11,6 @@ from twins import check_twins
 
 LONG = pytest.mark.long
 PROXIES = [uwsgi.behind_nginx, pytest.param(uwsgi.behind_apache, marks=LONG)]
-ROLE = ("--role", "apache2=proxy")
 
 
 def check_queue(rig, app):
@@ -30,7 +29,7 @@ def test_handler_and_queue(rig, proxy, transport):
     listen = 8080 if transport == "tcp" else rig.dir / "app.sock"
     app = uwsgi.start(rig, listen, workers=1)
     proxy(rig, listen)
-    tracer = rig.trace("--port", 443, *ROLE)
+    tracer = rig.trace("--port", 443)
     check_queue(rig, app)
     assert_joined(tracer.one("/holder"), entry="read")
     assert_delay(tracer.one("/holder"), "handler")
@@ -46,7 +45,7 @@ def test_handler_and_queue(rig, proxy, transport):
 def test_crowd(rig, proxy, app, threads):
     uwsgi.start(rig, 8080, workers=SENDERS, threads=threads, app=app)
     proxy(rig, 8080)
-    tracer = rig.trace("--port", 443, *ROLE)
+    tracer = rig.trace("--port", 443)
     assert_crowd(tracer, send_crowd(rig, 96), link="exact")
     check_twins(rig, tracer)
     tracer.finish()
@@ -59,7 +58,7 @@ def test_answers_that_end_with_the_close(rig, proxy, transport):
     listen = 8080 if transport == "tcp" else rig.dir / "app.sock"
     uwsgi.start(rig, listen, app="unsized_wsgi")
     proxy(rig, listen)
-    tracer = rig.trace("--port", 443, *ROLE)
+    tracer = rig.trace("--port", 443)
     orders = {"/slow": f"sleep={DELAY_MS}", "/lingers": f"linger={DELAY_MS}"}
     for sent in [rig.background(post, f"{path}?{order}") for path, order in orders.items()]:
         assert sent.result().body == b"success"
