@@ -10,6 +10,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/time.h"
 
 #define FIRST_FLAG_CODE 256
@@ -17,11 +18,13 @@
 
 static void print_message(const char *format, va_list arguments)
 {
-	char line[1024];
+	char *line;
 
-	/* clang-tidy 14 loses track of a va_list when it reads several files in one run. */
-	vsnprintf(line, sizeof(line), format, arguments); // NOLINT(clang-analyzer-valist.*)
+	/* NOLINTNEXTLINE(clang-analyzer-valist.*): clang-tidy 14 loses track of a va_list. */
+	if (vasprintf(&line, format, arguments) < 0)
+		memory_exhausted();
 	fprintf(stderr, "hooklag: %s\n", line);
+	free(line);
 }
 
 void cli_warn(const char *format, ...)
