@@ -40,8 +40,15 @@ int handler_fires(struct pt_regs *regs)
 	struct thread_times times = {};
 	struct probe_event *event;
 
-	if (!cookie.is_set || (!thread && cookie.built_in))
+	if (!cookie.is_set || (!thread && cookie.built_in && !current_process()))
 		return 0;
+	/* A goroutine may have moved to a thread that has used no traced socket yet. */
+	if (!thread && cookie.built_in) {
+		thread = thread_make();
+		if (!thread)
+			return 0;
+		thread_id(thread, regs);
+	}
 	if (thread && cookie.kind == PROBE_ENTRY) {
 		thread->asked_sk = 0;
 		sched_stamp(thread, &times);
