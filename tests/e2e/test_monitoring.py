@@ -114,6 +114,20 @@ def test_a_call_is_counted_under_its_service(rig):
     assert f'kind="downstream"}} {seconds}\n' in page
 
 
+def test_a_connection_that_is_only_timed_still_counts_as_unread(rig):
+    stacks.tomcat(rig, 443, tls=True)
+    tracer = trace(rig, 443, 9464)
+    with Connection() as connection:
+        for _ in range(2):
+            assert connection.post("/pay?sleep=50").status == 200
+    tracer.wait(2)
+    page = fetch("http://127.0.0.1:9464/metrics")
+    assert re.findall(r'unseen_connections_total{.*reason="(.*)"} ([1-9].*)', page) == [
+        ("tls_unreadable", "1")]
+    assert re.findall(r"hooklag_(opaque|unacknowledged)_callbacks_total{.*} (.*)", page) == [
+        ("unacknowledged", "0"), ("opaque", "2")]
+
+
 def test_the_clock_offset_is_a_gauge(rig):
     def answer(server):
         question, client = server.recvfrom(48)

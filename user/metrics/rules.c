@@ -120,8 +120,7 @@ static const struct rule fixed_rules[] = {
 	 "hooklag" ON_HOST " is losing events ({{ $labels.where }})",
 	 "Check that host's disk space and load. Its figures are incomplete."},
 	{"HooklagCannotSee", "warning",
-	 "increase(hooklag_unseen_connections_total{reason=~\"tls_unreadable|io_uring|spliced|32_bit|multiplexed\"}[@WINDOW@]) > 0 "
-	 "or label_replace(increase(hooklag_opaque_callbacks_total[@WINDOW@]) > 0, \"reason\", \"opaque\", \"\", \"\")",
+	 "increase(hooklag_unseen_connections_total{reason=~\"tls_unreadable|io_uring|spliced|32_bit|multiplexed\"}[@WINDOW@]) > 0",
 	 "hooklag" ON_HOST " cannot read some connections ({{ $labels.reason }})",
 	 "Run hooklag doctor there."},
 	{"HooklagProbeFailing", "critical", "hooklag_probe_success == 0",

@@ -146,6 +146,10 @@ static void add_request(struct series *series, const struct callback *request)
 {
 	struct provider_series *provider = NULL;
 
+	/* A connection that is timed is still not read, so its failed callbacks go uncounted. */
+	if (judge_is_opaque(request) && request->hop_count && request->hops[0].reused != TRUTH_TRUE)
+		series->unseen_connections[request->hops[0].reused ? UNSEEN_TLS_UNREADABLE
+								   : UNSEEN_TLS_OLDER]++;
 	if (scope_has(series->scope, request))
 		provider = add_callback(series, request);
 	else
