@@ -1,6 +1,6 @@
-// A Go receiver: shop-go tcp|unix ADDRESS [CERT KEY]. It obeys `sleep` and `status` as shop.c does,
-// `stream` as shop.php does, and `call` as shop.js does. It refuses, unread, a body of more than
-// `limit` bytes.
+// A Go receiver: shop-go tcp|unix ADDRESS [CERT KEY]. It obeys `sleep`, `burn` and `status` as
+// shop.c does, `stream` as shop.php does, and `call` as shop.js does. It refuses, unread, a body of
+// more than `limit` bytes.
 package main
 
 import (
@@ -61,6 +61,9 @@ func handle(response http.ResponseWriter, request *http.Request) {
 	}
 	sleepMs, _ := strconv.Atoi(request.URL.Query().Get("sleep"))
 	time.Sleep(time.Duration(sleepMs) * time.Millisecond)
+	burnMs, _ := strconv.Atoi(request.URL.Query().Get("burn"))
+	for start := time.Now(); time.Since(start) < time.Duration(burnMs)*time.Millisecond; {
+	}
 	if status, err := strconv.Atoi(request.URL.Query().Get("status")); err == nil {
 		response.WriteHeader(status)
 	}

@@ -1,4 +1,4 @@
-// An Express receiver: shop.js PORT_OR_PATH [CERT KEY]. It obeys `sleep`, `status` and `call` as
+// An Express receiver: shop.js PORT_OR_PATH [CERT KEY]. It obeys `sleep`, `burn`, `status` and `call` as
 // shop.c does, though it calls over HTTPS, `stream` as shop.php does, `block`, which stops the event
 // loop, and `pieces`, the number of chunks to answer with in one system call. It closes a
 // connection that has been idle for IDLE_MS, if the environment has that.
@@ -10,7 +10,7 @@ const [address, cert, key] = process.argv.slice(2);
 const app = express();
 app.use(express.raw({ type: '*/*', limit: '10mb' }));
 app.use(async (request, response) => {
-  const { sleep = 0, block = 0, status = 200, call, pieces, stream } = request.query;
+  const { sleep = 0, block = 0, burn = 0, status = 200, call, pieces, stream } = request.query;
   console.error('handling', request.path);
   if (stream) {
     response.set({ 'Content-Type': 'text/event-stream', 'X-Accel-Buffering': 'no' }).flushHeaders();
@@ -19,6 +19,7 @@ app.use(async (request, response) => {
     return;
   }
   Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, Number(block));
+  for (const end = Date.now() + Number(burn); Date.now() < end;);
   if (call) {
     await new Promise(done => https.get(`https://127.0.0.1:${call}/downstream`,
       { ca: fs.readFileSync(cert), agent: false }, answer => answer.resume().on('end', done)));

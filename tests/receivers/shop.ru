@@ -1,4 +1,6 @@
-# A Rack receiver, which obeys `sleep` and `status` as shop.c does, and `stream` as shop.php does.
+# A Rack receiver, which obeys `sleep`, `burn`, `call` and `status` as shop.c does, and `stream` as
+# shop.php does.
+require 'socket'
 require 'uri'
 
 events = Enumerator.new do |body|
@@ -17,5 +19,13 @@ run lambda { |env|
   end
 
   sleep orders['sleep'].to_i / 1000.0 if orders['sleep']
+  finish = Time.now + orders['burn'].to_i / 1000.0
+  nil while Time.now < finish
+  if orders['call']
+    TCPSocket.open('127.0.0.1', orders['call']) do |peer|
+      peer.write "GET /?sleep=#{orders['call_sleep']} HTTP/1.1\r\nHost: peer\r\n\r\n"
+      peer.readpartial 4096
+    end
+  end
   [orders.fetch('status', 200).to_i, { 'Content-Length' => '7' }, ['success']]
 }

@@ -2,7 +2,7 @@
 
 In `on_loop` the route is a coroutine. In `in_threads` it is a plain function, which FastAPI runs in
 a pool of SHOP_THREADS threads. Either takes the other's route for paths below /async/ and /def/.
-The plain function obeys `burn` in place of `block`.
+Both obey `burn` and `call` as shop_wsgi.py does. The plain function has no `block`.
 """
 import asyncio
 import os
@@ -12,6 +12,7 @@ import time
 import anyio
 from fastapi import Depends, FastAPI, Request
 from fastapi.responses import PlainTextResponse, StreamingResponse
+from shop_wsgi import work
 
 
 async def read_body(request: Request):
@@ -40,16 +41,15 @@ async def coroutine(request: Request, sleep: int = 0, block: int = 0, status: in
     begin(request)
     if block:
         time.sleep(block / 1000)
+    work(**request.query_params)
     await asyncio.sleep(sleep / 1000)
     return answer(status, stream)
 
 
-def function(request: Request, sleep: int = 0, burn: int = 0, status: int = 200, stream: int = 0):
+def function(request: Request, sleep: int = 0, status: int = 200, stream: int = 0):
     begin(request)
     time.sleep(sleep / 1000)
-    end = time.thread_time() + burn / 1000
-    while time.thread_time() < end:
-        pass
+    work(**request.query_params)
     return answer(status, stream)
 
 
