@@ -63,6 +63,7 @@ def copy_from_build(clone, *names):
             shutil.copytree(each, clone / "build" / each.name)
 
 
+@pytest.mark.long
 def test_make_install(rig):
     """From the tracked files and this build's objects. The next test compiles them too."""
     clone = copy_as_cloned(rig)

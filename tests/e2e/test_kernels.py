@@ -175,6 +175,7 @@ def test_a_forbidden_system_call_is_not_taken_for_an_old_kernel(rig):
     assert "Operation not permitted" in line and "seccomp" in line
 
 
+@pytest.mark.long
 def test_the_verifiers_own_reason_is_given(rig):
     types = Path("/sys/kernel/btf/vmlinux").read_bytes()
     (rig.dir / "types").write_bytes(types.replace(b"\0bytes_acked\0", b"\0bytes_ACKED\0"))
