@@ -228,7 +228,7 @@ def test_app_queue_names_a_holder_that_is_no_callback(rig, flags):
     expect(rig, tracer, "app_queue", "held by /export")
 
 
-def test_app_queue_when_its_backlog_overflows(rig):
+def test_app_paused_when_its_backlog_overflows(rig):
     shop = rig.shop("--backlog", 1, threads=1)
     rig.nginx()
     tracer = rig.trace("--port", 443)
@@ -236,7 +236,19 @@ def test_app_queue_when_its_backlog_overflows(rig):
         answers = rig.background(together, rig, pay, 6)
         time.sleep(DELAY_S)
     answers.result()
-    expect(rig, tracer, "app_queue", "(connect)", count=6)
+    expect(rig, tracer, "app_paused", "(connect)", count=6)
+
+
+@pytest.mark.long
+def test_app_queue_when_a_busy_app_overflows_its_backlog(rig):
+    rig.shop("--backlog", 1, threads=1)
+    rig.nginx()
+    tracer = rig.trace("--port", 443)
+    export = rig.background(post, f"/export?sleep={2 * DELAY_MS}")
+    time.sleep(DELAY_S)
+    together(rig, pay, 6)
+    export.result()
+    expect(rig, tracer, "app_queue", "(connect)", count=7)
 
 
 def test_handler_cpu(rig):
@@ -307,7 +319,7 @@ def test_a_row_lock_in_postgresql(rig, database):
     time.sleep(DELAY_S)
     database.commit()
     assert answer.result() == 200
-    [record] = expect(rig, tracer, "handler_downstream", "waiting on port 5432", count=1)
+    [record] = expect(rig, tracer, "handler_downstream", "(postgres), port 5432", count=1)
     assert_split([record], "downstream")
     assert record["downstream_peer"] == "127.0.0.1:5432"
 

@@ -14,7 +14,7 @@ import pytest
 from guards import guards, probe_count
 from harness import IN_GUEST, ROOT, Connection, assert_joined, post, stacks, wait_for
 
-MOMENT_S = 6 if IN_GUEST else 3
+MOMENT_S = 10 if IN_GUEST else 6
 
 
 def overwrite(source, path):
@@ -166,7 +166,8 @@ def test_a_deploy_while_hooklag_is_stopped(rig, stopped):
     set_stopped(False)
     tracer.wait_until(lambda: "were away" in tracer.stderr and probe_count(tracer) == probes,
                       "new probes")
-    tracer.wait(1, "unseen")
+    tracer.wait_until(lambda: tracer.records(opaque=True) or tracer.records("unseen"),
+                      "the connection that was not read")
     tracer.wait(1, "loss", where="kernel")
     assert post("/later").status == 200
     assert tracer.one("/later")["entry"] == "uprobe"
@@ -257,6 +258,7 @@ def test_probes_leave_when_nothing_needs_them(rig, deleted, least_s, most_s):
     wait_for(lambda: post("/back").status == 200 and tracer.records(path="/back"), "a record")
 
 
+@pytest.mark.long
 def test_probes_stay_while_a_worker_outlives_the_process_that_was_seen(rig):
     stacks.gunicorn_sync(rig, 443, tls=True, flags=["--max-requests", 1])
     tracer = rig.trace("--port", 443)

@@ -254,7 +254,8 @@ class TestClickHouseTables:
         self.server.run(f"CREATE {definition}")
         assert "hooklag did not make it" in self.export(table)
         assert self.server.run(f"SELECT id FROM {table}") == "old\n"
-        assert self.server.run(f"SELECT count(held_by) FROM {table}_versions") == "8\n"
+        assert self.server.run(f"SELECT count(held_by) FROM {table}_versions") == (
+            f"{every_field.ROUNDS}\n")
 
     def test_acknowledged_means_what_it_does_in_the_database(self):
         """tests/unit/test_store.c compares the database's view with judge_ack()."""

@@ -208,7 +208,7 @@ def test_upstream_on_another_host_is_remote(rig):
     assert_fields(record["hops"][-1], address=far_host.ADDRESS, pid=None, result="answered")
 
 
-def test_upstream_behind_tls_is_remote(rig):
+def test_what_lies_behind_a_second_proxy_s_tls_is_remote(rig):
     rig.shop()
     rig.nginx(listen="8443 ssl")
     rig.nginx("proxy_pass https://127.0.0.1:8443;")
@@ -216,7 +216,8 @@ def test_upstream_behind_tls_is_remote(rig):
     assert post(f"/callback?sleep={DELAY_MS}").status == 200
     [record] = tracer.finish(1)
     assert_delay(record, "remote")
-    assert_fields(record, status=200, answered_by="app", received_at=None)
+    assert_fields(record, status=200, answered_by=None, received_at=None)
+    assert_fields(record["hops"][-1], role="proxy", opaque=True)
 
 
 class TestNoProxy:

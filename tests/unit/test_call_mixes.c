@@ -46,6 +46,7 @@ struct source {
 	double per_second;
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-optin.performance.Padding): in the order of the rows */
 struct mix {
 	const char *name;
 	uint16_t peer;	       /* that the first source's requests wait for, or 0 */

@@ -96,7 +96,8 @@ static void every_unseen_reason_has_its_words(void **state)
 	record_init(&record, RECORD_UNSEEN);
 	for (int reason = 0; reason < UNSEEN_REASON_COUNT; reason++) {
 		record.unseen.reason = reason;
-		assert_holds(shown(), "cannot see the traffic: ");
+		assert_holds(shown(), reason == UNSEEN_TLS_UNREADABLE ? "cannot read the traffic: "
+								      : "cannot see the traffic: ");
 		assert_null(strstr(text, "(null)"));
 	}
 }

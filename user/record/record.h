@@ -105,13 +105,13 @@ struct hop {
 	enum hop_result result;
 	char name[16];
 	char address[RECORD_ADDRESS_SIZE];
+	enum truth opaque; /* it was timed from bytes that could not be read */
 	int64_t pid;
 	int64_t status;
 	int64_t accepted_at, read_at, replied_at;
 	enum truth reused;		  /* the connection to it had carried an earlier request */
 	char caller[RECORD_ADDRESS_SIZE]; /* the proxy's own end of that connection */
 	char on_host[RECORD_HOST_SIZE];	  /* set where the hop is from another host's record */
-	enum truth opaque;		  /* it was timed from bytes that could not be read */
 };
 
 struct callback {

@@ -73,8 +73,7 @@ def slow_app_on_an_untraced_host(scene):
     scene.deliver_many(stripe, sleep=scene.fault(800, 5))
 
 
-@incident("remote_slow", evidence=[r"127\.0\.0\.1:8443"], never=["upstream's (own )?host"],
-          delay_ms=800, required=True, quick=True)
+@incident("handler_slow", never=["upstream's (own )?host"], delay_ms=800, required=True, quick=True)
 def slow_app_behind_tls_on_this_host(scene):
     """HAProxy speaks TLS to a Go server on the same host. The handler takes 800 ms."""
     stacks.go(scene.rig, 8443, tls=True)
