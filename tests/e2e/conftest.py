@@ -3,12 +3,12 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import IN_GUEST, Files, Rig, post, tracepoints  # noqa: E402
+from harness import IN_GUEST, Files, Rig, cgroup, post, tracepoints  # noqa: E402
 
 
 @pytest.fixture(scope="session")
 def files():
-    with tracepoints.held(), Files() as made:
+    with tracepoints.held(), cgroup.held(), Files() as made:
         if IN_GUEST:
             # Code runs slowly the first time, while it is fetched from the host and translated.
             with Rig(made) as warm_up:

@@ -1,6 +1,7 @@
 """CPU settings and the freezer for a server, under either version of cgroups."""
 import contextlib
 import errno
+import os
 import subprocess
 from pathlib import Path
 
@@ -15,6 +16,7 @@ A_TENTH_OF_A_CORE = ("cpu.cfs_quota_us", 10_000), ("cpu.max", 10_000)
 ROOT = Path("/run/cgroup" if IN_GUEST else "/sys/fs/cgroup")
 V1_FREEZER = Path("/run/freezer") if IN_GUEST else ROOT / "freezer"
 HAS_ONLY_V2 = IN_GUEST or (ROOT / "cgroup.controllers").exists()
+CPU = ROOT if HAS_ONLY_V2 else ROOT / "cpu"
 # For each version that this machine has: where it is, the file that freezes and its two values, and
 # the file and the line that show the freeze to be complete.
 FREEZERS = {version: freezer for version, freezer in {
@@ -72,9 +74,30 @@ def configure(group, v1, v2):
 
 
 @contextlib.contextmanager
+def held():
+    """Keeps an empty cgroup under a quota, and another frozen under version 1.
+
+    The machine's first quota and its first such freeze patch the running scheduler, as the first
+    program on a tracepoint does. While these are held, no test's is the first.
+    """
+    def empty_group(parent):
+        group = parent / f"hooklag-test-held-{os.getpid()}"
+        group.mkdir()
+        stack.callback(group.rmdir)
+        return group
+
+    with contextlib.ExitStack() as stack:
+        if not IN_GUEST:
+            configure(empty_group(CPU), *FOUR_CORES)
+            if "v1" in FREEZERS:
+                (empty_group(V1_FREEZER) / "freezer.state").write_text("FROZEN")
+        yield
+
+
+@contextlib.contextmanager
 def in_cgroup(process, v1, v2, nested=False):
     """Runs a process and its descendants under one setting, and ends them afterwards."""
-    with new_group(ROOT if HAS_ONLY_V2 else ROOT / "cpu", process, nested) as group:
+    with new_group(CPU, process, nested) as group:
         configure(group, v1, v2)
         yield group
 

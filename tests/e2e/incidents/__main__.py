@@ -1,12 +1,12 @@
 """What scripts/incidents runs."""
 import argparse
 import collections
-import concurrent.futures
 import os
 import sys
 import traceback
+from concurrent.futures import ProcessPoolExecutor
 
-from harness import ROOT, Files, tracepoints
+from harness import ROOT, Files, cgroup, tracepoints
 
 from . import catalogue, trial
 from .grading import Mark
@@ -58,7 +58,7 @@ def describe(fault, control):
 
 def run(chosen, jobs, width):
     marks, healthy, unstaged = collections.Counter(), 0, 0
-    with tracepoints.held(), concurrent.futures.ProcessPoolExecutor(jobs) as pool:
+    with tracepoints.held(), cgroup.held(), ProcessPoolExecutor(jobs) as pool:
         for incident, results in zip(chosen, pool.map(stage_both, chosen)):
             if isinstance(results, str):
                 unstaged += 1
