@@ -1,5 +1,7 @@
 #include "timeline/join/dials.h"
 
+#include <string.h>
+
 #include "timeline/join/links.h"
 #include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
@@ -8,9 +10,12 @@
 #define ADJACENT_NS (20 * MS_NS)
 /*
  * A dial that fills little of a request's wait could be a health check that fell in it by chance,
- * so it has to lie this close to the wait's start or end.
+ * so it has to lie this close to the wait's start or end, unless something else speaks for it.
  */
 #define IMMEDIATE_NS (2 * MS_NS)
+/* A proxy that pauses before it tries again does so for longer than this. */
+#define RETRY_NS (100 * MS_NS)
+#define NO_FIT UINT64_MAX
 
 void dials_add(struct joiner *joiner, struct conn *conn)
 {
@@ -75,33 +80,95 @@ static uint64_t failed_at(const struct joiner *joiner, const struct conn *dial)
 	return dial->closed_mono_ns ? dial->closed_mono_ns : joiner->model->now_mono_ns;
 }
 
+static bool is_same_server(const struct conn *one, const struct conn *other)
+{
+	return !memcmp(&one->server, &other->server, sizeof(one->server)) &&
+	       !strcmp(one->path ?: "", other->path ?: "");
+}
+
+static bool is_brief(const struct joiner *joiner, const struct conn *dial)
+{
+	return failed_at(joiner, dial) - dial->dialed_mono_ns < ADJACENT_NS;
+}
+
+/* The request has tried the same server, or has no try and got the proxy's error just after. */
+static bool is_expected(const struct proxy_request *request, const struct conn *dial,
+			uint64_t after_ns)
+{
+	for (const struct upstream_try *each = request->tries; each; each = each->next_try)
+		if (is_same_server(each->exchange.conn, dial))
+			return true;
+	return !request->tries && request->exchange.answer.status >= 500 && after_ns < ADJACENT_NS;
+}
+
+/*
+ * A crowd's brief dials all fit each of its requests. One that has taken its own leaves those
+ * beside it, unless the proxy goes from one server to the next and never pauses.
+ */
+static bool is_anothers(const struct joiner *joiner, const struct proxy_request *request,
+			const struct conn *dial, bool fills_wait)
+{
+	bool is_beside_own = false, has_paused = !fills_wait;
+
+	for (const struct upstream_try *each = request->tries; each; each = each->next_try) {
+		const struct conn *own = each->exchange.conn;
+
+		if (each->exchange.request.began.mono_ns || !is_brief(joiner, own))
+			continue;
+		if (own->dialed_mono_ns >= dial->dialed_mono_ns + RETRY_NS ||
+		    dial->dialed_mono_ns >= own->dialed_mono_ns + RETRY_NS)
+			has_paused = true;
+		else if (is_same_server(own, dial))
+			return true;
+		else
+			is_beside_own = true;
+	}
+	return is_beside_own && has_paused;
+}
+
+/* How badly a dial fits a wait: the less of it the dial explains, the worse. */
+static uint64_t misfit(const struct joiner *joiner, const struct proxy_request *request,
+		       const struct conn *dial, uint64_t from_mono_ns, uint64_t to_mono_ns)
+{
+	uint64_t end_mono_ns = failed_at(joiner, dial);
+	bool is_open = !dial->left_mono_ns && !dial->closed_mono_ns;
+
+	/* An answered request cannot be waiting on a dial that is still open. */
+	if (!has_failed(dial) || end_mono_ns > to_mono_ns ||
+	    (is_open && request->exchange.answer.status))
+		return NO_FIT;
+	uint64_t before_ns = dial->dialed_mono_ns - from_mono_ns;
+	uint64_t after_ns = to_mono_ns - end_mono_ns;
+	bool fills_wait = before_ns + after_ns < end_mono_ns - dial->dialed_mono_ns + ADJACENT_NS;
+
+	if (before_ns >= ADJACENT_NS && (after_ns >= ADJACENT_NS || is_open))
+		return NO_FIT;
+	if (before_ns >= IMMEDIATE_NS && (after_ns >= IMMEDIATE_NS || is_open) && !fills_wait &&
+	    !is_expected(request, dial, after_ns))
+		return NO_FIT;
+	if (!is_brief(joiner, dial))
+		return before_ns + after_ns;
+	if (is_anothers(joiner, request, dial, fills_wait))
+		return NO_FIT;
+	/* Best is the first after the wait's start, and then the last before its end. */
+	return to_mono_ns - from_mono_ns +
+	       (before_ns < ADJACENT_NS ? before_ns : ADJACENT_NS + after_ns);
+}
+
 /* The failed dial within these times that fits them best, if it touches either end. */
-static struct conn *best_dial(const struct joiner *joiner, const struct exchange *waiting,
+static struct conn *best_dial(const struct joiner *joiner, const struct proxy_request *request,
 			      uint64_t from_mono_ns, uint64_t to_mono_ns)
 {
-	struct conn *oldest = waiting->process->proxy.dials, *best = NULL;
-	uint64_t least_slack_ns = UINT64_MAX;
+	struct conn *oldest = request->exchange.process->proxy.dials, *best = NULL;
+	uint64_t least_ns = NO_FIT - 1;
 
 	for (struct conn *dial = oldest ? oldest->dial_prev : NULL;
 	     dial && dial->dialed_mono_ns >= from_mono_ns;
 	     dial = dial == oldest ? NULL : dial->dial_prev) {
-		uint64_t end_mono_ns = failed_at(joiner, dial);
-		bool is_open = !dial->left_mono_ns && !dial->closed_mono_ns;
+		uint64_t misfit_ns = misfit(joiner, request, dial, from_mono_ns, to_mono_ns);
 
-		/* An answered request cannot be waiting on a dial that is still open. */
-		if (!has_failed(dial) || end_mono_ns > to_mono_ns ||
-		    (is_open && waiting->answer.status))
-			continue;
-		uint64_t before_ns = dial->dialed_mono_ns - from_mono_ns;
-		uint64_t after_ns = to_mono_ns - end_mono_ns;
-		uint64_t near_ns =
-			before_ns + after_ns < end_mono_ns - dial->dialed_mono_ns + ADJACENT_NS
-				? ADJACENT_NS
-				: IMMEDIATE_NS;
-
-		if ((before_ns < near_ns || (after_ns < near_ns && !is_open)) &&
-		    before_ns + after_ns <= least_slack_ns) {
-			least_slack_ns = before_ns + after_ns;
+		if (misfit_ns <= least_ns) {
+			least_ns = misfit_ns;
 			best = dial;
 		}
 	}
@@ -133,7 +200,7 @@ static bool claim_one(struct joiner *joiner, struct proxy_request *request)
 	for (const struct upstream_try *upstream = request->tries;; upstream = upstream->next_try) {
 		uint64_t to_mono_ns =
 			upstream ? chain_try_start(upstream) : joiner->model->now_mono_ns;
-		struct conn *dial = best_dial(joiner, waiting, from_mono_ns, to_mono_ns);
+		struct conn *dial = best_dial(joiner, request, from_mono_ns, to_mono_ns);
 
 		if (dial)
 			claim(joiner, request, dial);

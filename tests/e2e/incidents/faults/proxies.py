@@ -48,13 +48,13 @@ def connection_cap_in_haproxy(scene):
     scene.deliver_many(stripe, gap_s=0.04)
 
 
-def kill_the_app(scene, proxy, app, status):
+def kill_the_app(scene, proxy, app, status, **pace):
     site = sites.serve(scene.rig, proxy, app)
     scene.trace()
     scene.deliver_many(stripe, 4)
     if scene.faulty:
         site.app.close()
-    scene.deliver_many(stripe, expect=scene.fault(status, 200))
+    scene.deliver_many(stripe, expect=scene.fault(status, 200), **pace)
 
 
 @incident("upstream_failing", evidence=[sites.APP], never=["idle time-out"])
@@ -73,6 +73,12 @@ def node_is_dead(scene):
 def go_is_dead(scene):
     """A Go server is killed. HAProxy tries for 3 s, and answers 503."""
     kill_the_app(scene, sites.haproxy, stacks.go, 503)
+
+
+@incident("upstream_failing", evidence=[sites.APP], never=["idle time-out"], delay_ms=3100)
+def go_is_dead_under_a_burst(scene):
+    """The same, and the callbacks all come at once."""
+    kill_the_app(scene, sites.haproxy, stacks.go, 503, count=16, gap_s=0)
 
 
 @incident("upstream_failing", evidence=[r"127\.0\.0\.1:8081"], delay_ms=800)
