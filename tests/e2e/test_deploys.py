@@ -166,8 +166,8 @@ def test_a_deploy_while_hooklag_is_stopped(rig, stopped):
     set_stopped(False)
     tracer.wait_until(lambda: "were away" in tracer.stderr and probe_count(tracer) == probes,
                       "new probes")
-    tracer.wait_until(lambda: tracer.records(opaque=True) or tracer.records("unseen"),
-                      "the connection that was not read")
+    tracer.wait_until(lambda: tracer.records(opaque=True) or tracer.records("unseen") or
+                      tracer.records("loss", where="table"), "the unread request to be counted")
     tracer.wait(1, "loss", where="kernel")
     assert post("/later").status == 200
     assert tracer.one("/later")["entry"] == "uprobe"

@@ -97,7 +97,8 @@ def test_tables_have_room_for_what_each_of_64_cpus_sets_aside(rig):
 def test_no_uprobe_program_has_a_per_cpu_stack(rig):
     rig.shop()
     found = list(programs(rig.trace("--port", 8080)))
-    assert sum(kind == TYPE_UPROBE for kind, _ in found) == 5
+    assert sum(kind == TYPE_UPROBE for kind, _ in found) == sum(
+        source.read_text().count('SEC("uprobe")') for source in tracepoints.SOURCES.glob("*.c"))
     # The kernel never runs two of a tracepoint's programs at once on a CPU, so those may have one.
     with_stack = {kind for kind, code in found if ADD_CPU_OFFSET_TO_R9 in code}
     assert with_stack and TYPE_UPROBE not in with_stack
@@ -128,7 +129,11 @@ def test_a_threaded_tls_server_under_load_leaves_the_kernels_log_clean(rig, atta
             tracer.wait_until(lambda: skipped <= sum(
                 loss["events"] for loss in tracer.records("loss", where="skipped")), "the count")
             for record in tracer.records(outcome="answered"):
-                assert record["path"] == f"/{record['status']}", record
+                # Only a connection that is older than the trace may be timed and not read.
+                if record["opaque"]:
+                    assert record["ms"]["tcp"] is None, record
+                else:
+                    assert record["path"] == f"/{record['status']}", record
             assert tracer.records(outcome="no_reply") == []
             assert tracer.records(outcome="sender_left") == []
             if serial % 2:
