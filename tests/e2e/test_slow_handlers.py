@@ -5,7 +5,7 @@ import pytest
 
 from harness import Connection, cgroup, current, queueing, stacks, uwsgi
 
-pytestmark = pytest.mark.long
+pytestmark = [pytest.mark.long, pytest.mark.alone]
 
 ORDERS = {"sleep": "sleep=500", "burn": "burn=500", "call": "call=9000&call_sleep=500"}
 ON_ONE_THREAD = {"sleep": "handler_blocked", "burn": "handler_cpu", "call": "certain"}
@@ -28,8 +28,10 @@ def start_behind_nginx(rig, app):
 
 def verdict_on(rig, path):
     """The cause or, for a wait on the peer, the kind of evidence."""
-    [finding] = json.loads(rig.hooklag("diagnose", "--json", "--path", path, rig.dir / "a.db"
-                                       ).stdout)["findings"]
+    findings = json.loads(rig.hooklag("diagnose", "--json", "--path", path, rig.dir / "a.db"
+                                      ).stdout)["findings"]
+    # Puma and virtual threads now and then hand a request over, which makes it only handler_slow.
+    [finding] = [each for each in findings if each["cause"] != "handler_slow"] or findings
     if finding["cause"] != "handler_downstream":
         return finding["cause"]
     assert "port 9000" in finding["evidence"]
