@@ -153,6 +153,7 @@ def test_http2_and_streams_are_not_timed(rig):
         tracer.wait_until(lambda: counted(tracer) == 5, "five connections to be counted")
     assert counted(tracer, reason="multiplexed") >= 4  # the older one may show only as that
     assert tracer.finish() == [] and tracer.summary["verdict"] == "cannot_see"
+    assert "several requests at once" in " ".join(tracer.stderr.split())
 
 
 @long

@@ -36,14 +36,14 @@ def tomcat_ends_tls_and_its_pool_is_full(scene):
     scene.deliver_many(stripe, count=10)
 
 
-@incident("healthy", **OPAQUE)
+@incident("not_acked")
 def tomcat_ends_tls_and_refuses(scene):
     """Tomcat ends TLS itself and answers 403, which nothing in its records shows."""
     trace_tomcat(scene)
     scene.deliver_many(stripe, status=scene.fault(403, 200))
 
 
-@incident("cannot_see", evidence=["several requests at once"], delay_ms=800, required=True)
+@incident("handler_blocked", delay_ms=800)
 def tomcat_ends_tls_and_speaks_http2(scene):
     """Tomcat ends TLS itself, and slow callbacks come by HTTP/2, which cannot be timed."""
     trace_tomcat(scene, http2=True)
