@@ -21,6 +21,13 @@
 	&field_group_##group, name, #group "_" name, FIELD_DECIMAL, sets, NULL)
 #define ROW_OF_HOP(member, kind, words) \
 	FIELD_ROW(hop, member, NULL, #member, #member, FIELD_##kind, FIELDS_HOPS, words)
+#define ROW_OF_CONTAINER(base, member, name, sets) \
+	FIELD_ROW(base, member, NULL, name, name, FIELD_TEXT, sets, NULL)
+#define ROWS_OF_CONTAINER(base, member, sets) \
+	ROW_OF_CONTAINER(base, member.name, "container", sets) \
+	ROW_OF_CONTAINER(base, member.id, "container_id", sets) \
+	ROW_OF_CONTAINER(base, member.pod, "pod", sets) \
+	ROW_OF_CONTAINER(base, member.pod_namespace, "pod_namespace", sets)
 #define ROW_HOST ROW_NAMED(host, "host", TEXT, FIELDS_ID, NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -107,6 +114,7 @@ FIELD_TABLE(callback,
 	ROW(callback, payment_id, TEXT, FIELDS_EVENT)
 	ROW(callback, order_id, TEXT, FIELDS_EVENT)
 	ROW(callback, batch_events, INTEGER, FIELDS_EVENT)
+	ROWS_OF_CONTAINER(record, callback.container, FIELDS_REQUEST)
 )
 
 FIELD_TABLE(hop,
@@ -123,6 +131,7 @@ FIELD_TABLE(hop,
 	ROW_OF_HOP(caller, TEXT, NULL)
 	ROW_OF_HOP(on_host, TEXT, NULL)
 	ROW_OF_HOP(opaque, TRUTH, NULL)
+	ROWS_OF_CONTAINER(hop, container, FIELDS_HOPS)
 )
 
 FIELD_TABLE(connection,
@@ -134,6 +143,7 @@ FIELD_TABLE(connection,
 	ROW_WORD(connection, gave_up, party_names, FIELDS_ALL)
 	ROW(connection, alert, TEXT, FIELDS_ALL)
 	ROW(connection, other_requests, INTEGER, FIELDS_ALL)
+	ROWS_OF_CONTAINER(record, connection.container, FIELDS_ALL)
 )
 
 FIELD_TABLE(clock,
@@ -177,6 +187,7 @@ FIELD_TABLE(unseen,
 	ROW_WORD(unseen, reason, unseen_reason_names, FIELDS_ALL)
 	ROW(unseen, process, TEXT, FIELDS_ALL)
 	ROW(unseen, count, INTEGER, FIELDS_ALL)
+	ROWS_OF_CONTAINER(record, unseen.container, FIELDS_ALL)
 )
 
 FIELD_TABLE(summary,
@@ -202,6 +213,8 @@ FIELD_TABLE(summary,
 #undef ROW_MS
 #undef ROW_IN
 #undef ROW_OF_HOP
+#undef ROW_OF_CONTAINER
+#undef ROWS_OF_CONTAINER
 #undef ROW_HOST
 #undef FIELD_ROW
 #undef FIELD_TABLE

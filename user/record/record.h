@@ -27,6 +27,8 @@
 #define RECORD_EVENT_ID_SIZE 256
 #define RECORD_PAYMENT_ID_SIZE 128 /* and an order's */
 #define RECORD_NAME_SIZE 64
+#define RECORD_CONTAINER_SIZE 128 /* a container's name, and a pod's */
+#define RECORD_CONTAINER_ID_SIZE 72
 #define RECORD_HOPS_MAX 8
 
 /* clang-format off */
@@ -102,6 +104,14 @@ enum record_type {
 };
 /* clang-format on */
 
+/* Where a process runs. All is null outside a container, and `name` never is inside one. */
+struct container {
+	char name[RECORD_CONTAINER_SIZE]; /* the first 12 digits of `id`, if the host has no name */
+	char id[RECORD_CONTAINER_ID_SIZE];
+	char pod[RECORD_CONTAINER_SIZE];
+	char pod_namespace[RECORD_NAME_SIZE];
+};
+
 struct hop {
 	enum role role;
 	enum hop_result result;
@@ -114,6 +124,7 @@ struct hop {
 	enum truth reused;		  /* the connection to it had carried an earlier request */
 	char caller[RECORD_ADDRESS_SIZE]; /* the proxy's own end of that connection */
 	char on_host[RECORD_HOST_SIZE];	  /* set where the hop is from another host's record */
+	struct container container;
 };
 
 struct callback {
@@ -160,7 +171,8 @@ struct callback {
 	enum pause paused_by;
 	int64_t child_us;
 	char child_process[16];
-	enum truth opaque; /* it was timed from bytes that could not be read */
+	enum truth opaque;	    /* it was timed from bytes that could not be read */
+	struct container container; /* of the server on the traced port */
 	/*
 	 * Not a field, and 0 unless a reader joined two hosts' records: a bit for each segment that
 	 * was mostly spent on the last hop's host.
@@ -178,6 +190,7 @@ struct connection_record {
 	enum party gave_up;
 	char alert[40]; /* as the TLS registry names it */
 	int64_t other_requests;
+	struct container container;
 };
 
 struct clock_record {
@@ -215,6 +228,7 @@ struct unseen {
 	enum unseen_reason reason;
 	char process[16];
 	int64_t count; /* connections */
+	struct container container;
 };
 
 struct summary {
