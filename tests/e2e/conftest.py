@@ -4,6 +4,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import IN_GUEST, Files, Rig, cgroup, post, tracepoints  # noqa: E402
+from harness.node import Node  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -21,6 +22,12 @@ def files():
 @pytest.fixture
 def rig(files):
     with Rig(files) as made:
+        yield made
+
+
+@pytest.fixture
+def node(rig):
+    with Node(rig) as made:
         yield made
 
 
