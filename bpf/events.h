@@ -12,7 +12,7 @@
 
 enum event_type {
 	EVENT_OPEN = 1,	   /* open_event */
-	EVENT_OWNER,	   /* owner_event */
+	EVENT_OWNER,	   /* owner_event, in process_events.h */
 	EVENT_ESTABLISHED, /* established_event, of an upstream connection */
 	EVENT_READ,	   /* io_event, and the bytes if EVENT_CAPTURED */
 	EVENT_WRITE,	   /* likewise */
@@ -111,14 +111,6 @@ struct established_event {
 	struct event_head head;
 	__u64 realm;
 	struct event_address client;
-};
-
-struct owner_event {
-	struct event_head head;
-	__u32 tgid;
-	__u32 pid;				      /* in hooklag's pid namespace, or 0 */
-	__u8 is_proxy, is_either, is_watched, unused; /* see enum apache_kind */
-	char name[16];
 };
 
 /* Running totals for one thread. They wrap, so only differences mean anything. */
@@ -253,15 +245,6 @@ struct kernel_shared {
 	__u32 silent_port;	  /* has none now; or 0 */
 	__u32 unused;
 	struct conn_hint hints[HINT_SLOTS];
-};
-
-/* To the attacher, on a ring of its own: a process has joined the traced path. */
-struct process_notice {
-	__u64 lineage; /* the same in a process and its forks */
-	__u32 pid;
-	__u8 is_edge, is_proxy, listens;
-	__u8 asks_role; /* instead: an Apache, perhaps off the path, has modules to be read */
-	char name[16];
 };
 
 /* The programs compare these by range, so their order matters. */

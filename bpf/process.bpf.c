@@ -2,6 +2,7 @@
 #include "bpf/app.h"
 #include "bpf/conn.h"
 #include "bpf/leader.h"
+#include "bpf/process_events.h"
 #include "bpf/ring.h"
 #include "bpf/role.h"
 #include "bpf/role_events.h"

@@ -5,6 +5,7 @@
  */
 #include "bpf/role.h"
 #include "bpf/leader.h"
+#include "bpf/process_events.h"
 #include "bpf/ring.h"
 #include "bpf/role_events.h"
 #include "bpf/uprobe.h"

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "bpf/events.h"
+#include "bpf/process_events.h"
 #include "bpf/turn_event.h"
 #include "timeline/timeline.h"
 

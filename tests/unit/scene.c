@@ -1,4 +1,5 @@
 #include "tests/unit/scene.h"
+#include "bpf/process_events.h"
 
 #include <assert.h>
 #include <string.h>

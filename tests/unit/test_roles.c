@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "bpf/process_events.h"
 #include "bpf/role_events.h"
 #include "tests/unit/scene.h"
 

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "attach/apaches.h"
+#include "attach/description.h"
 #include "attach/load.h"
 #include "attach/probes.h"
 #include "attach/requirements.h"
@@ -18,8 +19,8 @@
 #include "attach/unseen.h"
 #include "attach/watch.h"
 #include "base/array.h"
-#include "base/text.h"
 #include "base/time.h"
+#include "bpf/process_events.h"
 #include "bpf/role_events.h"
 #include "discover/roles.h"
 #include "discover/survey.h"
@@ -84,35 +85,6 @@ static int on_notice(void *context, void *data, size_t size)
 	return 0;
 }
 
-static const char *role_text(const struct survey_process *process)
-{
-	if (process->is_either)
-		return "app or proxy, as each request shows";
-	return process->role == ROLE_PROXY ? "proxy" : "app";
-}
-
-static void describe(struct attachment *attachment, const struct survey *survey, const char *tls)
-{
-	FILE *out = fmemopen(attachment->description, sizeof(attachment->description) - 1, "w");
-	const struct survey_process *first = NULL;
-	size_t count = 0;
-
-	if (!out)
-		return;
-	fputs(survey->port_count > 1 ? "ports" : "port", out);
-	for (size_t i = 0; i < survey->port_count; i++)
-		fprintf(out, "%s %u", i ? "," : "", survey->ports[i]);
-	for (size_t i = 0; i < survey->process_count; i++)
-		if (survey->processes[i].is_edge && !count++)
-			first = &survey->processes[i];
-	attachment->edge_is_proxy = first && first->role == ROLE_PROXY;
-	if (first)
-		fprintf(out, ": %s (%s, %zu process%s%s%s)", TEXT_SAFE(first->name),
-			role_text(first), count, count > 1 ? "es" : "",
-			*tls ? ", any TLS read through " : "", tls);
-	fclose(out);
-}
-
 static bool load(struct attacher *attacher, const struct target *target,
 		 const struct survey *survey, char *error, size_t error_size)
 {
@@ -151,7 +123,7 @@ static int start(struct attacher *attacher, const struct target *target,
 		report->attachment.has_id_probe = probes_have_id(attacher->probes);
 		report->attachment.unseen =
 			unseen_foresee(&survey, report->attachment.unseen_process);
-		describe(&report->attachment, &survey, probes_tls_file(attacher->probes));
+		description_write(&report->attachment, &survey, probes_tls_file(attacher->probes));
 		status = tracepoints_attach(attacher->bpf, &survey, error, error_size);
 	}
 	if (!status)

@@ -5,6 +5,7 @@
 
 #include "attach/tracepoints.h"
 #include "base/time.h"
+#include "bpf/process_events.h"
 #include "hooklag.skel.h"
 
 struct old_flows {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/events.h"
+#include "bpf/process_events.h"
 #include "discover/presence.h"
 
 #define WATCH_INTERVAL_MS 500

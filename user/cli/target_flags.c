@@ -37,6 +37,27 @@ const char *target_set_port(void *field, const char *value)
 	return NULL;
 }
 
+const char *target_set_netns(void *field, const char *value)
+{
+	struct target *target = field;
+
+	if (strcasecmp(value, "any") != 0)
+		return cli_set_text(&target->netns, value);
+	target->netns = NULL;
+	target->any_netns = true;
+	return NULL;
+}
+
+const char *target_set_container(void *field, const char *value)
+{
+	struct target *target = field;
+
+	if (target->container_count == TARGET_CONTAINERS_MAX)
+		return "at most 16 patterns";
+	target->any_netns = true;
+	return cli_set_text(&target->containers[target->container_count++], value);
+}
+
 const char *target_set_pid(void *field, const char *value)
 {
 	if (cli_set_count(field, value) || *(int64_t *)field > INT_MAX)

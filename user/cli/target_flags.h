@@ -4,9 +4,11 @@
 #include "cli/cli.h"
 #include "discover/target.h"
 
-/* These two take the whole struct target as their field, since each adds to a list in it. */
+/* These take the whole struct target as their field, since each sets several of its members. */
 cli_setter target_set_port;
 cli_setter target_set_role;
+cli_setter target_set_netns;
+cli_setter target_set_container;
 cli_setter target_set_pid; /* int64_t */
 
 /* Rows for a flag table, where `member` is the struct target in the options of type `type`. */
@@ -14,8 +16,10 @@ cli_setter target_set_pid; /* int64_t */
 #define TARGET_FLAGS(type, member)                                                                 \
 	{"port", "N", "where callbacks reach this host; repeatable", target_set_port,              \
 	 offsetof(type, member)},                                                                  \
-	{"netns", "PATH", "the port's network namespace (default: hooklag's own)", cli_set_text,   \
-	 offsetof(type, member) + offsetof(struct target, netns)},                                 \
+	{"netns", "PATH|any", "the port's network namespace (default: hooklag's own)",             \
+	 target_set_netns, offsetof(type, member)},                                                \
+	{"container", "PATTERN", "only containers with this name, pod or id; repeatable",          \
+	 target_set_container, offsetof(type, member)},                                            \
 	{"pid", "P", "take the namespace, and the ports unless given, from a process",             \
 	 target_set_pid, offsetof(type, member) + offsetof(struct target, pid)},                   \
 	{"role", "NAME=proxy|app", "the role of processes with this name; repeatable",             \

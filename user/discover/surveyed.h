@@ -70,7 +70,7 @@ struct survey_listener {
 };
 
 struct survey {
-	uint32_t netns_inode;
+	uint32_t netns_inode;		  /* 0 for a target with any_netns */
 	uint16_t ports[TARGET_PORTS_MAX]; /* the target's, or those of its --pid */
 	size_t port_count;
 	uint16_t other_ports[TARGET_PORTS_MAX]; /* some of those that listen beside them */

@@ -1,5 +1,6 @@
 #include "timeline/timeline.h"
 
+#include "bpf/process_events.h"
 #include "timeline/calls/calls.h"
 #include "timeline/conn/horizon.h"
 #include "timeline/conn/sockets.h"

@@ -1,5 +1,6 @@
 #include "timeline/conn/sockets.h"
 
+#include "bpf/process_events.h"
 #include "timeline/conn/hints.h"
 #include "timeline/conn/horizon.h"
 #include "timeline/conn/opening.h"

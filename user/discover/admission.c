@@ -1,0 +1,17 @@
+#include "discover/admission.h"
+
+#include "discover/container.h"
+#include "record/container.h"
+
+bool admission_allows(const struct target *target, pid_t pid)
+{
+	struct container container;
+
+	if (!target->container_count)
+		return true;
+	container_of(pid, &container);
+	for (size_t i = 0; i < target->container_count; i++)
+		if (container_matches(&container, target->containers[i]))
+			return true;
+	return false;
+}
