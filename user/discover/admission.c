@@ -15,3 +15,11 @@ bool admission_allows(const struct target *target, pid_t pid)
 			return true;
 	return false;
 }
+
+bool admission_allows_port(const struct target *target, pid_t pid, uint16_t port)
+{
+	for (size_t i = 0; i < target->port_count; i++)
+		if (target->ports[i] == port)
+			return admission_allows(target, pid);
+	return false;
+}

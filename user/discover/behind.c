@@ -9,6 +9,7 @@
 /* One connection for each upstream address that has been followed. */
 struct followed {
 	struct tcp_socket connections[UPSTREAMS_MAX];
+	uint32_t netns_inodes[UPSTREAMS_MAX]; /* each namespace has a 127.0.0.1 of its own */
 	size_t count;
 };
 
@@ -17,8 +18,7 @@ static bool add_listeners_for(struct walk *walk, struct netns *netns,
 {
 	if (!sockets_has_peer_of(netns->diag, client))
 		return false;
-	if (!netns->listener_count)
-		netns_read_listeners(netns);
+	netns_read_listeners(netns);
 	for (size_t i = 0; i < netns->listener_count; i++)
 		if (endpoint_accepts(&netns->listeners[i].local, &client->remote))
 			walk_add_tcp_listener(walk, netns, &netns->listeners[i], false);
@@ -32,7 +32,8 @@ static bool is_new_upstream(const struct followed *followed, const struct netns 
 		if (endpoint_accepts(&netns->listeners[i].local, &connection->local))
 			return false;
 	for (size_t i = 0; i < followed->count; i++)
-		if (endpoint_accepts(&followed->connections[i].remote, &connection->remote))
+		if (followed->netns_inodes[i] == netns->inode &&
+		    endpoint_accepts(&followed->connections[i].remote, &connection->remote))
 			return false;
 	return followed->count < UPSTREAMS_MAX;
 }
@@ -41,8 +42,7 @@ static bool add_server_of(struct walk *walk, struct netns *home, const struct tc
 {
 	if (add_listeners_for(walk, home, client))
 		return true;
-	for (size_t i = 0; i < walk->table.count; i++)
-		walk_namespace_of(walk, &walk->table.processes[i]);
+	walk_open_namespaces(walk);
 	for (size_t i = 0; i < walk->namespace_count; i++)
 		if (add_listeners_for(walk, walk->namespaces[i], client))
 			return true;
@@ -54,6 +54,7 @@ static void follow_tcp(struct walk *walk, struct followed *followed, const struc
 {
 	struct survey_hop hop = {0};
 
+	followed->netns_inodes[followed->count] = proxy->netns_inode;
 	followed->connections[followed->count++] = *client;
 	if (routes_lead_only_others_to(walk, &client->remote, NULL))
 		return;

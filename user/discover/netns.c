@@ -34,6 +34,9 @@ static void keep_unix(void *context, const struct unix_socket *socket)
 
 int netns_read_listeners(struct netns *netns)
 {
+	if (netns->listeners_read)
+		return 0;
+	netns->listeners_read = true;
 	return sockets_each_tcp(netns->diag, 1 << TCP_LISTEN, keep_tcp, netns);
 }
 
@@ -42,9 +45,8 @@ void netns_read_connections(struct netns *netns)
 	if (netns->connections_read)
 		return;
 	netns->connections_read = true;
-	sockets_each_tcp(netns->diag,
-			 SOCKETS_OPEN_STATES | (netns->listener_count ? 0 : 1 << TCP_LISTEN),
-			 keep_tcp, netns);
+	netns_read_listeners(netns);
+	sockets_each_tcp(netns->diag, SOCKETS_OPEN_STATES, keep_tcp, netns);
 	sockets_each_unix(netns->diag, keep_unix, netns);
 }
 

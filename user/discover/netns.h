@@ -12,13 +12,13 @@ struct netns {
 	struct tcp_socket *listeners, *connections;
 	struct unix_socket *unix_sockets;
 	size_t listener_count, connection_count, unix_count;
-	bool connections_read;
+	bool listeners_read, connections_read;
 };
 
-/* Returns 0 or -errno. */
+/* Reads them once. Returns 0 or -errno. */
 int netns_read_listeners(struct netns *netns);
 
-/* Reads the TCP connections, the unix sockets, and the listeners if there are none yet; once. */
+/* Reads the TCP connections, the unix sockets, and the listeners; once. */
 void netns_read_connections(struct netns *netns);
 
 /* Closes `diag`, and frees the lists. */

@@ -49,8 +49,8 @@ static struct netns *home_of(const struct following *following, const struct end
 					      ? following->proxy
 					      : NULL;
 
-	for (size_t i = 0; !owner && i < walk->table.count; i++)
-		walk_namespace_of(walk, &walk->table.processes[i]);
+	if (!owner)
+		walk_open_namespaces(walk);
 	for (size_t i = 0; !owner && i < walk->namespace_count; i++)
 		if (hosts_has_address(walk->namespaces[i]->pid, &endpoint->address))
 			return walk->namespaces[i];
@@ -83,8 +83,8 @@ static void find_by_path(const struct following *following, const char *path,
 	uint64_t file = hosts_socket_file(following->proxy->pid, path);
 
 	hop->state = HOP_HAS_NO_LISTENER;
-	for (size_t i = 0; file && i < walk->table.count; i++)
-		walk_namespace_of(walk, &walk->table.processes[i]);
+	if (file)
+		walk_open_namespaces(walk);
 	for (size_t n = 0; file && n < walk->namespace_count && hop->state != HOP_IS_HERE; n++) {
 		struct netns *netns = walk->namespaces[n];
 

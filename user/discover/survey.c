@@ -7,6 +7,7 @@
 #include "discover/behind.h"
 #include "discover/edge.h"
 #include "discover/walk.h"
+#include "discover/wide.h"
 
 static int fail_namespace(struct walk *walk, int status)
 {
@@ -30,13 +31,13 @@ static int fail_namespace(struct walk *walk, int status)
 
 static int walk_target(struct walk *walk)
 {
-	struct survey *survey = walk->survey;
-	int diag = sockets_open_target(walk->target, &survey->netns_inode);
+	uint32_t inode;
+	int diag = sockets_open_target(walk->target, &inode);
 
 	if (diag < 0)
 		return fail_namespace(walk, diag);
 
-	struct netns *netns = walk_add_namespace(walk, survey->netns_inode, diag);
+	struct netns *netns = walk_add_namespace(walk, inode, diag);
 	int status = netns_read_listeners(netns);
 
 	if (status)
@@ -46,7 +47,8 @@ static int walk_target(struct walk *walk)
 	if (status)
 		return WALK_FAIL(walk, status, "cannot read /proc: %s; mount it",
 				 strerror(-status));
-	status = edge_add(walk, netns);
+	walk->survey->netns_inode = walk->target->any_netns ? 0 : inode;
+	status = walk->target->any_netns ? wide_add(walk) : edge_add(walk, netns);
 	if (!status)
 		behind_add(walk);
 	return status;

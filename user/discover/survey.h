@@ -4,7 +4,10 @@
 #include "discover/surveyed.h"
 #include "discover/target.h"
 
-/* Returns 0, or -errno with one line of cause and remedy: -ECONNREFUSED if nothing listens. */
+/*
+ * Returns 0, or -errno with one line of cause and remedy: -ECONNREFUSED if nothing listens. A
+ * target with `any_netns` needs no listener, since later ones count.
+ */
 int survey_run(const struct target *target, struct survey *survey, char *error, size_t error_size);
 /* The same, and it reads where the proxies are told to pass requests. A trace has no need to. */
 int survey_run_with_configs(const struct target *target, struct survey *survey, char *error,

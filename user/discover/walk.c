@@ -1,5 +1,6 @@
 #include "discover/walk.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -28,10 +29,21 @@ struct netns *walk_namespace_of(struct walk *walk, const struct process *process
 		if (walk->namespaces[i]->inode == process->netns_inode)
 			netns = walk->namespaces[i];
 	if (!netns)
-		netns = walk_add_namespace(walk, process->netns_inode,
-					   sockets_open_process(process->pid, &inode));
+		netns = walk_add_namespace(walk, process->netns_inode, -ENOENT);
+	/* The process through which it was tried before may have just ended. */
+	if (netns->diag < 0) {
+		netns->diag = sockets_open_process(process->pid, &inode);
+		netns->pid = process->pid;
+	}
 	netns->pid = netns->pid ? netns->pid : process->pid;
 	return netns;
+}
+
+void walk_open_namespaces(struct walk *walk)
+{
+	for (size_t i = 0; !walk->has_all_namespaces && i < walk->table.count; i++)
+		walk_namespace_of(walk, &walk->table.processes[i]);
+	walk->has_all_namespaces = true;
 }
 
 /* A worker has its master's role, which spares reading the modules of each. */
@@ -67,29 +79,72 @@ void walk_add_process(struct walk *walk, struct process *process, bool is_edge)
 	added->uses_io_uring = process->has_io_uring && !process->has_epoll;
 }
 
-pid_t walk_add_holders(struct walk *walk, uint32_t inode, uint32_t netns_inode, bool is_edge)
+/* systemd keeps a copy of each socket that it opens for a service. */
+static bool serves(struct process *process, uint32_t inode, size_t fds)
 {
-	pid_t first = 0;
+	return strcmp(process->name, "systemd") != 0 && process_holds(process, inode, fds) &&
+	       process->pid != getpid();
+}
 
-	/*
-	 * The first pass reads only the first descriptors of the processes in the socket's
-	 * namespace. If that finds no holder, the second reads every descriptor of every process.
+void walk_each_holder(struct walk *walk, uint32_t inode, uint32_t netns_inode,
+		      void (*visit)(void *context, struct process *process), void *context)
+{
+	/* Each pass reads more descriptors than the one before, and runs only if that found none.
 	 */
-	for (int thorough = 0; thorough <= 1 && !first; thorough++) {
+	static const struct {
+		bool in_any_namespace;
+		size_t fds;
+	} passes[] = {{false, PROCESS_FIRST_FDS}, {true, PROCESS_ALL_FDS}};
+	bool has_any = false;
+
+	for (size_t pass = 0; pass < ARRAY_SIZE(passes) && !has_any; pass++) {
 		for (size_t i = 0; i < walk->table.count; i++) {
 			struct process *process = &walk->table.processes[i];
 
-			/* systemd keeps a copy of each socket that it opens for a service. */
-			if ((!thorough && process->netns_inode != netns_inode) ||
-			    !strcmp(process->name, "systemd") || process->pid == getpid() ||
-			    !process_holds(process, inode,
-					   thorough ? PROCESS_ALL_FDS : PROCESS_FIRST_FDS))
-				continue;
-			walk_add_process(walk, process, is_edge);
-			first = first ? first : process->pid;
+			if ((passes[pass].in_any_namespace ||
+			     process->netns_inode == netns_inode) &&
+			    serves(process, inode, passes[pass].fds)) {
+				visit(context, process);
+				has_any = true;
+			}
 		}
 	}
+}
+
+static void keep_first(void *first, struct process *process)
+{
+	if (!*(struct process **)first)
+		*(struct process **)first = process;
+}
+
+struct process *walk_holder_of(struct walk *walk, uint32_t inode, uint32_t netns_inode)
+{
+	struct process *first = NULL;
+
+	walk_each_holder(walk, inode, netns_inode, keep_first, &first);
 	return first;
+}
+
+struct adding {
+	struct walk *walk;
+	bool is_edge;
+	pid_t first;
+};
+
+static void add_holder(void *context, struct process *process)
+{
+	struct adding *adding = context;
+
+	walk_add_process(adding->walk, process, adding->is_edge);
+	adding->first = adding->first ? adding->first : process->pid;
+}
+
+pid_t walk_add_holders(struct walk *walk, uint32_t inode, uint32_t netns_inode, bool is_edge)
+{
+	struct adding adding = {walk, is_edge, 0};
+
+	walk_each_holder(walk, inode, netns_inode, add_holder, &adding);
+	return adding.first;
 }
 
 void walk_add_listener(struct walk *walk, struct survey_listener listener)

@@ -25,6 +25,7 @@ struct walk {
 	struct process_table table;
 	struct netns **namespaces; /* the target's first */
 	size_t namespace_count;
+	bool has_all_namespaces;
 	bool reads_configs;
 	size_t readings;
 	struct other_upstream *others;
@@ -37,6 +38,14 @@ struct walk {
 struct netns *walk_add_namespace(struct walk *walk, uint32_t inode, int diag);
 /* Opens the process's namespace, unless the walk has it already. */
 struct netns *walk_namespace_of(struct walk *walk, const struct process *process);
+/* Opens every namespace that has a process. */
+void walk_open_namespaces(struct walk *walk);
+
+/* Visits the processes that hold the socket. */
+void walk_each_holder(struct walk *walk, uint32_t inode, uint32_t netns_inode,
+		      void (*visit)(void *context, struct process *process), void *context);
+/* The first of them, or NULL. */
+struct process *walk_holder_of(struct walk *walk, uint32_t inode, uint32_t netns_inode);
 
 /* None of these adds a process or a listener twice. A listener brings its holders along. */
 void walk_add_process(struct walk *walk, struct process *process, bool is_edge);
