@@ -23,3 +23,8 @@ bool admission_allows_port(const struct target *target, pid_t pid, uint16_t port
 			return admission_allows(target, pid);
 	return false;
 }
+
+bool admission_is_narrow(const struct target *target)
+{
+	return target->container_count;
+}
