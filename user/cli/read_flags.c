@@ -79,6 +79,11 @@ const char *cli_add_provider(void *field, const char *value)
 	return add_name(field, value);
 }
 
+const char *cli_add_container(void *field, const char *value)
+{
+	return *value ? add_name(field, value) : "the name, pod or id of a container";
+}
+
 struct store *cli_open_store(char *const *paths, size_t count,
 			     const struct store_selection *selection)
 {

@@ -17,7 +17,7 @@ bool cli_read_time(const char *flag, const char *text, const struct zone *zone, 
 bool cli_read_range(const char *since, const char *until, const struct zone *zone,
 		    struct store_query *query);
 
-cli_setter cli_add_path, cli_add_provider; /* struct store_names */
+cli_setter cli_add_path, cli_add_provider, cli_add_container; /* struct store_names */
 
 /* The rows of a flag table that fill the `selection` of a struct options. */
 /* clang-format off */
@@ -28,6 +28,10 @@ cli_setter cli_add_path, cli_add_provider; /* struct store_names */
 	 offsetof(struct options, selection.providers)}, \
 	{"all-requests", NULL, "take every request on the port, not only the callbacks", \
 	 cli_set_switch, offsetof(struct options, selection.all_requests)}
+/* Not for commands about events, whose other attempts may have reached other containers. */
+#define CLI_CONTAINER_FLAG \
+	{"container", "PATTERN", "only requests through containers with this name, pod or id; repeatable", \
+	 cli_add_container, offsetof(struct options, selection.containers)}
 /* clang-format on */
 
 /* Opens a command's FILE operands. NULL after a message, also if there are none. */

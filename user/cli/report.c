@@ -22,11 +22,11 @@ static const char *set_by(void *field, const char *value)
 			return NULL;
 		}
 	}
-	return "hour, host, path, provider or worker";
+	return "hour, host, container, pod, path, provider or worker";
 }
 
 static const struct cli_flag flags[] = {
-	{"by", "KEY", "group by hour, host, path, provider or worker", set_by,
+	{"by", "KEY", "group by hour, host, container, pod, path, provider or worker", set_by,
 	 offsetof(struct options, by)},
 	{"since", "TIME", "only callbacks that arrived from then on: a time, or an age such as 2h",
 	 cli_set_text, offsetof(struct options, since)},
@@ -35,6 +35,7 @@ static const struct cli_flag flags[] = {
 	{"zone", "TZ", "the zone of hours, and of a TIME that names none (default: UTC)",
 	 cli_set_zone, offsetof(struct options, zone)},
 	CLI_SELECTION_FLAGS,
+	CLI_CONTAINER_FLAG,
 	{"full", NULL, "with --by, every segment of each group rather than one line",
 	 cli_set_switch, offsetof(struct options, full)},
 	{"json", NULL, "print JSON", cli_set_switch, offsetof(struct options, json)},
@@ -66,11 +67,12 @@ static bool print_report(struct store *store, const struct store_query *range,
 		report_finish(&text, &scope);
 	fflush(stdout);
 	if (scope.is_empty)
-		cli_warn("no callbacks %s",
-			 range->since_at || range->until_at ? "in that time"
-			 : options->selection.paths.count || options->selection.providers.count
-				 ? "match"
-				 : "were recorded");
+		cli_warn("no callbacks %s", range->since_at || range->until_at ? "in that time"
+					    : options->selection.paths.count ||
+							    options->selection.providers.count ||
+							    options->selection.containers.count
+						    ? "match"
+						    : "were recorded");
 	report_warn_of_losses(&losses, cli_warn);
 	return true;
 }

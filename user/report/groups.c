@@ -9,7 +9,9 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "base/timestamp.h"
+#include "record/container.h"
 #include "record/fields.h"
+#include "record/served.h"
 
 #define GROUPS_MAX 1000
 #define GROUP_OTHER "(other)"
@@ -30,6 +32,8 @@ const struct grouping groupings[] = {
 	[BY_NOTHING] = {"all", 0},
 	[BY_HOUR] = {"hour", 0},
 	[BY_HOST] = {"host", FIELDS_ID},
+	[BY_CONTAINER] = {"container", FIELDS_ID | FIELDS_REQUEST | FIELDS_HOPS},
+	[BY_POD] = {"pod", FIELDS_REQUEST | FIELDS_HOPS},
 	[BY_PATH] = {"path", FIELDS_REQUEST},
 	[BY_PROVIDER] = {"provider", FIELDS_EVENT},
 	[BY_WORKER] = {"worker", FIELDS_ID | FIELDS_HOPS},
@@ -45,6 +49,37 @@ static int64_t hour_start_at(const struct zone *zone, int64_t at)
 	return calendar_floor(at + offset_us, HOUR_US) - offset_us;
 }
 
+/* The host of its last hop. */
+static const char *last_host(const struct record *record)
+{
+	const struct callback *callback = &record->callback;
+	const char *host =
+		callback->hop_count ? callback->hops[callback->hop_count - 1].on_host : "";
+
+	return *host ? host : record->host;
+}
+
+/* A pod's name is the same from every node, and any other container's only on its own host. */
+static const char *container_key(const struct record *record, char key[KEY_SIZE])
+{
+	const struct container *container = served_by(&record->callback);
+	char label[CONTAINER_LABEL_SIZE];
+
+	if (!*container->name)
+		return "";
+	snprintf(key, KEY_SIZE, "%s/%s",
+		 *container->pod ? container_label(container, label) : last_host(record),
+		 container->name);
+	return key;
+}
+
+static const char *pod_key(const struct record *record, char key[KEY_SIZE])
+{
+	const struct container *container = served_by(&record->callback);
+
+	return *container->pod ? container_label(container, key) : "";
+}
+
 static const char *worker_key(const struct record *record, char key[KEY_SIZE])
 {
 	const struct callback *callback = &record->callback;
@@ -56,8 +91,7 @@ static const char *worker_key(const struct record *record, char key[KEY_SIZE])
 
 	if (hop->role != ROLE_APP || hop->pid == NUMBER_NULL)
 		return "";
-	snprintf(key, KEY_SIZE, "%s/%s/%lld", *hop->on_host ? hop->on_host : record->host,
-		 hop->name, (long long)hop->pid);
+	snprintf(key, KEY_SIZE, "%s/%s/%lld", last_host(record), hop->name, (long long)hop->pid);
 	return key;
 }
 
@@ -69,6 +103,10 @@ static const char *key_of(const struct table *table, const struct record *record
 		return timestamp_format(key, hour_at, table->request->zone);
 	case BY_HOST:
 		return record->host;
+	case BY_CONTAINER:
+		return container_key(record, key);
+	case BY_POD:
+		return pod_key(record, key);
 	case BY_PATH:
 		return record->callback.path;
 	case BY_PROVIDER:

@@ -11,6 +11,8 @@ enum group_by {
 	BY_NOTHING,
 	BY_HOUR,
 	BY_HOST,
+	BY_CONTAINER,
+	BY_POD,
 	BY_PATH,
 	BY_PROVIDER,
 	BY_WORKER,

@@ -18,9 +18,10 @@ struct store_names {
 /* Which requests a command is about. All zeroes is the callbacks. docs/callbacks.md has the rule.
  */
 struct store_selection {
-	struct store_names paths;     /* prefixes; only these requests are read */
-	struct store_names providers; /* likewise, in any letter case */
-	bool all_requests;	      /* judge every request that is read */
+	struct store_names paths;      /* prefixes; only these requests are read */
+	struct store_names providers;  /* likewise, in any letter case */
+	struct store_names containers; /* patterns; unlike those, they make no request a callback */
+	bool all_requests;	       /* judge every request that is read */
 };
 
 #define STORE_IDS_MAX 900 /* each is a parameter, of which an older SQLite takes 999 */

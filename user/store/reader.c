@@ -128,6 +128,7 @@ static void tell_unseen(const struct record *request, record_sink *sink, void *c
 	record.unseen.at = request->callback.arrived_at;
 	record.unseen.reason = UNSEEN_TLS_UNREADABLE;
 	record.unseen.count = 1;
+	record.unseen.container = request->callback.container;
 	sink(context, &record);
 }
 
@@ -145,8 +146,7 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 		.to_sort = true,
 	};
 
-	if (selector_narrows(store->selector))
-		wanted.fields |= FIELDS_EVENT | FIELDS_REQUEST | FIELDS_RESULT;
+	wanted.fields |= selector_fields(store->selector);
 	if (store->tiers)
 		tiers_begin_scan(store->tiers);
 
@@ -158,14 +158,16 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 
 		if (is_request && store->tiers)
 			record = tiers_apply(store->tiers, record, &wanted);
-		if (record && record->type == RECORD_CONNECTION)
+		if (!record || !selector_admits(store->selector, record))
+			continue;
+		if (record->type == RECORD_CONNECTION)
 			tell_left_out(left_out_of(left_out, record), &record->connection);
-		if (!is_request || (record && take(store, query, &record->callback)))
+		if (!is_request || take(store, query, &record->callback))
 			sink(context, record);
-		else if (record && judge_is_opaque(&record->callback) &&
+		else if (judge_is_opaque(&record->callback) &&
 			 wanted.types & STORE_TYPE(RECORD_UNSEEN))
 			tell_unseen(record, sink, context);
-		else if (record)
+		else
 			++*left_out_of(left_out, record);
 	}
 	return merge_end(merge);

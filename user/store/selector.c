@@ -6,6 +6,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "record/container.h"
+#include "record/served.h"
 #include "record/sorter.h"
 
 #define EXAMPLES_MAX 8
@@ -22,9 +24,10 @@ struct selector {
 	struct store_selection selection;
 	struct sorter sorter;
 	struct sorter of_providers; /* knows only the paths of the providers that were asked for */
-	uint64_t matched_paths, matched_providers; /* a bit for each of the selection's */
-	bool has_read, has_taken;
-	struct examples providers, callback_paths, other_paths;
+	uint64_t matched_paths, matched_providers,
+		matched_containers; /* a bit for each of the selection's */
+	bool has_placed, has_read, has_taken;
+	struct examples containers, providers, callback_paths, other_paths;
 };
 
 _Static_assert(STORE_NAMES_MAX <= 64, "widen matched_paths");
@@ -40,6 +43,12 @@ struct selector *selector_new(const struct store_selection *selection)
 void selector_free(struct selector *selector)
 {
 	free(selector);
+}
+
+unsigned selector_fields(const struct selector *selector)
+{
+	return (selector_narrows(selector) ? FIELDS_EVENT | FIELDS_REQUEST | FIELDS_RESULT : 0) |
+	       (selector->selection.containers.count ? FIELDS_REQUEST | FIELDS_HOPS : 0);
 }
 
 bool selector_narrows(const struct selector *selector)
@@ -108,6 +117,39 @@ static void note_example(struct examples *examples, const char *text)
 		snprintf(examples->texts[examples->count++], RECORD_PATH_SIZE, "%s", text);
 }
 
+static bool admit_request(struct selector *selector, const struct callback *request)
+{
+	const struct store_names *patterns = &selector->selection.containers;
+	char label[CONTAINER_LABEL_SIZE];
+	uint64_t matched = 0;
+
+	for (size_t i = 0; i < patterns->count; i++)
+		matched |= (uint64_t)served_through(request, patterns->all[i]) << i;
+	note_example(&selector->containers, container_label(served_by(request), label));
+	note_example(&selector->containers, container_label(&request->container, label));
+	selector->matched_containers |= matched;
+	selector->has_placed = true;
+	return matched;
+}
+
+bool selector_admits(struct selector *selector, const struct record *record)
+{
+	const struct store_names *patterns = &selector->selection.containers;
+	const struct container *container =
+		record->type == RECORD_CONNECTION ? &record->connection.container
+		: record->type == RECORD_UNSEEN	  ? &record->unseen.container
+						  : NULL;
+
+	if (!patterns->count)
+		return true;
+	if (record->type == RECORD_CALLBACK)
+		return admit_request(selector, &record->callback);
+	for (size_t i = 0; container && i < patterns->count; i++)
+		if (container_matches(container, patterns->all[i]))
+			return true;
+	return !container || !*container->name;
+}
+
 bool selector_take(struct selector *selector, struct callback *request)
 {
 	const struct store_selection *selection = &selector->selection;
@@ -166,6 +208,9 @@ void selector_warn(const struct selector *selector, complaint *complain)
 {
 	const struct store_selection *selection = &selector->selection;
 
+	if (selector->has_placed)
+		warn_of("container", &selection->containers, selector->matched_containers,
+			&selector->containers, complain);
 	if (!selector->has_read)
 		return;
 

@@ -10,8 +10,13 @@ struct selector;
 struct selector *selector_new(const struct store_selection *selection);
 void selector_free(struct selector *selector);
 
-/* Whether requests are picked by path or provider, for which FIELDS_REQUEST and FIELDS_EVENT count.
- */
+/* The enum field_set that it needs to see. */
+unsigned selector_fields(const struct selector *selector);
+
+/* Whether a record of any type is of the selection's containers, or may be. */
+bool selector_admits(struct selector *selector, const struct record *record);
+
+/* Whether requests are picked by path or provider. */
 bool selector_narrows(const struct selector *selector);
 
 /* Whether the request cannot be sorted until every recognised callback has been learnt. */
@@ -21,5 +26,5 @@ void selector_learn(struct selector *selector, const struct callback *recognised
 /* Sets `is_callback`, and returns whether the request is among those to read. */
 bool selector_take(struct selector *selector, struct callback *request);
 
-/* Warns of each path and provider that no request has matched, and names those that were seen. */
+/* Warns of each of its texts that no request has matched, and names those that were seen. */
 void selector_warn(const struct selector *selector, complaint *complain);
