@@ -21,7 +21,9 @@ OTLP = "http://127.0.0.1:4318"
 HOSTILE_ID = '=HYPERLINK("x"),\'<script>\\\n支付'
 SPAN_KEYS = {"traceId", "spanId", "name", "kind", "startTimeUnixNano", "endTimeUnixNano"}
 CONVENTIONS = {"method": "http.request.method", "path": "url.path", "pid": "process.pid",
-               "status": "http.response.status_code"}
+               "status": "http.response.status_code", "container": "container.name",
+               "container_id": "container.id", "pod": "k8s.pod.name",
+               "pod_namespace": "k8s.namespace.name"}
 VALUE_TYPES = {"stringValue": str, "intValue": str, "doubleValue": (int, float), "boolValue": bool}
 
 

@@ -39,6 +39,10 @@ static const struct {
 	{"path", "url.path"},
 	{"status", "http.response.status_code"},
 	{"pid", "process.pid"},
+	{"container", "container.name"},
+	{"container_id", "container.id"},
+	{"pod", "k8s.pod.name"},
+	{"pod_namespace", "k8s.namespace.name"},
 };
 
 struct spans {
