@@ -116,6 +116,22 @@ static void trouble_gets_a_note(void **state)
 		     "sender_left; not acked; attempt 2; waited 590ms for 10.0.0.7:5432\n");
 }
 
+static void trouble_names_its_container(void **state)
+{
+	(void)state;
+	const struct container pod = {"app", "0f", "pay-7d9f-x2k", "shop"};
+
+	callback(1000)->container = pod;
+	assert_null(strstr(shown(), "pay-7d9f"));
+	callback(600000)->container = pod;
+	assert_holds(shown(), " in shop/pay-7d9f-x2k\n");
+	record_init(&record, RECORD_CONNECTION);
+	record.connection.outcome = CONNECTION_BACKLOG_OVERFLOW;
+	record.connection.count = 2;
+	record.connection.container = pod;
+	assert_holds(shown(), "from several peers to shop/pay-7d9f-x2k\n");
+}
+
 static void not_acked_is_what_diagnosis_calls_a_failure(void **state)
 {
 	(void)state;
@@ -172,8 +188,10 @@ static void the_summary_has_percentiles_and_counts(void **state)
 		totals_add(&totals, &record);
 	}
 	totals_add(&totals, &(struct record){.type = RECORD_LOSS, .loss.events = 7});
-	totals_add(&totals, &(struct record){.type = RECORD_UNSEEN,
-					     .unseen = {0, UNSEEN_IO_URING, "app", 3}});
+	totals_add(&totals,
+		   &(struct record){
+			   .type = RECORD_UNSEEN,
+			   .unseen = {.reason = UNSEEN_IO_URING, .process = "app", .count = 3}});
 	summary_print(out, &totals, &(struct summary){.unbound_probes = 4}, SCOPE_CALLBACKS,
 		      1000000, &plain);
 	assert_holds(end(out), "handler            100    500ms    990ms    1.00s  100% ###");
@@ -191,6 +209,7 @@ int main(void)
 		cmocka_unit_test(every_segment_counts_in_a_column),
 		cmocka_unit_test(every_unseen_reason_has_its_words),
 		cmocka_unit_test(trouble_gets_a_note),
+		cmocka_unit_test(trouble_names_its_container),
 		cmocka_unit_test(not_acked_is_what_diagnosis_calls_a_failure),
 		cmocka_unit_test(a_senders_text_stays_text_within_the_width),
 		cmocka_unit_test(a_clock_is_shown_when_it_changes),

@@ -12,6 +12,7 @@
 #include "base/time.h"
 #include "provider/event_key.h"
 #include "record/judge.h"
+#include "record/served.h"
 #include "report/event.h"
 
 #define FAILED_EVENTS_MAX 200000
@@ -133,6 +134,7 @@ void overview_survey(void *context, const struct record *record)
 		overview->first_at = callback->arrived_at;
 	if (callback->arrived_at > overview->last_at)
 		overview->last_at = callback->arrived_at;
+	overview->has_containers |= *callback->container.name || *served_by(callback)->name;
 	if (judge_is_failure(callback))
 		note_failure(overview, callback);
 }
@@ -381,7 +383,7 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 		return true;
 	overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US);
 	query.types = STORE_TYPE(RECORD_CALLBACK);
-	query.fields = FIELDS_ALL & ~FIELDS_HOPS;
+	query.fields = overview->has_containers ? FIELDS_ALL : FIELDS_ALL & ~FIELDS_HOPS;
 	query.judged_only = true;
 	if (!store_scan(store, &query, overview_add, overview))
 		return false;

@@ -48,6 +48,7 @@ struct overview {
 	struct report_scope scope;
 	int64_t first_at, last_at; /* arrivals; null with no callback */
 	struct failed_event *failed_events;
+	bool has_containers; /* so hops are worth reading */
 
 	struct overview_sums sums;
 	struct percentiles total, segment[SEGMENT_COUNT], lag[LAG_COUNT];

@@ -3,9 +3,11 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "record/container.h"
 #include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
+#include "record/served.h"
 #include "record/spans.h"
 
 #define SHOWN_US MS_US /* a shorter segment gets no bar */
@@ -44,12 +46,14 @@ static void print_heading(const struct html_page *page, const struct record *rec
 {
 	const struct callback *callback = &record->callback;
 	FILE *out = page->out;
+	char label[CONTAINER_LABEL_SIZE];
 
 	fputs("<p class=\"note\">", out);
 	html_print_time(page, callback->arrived_at, HTML_YEAR, HTML_MS_END);
 	print_fact(out, "", record->host);
 	if (callback->hop_count)
 		print_fact(out, "passed on to ", callback->hops[callback->hop_count - 1].on_host);
+	print_fact(out, "in ", container_label(served_by(callback), label));
 	print_fact(out, "", callback->path);
 	print_result(out, callback);
 	fprintf(out, " in %s", TEXT_DURATION(callback->total_us));

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "record/container.h"
 #include "record/names.h"
 
 static const char *const unseen_causes[] = {
@@ -55,7 +56,7 @@ static void format_clock(char out[NOTICE_SIZE], const struct clock_record *clock
 
 static void format_unseen(char out[NOTICE_SIZE], const struct unseen *unseen)
 {
-	char what[48] = "the traffic";
+	char what[48] = "the traffic", label[CONTAINER_LABEL_SIZE];
 
 	if (unseen->count > 0)
 		snprintf(what, sizeof(what), "%" PRId64 " %s%s", unseen->count,
@@ -64,23 +65,26 @@ static void format_unseen(char out[NOTICE_SIZE], const struct unseen *unseen)
 	/* A trace foresees this as it starts, and may yet time the requests. */
 	bool is_foreseen = unseen->count == NUMBER_NULL && unseen->reason == UNSEEN_TLS_UNREADABLE;
 
-	snprintf(out, NOTICE_SIZE, "cannot %s %s%s%s: %s%s", is_foreseen ? "read" : "see", what,
-		 *unseen->process ? " of " : "", unseen->process, unseen_causes[unseen->reason],
+	snprintf(out, NOTICE_SIZE, "cannot %s %s%s%s%s%s: %s%s", is_foreseen ? "read" : "see", what,
+		 *unseen->process ? " of " : "", unseen->process,
+		 *unseen->container.name ? " in " : "", container_label(&unseen->container, label),
+		 unseen_causes[unseen->reason],
 		 is_foreseen ? ", so requests can only be timed" : "");
 }
 
 static void format_connection(char out[NOTICE_SIZE], const struct connection_record *connection)
 {
-	char why[96] = "";
+	char why[96] = "", label[CONTAINER_LABEL_SIZE];
 
 	if (connection->gave_up)
 		snprintf(why, sizeof(why), "; the %s gave up%s%s%s",
 			 party_names[connection->gave_up], *connection->alert ? " (alert: " : "",
 			 connection->alert, *connection->alert ? ")" : "");
-	snprintf(out, NOTICE_SIZE, "%s: %" PRId64 " connection%s from %s%s",
+	snprintf(out, NOTICE_SIZE, "%s: %" PRId64 " connection%s from %s%s%s%s",
 		 connection_outcome_names[connection->outcome], connection->count,
 		 plural(connection->count), *connection->peer ? connection->peer : "several peers",
-		 why);
+		 *connection->container.name ? " to " : "",
+		 container_label(&connection->container, label), why);
 }
 
 bool notice_format(char out[NOTICE_SIZE], const struct record *record)

@@ -8,6 +8,7 @@
 #include "base/timestamp.h"
 #include "diagnose/deadlines.h"
 #include "record/attempt.h"
+#include "record/container.h"
 #include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
@@ -205,11 +206,14 @@ static void print_inside(const struct page *page, const struct callback *callbac
 		      page->out);
 	for (unsigned i = 0; i < callback->hop_count; i++) {
 		const struct hop *hop = &callback->hops[i];
+		char label[CONTAINER_LABEL_SIZE];
 
 		fprintf(page->out, "%s%s", i ? " > " : "  via ",
 			TEXT_SAFE(*hop->name ? hop->name : hop->address));
 		if (hop->pid != NUMBER_NULL)
 			fprintf(page->out, "[%lld]", (long long)hop->pid);
+		if (*container_label(&hop->container, label))
+			fprintf(page->out, " in %s", TEXT_SAFE(label));
 		if (*hop->on_host)
 			fprintf(page->out, " on %s", TEXT_SAFE(hop->on_host));
 		if (hop->opaque == TRUTH_TRUE)

@@ -7,10 +7,12 @@
 #include "base/array.h"
 #include "base/time.h"
 #include "base/timestamp.h"
+#include "record/container.h"
 #include "record/fields.h"
 #include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
+#include "record/served.h"
 #include "view/terminal/notices.h"
 
 #define HEADER_EVERY_ROWS 40
@@ -128,6 +130,7 @@ static void remark_on_delay(struct note *note, const struct callback *c)
 static void print_note(FILE *out, const struct callback *c, bool id_in_row)
 {
 	struct note note = {.out = out};
+	char label[CONTAINER_LABEL_SIZE];
 
 	if (c->outcome && c->outcome != OUTCOME_ANSWERED)
 		remark(&note, "%s", outcome_names[c->outcome]);
@@ -142,7 +145,11 @@ static void print_note(FILE *out, const struct callback *c, bool id_in_row)
 	if (c->attempt > 1)
 		remark(&note, "attempt %" PRId64, c->attempt);
 	remark_on_delay(&note, c);
-	if (*c->event_id && !id_in_row && (note.column || c->total_us >= SLOW_US))
+	if (!note.column && c->total_us < SLOW_US)
+		return;
+	if (*container_label(served_by(c), label))
+		remark(&note, "in %s", label);
+	if (*c->event_id && !id_in_row)
 		remark(&note, "event %s", c->event_id);
 	if (note.column)
 		fputc('\n', out);
