@@ -129,7 +129,7 @@ static bool try_encodings(struct chooser *chooser, struct bill_choice *choice)
 	for (size_t i = 0; !chooser->is_orders && i < bill_layout_count; i++) {
 		const struct bill_layout *layout = &bill_layouts[i];
 		struct sheet_file *decoded =
-			layout->encoding ? sheet_decode(chooser->file, layout->encoding) : NULL;
+			layout->is_gb18030 ? sheet_decode_gb18030(chooser->file) : NULL;
 
 		if (decoded && try_layout(chooser, layout, decoded, choice)) {
 			sheet_close(chooser->file);
@@ -246,9 +246,8 @@ static bool settle_header(struct bill_choice *choice, struct sheet_header *heade
 	size_t first_id = SHEET_ABSENT;
 
 	if (table->bad_line) {
-		table->file->complain("%s is not %s, as %s is; download it again",
-				      SHEET_PLACE(table, table->bad_line), choice->layout->encoding,
-				      choice->layout->title);
+		table->file->complain("%s is not GB18030, as %s is; download it again",
+				      SHEET_PLACE(table, table->bad_line), choice->layout->title);
 		return false;
 	}
 	for (int use = 0; use < USE_COUNT; use++) {

@@ -45,7 +45,7 @@ struct bill_layout {
 	const char *providers[BILL_PROVIDERS_MAX];
 	enum bill_clock clock;
 	enum date_order order; /* unless a date or --date-order says otherwise */
-	const char *encoding;  /* as downloaded, if that is not UTF-8 */
+	bool is_gb18030;       /* as downloaded; that includes GBK */
 	const char *zone;      /* of times that name none; it goes before --zone */
 	const char *own_word;  /* an abbreviation in USE_ZONE that stands for `zone` here */
 	const char *totals;    /* the first cell of a second header, above one row of totals */

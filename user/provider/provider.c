@@ -70,8 +70,6 @@ struct provider_set *provider_set_new(const struct provider_route *routes, size_
 		provider_set_free(set);
 		return NULL;
 	}
-	if (!set->scanner->gbk && warn)
-		warn("the C library has no GB18030 module, so Chinese text in GBK bodies is garbled");
 	return set;
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/gb18030.h"
 #include "base/memory.h"
 #include "base/utf8.h"
 #include "provider/scan_form.h"
@@ -19,10 +20,6 @@ struct scanner *scanner_new(void)
 
 	wanted_add(&scanner->wanted, "form:charset|form:_input_charset|form:encoding", true,
 		   &scanner->form_charset);
-	/* GB18030 contains GBK, which contains GB2312. */
-	scanner->gbk = iconv_open("UTF-8", "GB18030");
-	if ((intptr_t)scanner->gbk == -1)
-		scanner->gbk = NULL;
 	if (!scan_xml_init(&scanner->xml)) {
 		scanner_free(scanner);
 		return NULL;
@@ -34,8 +31,6 @@ void scanner_free(struct scanner *scanner)
 {
 	if (!scanner)
 		return;
-	if (scanner->gbk)
-		iconv_close(scanner->gbk);
 	scan_xml_free(&scanner->xml);
 	free(scanner);
 }
@@ -57,13 +52,10 @@ bool scan_declares_gbk(const char *text, size_t length, const char *key)
 /* Converts into scanner->utf8, leaving out each byte that is not GBK, and returns the length. */
 static size_t from_gbk(struct scanner *scanner, const char *text, size_t length)
 {
-	char *in = (char *)text, *out = scanner->utf8;
-	size_t room = sizeof(scanner->utf8);
+	char *out = scanner->utf8;
 
-	while (length && iconv(scanner->gbk, &in, &length, &out, &room) == (size_t)-1) {
-		in++;
-		length--;
-	}
+	for (size_t at = 0; at < length; at++)
+		at += gb18030_to_utf8(text + at, length - at, &out);
 	return out - scanner->utf8;
 }
 
@@ -75,7 +67,7 @@ static void convert_form(struct scanner *scanner, bool is_gbk)
 
 	if (charset)
 		is_gbk = scan_declares_gbk(charset->value, charset->value_length, "");
-	if (!is_gbk || !scanner->gbk)
+	if (!is_gbk)
 		return;
 	for (struct wanted_field *field = wanted->fields; field < wanted->fields + wanted->count;
 	     field++) {
@@ -104,7 +96,7 @@ void scan_body(struct scanner *scanner, const char *body, size_t length, bool wh
 	if (*body == '{' || *body == '[') {
 		scanner->wanted.body_source = WANTED_SOURCE_JSON;
 		/* The second byte of a GBK character can be a backslash. */
-		if (is_gbk && scanner->gbk)
+		if (is_gbk)
 			scan_json(&scanner->wanted, scanner->utf8, from_gbk(scanner, body, length));
 		else
 			scan_json(&scanner->wanted, body, length);
@@ -115,9 +107,8 @@ void scan_body(struct scanner *scanner, const char *body, size_t length, bool wh
 			"encoding=");
 		/* expat would stop at the first byte that is not UTF-8. */
 		scan_xml(&scanner->xml, &scanner->wanted, scanner->utf8,
-			 is_gbk && scanner->gbk
-				 ? from_gbk(scanner, body, length)
-				 : utf8_copy(scanner->utf8, sizeof(scanner->utf8), body, length));
+			 is_gbk ? from_gbk(scanner, body, length)
+				: utf8_copy(scanner->utf8, sizeof(scanner->utf8), body, length));
 	} else {
 		scanner->wanted.body_source = WANTED_SOURCE_FORM;
 		scan_form(&scanner->wanted, body, length, whole);

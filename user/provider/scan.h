@@ -4,8 +4,6 @@
  */
 #pragma once
 
-#include <iconv.h>
-
 #include "provider/limits.h"
 #include "provider/scan_xml.h"
 #include "provider/wanted.h"
@@ -14,11 +12,10 @@ struct scanner {
 	struct wanted wanted;
 	struct wanted_choices form_charset;
 	struct scan_xml xml;
-	iconv_t gbk; /* NULL where the C library has no such module */
 	char utf8[3 * PROVIDER_BODY_MAX + 1];
 };
 
-/* Opens files, so call it before the sandbox. Scanning then opens none. NULL on failure. */
+/* NULL on failure. */
 struct scanner *scanner_new(void);
 void scanner_free(struct scanner *scanner);
 

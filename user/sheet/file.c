@@ -1,12 +1,12 @@
 #include "sheet/file.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/gb18030.h"
 #include "base/memory.h"
 #include "sheet/archive.h"
 #include "sheet/json.h"
@@ -194,31 +194,22 @@ void sheet_close(struct sheet_file *file)
 	free(file);
 }
 
-static void decode_table(iconv_t converter, const struct sheet_table *from, struct sheet_table *to)
+static void decode_table(const struct sheet_table *from, struct sheet_table *to)
 {
-	/* Two bytes of GB18030 become four of UTF-8 at most. */
-	size_t left = from->length, room = 2 * left;
-	char *in = from->text, *out = memory_checked(malloc(room + 1));
+	char *out = to->text = memory_checked(malloc(2 * from->length + 1));
+	size_t taken = gb18030_to_utf8(from->text, from->length, &out);
 
-	to->text = out;
-	if (iconv(converter, &in, &left, &out, &room) == (size_t)-1) {
+	if (taken < from->length) {
 		to->bad_line = 1;
-		for (const char *at = from->text; at < in; at++)
-			to->bad_line += *at == '\n';
+		for (size_t at = 0; at < taken; at++)
+			to->bad_line += from->text[at] == '\n';
 	}
 	*out = '\0';
 	to->length = out - to->text;
 }
 
-struct sheet_file *sheet_decode(const struct sheet_file *file, const char *encoding)
+struct sheet_file *sheet_decode_gb18030(const struct sheet_file *file)
 {
-	iconv_t converter = iconv_open("UTF-8", encoding);
-
-	if ((intptr_t)converter == -1 && errno == ENOMEM)
-		memory_exhausted();
-	if ((intptr_t)converter == -1)
-		return NULL;
-
 	struct sheet_file *decoded = new_file(file->path, file->complain);
 
 	for (size_t i = 0; i < file->table_count; i++) {
@@ -232,8 +223,7 @@ struct sheet_file *sheet_decode(const struct sheet_file *file, const char *encod
 		*to = (struct sheet_table){.name = memory_checked(strdup(from->name)),
 					   .unit = from->unit,
 					   .file = decoded};
-		decode_table(converter, from, to);
+		decode_table(from, to);
 	}
-	iconv_close(converter);
 	return decoded;
 }

@@ -12,7 +12,7 @@ struct sheet_file *sheet_open(const char *path, const char *const *paths, compla
 void sheet_close(struct sheet_file *file);
 
 /*
- * Gives a file with the delimited tables of `file`, converted from `encoding`. One that has a bad
- * byte ends there, and has `bad_line` set. NULL if the C library lacks that encoding.
+ * Gives a file with the delimited tables of `file`, converted from GB18030. One that has a bad byte
+ * ends there, and has `bad_line` set.
  */
-struct sheet_file *sheet_decode(const struct sheet_file *file, const char *encoding);
+struct sheet_file *sheet_decode_gb18030(const struct sheet_file *file);

@@ -25,7 +25,7 @@ struct sheet_table {
 	/* Delimited text is split at each scan, because its separator is not known beforehand. */
 	char *text;
 	size_t length;
-	int64_t bad_line; /* at which sheet_decode had to stop, or 0 */
+	int64_t bad_line; /* at which sheet_decode_gb18030 had to stop, or 0 */
 	/* Any other table is a grid, which holds only the cells that are not empty. */
 	struct sheet_grid_row *rows;
 	struct sheet_grid_cell *cells;
