@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 from xml.sax.saxutils import escape
 
-from recordings import BUILD, lines, traced
+from recordings import HOOKLAG, lines, traced
 
 CASES = Path(__file__).resolve().parents[1] / "cases/bills"
 PAID = "2026-12-26T10:59:57"
@@ -20,7 +20,7 @@ def run(content, *flags, flag="--deliveries", **named):
     path, piped = (content, b"") if isinstance(content, Path) else ("-", content)
     with NamedTemporaryFile("w", suffix=".jsonl") as records:
         print(lines(traced(0, 1)), end="", file=records, flush=True)
-        done = subprocess.run([BUILD / "hooklag", "reconcile", "--json", flag, path, *flags,
+        done = subprocess.run([HOOKLAG, "reconcile", "--json", flag, path, *flags,
                                records.name], input=piped, capture_output=True, **named)
     done.stderr = done.stderr.decode()
     return done

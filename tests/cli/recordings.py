@@ -1,6 +1,7 @@
 """Made-up records, saved as JSON Lines or as a database, for the commands that read them."""
 import itertools
 import json
+import os
 import sqlite3
 import subprocess
 from contextlib import closing
@@ -8,6 +9,7 @@ from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
+HOOKLAG = BUILD.parent / os.environ.get("HOOKLAG_BINARY", "build/hooklag")
 START = datetime(2026, 3, 14, 9, tzinfo=timezone.utc)
 _serials = itertools.count()
 
@@ -65,7 +67,7 @@ def save(path, records):
 
 
 def hooklag(*arguments, **named):
-    return subprocess.run([BUILD / "hooklag", *map(str, arguments)], capture_output=True,
+    return subprocess.run([HOOKLAG, *map(str, arguments)], capture_output=True,
                           text=True, **named)
 
 

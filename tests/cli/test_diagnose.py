@@ -2,11 +2,10 @@
 import json
 import subprocess
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 
 import pytest
+from recordings import HOOKLAG
 
-HOOKLAG = Path(__file__).resolve().parents[2] / "build/hooklag"
 START = datetime(2026, 3, 1, 9, tzinfo=timezone(timedelta(hours=8)))
 
 

@@ -10,7 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from recordings import BUILD, at, callback, hooklag, mark, save, sql
+from recordings import HOOKLAG, at, callback, hooklag, mark, save, sql
 
 
 def wait_for(condition):
@@ -64,7 +64,7 @@ class Home:
     @contextmanager
     def following(self, *flags):
         with self.out.open("w") as out, self.err.open("w") as err, subprocess.Popen(
-                [BUILD / "hooklag", "export", *(flags or ["--json"]), "--follow", self.database],
+                [HOOKLAG, "export", *(flags or ["--json"]), "--follow", self.database],
                 stdout=out, stderr=err, env={}) as process:
             try:
                 yield process

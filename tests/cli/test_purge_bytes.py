@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from recordings import BUILD, as_json, at, callback, mark, refusal, save, sql, traced
+from recordings import HOOKLAG, as_json, at, callback, mark, refusal, save, sql, traced
 
 TOKEN = re.compile(rb"<[0-9a-f]{10}>")
 ORDER = "order-to-erase"
@@ -137,7 +137,7 @@ def test_a_writer_brings_nothing_back(path, flags, where):
 def purge_under_strace(injection, *arguments, **named):
     call = injection.partition(":")[0]
     return subprocess.run(["strace", "-o", "/dev/null", f"-etrace={call}", f"-einject={injection}",
-                           BUILD / "hooklag", "purge", *arguments], stdout=subprocess.DEVNULL,
+                           HOOKLAG, "purge", *arguments], stdout=subprocess.DEVNULL,
                           **named)
 
 

@@ -14,7 +14,7 @@ import pytest
 
 import every_field
 import released
-from recordings import BUILD, as_json, hooklag, sql
+from recordings import HOOKLAG, as_json, hooklag, sql
 
 CALLBACKS = released.first_callbacks()
 EVENT_IDS = list(dict.fromkeys(each["event_id"] for each in CALLBACKS if each["event_id"]))
@@ -79,7 +79,7 @@ def home():
     """A directory that other users can enter, with a copy of hooklag beside it."""
     with tempfile.TemporaryDirectory() as top:
         os.chmod(top, 0o755)
-        shutil.copy(BUILD / "hooklag", top)
+        shutil.copy(HOOKLAG, top)
         Path(top, "home").mkdir(0o755)
         yield Path(top, "home")
 
@@ -199,7 +199,7 @@ def test_what_a_newer_release_added_is_passed_over_and_kept(tmp_path):
     ("commands", released.commands_of), ("flags", released.flags_of),
     ("alerts", released.alerts_of)])
 def test_the_command_line_still_offers(kind, offered_by):
-    assert released.offered(kind) - offered_by(BUILD / "hooklag") == set()
+    assert released.offered(kind) - offered_by(HOOKLAG) == set()
 
 
 def test_records_keep_their_fields():

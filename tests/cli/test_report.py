@@ -10,8 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from recordings import (BUILD, as_json, at, callback, hooklag, lines, mark, record, refusal,
-                        refused, save, sql, traced)
+from recordings import (BUILD, HOOKLAG, as_json, at, callback, hooklag, lines, mark, record,
+                        refusal, refused, save, sql, traced)
 
 either_kind = pytest.mark.parametrize("name", ["a.db", "a.jsonl"])
 
@@ -126,7 +126,7 @@ def test_a_database_can_be_read_while_it_is_locked(tmp_path):
 
 def test_a_long_run_shows_progress_on_a_terminal_only():
     ours, terminal = os.openpty()
-    runs = [subprocess.Popen([BUILD / "hooklag", "report", "-"], stdin=subprocess.PIPE, text=True,
+    runs = [subprocess.Popen([HOOKLAG, "report", "-"], stdin=subprocess.PIPE, text=True,
                              stdout=subprocess.PIPE, stderr=stderr)
             for stderr in (terminal, subprocess.PIPE)]
     for run in runs:

@@ -2,12 +2,11 @@
 import json
 import re
 import subprocess
-from pathlib import Path
 
 import pytest
 import yaml
+from recordings import HOOKLAG
 
-HOOKLAG = Path(__file__).resolve().parents[2] / "build/hooklag"
 ALERTS = {
     "HooklagSegmentSlow", "HooklagLagHigh", "HooklagInstanceSlow", "HooklagEdgeRejections",
     "HooklagNotAcknowledged", "HooklagEventFailingRepeatedly", "HooklagBacklogOverflow",

@@ -11,7 +11,7 @@ from .process import IN_GUEST
 
 ROOT = Path(__file__).resolve().parents[3]
 RECEIVERS = ROOT / "tests/receivers"
-HOOKLAG = ROOT / "build/hooklag"
+HOOKLAG = ROOT / os.environ.get("HOOKLAG_BINARY", "build/hooklag")
 # Names localhost, 127.0.0.1 and ::1, and is its own authority.
 CERT = ROOT / "build/receivers/cert.pem"
 KEY = ROOT / "build/receivers/key.pem"
