@@ -107,12 +107,28 @@ static void the_user_must_exist_and_not_be_root(void **state)
 	assert_int_equal(user.uid, 1);
 }
 
+static void the_user_may_be_a_number(void **state)
+{
+	static const char *const bad[] = {"0",	"7:0", "",   "7:",	   ":7",
+					  "-1", "7x",  " 7", "4294967295", "4294967296"};
+	struct sandbox_user user;
+
+	(void)state;
+	assert_true(sandbox_find_user("70000", &user));
+	assert_true(user.uid == 70000 && user.gid == 70000);
+	assert_true(sandbox_find_user("70000:12", &user));
+	assert_true(user.uid == 70000 && user.gid == 12);
+	for (size_t i = 0; i < sizeof(bad) / sizeof(*bad); i++)
+		assert_false(sandbox_find_user(bad[i], &user));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nothing_new_can_be_reached),
 		cmocka_unit_test(the_collectors_work_is_allowed),
 		cmocka_unit_test(the_user_must_exist_and_not_be_root),
+		cmocka_unit_test(the_user_may_be_a_number),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

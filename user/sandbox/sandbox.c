@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <pwd.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/capability.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -63,6 +66,26 @@ static const struct {
 	{SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETLKW},
 };
 
+static const char *read_id(const char *text, unsigned *id)
+{
+	size_t digits = strspn(text, "0123456789");
+	unsigned long long number = strtoull(text, NULL, 10);
+
+	*id = (unsigned)number;
+	/* To setresuid, the highest id means "no change". */
+	return digits && number && number < UINT_MAX ? text + digits : NULL;
+}
+
+static bool read_ids(const char *text, struct sandbox_user *user)
+{
+	const char *rest = read_id(text, &user->uid);
+
+	user->gid = user->uid;
+	if (rest && *rest == ':')
+		rest = read_id(rest + 1, &user->gid);
+	return rest && !*rest;
+}
+
 bool sandbox_find_user(const char *name, struct sandbox_user *user)
 {
 	if (!name) {
@@ -73,7 +96,9 @@ bool sandbox_find_user(const char *name, struct sandbox_user *user)
 
 	const struct passwd *entry = getpwnam(name);
 
-	if (!entry || !entry->pw_uid)
+	if (!entry)
+		return read_ids(name, user);
+	if (!entry->pw_uid)
 		return false;
 	*user = (struct sandbox_user){entry->pw_uid, entry->pw_gid};
 	return true;

@@ -10,7 +10,10 @@ struct sandbox_user {
 	gid_t gid;
 };
 
-/* NULL is the present user, or `nobody` in place of root. False for root or an unknown name. */
+/*
+ * `name` may also be "UID" or "UID:GID". NULL is the present user, or `nobody` in place of root.
+ * False for root or an unknown name.
+ */
 bool sandbox_find_user(const char *name, struct sandbox_user *user);
 
 /* What sandbox_enter does, but with no filter of system calls. */
