@@ -56,15 +56,21 @@ static bool parse_fixed(const char *name, int *offset_s)
 	return !*end && hours <= 14 && minutes < 60;
 }
 
+static const char *data_directory(void)
+{
+	const char *directory = getenv("TZDIR");
+
+	return directory && *directory ? directory : "/usr/share/zoneinfo";
+}
+
 /* The C library silently treats an unknown zone as UTC, so look for the zone's file first. */
 static bool is_installed(const char *name)
 {
-	const char *directory = getenv("TZDIR");
 	char path[512], magic[4];
 
 	if (!isalpha((unsigned char)*name) || strstr(name, ".."))
 		return false;
-	snprintf(path, sizeof(path), "%s/%s", directory ? directory : "/usr/share/zoneinfo", name);
+	snprintf(path, sizeof(path), "%s/%s", data_directory(), name);
 
 	FILE *file = fopen(path, "re");
 	bool found = file && fread(magic, sizeof(magic), 1, file) && !memcmp(magic, "TZif", 4);
@@ -140,6 +146,25 @@ struct zone *zone_load(const char *name)
 	}
 	sample_named(zone, name);
 	return zone;
+}
+
+bool zone_is_place(const char *name)
+{
+	static const char *const areas[] = {"Africa/", "America/",  "Antarctica/", "Arctic/",
+					    "Asia/",   "Atlantic/", "Australia/",  "Brazil/",
+					    "Canada/", "Chile/",    "Etc/",	   "Europe/",
+					    "Indian/", "Mexico/",   "Pacific/",	   "US/"};
+
+	for (size_t i = 0; i < ARRAY_SIZE(areas); i++)
+		if (!strncasecmp(name, areas[i], strlen(areas[i])))
+			return true;
+	return false;
+}
+
+bool zone_has_data(void)
+{
+	/* A host may have kept only UTC, or only its own zone. */
+	return is_installed("Asia/Manila") && is_installed("America/New_York");
 }
 
 void zone_free(struct zone *zone)

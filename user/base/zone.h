@@ -1,6 +1,7 @@
 /* Time zones. A loaded zone needs no file and no system call, so it works in the sandbox. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,14 @@ struct zone;
 struct zone *zone_load(const char *name);
 struct zone *zone_fixed(int offset_s);
 void zone_free(struct zone *zone);
+
+/* Whether the name has the form of "Asia/Manila", even if zone_load does not know it. */
+bool zone_is_place(const char *name);
+
+/* Without the data, zone_load knows only offsets. A message then asks for ZONE_WITHOUT_DATA. */
+bool zone_has_data(void);
+#define ZONE_WITHOUT_DATA                                                                          \
+	"an offset such as +08:00, because this host has no zone data; for names, install tzdata or set TZDIR"
 
 /* Seconds east of UTC at that instant. A NULL zone is UTC. */
 int zone_offset_s(const struct zone *zone, int64_t at);

@@ -27,6 +27,8 @@ struct bill_times {
 	const struct bill_options *options;
 	const struct sheet_header *header;
 	struct zone *layout_zone, *title_zones[USE_COUNT];
+	bool has_unknown_zone[USE_COUNT]; /* in its title */
+	bool has_zone_data;
 	struct zone_word words[WORDS_MAX];
 	size_t word_count;
 	enum date_order order;
@@ -44,17 +46,39 @@ struct bill_times *bill_times_begin(const struct bill_choice *choice,
 	times->choice = choice;
 	times->options = options;
 	times->order = options->order;
+	times->has_zone_data = zone_has_data();
 	times->layout_zone = choice->layout->zone ? zone_load(choice->layout->zone) : NULL;
 	return times;
+}
+
+static void warn_of_unknown_zone(const struct bill_times *times, const char *name)
+{
+	if (times->options->zone)
+		times->options->complain(
+			"warning: %s names the unknown zone '%s'%s; it is read as that of --zone",
+			times->header->body.table->name, TEXT_SAFE(name),
+			zone_is_place(name) && !times->has_zone_data ? " (this host lacks tzdata)"
+								     : "");
+}
+
+static void read_title_zone(struct bill_times *times, enum column_use use)
+{
+	char name[SHEET_CELL_SIZE];
+	bool is_named = sheet_title_zone(times->header->titles[use], name);
+
+	zone_free(times->title_zones[use]);
+	times->title_zones[use] = is_named ? zone_load(name) : NULL;
+	/* Any other note with a slash, such as (dd/mm/yyyy), is no zone. */
+	times->has_unknown_zone[use] = is_named && !times->title_zones[use] && zone_is_place(name);
+	if (times->has_unknown_zone[use])
+		warn_of_unknown_zone(times, name);
 }
 
 void bill_times_enter(struct bill_times *times, const struct sheet_header *header)
 {
 	times->header = header;
-	for (size_t i = 0; i < ARRAY_SIZE(time_uses); i++) {
-		zone_free(times->title_zones[time_uses[i]]);
-		times->title_zones[time_uses[i]] = sheet_title_zone(header->titles[time_uses[i]]);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(time_uses); i++)
+		read_title_zone(times, time_uses[i]);
 }
 
 void bill_times_end(struct bill_times *times)
@@ -126,10 +150,8 @@ static const struct zone_word *find_word(struct bill_times *times, const char *t
 		word->zones[i] = zone_fixed(offsets_s[i]);
 	if (!word->count && (word->zones[0] = zone_load(is_own ? layout->zone : text)))
 		word->count = 1;
-	if (!word->count && times->options->zone)
-		times->options->complain(
-			"warning: %s names the unknown zone '%s'; it is read as that of --zone",
-			times->header->body.table->name, TEXT_SAFE(text));
+	if (!word->count)
+		warn_of_unknown_zone(times, text);
 	return word;
 }
 
@@ -183,6 +205,8 @@ static const struct zone *zone_of(const struct bill_times *times, enum column_us
 {
 	const struct zone *own = times->choice->layout->own_word ? NULL : times->layout_zone;
 
+	if (times->has_unknown_zone[use])
+		return times->options->zone;
 	return times->title_zones[use] ?: own ?: times->options->zone;
 }
 
@@ -226,11 +250,17 @@ struct bill_time bill_read_time(struct bill_times *times, const char *const cell
 	} else if (result == TIMESTAMP_NO_ZONE && times->word_count == WORDS_MAX) {
 		time.use = USE_ZONE;
 		time.fault = "is one of over 64 zones in the file; export it in one";
+	} else if (result == TIMESTAMP_NO_ZONE && !times->has_zone_data) {
+		time.use = *cells[USE_ZONE] ? USE_ZONE : use;
+		time.fault = "needs --zone; give " ZONE_WITHOUT_DATA;
 	} else if (result == TIMESTAMP_NO_ZONE && *cells[USE_ZONE]) {
 		time.use = USE_ZONE;
 		time.fault =
 			"is ambiguous, or unknown; give the zone that it stands for, as in --zone "
 			"Asia/Kolkata";
+	} else if (result == TIMESTAMP_NO_ZONE && times->has_unknown_zone[use]) {
+		time.fault =
+			"is under a header whose zone is unknown; give it, as in --zone Asia/Manila";
 	}
 	return time;
 }

@@ -12,7 +12,9 @@ const char *cli_set_zone(void *field, const char *value)
 
 	zone_free(*zone);
 	*zone = zone_load(value);
-	return *zone ? NULL : "a zone such as Asia/Manila, UTC or +08:00";
+	if (*zone)
+		return NULL;
+	return zone_has_data() ? "a zone such as Asia/Manila, UTC or +08:00" : ZONE_WITHOUT_DATA;
 }
 
 bool cli_read_time(const char *flag, const char *text, const struct zone *zone, int64_t *at)

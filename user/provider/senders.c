@@ -86,9 +86,8 @@ static bool init_route(struct senders *senders, struct sender *sender,
 	if (route->zone)
 		sender->zone = zone_load(route->zone);
 	if (route->zone && !sender->zone) {
-		snprintf(error, size,
-			 "unknown time zone '%s'; write one like Asia/Manila or +08:00",
-			 route->zone);
+		snprintf(error, size, "unknown time zone '%s'; write %s", route->zone,
+			 zone_has_data() ? "one like Asia/Manila or +08:00" : ZONE_WITHOUT_DATA);
 		return false;
 	}
 	for (size_t i = 0; route->name && i < profile_count; i++)

@@ -173,21 +173,18 @@ void sheet_find_header(const struct sheet_table *table,
 	free(search.names);
 }
 
-struct zone *sheet_title_zone(const char *cell)
+bool sheet_title_zone(const char *cell, char name[SHEET_CELL_SIZE])
 {
 	char folded[SHEET_CELL_SIZE];
 	const char *title = sheet_fold(folded, cell);
 	const char *note = strpbrk(title, "([");
 	size_t length = strlen(title);
-	char name[SHEET_CELL_SIZE];
 
 	if (length > 3 && !strcasecmp(title + length - 3, "UTC"))
-		return zone_load("UTC");
+		return snprintf(name, SHEET_CELL_SIZE, "UTC");
 	if (!note)
-		return NULL;
-	snprintf(name, sizeof(name), "%.*s", (int)strcspn(note + 1, ")]"), note + 1);
+		return false;
+	snprintf(name, SHEET_CELL_SIZE, "%.*s", (int)strcspn(note + 1, ")]"), note + 1);
 	/* Names such as EST are refused, because people also write them for summer time. */
-	return strpbrk(name, "/+-") || !strcasecmp(name, "UTC") || !strcasecmp(name, "GMT")
-		       ? zone_load(name)
-		       : NULL;
+	return strpbrk(name, "/+-") || !strcasecmp(name, "UTC") || !strcasecmp(name, "GMT");
 }

@@ -1,7 +1,6 @@
 /* Finds a table's header, its separator and the wanted columns. */
 #pragma once
 
-#include "base/zone.h"
 #include "sheet/scan.h"
 
 #define SHEET_COLUMNS_MAX 16
@@ -35,5 +34,5 @@ void sheet_find_header(const struct sheet_table *table,
  */
 bool sheet_is_better_header(const struct sheet_header *next, const struct sheet_header *best);
 
-/* The zone that a title such as "Sent at (UTC+8)" names, or NULL. The caller frees it. */
-struct zone *sheet_title_zone(const char *cell);
+/* Gives what may be a zone's name in a title such as "Sent at (UTC+8)". False if it has none. */
+bool sheet_title_zone(const char *cell, char name[SHEET_CELL_SIZE]);
