@@ -2,6 +2,7 @@
 import contextlib
 import http.server
 import json
+import shutil
 import signal
 import socket
 import ssl
@@ -9,11 +10,10 @@ import subprocess
 import threading
 import time
 import urllib.request
-from pathlib import Path
 
 import pytest
+from recordings import HOOKLAG
 
-HOOKLAG = Path(__file__).resolve().parents[2] / "build/hooklag"
 PHASES = ("dns_ms", "tcp_ms", "tls_ms", "wait_ms")
 ANSWERS = {
     "/page": (200, {}, b"<!DOCTYPE html><title>Just a moment...</title>"),
@@ -78,13 +78,13 @@ def pki(tmp_path_factory):
     return folder
 
 
-def run(*arguments):
+def run(*arguments, env=None):
     return subprocess.run([HOOKLAG, "probe", *map(str, arguments)], capture_output=True,
-                          text=True, timeout=20)
+                          text=True, timeout=20, env=env)
 
 
-def probe(*arguments):
-    done = run("--json", *arguments)
+def probe(*arguments, env=None):
+    done = run("--json", *arguments, env=env)
     [result] = map(json.loads, done.stdout.splitlines())
     assert done.returncode == (result["problem"] is not None) == (result["error"] is not None)
     return result
@@ -112,6 +112,27 @@ def test_a_bad_chain_is_named_and_gets_no_request(pki, chain, trusted, name, wor
     assert (result["chain_ok"], result["problem"], result["status"]) == (False, "chain", None)
     assert words in result["error"] and result["tcp_ms"] is not None
     assert not server.methods
+
+
+@pytest.mark.parametrize("variable", ["SSL_CERT_FILE", "CURL_CA_BUNDLE", "SSL_CERT_DIR"])
+def test_the_environment_names_authorities(pki, tmp_path, variable):
+    shutil.copy(pki / "root.pem", tmp_path)
+    subprocess.run(["openssl", "rehash", tmp_path], check=True)
+    env = {variable: f"/absent:{tmp_path}" if variable == "SSL_CERT_DIR" else pki / "root.pem"}
+    with serving(pki / "full.pem") as server:
+        url = f"https://{server.address}/"
+        assert probe(url, env=env)["chain_ok"]
+        assert probe("--cacert", "/etc/ssl/certs/ca-certificates.crt", url,
+                     env=env)["problem"] == "chain"
+
+
+def test_parsing_the_authorities_is_no_part_of_the_try(pki, tmp_path):
+    (tmp_path / "many.pem").write_text((pki / "root.pem").read_text() * 2000)
+    with serving(pki / "full.pem") as server:
+        started_s = time.monotonic()
+        result = probe("--cacert", tmp_path / "many.pem", f"https://{server.address}/")
+        run_ms = (time.monotonic() - started_s) * 1000
+    assert result["chain_ok"] and result["total_ms"] < run_ms / 2
 
 
 @pytest.mark.parametrize("path, problem", [

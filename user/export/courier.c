@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/authorities.h"
 #include "base/complaint.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -124,8 +125,23 @@ static void set_transfer(struct courier *courier)
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, keep);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, &courier->body);
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, courier->problem);
-	if (courier->options.cacert)
-		curl_easy_setopt(curl, CURLOPT_CAINFO, courier->options.cacert);
+}
+
+static bool set_authorities(struct courier *courier)
+{
+	struct authorities host = authorities_of_host();
+	const char *file = courier->options.cacert ?: host.file;
+
+	if (!file && !host.folders && endpoint_uses_tls(courier->endpoint)) {
+		courier->options.complain("cannot export to %s: " AUTHORITIES_MISSING,
+					  courier->endpoint->shown);
+		return false;
+	}
+	curl_easy_setopt(courier->curl, CURLOPT_CAINFO, file);
+	curl_easy_setopt(courier->curl, CURLOPT_CAPATH, host.folders);
+	curl_easy_setopt(courier->curl, CURLOPT_PROXY_CAINFO, host.file ?: file);
+	curl_easy_setopt(courier->curl, CURLOPT_PROXY_CAPATH, host.folders);
+	return true;
 }
 
 struct courier *courier_open(const struct courier_options *options,
@@ -136,7 +152,7 @@ struct courier *courier_open(const struct courier_options *options,
 	courier->options = *options;
 	courier->protocol = protocol;
 	courier->curl = memory_checked(curl_easy_init());
-	if (set_endpoints(courier) && set_headers(courier)) {
+	if (set_endpoints(courier) && set_headers(courier) && set_authorities(courier)) {
 		set_transfer(courier);
 		return courier;
 	}

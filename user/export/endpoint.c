@@ -112,3 +112,12 @@ bool endpoint_same_server(const char *text, const char *other_text)
 	curl_url_cleanup(other_url);
 	return same;
 }
+
+bool endpoint_uses_tls(const struct endpoint *endpoint)
+{
+	char *scheme = part_of(endpoint->url, CURLUPART_SCHEME);
+	bool is_https = !strcmp(scheme, "https");
+
+	curl_free(scheme);
+	return is_https;
+}

@@ -31,3 +31,5 @@ bool endpoint_is_url(const char *text);
 
 /* Whether two URLs have one scheme, host and port. */
 bool endpoint_same_server(const char *text, const char *other_text);
+
+bool endpoint_uses_tls(const struct endpoint *endpoint);

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <netdb.h>
+#include <openssl/ssl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,6 +11,7 @@
 #include "base/array.h"
 #include "base/time.h"
 #include "base/utf8.h"
+#include "reach/trust.h"
 
 #define BODY_MAX (64 * 1024)
 
@@ -17,18 +19,20 @@ struct transfer {
 	const struct reach_settings *settings;
 	struct reach_result *result;
 	CURL *curl;
+	X509_STORE *trust; /* NULL without TLS */
 	char error[CURL_ERROR_SIZE];
 	char body[BODY_MAX + 1];
 	size_t body_length;
 	int64_t started_mono_us, connected_us;
 };
 
-/* libcurl 7.88 gives no connect time when the handshake that follows it fails. */
-static CURLcode note_tls_start(CURL *curl, void *ssl_context, void *context)
+static CURLcode start_tls(CURL *curl, void *ssl_context, void *context)
 {
 	struct transfer *transfer = context;
 
-	(void)curl, (void)ssl_context;
+	(void)curl;
+	SSL_CTX_set1_cert_store(ssl_context, transfer->trust);
+	/* libcurl 7.88 gives no connect time when the handshake that follows it fails. */
 	transfer->connected_us = time_now_us(CLOCK_MONOTONIC) - transfer->started_mono_us;
 	return CURLE_OK;
 }
@@ -70,20 +74,6 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 	return socket(to->family, to->socktype, to->protocol);
 }
 
-static void choose_authorities(CURL *curl, const char *cacert)
-{
-	char *directory = NULL;
-
-	if (cacert) {
-		curl_easy_setopt(curl, CURLOPT_CAINFO, cacert);
-		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-	} else if (!curl_easy_getinfo(curl, CURLINFO_CAPATH, &directory) && directory) {
-		/* Parsing the whole bundle would add to the TLS phase. A directory is read lazily.
-		 */
-		curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
-	}
-}
-
 static void configure(struct transfer *transfer)
 {
 	const struct reach_settings *settings = transfer->settings;
@@ -104,9 +94,9 @@ static void configure(struct transfer *transfer)
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_OPENSOCKETFUNCTION, open_socket);
 	curl_easy_setopt(curl, CURLOPT_OPENSOCKETDATA, transfer->result);
-	curl_easy_setopt(curl, CURLOPT_SSL_CTX_FUNCTION, note_tls_start);
 	curl_easy_setopt(curl, CURLOPT_SSL_CTX_DATA, transfer);
-	choose_authorities(curl, settings->cacert);
+	curl_easy_setopt(curl, CURLOPT_CAINFO, NULL);
+	curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	if (settings->method && !strcmp(settings->method, "HEAD"))
 		curl_easy_setopt(curl, CURLOPT_NOBODY, 1L);
 	if (settings->method && !strcmp(settings->method, "POST"))
@@ -266,29 +256,40 @@ static void explain_answer(const struct transfer *transfer)
 			    "a server error; run hooklag trace on the receiver", "");
 }
 
-bool reach_is_web_url(const char *text)
+static bool has_scheme(const char *text, const char *wanted)
 {
 	CURLU *url = curl_url();
 	char *scheme = NULL;
 	bool good = url && !curl_url_set(url, CURLUPART_URL, text, CURLU_DEFAULT_SCHEME) &&
-		    !curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) &&
-		    (!strcmp(scheme, "http") || !strcmp(scheme, "https"));
+		    !curl_url_get(url, CURLUPART_SCHEME, &scheme, 0) && !strcmp(scheme, wanted);
 
 	curl_free(scheme);
 	curl_url_cleanup(url);
 	return good;
 }
 
-bool reach_request(const struct reach_settings *settings, struct reach_result *result)
+bool reach_is_web_url(const char *text)
+{
+	return has_scheme(text, "http") || has_scheme(text, "https");
+}
+
+static bool request(const struct reach_settings *settings, X509_STORE *trust,
+		    struct reach_result *result)
 {
 	struct transfer transfer = {
-		.settings = settings, .result = result, .curl = curl_easy_init()};
+		.settings = settings, .result = result, .curl = curl_easy_init(), .trust = trust};
 	struct curl_slist *connect_to = NULL;
 	char route[512];
 
 	*result = (struct reach_result){.at = time_now_us(CLOCK_REALTIME)};
 	if (!transfer.curl) {
 		set_problem(result, NULL, "cannot start libcurl", "");
+		return false;
+	}
+	if (trust && curl_easy_setopt(transfer.curl, CURLOPT_SSL_CTX_FUNCTION, start_tls)) {
+		set_problem(result, NULL, "this libcurl does not use OpenSSL; link one that does",
+			    "");
+		curl_easy_cleanup(transfer.curl);
 		return false;
 	}
 	configure(&transfer);
@@ -300,16 +301,12 @@ bool reach_request(const struct reach_settings *settings, struct reach_result *r
 	transfer.started_mono_us = time_now_us(CLOCK_MONOTONIC);
 
 	CURLcode code = curl_easy_perform(transfer.curl);
-	bool misuse = code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SETOPT_OPTION_SYNTAX;
+	bool misuse = code == CURLE_SETOPT_OPTION_SYNTAX;
 
 	read_phases(&transfer);
 	if (misuse)
-		set_problem(
-			result, NULL,
-			code == CURLE_SSL_CACERT_BADFILE
-				? "cannot load the authorities; give --cacert a PEM file of certificates"
-				: "cannot use --connect-to; give HOST:PORT",
-			transfer.error);
+		set_problem(result, NULL, "cannot use --connect-to; give HOST:PORT",
+			    transfer.error);
 	else if (code == CURLE_OK ||
 		 (code == CURLE_WRITE_ERROR && transfer.body_length == BODY_MAX))
 		explain_answer(&transfer);
@@ -319,4 +316,18 @@ bool reach_request(const struct reach_settings *settings, struct reach_result *r
 	curl_easy_cleanup(transfer.curl);
 	curl_slist_free_all(connect_to);
 	return !misuse;
+}
+
+bool reach_request(const struct reach_settings *settings, struct reach_result *result)
+{
+	X509_STORE *trust = NULL;
+
+	if (has_scheme(settings->url, "https") &&
+	    !(trust = reach_load_trust(settings->cacert, result->error, sizeof(result->error))))
+		return false;
+
+	bool was_made = request(settings, trust, result);
+
+	X509_STORE_free(trust);
+	return was_made;
 }
