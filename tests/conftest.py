@@ -17,9 +17,12 @@ def pytest_collection_modifyitems(config, items):
         definitions = item._fixtureinfo.name2fixturedefs.values()
         if any(each[-1].scope in ("module", "class") for each in definitions):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
-    guest = re.search(r"hooklag\.guest=(\S+)", Path("/proc/cmdline").read_text())
+    boot_options = Path("/proc/cmdline").read_text()
+    guest = re.search(r"hooklag\.guest=(\S+)", boot_options)
 
     def belongs_here(item):
+        if item.get_closest_marker("engines") and "hooklag_node=systemd" not in boot_options:
+            return False
         mark = item.get_closest_marker("guest")
         return not mark or (guest and (not mark.args or guest[1] in mark.args))
     config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
