@@ -13,7 +13,8 @@ PROJECT_FLAGS = -std=gnu11 -D_GNU_SOURCE -DHOOKLAG_VERSION='"$(VERSION)"' -Iuser
 	$(LIBRARY_FLAGS) -isystem $(BUILD)/include $(CPPFLAGS)
 PROJECT_LIBS = -Wl,--as-needed $(LIBRARIES) $(LDLIBS)
 
-SOURCES := $(sort $(wildcard user/*/*.c user/*/*/*.c))
+# user/standalone/ is only for `make static`.
+SOURCES := $(filter-out user/standalone/%,$(sort $(wildcard user/*/*.c user/*/*/*.c)))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 # The files in mk/ add to these: what must be made before any source is compiled, and objects from
 # outside user/.
@@ -35,6 +36,6 @@ $(BUILD)/user/%.o: user/%.c | $(BEFORE_COMPILING)
 
 # What scripts/setup and scripts/vmfetch downloaded stays, so that the next build needs no network.
 clean:
-	rm -rf $(filter-out build/llhttp build/vm,$(wildcard $(BUILD)/*))
+	rm -rf $(filter-out build/debian build/llhttp build/vm,$(wildcard $(BUILD)/*))
 
 -include $(OBJECTS:.o=.d)
