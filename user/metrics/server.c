@@ -39,6 +39,7 @@ struct metrics_server {
 	struct event *listening, *resting;
 	llhttp_settings_t settings;
 	metrics_page_writer *write_page;
+	metrics_checker *checker; /* or NULL */
 	void *context;
 	unsigned next_slot;
 	struct scraper scrapers[SCRAPERS_MAX];
@@ -70,14 +71,39 @@ static void on_writable(int fd, short what, void *context)
 		drop(scraper);
 }
 
-static const char *choose_status(const struct scraper *scraper)
+static bool asks_for(const struct scraper *scraper, const char *path)
 {
-	if (strcspn(scraper->target, "?") != strlen("/metrics") ||
-	    strncmp(scraper->target, "/metrics", strlen("/metrics")) != 0)
-		return "404 Not Found";
+	return strcspn(scraper->target, "?") == strlen(path) &&
+	       !strncmp(scraper->target, path, strlen(path));
+}
+
+static const char *refuse(FILE *out, const char *status)
+{
+	fputs("hooklag serves GET /metrics\n", out);
+	return status;
+}
+
+/* Writes the body of the answer to a whole request, and returns its status. */
+static const char *answer(const struct scraper *scraper, FILE *out)
+{
+	const struct metrics_server *server = scraper->server;
+	bool is_readiness = asks_for(scraper, "/readyz");
+	bool is_check = server->checker && (is_readiness || asks_for(scraper, "/healthz"));
+
+	if (!is_check && !asks_for(scraper, "/metrics"))
+		return refuse(out, "404 Not Found");
 	if (scraper->parser.method != HTTP_GET && scraper->parser.method != HTTP_HEAD)
-		return "405 Method Not Allowed";
-	return NULL;
+		return refuse(out, "405 Method Not Allowed");
+	if (!is_check) {
+		server->write_page(server->context, out);
+		return "200 OK";
+	}
+
+	const char *problem =
+		server->checker(server->context, is_readiness ? HEALTH_READY : HEALTH_ALIVE);
+
+	fprintf(out, "%s\n", problem ? problem : "ok");
+	return problem ? "503 Service Unavailable" : "200 OK";
 }
 
 static bool compose_reply(struct scraper *scraper, const char *refusal)
@@ -89,16 +115,15 @@ static bool compose_reply(struct scraper *scraper, const char *refusal)
 
 	if (!out)
 		return false;
-	if (refusal)
-		fputs("hooklag serves GET /metrics\n", out);
-	else
-		scraper->server->write_page(scraper->server->context, out);
+
+	const char *status = refusal ? refuse(out, refusal) : answer(scraper, out);
+
 	if (!fclose(out))
 		length = asprintf(&scraper->reply,
 				  "HTTP/1.1 %s\r\nContent-Type: " PAGE_TYPE "\r\n"
 				  "X-Content-Type-Options: nosniff\r\nAllow: GET, HEAD\r\n"
 				  "Content-Length: %zu\r\nConnection: close\r\n\r\n%s",
-				  refusal ? refusal : "200 OK", page_length,
+				  status, page_length,
 				  scraper->parser.method == HTTP_HEAD ? "" : page);
 	free(page);
 	if (length < 0)
@@ -133,7 +158,7 @@ static void on_readable(int fd, short what, void *context)
 	llhttp_errno_t state = llhttp_execute(&scraper->parser, data, count);
 
 	if (state == HPE_PAUSED)
-		reply(scraper, fd, choose_status(scraper));
+		reply(scraper, fd, NULL);
 	else if (state != HPE_OK)
 		reply(scraper, fd, "400 Bad Request");
 	else if (scraper->received >= REQUEST_MAX)
@@ -278,6 +303,11 @@ struct metrics_server *metrics_server_open(struct event_base *base, const char *
 	metrics_server_close(server);
 	snprintf(error, error_size, "cannot serve metrics: out of memory");
 	return NULL;
+}
+
+void metrics_server_check(struct metrics_server *server, metrics_checker *checker)
+{
+	server->checker = checker;
 }
 
 void metrics_server_close(struct metrics_server *server)
