@@ -9,6 +9,7 @@
   args:
     - export
     - --follow
+    - --wait
     - {{ print "--" $kind "=" $to.url | quote }}
     {{- if $to.headersSecret }}
     - --headers=/etc/hooklag/headers

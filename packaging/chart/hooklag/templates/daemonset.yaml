@@ -99,7 +99,7 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/hooklag, readOnly: true}
             - {name: database, mountPath: /var/lib/hooklag}
-            - {name: container-names, mountPath: /var/log/containers, readOnly: true}
+            - {name: tmp, mountPath: /tmp}
         {{- range $exports }}
         {{- include "hooklag.exporter" (list $ .) | nindent 8 }}
         {{- end }}
@@ -108,9 +108,9 @@ spec:
           configMap: {name: {{ include "hooklag.name" . }}}
         - name: database
           hostPath: {path: {{ include "hooklag.hostPath" . | quote }}, type: DirectoryOrCreate}
-        # Only the names of its links are read. The logs that they point to are not mounted.
-        - name: container-names
-          hostPath: {path: /var/log/containers, type: Directory}
+        # For the temporary files of `diagnose` and `export --sqlite`.
+        - name: tmp
+          emptyDir: {}
         {{- range $exports }}
         {{- include "hooklag.exporterSecrets" (list $ .) | nindent 8 }}
         {{- end }}
