@@ -1,19 +1,25 @@
 #include <ctype.h>
+#include <errno.h>
 #include <limits.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <xxhash.h>
 
+#include "base/time.h"
 #include "cli/read_flags.h"
 #include "export/clickhouse_table.h"
 #include "export/export.h"
 #include "export/otlp_environment.h"
+#include "store/snapshot.h"
 
 #define TABLE_LENGTH_MAX 100
+#define WAIT_INTERVAL_US (250 * MS_US)
 
 struct options {
 	struct store_selection selection;
 	struct export_options export;
-	bool csv, json, schema;
+	bool csv, json, sqlite, schema, wait;
 	const char *otlp, *clickhouse, *since, *until;
 };
 
@@ -45,6 +51,8 @@ static const char *set_patience(void *field, const char *value)
 static const struct cli_flag flags[] = {
 	{"csv", NULL, "print a row for each callback", cli_set_switch, FIELD(csv)},
 	{"json", NULL, "print a JSON line for each callback", cli_set_switch, FIELD(json)},
+	{"sqlite", NULL, "print a copy of the whole database, even while a trace writes it",
+	 cli_set_switch, FIELD(sqlite)},
 	{"otlp", "URL", "send traces to http://HOST:4318 (default: $OTEL_EXPORTER_OTLP_ENDPOINT)",
 	 cli_set_text, FIELD(otlp)},
 	{"clickhouse", "URL", "insert into ClickHouse, as at http://HOST:8123", cli_set_text,
@@ -57,6 +65,8 @@ static const struct cli_flag flags[] = {
 	 FIELD(export.callbacks_only)},
 	{"follow", NULL, "go on as the database grows, and resume after a restart", cli_set_switch,
 	 FIELD(export.follow)},
+	{"wait", NULL, "with --follow: if the database does not exist yet, wait for it",
+	 cli_set_switch, FIELD(wait)},
 	{"cursor", "FILE", "keep the place here (default with --follow: beside the database)",
 	 cli_set_text, FIELD(export.cursor_path)},
 	{"retry-for", "DURATION",
@@ -104,9 +114,29 @@ static bool export_files(const struct options *options, char **paths, size_t cou
 	return done;
 }
 
-static bool resume(struct export_options export, const char *database,
-		   const struct store_selection *selection)
+/* A copy is whole, so any other flag would be passed over in silence. */
+static int print_copy(int argc, char **argv, int first)
 {
+	if (argc - first != 1 || first - !strcmp(argv[first - 1], "--") != 2)
+		return cli_fail(
+			"--sqlite copies one whole database; give that file, and no other flag");
+	if (isatty(STDOUT_FILENO))
+		return cli_fail("a terminal would garble the copy; redirect it to a file, and give "
+				"docker or kubectl no -t");
+	return snapshot_write(argv[first], stdout, cli_warn) ? CLI_DONE : CLI_CANNOT_RUN;
+}
+
+/* A trace's new file is empty until it has its tables. */
+static bool is_still_to_come(const char *database)
+{
+	struct stat status;
+
+	return stat(database, &status) ? errno == ENOENT : !status.st_size;
+}
+
+static bool resume(const struct options *options, const char *database)
+{
+	struct export_options export = options->export;
 	/* The batch in flight is finished and its place saved. A second signal does not wait. */
 	const struct sigaction action = {.sa_handler = on_signal,
 					 .sa_flags = SA_RESETHAND | SA_RESTART};
@@ -122,7 +152,11 @@ static bool resume(struct export_options export, const char *database,
 		export.courier.patience_us = COURIER_FOREVER;
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
-	return export_from_cursor(&export, database, selection);
+	if (options->wait && is_still_to_come(database))
+		cli_warn("waiting for a trace to make %s", database);
+	while (options->wait && !stop && is_still_to_come(database))
+		courier_pause(&stop, WAIT_INTERVAL_US);
+	return stop || export_from_cursor(&export, database, &options->selection);
 }
 
 /* With an endpoint in the environment, --otlp needs no URL. Takes such a flag out of `argv`. */
@@ -148,6 +182,8 @@ static int run(int argc, char **argv)
 	int destinations =
 		options.csv + options.json + (options.otlp || is_bare) + !!options.clickhouse;
 
+	if (options.sqlite)
+		return print_copy(argc, argv, first);
 	if (options.schema) {
 		clickhouse_table_print_schema(stdout, export->table);
 		return CLI_DONE;
@@ -157,6 +193,8 @@ static int run(int argc, char **argv)
 				"--clickhouse URL");
 	if (export->callbacks_only && options.selection.all_requests)
 		return cli_fail("--callbacks-only and --all-requests do not combine; choose one");
+	if (options.wait && !export->follow)
+		return cli_fail("--wait is only for --follow; add that, or leave it out");
 	if (first == argc)
 		return cli_fail("export needs a file; give one that trace --db or --json wrote");
 	export->format = options.csv	      ? &export_csv
@@ -176,7 +214,7 @@ static int run(int argc, char **argv)
 			"a cursor covers the whole database; leave out --since and --until");
 	if (argc - first > 1)
 		return cli_fail("a cursor follows one database; run an export for each");
-	return resume(*export, argv[first], &options.selection) ? CLI_DONE : CLI_CANNOT_RUN;
+	return resume(&options, argv[first]) ? CLI_DONE : CLI_CANNOT_RUN;
 }
 
 const struct cli_command cli_export = {
