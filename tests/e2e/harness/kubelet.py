@@ -1,4 +1,4 @@
-"""A node of a Cluster: a real kubelet and containerd in a QEMU guest, which tests/vm/kubelet sets up.
+"""A node of a Cluster: a real kubelet and containerd in a QEMU guest, run by tests/vm/kubelet.
 
 The control plane and the test stay outside, where they are not emulated. A tap device in the
 test's network namespace leads to the node and its pods.
