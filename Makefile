@@ -2,6 +2,7 @@
 # job. CC, CPPFLAGS, CFLAGS, LDFLAGS and LDLIBS are the user's: the build needs nothing in them.
 VERSION := 0.1.0
 BUILD := build
+STATIC = $(BUILD)/static
 CLANG ?= clang
 CFLAGS ?= -O2 -g -flto=auto -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong
 LDFLAGS ?= -Wl,-z,relro,-z,now

@@ -1,4 +1,4 @@
-# `make install` and `make uninstall`, with PREFIX and DESTDIR; `make deb`.
+# `make install`, `make install-static` and `make uninstall`, with PREFIX and DESTDIR; `make deb`.
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
 # A private prefix writes nothing outside itself.
@@ -17,11 +17,13 @@ DEB_OUTPUT ?= $(BUILD)
 FILL_IN = sed -i $(foreach name,VERSION BINDIR CONFDIR DATADIR DOCDIR,-e 's|@$(name)@|$($(name))|g')
 INSTALL_DATA = install -D -m 644
 
-.PHONY: install uninstall deb
+.PHONY: install install-static uninstall deb
 install: $(BUILD)/hooklag
+install-static: $(STATIC)/hooklag $(STATIC)/NOTICES
+install install-static:
 	install -D $< "$(DESTDIR)$(BINDIR)/hooklag"
 	$(INSTALL_DATA) packaging/hooklag.1 "$(DESTDIR)$(MAN_PAGE)"
-	packaging/manual-page $< <packaging/hooklag.1 >"$(DESTDIR)$(MAN_PAGE)"
+	packaging/manual-page $(or $(NATIVE_PROGRAM),$<) <packaging/hooklag.1 >"$(DESTDIR)$(MAN_PAGE)"
 	$(INSTALL_DATA) -t "$(DESTDIR)$(UNITDIR)" $(SERVICES:%=packaging/%)
 	$(FILL_IN) "$(DESTDIR)$(MAN_PAGE)" $(SERVICES:%="$(DESTDIR)$(UNITDIR)/%")
 	set -e; for file in hooklag.conf export.conf; do \
@@ -31,7 +33,7 @@ install: $(BUILD)/hooklag
 	$(INSTALL_DATA) packaging/completion.bash "$(DESTDIR)$(COMPLETION)"
 	$(INSTALL_DATA) packaging/sysusers.conf "$(DESTDIR)$(SYSUSERS)"
 	$(INSTALL_DATA) -t "$(DESTDIR)$(DATADIR)" monitoring/*
-	$(INSTALL_DATA) -t "$(DESTDIR)$(DOCDIR)" LICENSE $(wildcard README.md)
+	$(INSTALL_DATA) -t "$(DESTDIR)$(DOCDIR)" LICENSE $(wildcard README.md) $(filter %/NOTICES,$^)
 	$(if $(LLHTTP),$(INSTALL_DATA) $(LLHTTP_LICENSE) "$(DESTDIR)$(DOCDIR)/LICENSE.llhttp")
 	$(INSTALL_DATA) -t "$(DESTDIR)$(DOCDIR)/docs" $(wildcard docs/*.*)
 
@@ -44,4 +46,4 @@ uninstall:
 deb: $(BUILD)/hooklag
 	rm -rf "$(DEB_STAGE)"
 	$(MAKE) install PREFIX=/usr DESTDIR="$(DEB_STAGE)/root"
-	packaging/deb/build "$(DEB_STAGE)" $(VERSION) "$(DEB_OUTPUT)"
+	packaging/deb/build "$(DEB_STAGE)" $(VERSION) $(ARCHITECTURE_$(MACHINE)) "$(DEB_OUTPUT)"

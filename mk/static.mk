@@ -1,8 +1,9 @@
 # `make static` links the objects of the ordinary build with static libraries only.
-STATIC := $(BUILD)/static
 # Debian has no archive of Zydis, and its libcurl needs Kerberos, of which it has none either.
 # These two are compiled from the source packages that scripts/setup leaves here.
 DEBIAN := build/debian
+# The root that `make dist` builds against.
+SYSROOT :=
 STATIC_LIBRARIES := $(STATIC)/libraries/libcurl.a $(STATIC)/libraries/libZydis.a
 STANDALONE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/standalone/*.c)))
 STATIC_PACKAGES = $(filter-out libcurl,$(PACKAGES))
@@ -23,9 +24,21 @@ static: $(STATIC)/hooklag
 $(STATIC)/hooklag: $(STATIC)/hooklag.debug
 	$(OBJCOPY) --strip-all --remove-section=.comment $< $@
 
-$(STATIC)/hooklag.debug: $(STATIC_LIBRARIES) $(OBJECTS) $(STANDALONE_OBJECTS) $(EXTRA_OBJECTS)
+# An updated archive keeps the time of its own build, so dpkg's database says when to link again.
+$(STATIC)/hooklag.debug: $(STATIC_LIBRARIES) $(OBJECTS) $(STANDALONE_OBJECTS) $(EXTRA_OBJECTS) \
+		$(wildcard $(SYSROOT)/var/lib/dpkg/status)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--gc-sections,-Map=$(STATIC)/hooklag.map -o $@ \
 		$(filter %.o,$^) -Wl,--start-group $(STATIC_LIBRARIES) $(STATIC_LIBS) -Wl,--end-group
+
+# $(call compiled_here,FILE,SOURCE_PACKAGE)
+compiled_here = -c $(STATIC)/libraries/$1,$2,$(file <$(DEBIAN)/$2/.version),$(DEBIAN)/$2/debian/copyright
+LLHTTP_RELEASE = $(shell awk '/define LLHTTP_VERSION_/ { print $$3 }' $(LLHTTP)/include/llhttp.h | paste -sd.)
+COMPILED_LLHTTP = -c $(firstword $(LLHTTP_OBJECTS)),llhttp,$(LLHTTP_RELEASE),$(LLHTTP_LICENSE)
+
+$(STATIC)/NOTICES: packaging/notices $(STATIC)/hooklag.debug
+	@$< $(SYSROOT:%=-r %) $(call compiled_here,libcurl.a,curl) $(call compiled_here,libZydis.a,zydis) \
+		$(if $(LLHTTP),$(COMPILED_LLHTTP)) \
+		$(STATIC)/hooklag.map $(OBJECTS:.o=.d) $(STANDALONE_OBJECTS:.o=.d) >$@
 
 static-sources:
 	@scripts/fetch-static check || { echo "make: on Debian, run sudo scripts/setup" >&2; exit 2; }
@@ -34,7 +47,8 @@ $(DEBIAN)/%/.version: | static-sources ;
 
 $(CURL_CONFIG): $(DEBIAN)/curl/.version packaging/curl-options | static-sources $(MISSING)
 	rm -rf $(STATIC)/libraries/curl && mkdir -p $(STATIC)/libraries/curl
-	cd $(STATIC)/libraries/curl && $(abspath $(DEBIAN))/curl/configure \
+	cd $(STATIC)/libraries/curl && \
+		$(shell realpath -m --relative-to=$(STATIC)/libraries/curl $(DEBIAN))/curl/configure \
 		$(shell grep -e '^--' packaging/curl-options) \
 		--host=$(shell $(CC) -dumpmachine) CC='$(CC)' CFLAGS=-O0 CPPFLAGS='$(CPPFLAGS)' \
 		PKG_CONFIG='$(PKG_CONFIG)' >configure.out 2>&1 || { tail configure.out >&2; exit 2; }
