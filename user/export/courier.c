@@ -117,6 +117,9 @@ static void set_transfer(struct courier *courier)
 	CURL *curl = courier->curl;
 
 	curl_easy_setopt(curl, CURLOPT_HTTPHEADER, courier->headers);
+	/* Over HTTP/2, libcurl 7.88 spins until its timeout if the answer comes before the body's
+	 * end. */
+	curl_easy_setopt(curl, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, "hooklag/" HOOKLAG_VERSION);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT, POST_TIMEOUT_S);
