@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <netdb.h>
 #include <poll.h>
+#include <resolv.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,7 +66,9 @@ struct reference *reference_open(const char *name, char *error, size_t error_siz
 	else if ((failure = lookup_run(&reference->lookup, reference->host, reference->port)))
 		snprintf(error, error_size,
 			 "cannot resolve the time server %s: %s; check --ntp, or give an address",
-			 reference->host, gai_strerror(failure));
+			 reference->host,
+			 access(_PATH_RESCONF, F_OK) ? "this host has no " _PATH_RESCONF
+						     : gai_strerror(failure));
 	else
 		return reference;
 	free(reference);

@@ -3,10 +3,12 @@
 #include <curl/curl.h>
 #include <netdb.h>
 #include <openssl/ssl.h>
+#include <resolv.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/time.h"
@@ -205,7 +207,8 @@ static void explain_failure(const struct transfer *transfer, CURLcode code)
 
 	switch (code) {
 	case CURLE_COULDNT_RESOLVE_HOST:
-		set_problem(result, "dns", "the name did not resolve", "");
+		set_problem(result, "dns", "the name did not resolve",
+			    access(_PATH_RESCONF, F_OK) ? "this host has no " _PATH_RESCONF : "");
 		break;
 	case CURLE_COULDNT_CONNECT:
 		curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &number);
