@@ -6,6 +6,7 @@ DEBIAN := build/debian
 SYSROOT :=
 STATIC_LIBRARIES := $(STATIC)/libraries/libcurl.a $(STATIC)/libraries/libZydis.a
 STANDALONE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/standalone/*.c)))
+STANDALONE_FLAGS := -Wl,--wrap=dlopen,--wrap=__libc_dlopen_mode
 STATIC_PACKAGES = $(filter-out libcurl,$(PACKAGES))
 STATIC_LIBS = $(patsubst -lyajl,-lyajl_s,$(shell $(PKG_CONFIG) --static --libs $(STATIC_PACKAGES))) \
 	-lcsv -lm -pthread $(LDLIBS)
@@ -28,7 +29,8 @@ $(STATIC)/hooklag: $(STATIC)/hooklag.debug
 $(STATIC)/hooklag.debug: $(STATIC_LIBRARIES) $(OBJECTS) $(STANDALONE_OBJECTS) $(EXTRA_OBJECTS) \
 		$(wildcard $(SYSROOT)/var/lib/dpkg/status)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--gc-sections,-Map=$(STATIC)/hooklag.map -o $@ \
-		$(filter %.o,$^) -Wl,--start-group $(STATIC_LIBRARIES) $(STATIC_LIBS) -Wl,--end-group
+		$(STANDALONE_FLAGS) $(filter %.o,$^) \
+		-Wl,--start-group $(STATIC_LIBRARIES) $(STATIC_LIBS) -Wl,--end-group
 
 # $(call compiled_here,FILE,SOURCE_PACKAGE)
 compiled_here = -c $(STATIC)/libraries/$1,$2,$(file <$(DEBIAN)/$2/.version),$(DEBIAN)/$2/debian/copyright

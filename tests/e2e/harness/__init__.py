@@ -26,7 +26,8 @@ is in the report.
 
 Imported by name: stacks (Debian's proxies, app servers and PostgreSQL), current (newer Node, Go and
 JDK, and Traefik), crowd (concurrent senders), http2, container (namespaces, nftables), cgroup (CPU
-weights and quotas) and far_host (an upstream on another host).
+weights and quotas), far_host (an upstream on another host), empty_root (the static program in a
+chroot) and dns (a name server).
 
 tests/receivers/shop.c lists what a request can tell the shop to do. Marks are in pytest.ini.
 
