@@ -18,7 +18,7 @@ static int run(int argc, char **argv)
 {
 	struct options options = {0};
 	int operand = cli_parse(&cli_doctor, argc, argv, &options);
-	const char *problem = target_flags_problem(&options.target);
+	const char *problem = target_flags_finish(&options.target);
 	char error[DOCTOR_TEXT_SIZE];
 	struct doctor doctor;
 	int status;
@@ -46,6 +46,7 @@ const struct cli_command cli_doctor = {
 	.flags = flags,
 	.examples = "  sudo hooklag doctor --port 443\n"
 		    "  sudo hooklag doctor --port 443 --entry usdt:/srv/shop:shop:entry\n"
+		    "  sudo hooklag doctor --port 80 --netns any\n"
 		    "  sudo hooklag doctor --pid 4021 --json\n",
 	.run = run,
 };

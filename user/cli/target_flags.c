@@ -6,19 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool add_port(struct target *target, uint16_t port)
-{
-	for (size_t i = 0; i < target->port_count; i++)
-		if (target->ports[i] == port)
-			return true;
-	if (target->port_count == TARGET_PORTS_MAX)
-		return false;
-	target->ports[target->port_count++] = port;
-	return true;
-}
+#include "discover/ports.h"
 
 const char *target_set_port(void *field, const char *value)
 {
+	struct target *target = field;
 	char *end;
 
 	do {
@@ -30,7 +22,7 @@ const char *target_set_port(void *field, const char *value)
 		if (!isdigit((unsigned char)*value) || port < 1 || port > UINT16_MAX ||
 		    (*end && *end != ','))
 			return "a port from 1 to 65535";
-		if (!add_port(field, port))
+		if (!ports_add(target->ports, &target->port_count, port))
 			return "at most 16 ports";
 		value = end + 1;
 	} while (*end);
@@ -41,21 +33,22 @@ const char *target_set_netns(void *field, const char *value)
 {
 	struct target *target = field;
 
-	if (strcasecmp(value, "any") != 0)
-		return cli_set_text(&target->netns, value);
 	target->netns = NULL;
-	target->any_netns = true;
-	return NULL;
+	target->any_netns = !strcasecmp(value, "any");
+	return target->any_netns ? NULL : cli_set_text(&target->netns, value);
 }
 
 const char *target_set_container(void *field, const char *value)
 {
 	struct target *target = field;
 
+	/* No engine allows these in a name, so such a pattern would never match. */
+	if (!*value || value[strcspn(value, ", \t")])
+		return "one name, pod or id, such as shop-app-1 or 'pay-*', and repeat it for more";
 	if (target->container_count == TARGET_CONTAINERS_MAX)
 		return "at most 16 patterns";
-	target->any_netns = true;
-	return cli_set_text(&target->containers[target->container_count++], value);
+	target->containers[target->container_count++] = value;
+	return NULL;
 }
 
 const char *target_set_pid(void *field, const char *value)
@@ -88,11 +81,18 @@ const char *target_set_role(void *field, const char *value)
 	return NULL;
 }
 
-const char *target_flags_problem(const struct target *target)
+const char *target_flags_finish(struct target *target)
 {
-	if (target->pid && target->netns)
+	if (target->pid && (target->netns || target->any_netns))
 		return "--pid and --netns both name a network namespace; give one of them";
-	if (!target->port_count && !target->pid)
-		return "no port given; say where callbacks arrive, as in --port 443, or give --pid";
+	if (target->container_count && (target->pid || target->netns))
+		return target->pid
+			       ? "--pid and --container both choose the server; give one of them"
+			       : "--container looks in every network namespace; leave out --netns PATH";
+	if (!target->port_count && !target->pid && !target->container_count)
+		return target->any_netns
+			       ? "no port given; say where callbacks arrive, as in --port 443, or give --container"
+			       : "no port given; say where callbacks arrive, as in --port 443, or give --pid or --container";
+	target->any_netns |= target->container_count > 0;
 	return NULL;
 }

@@ -16,9 +16,9 @@ cli_setter target_set_pid; /* int64_t */
 #define TARGET_FLAGS(type, member)                                                                 \
 	{"port", "N", "where callbacks reach this host; repeatable", target_set_port,              \
 	 offsetof(type, member)},                                                                  \
-	{"netns", "PATH|any", "the port's network namespace (default: hooklag's own)",             \
+	{"netns", "PATH|any", "the port's network namespace, or all (default: hooklag's own)",     \
 	 target_set_netns, offsetof(type, member)},                                                \
-	{"container", "PATTERN", "only containers with this name, pod or id; repeatable",          \
+	{"container", "PATTERN", "containers by name, pod or id, later ones too; repeatable",      \
 	 target_set_container, offsetof(type, member)},                                            \
 	{"pid", "P", "take the namespace, and the ports unless given, from a process",             \
 	 target_set_pid, offsetof(type, member) + offsetof(struct target, pid)},                   \
@@ -32,5 +32,5 @@ cli_setter target_set_pid; /* int64_t */
 	 offsetof(type, member) + offsetof(struct target, probes[TARGET_VISIBLE])}
 /* clang-format on */
 
-/* Returns NULL, or one line that says why these flags do not name a target. */
-const char *target_flags_problem(const struct target *target);
+/* Call it after the last flag. Returns NULL, or one line that says why they name no target. */
+const char *target_flags_finish(struct target *target);

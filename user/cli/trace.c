@@ -35,6 +35,8 @@ const struct cli_command cli_trace = {
 	.examples = "  sudo hooklag trace --port 443\n"
 		    "  sudo hooklag trace --port 443 --path /webhooks --duration 1m\n"
 		    "  sudo hooklag trace --port 443 --entry usdt:/srv/shop:shop:entry\n"
+		    "  sudo hooklag trace --port 80 --netns any\n"
+		    "  sudo hooklag trace --port 8080 --container 'shop/pay-*'\n"
 		    "  sudo hooklag trace --pid 4312 --json > callbacks.jsonl\n"
 		    "  sudo hooklag trace --port 443 --db callbacks.db --retain 14d --quiet\n",
 	.run = run,

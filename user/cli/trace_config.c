@@ -62,7 +62,7 @@ struct parser {
 };
 
 static const char *const flag_sections[] = {"trace", "hooklag", "global", "general", "default", 0};
-static const char *const list_keys[] = {"port", "path", "role", NULL};
+static const char *const list_keys[] = {"port", "path", "role", "container", NULL};
 static const char *const yes_words[] = {"yes", "true", "on", "1", "y", NULL};
 static const char *const no_words[] = {"no", "false", "off", "0", "n", NULL};
 

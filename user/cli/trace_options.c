@@ -86,19 +86,23 @@ static int merge_config(const struct cli_command *command, int argc, char **argv
 			struct trace_options *options)
 {
 	const struct trace_options typed = *options;
+	const struct target *chosen = &typed.settings.target;
+	struct target *target = &options->settings.target;
 	char error[768];
 
 	set_defaults(options);
 	if (!trace_config_read(typed.config, options, error, sizeof(error)))
 		return cli_fail("%s", error);
 	/* A flag replaces the file's value, so clear those that it would add to or clash with. */
-	if (typed.settings.target.port_count)
-		options->settings.target.port_count = 0;
+	if (chosen->port_count)
+		target->port_count = 0;
 	if (typed.paths.count)
 		options->paths.count = 0;
-	if (typed.settings.target.pid || typed.settings.target.netns) {
-		options->settings.target.pid = 0;
-		options->settings.target.netns = NULL;
+	if (chosen->pid || chosen->netns || chosen->any_netns || chosen->container_count) {
+		target->pid = 0;
+		target->netns = NULL;
+		target->any_netns = false;
+		target->container_count = 0;
 	}
 	cli_parse(command, argc, argv, options);
 	return CLI_DONE;
@@ -117,7 +121,7 @@ int trace_options_read(const struct cli_command *command, int argc, char **argv,
 	if (options->config && merge_config(command, argc, argv, options))
 		return CLI_CANNOT_RUN;
 
-	const char *problem = target_flags_problem(&options->settings.target);
+	const char *problem = target_flags_finish(&options->settings.target);
 
 	if (problem)
 		return cli_fail("%s", problem);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -11,12 +12,14 @@
 #include "base/array.h"
 #include "base/time.h"
 #include "collector/backoff.h"
+#include "collector/claims.h"
 #include "collector/console.h"
 #include "collector/loop.h"
 #include "collector/signals.h"
 #include "collector/sinks.h"
 #include "collector/sources.h"
 #include "collector/wait.h"
+#include "discover/resolve.h"
 #include "discover/survey.h"
 #include "sandbox/sandbox.h"
 #include "store/write/health.h"
@@ -26,6 +29,7 @@
 
 struct collector {
 	const struct collector_settings *settings;
+	struct target target; /* that of the settings, once it is resolved */
 	complaint *complain;
 	struct sandbox_user user;
 	struct backoff backoff;
@@ -62,9 +66,10 @@ static bool check_settings(struct collector *collector)
 	if (!sources_prepare(&collector->sources, settings, collector->complain))
 		return false;
 	if (!sandbox_find_user(settings->user, &collector->user))
-		return FAIL(collector,
-			    "--user cannot be '%s'; give a user that exists and is not root",
-			    settings->user);
+		return FAIL(
+			collector,
+			"--user cannot be '%s'; give a user that exists and is not root, or a number as in 65534:65534",
+			settings->user);
 	return true;
 }
 
@@ -85,6 +90,25 @@ static bool wait_for_turn(struct collector *collector)
 	return true;
 }
 
+static void tell_of_relay(void *collector, bool is_followed, const char *text)
+{
+	(void)is_followed;
+	((struct collector *)collector)->complain("%s", text);
+}
+
+static bool resolve(struct collector *collector)
+{
+	struct target *target = &collector->target;
+	char error[ERROR_SIZE];
+
+	*target = collector->settings->target;
+	/* Without privilege no container can be seen, which would hide the real cause. */
+	if ((target->any_netns && requirements_check(error, sizeof(error))) ||
+	    resolve_target(target, tell_of_relay, collector, error, sizeof(error)))
+		return FAIL(collector, "%s", error);
+	return true;
+}
+
 /* Comes before the attach, so that a second trace of a port is refused with nothing attached. */
 static bool claim_database(struct collector *collector)
 {
@@ -95,15 +119,14 @@ static bool claim_database(struct collector *collector)
 	if (!settings->db)
 		return true;
 	if (requirements_check(error, sizeof(error)) ||
-	    survey_run(&settings->target, &survey, error, sizeof(error)))
+	    survey_run(&collector->target, &survey, error, sizeof(error)))
 		return FAIL(collector, "%s", error);
 
-	struct claim claim = {.netns_inode = survey.netns_inode, .port_count = survey.port_count};
+	struct claim claim = claims_of(&survey);
 
-	_Static_assert(sizeof(claim.ports) == sizeof(survey.ports), "a claim holds every port");
-	memcpy(claim.ports, survey.ports, sizeof(claim.ports));
 	survey_free(&survey);
 	collector->keeper = keeper_start(settings->db, &claim, collector->complain);
+	free(claim.parts);
 	return collector->keeper;
 }
 
@@ -111,8 +134,8 @@ static bool attach(struct collector *collector)
 {
 	char error[ERROR_SIZE];
 
-	collector->is_attached = !attach_start(&collector->settings->target, &collector->attachment,
-					       error, sizeof(error));
+	collector->is_attached =
+		!attach_start(&collector->target, &collector->attachment, error, sizeof(error));
 	return collector->is_attached || FAIL(collector, "%s", error);
 }
 
@@ -248,6 +271,7 @@ bool collector_run(const struct collector_settings *settings, complaint *complai
 		fill_standard_streams,
 		check_settings,
 		wait_for_turn,
+		resolve,
 		claim_database,
 		attach,
 		block_signals,

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "discover/resolve.h"
 #include "discover/survey.h"
 
 #define PORT_INTERVAL_NS 250000000
@@ -25,22 +26,34 @@ bool wait_seconds(int seconds)
 	return pause_for((struct timespec){.tv_sec = seconds});
 }
 
+/* The ports are taken from a container, or found behind a relay, only once it listens. */
+static bool lacks_container(struct target target)
+{
+	char error[1024];
+
+	return resolve_target(&target, NULL, NULL, error, sizeof(error)) == -ECONNREFUSED;
+}
+
 /* A named namespace may be made later. Any other error is for the attacher to explain. */
 static bool is_absent(const struct target *target)
 {
-	int status = survey_is_listening(target);
+	int status = target->any_netns ? 1 : survey_is_listening(target);
 
-	return !status || (status == -ENOENT && target->netns);
+	return !status || (status == -ENOENT && target->netns) || lacks_container(*target);
 }
 
 bool wait_for_port(const struct target *target, complaint *complain)
 {
 	if (!is_absent(target))
 		return true;
-	complain("waiting for a server to listen on port %u%s", target->ports[0],
-		 target->port_count > 1 ? " and the others" : "");
+	if (target->port_count)
+		complain("waiting for a server to listen on port %u%s", target->ports[0],
+			 target->port_count > 1 ? " and the others" : "");
+	else
+		complain("waiting for a container that matches to listen");
 	do {
-		if (!pause_for((struct timespec){.tv_nsec = PORT_INTERVAL_NS}))
+		if (!pause_for(target->port_count ? (struct timespec){.tv_nsec = PORT_INTERVAL_NS}
+						  : (struct timespec){.tv_sec = 1}))
 			return false;
 	} while (is_absent(target));
 	return true;

@@ -8,5 +8,8 @@
 
 bool wait_seconds(int seconds);
 
-/* Waits until a server listens on the target's ports, and says so first if none does yet. */
+/*
+ * Waits until a server listens on the target's ports, and says so first if none does yet. A target
+ * with `any_netns` needs no server, unless it is to take its ports from one.
+ */
 bool wait_for_port(const struct target *target, complaint *complain);

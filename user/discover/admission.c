@@ -1,30 +1,126 @@
 #include "discover/admission.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/time.h"
 #include "discover/container.h"
+#include "discover/ports.h"
+#include "discover/relays.h"
 #include "record/container.h"
 
-bool admission_allows(const struct target *target, pid_t pid)
-{
-	struct container container;
+#define SEARCH_KEPT_US (5 * SECOND_US)
 
-	if (!target->container_count)
-		return true;
-	container_of(pid, &container);
-	for (size_t i = 0; i < target->container_count; i++)
-		if (container_matches(&container, target->containers[i]))
+/*
+ * The last search for relays, which reads all of /proc. An engine starts a relay before the server
+ * behind it, so the search holds for every process that it saw.
+ */
+static struct {
+	const struct target *target;
+	int64_t done_mono_us;
+	struct relays relays;
+	struct process_table seen;
+} search;
+
+static void search_again(const struct target *target)
+{
+	struct walk walk = {.target = target};
+	uint16_t ports[TARGET_PORTS_MAX];
+	size_t port_count = 0;
+
+	for (size_t i = 0; i < target->relay_count; i++)
+		ports_add(ports, &port_count, target->relays[i].port);
+	free(search.relays.list);
+	process_table_free(&search.seen);
+	process_table_read(&walk.table);
+	search.relays = relays_find(&walk, target->home_netns_inode, ports, port_count);
+	search.seen = walk.table;
+	search.target = target;
+	search.done_mono_us = time_now_us(CLOCK_MONOTONIC);
+	walk.table = (struct process_table){0};
+	walk_end(&walk);
+}
+
+static bool has_known_relay(const struct target_relay *wanted, const struct process *process)
+{
+	for (size_t i = 0; i < search.relays.count; i++) {
+		const struct relay *relay = &search.relays.list[i];
+		uint16_t inner_port;
+
+		if (relay->port == wanted->port && relay_leads_to(relay, process, &inner_port) &&
+		    (!inner_port || inner_port == wanted->inner_port))
 			return true;
+	}
 	return false;
+}
+
+static bool has_relay(const struct target *target, const struct target_relay *wanted,
+		      const struct process *process)
+{
+	if (search.target == target) {
+		if (has_known_relay(wanted, process))
+			return true;
+		if (process_find(&search.seen, process->pid) &&
+		    time_now_us(CLOCK_MONOTONIC) - search.done_mono_us < SEARCH_KEPT_US)
+			return false;
+	}
+	search_again(target);
+	return has_known_relay(wanted, process);
+}
+
+bool admission_selects(const struct target *target, const struct container *container)
+{
+	for (size_t i = 0; i < target->container_count; i++)
+		if (container_matches(container, target->containers[i]))
+			return true;
+	return !target->container_count;
 }
 
 bool admission_allows_port(const struct target *target, pid_t pid, uint16_t port)
 {
+	bool is_own =
+		ports_have(target->ports, target->port_count - target->inner_port_count, port);
+	struct container container = {0};
+	struct process process;
+
+	if (!process_read(pid, &process))
+		return is_own && !target->container_count && !target->home_netns_inode;
+	if (target->container_count)
+		container_of(pid, &container);
+	if (roles_relay_of(target, process.name) || !admission_selects(target, &container))
+		return false;
+	if (is_own &&
+	    (!target->home_netns_inode || process.netns_inode == target->home_netns_inode))
+		return true;
+	for (size_t i = 0; i < target->relay_count; i++)
+		if (target->relays[i].inner_port == port &&
+		    has_relay(target, &target->relays[i], &process))
+			return true;
+	return false;
+}
+
+bool admission_allows(const struct target *target, pid_t pid)
+{
 	for (size_t i = 0; i < target->port_count; i++)
-		if (target->ports[i] == port)
-			return admission_allows(target, pid);
+		if (admission_allows_port(target, pid, target->ports[i]))
+			return true;
 	return false;
 }
 
 bool admission_is_narrow(const struct target *target)
 {
-	return target->container_count;
+	return target->container_count || target->relay_count;
+}
+
+bool admission_allows_beside(const struct target *target, pid_t proxy, pid_t pid)
+{
+	struct container own, proxys;
+
+	if (!target->container_count)
+		return true;
+	container_of(pid, &own);
+	container_of(proxy, &proxys);
+	return admission_selects(target, &own) ||
+	       (*own.pod && !strcmp(own.pod, proxys.pod) &&
+		!strcmp(own.pod_namespace, proxys.pod_namespace));
 }

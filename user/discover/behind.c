@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "discover/admission.h"
 #include "discover/routes.h"
 
 #define UPSTREAMS_MAX 256
@@ -103,15 +104,21 @@ static void follow_proxy(struct walk *walk, struct followed *followed, struct pr
 	}
 }
 
-/* Workers may hold no listener: those of Node's cluster are handed each connection. */
-static void add_workers(struct walk *walk, struct survey_process parent)
+static bool is_beside_proxy(const struct walk *walk, const struct process *process)
 {
-	for (size_t i = 0; i < walk->table.count; i++) {
-		struct process *process = &walk->table.processes[i];
+	const struct survey *survey = walk->survey;
 
-		if (process->parent == parent.pid && !strcmp(process->name, parent.name))
-			walk_add_process(walk, process, parent.is_edge);
+	if (survey->netns_inode)
+		return process->netns_inode == survey->netns_inode;
+	for (size_t i = 0; i < survey->process_count; i++) {
+		const struct survey_process *edge = &survey->processes[i];
+
+		if (edge->is_edge && (edge->role == ROLE_PROXY || edge->is_either) &&
+		    process_find(&walk->table, edge->pid)->netns_inode == process->netns_inode &&
+		    admission_allows_beside(walk->target, edge->pid, process->pid))
+			return true;
 	}
+	return false;
 }
 
 bool behind_is_known(const struct survey *survey)
@@ -136,7 +143,7 @@ void behind_add(struct walk *walk)
 	for (size_t i = 0; i < survey->process_count; i++) {
 		while (walk->reads_configs && routed < survey->listener_count)
 			routes_follow(walk, routed++);
-		add_workers(walk, survey->processes[i]);
+		walk_add_workers(walk, survey->processes[i]);
 		has_proxy |=
 			survey->processes[i].role == ROLE_PROXY || survey->processes[i].is_either;
 		/* The connections of an Apache that also runs an app may be that app's calls. */
@@ -150,8 +157,9 @@ void behind_add(struct walk *walk)
 	for (size_t i = 0; has_proxy && i < walk->table.count; i++) {
 		struct process *process = &walk->table.processes[i];
 
-		if (process->netns_inode == survey->netns_inode &&
-		    (!strncmp(process->name, "php-fpm", 7) || !strncmp(process->name, "uwsgi", 5)))
+		if ((!strncmp(process->name, "php-fpm", 7) ||
+		     !strncmp(process->name, "uwsgi", 5)) &&
+		    is_beside_proxy(walk, process))
 			walk_add_process(walk, process, false);
 	}
 }

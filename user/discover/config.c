@@ -62,6 +62,14 @@ char *config_load(pid_t pid, const char *path)
 	return load(mapping_open_path(pid, path), FILE_BYTES_MAX);
 }
 
+char *config_command_line(pid_t pid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/cmdline", pid);
+	return load(open(path, O_RDONLY | O_CLOEXEC), 1 << 16);
+}
+
 /* Returns false if it cannot be read, or is past a limit. */
 static bool read_file(struct config *config, const char *path)
 {
@@ -247,10 +255,9 @@ static bool read_named_files(struct config *config)
 	snprintf(path, sizeof(path), "/proc/%d/cwd", config->pid);
 	if (readlink(path, folder, sizeof(folder) - 1) < 0)
 		config->is_whole = false;
-	snprintf(path, sizeof(path), "/proc/%d/cmdline", config->pid);
 
 	/* nginx rewrites its command line as one word, so spaces part words too. */
-	char *line = load(open(path, O_RDONLY | O_CLOEXEC), 1 << 16);
+	char *line = config_command_line(config->pid);
 
 	for (char *word = line ? strtok_r(line, " =", &rest) : NULL; word;
 	     word = strtok_r(NULL, " =", &rest)) {

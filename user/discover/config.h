@@ -64,6 +64,8 @@ void config_free(struct config *config);
 
 /* The whole text of a small file in the process's root, to be freed; or NULL. */
 char *config_load(pid_t pid, const char *path);
+/* The same for its command line, with spaces between the words. */
+char *config_command_line(pid_t pid);
 
 /* The rest is for the dialects. */
 

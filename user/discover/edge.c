@@ -1,32 +1,17 @@
 #include "discover/edge.h"
 
 #include <errno.h>
-#include <string.h>
+#include <stdlib.h>
 
+#include "base/text.h"
 #include "bpf/role_events.h"
+#include "discover/hosted.h"
+#include "discover/ports.h"
 #include "discover/roles.h"
-
-static bool is_among(const uint16_t *ports, size_t count, uint16_t port)
-{
-	for (size_t i = 0; i < count; i++)
-		if (ports[i] == port)
-			return true;
-	return false;
-}
 
 static bool has_port(const struct survey *survey, uint16_t port)
 {
-	return is_among(survey->ports, survey->port_count, port);
-}
-
-static bool descends_from(const struct walk *walk, const struct process *process, pid_t ancestor)
-{
-	for (size_t depth = 0; process && depth < walk->table.count; depth++) {
-		if (process->pid == ancestor)
-			return true;
-		process = process_find(&walk->table, process->parent);
-	}
-	return false;
+	return ports_have(survey->ports, survey->port_count, port);
 }
 
 enum port_source {
@@ -40,7 +25,7 @@ static bool is_port_source(const struct walk *walk, const struct process *proces
 {
 	if (source == FROM_PROCESS)
 		return process->pid == walk->target->pid;
-	return descends_from(walk, process, (pid_t)walk->target->pid) &&
+	return process_descends_from(&walk->table, process, (pid_t)walk->target->pid) &&
 	       (source == FROM_ANY_BELOW || roles_of(walk->target, process->name) == ROLE_PROXY ||
 		may_be_apache(process->name));
 }
@@ -78,39 +63,46 @@ static int take_ports_from_pid(struct walk *walk, const struct netns *netns)
 	return 0;
 }
 
-static void note_other_ports(struct survey *survey, const struct netns *netns)
+static const char *advise(struct walk *walk, uint16_t port, char *out, size_t size)
 {
-	for (size_t i = 0; i < netns->listener_count; i++) {
-		uint16_t port = netns->listeners[i].local.port;
+	if (walk->target->pid || walk->target->netns)
+		return "give the port that the server itself listens on, not a published one";
 
-		if (survey->other_port_count < TARGET_PORTS_MAX && !has_port(survey, port) &&
-		    !is_among(survey->other_ports, survey->other_port_count, port))
-			survey->other_ports[survey->other_port_count++] = port;
-	}
+	struct labels labels = hosted_labels(walk, &port, 1);
+
+	if (labels.count)
+		snprintf(out, size, "it is open in %s; add --container %s%s", LABELS_TEXT(&labels),
+			 TEXT_SAFE(labels.list[0]),
+			 labels.count > 1 ? ", or --netns any for them all" : "");
+	free(labels.list);
+	return labels.count
+		       ? out
+		       : "start the server first or, for a container, use --container or --pid";
 }
 
-static int fail_no_listener(struct walk *walk, uint16_t port)
+static int fail_no_listener(struct walk *walk, const struct netns *netns, uint16_t port)
 {
 	const struct target *target = walk->target;
-	char list[160] = "";
-	size_t used = 0;
+	char list[160] = "", advice[512];
+	uint16_t others[TARGET_PORTS_MAX];
+	size_t other_count = 0, used = 0;
 
-	for (size_t i = 0; i < walk->survey->other_port_count; i++)
+	for (size_t i = 0; i < netns->listener_count; i++)
+		if (!has_port(walk->survey, netns->listeners[i].local.port))
+			ports_add(others, &other_count, netns->listeners[i].local.port);
+	for (size_t i = 0; i < other_count; i++)
 		used += snprintf(list + used, sizeof(list) - used, "%s%u",
-				 used ? ", " : " (other ports: ", walk->survey->other_ports[i]);
-	return WALK_FAIL(
-		walk, -ECONNREFUSED, "nothing listens on port %u in %s network namespace%s%s; %s",
-		port, target->pid || target->netns ? "that" : "this", list, used ? ")" : "",
-		target->pid || target->netns
-			? "give the port that the server itself listens on, not a published one"
-			: "start the server first or, for a container, use --pid");
+				 used ? ", " : " (other ports: ", others[i]);
+	return WALK_FAIL(walk, -ECONNREFUSED,
+			 "nothing listens on port %u in %s network namespace%s%s; %s", port,
+			 target->pid || target->netns ? "that" : "this", list, used ? ")" : "",
+			 advise(walk, port, advice, sizeof(advice)));
 }
 
 static int add_listeners(struct walk *walk, const struct netns *netns)
 {
 	struct survey *survey = walk->survey;
 
-	note_other_ports(survey, netns);
 	for (size_t p = 0; p < survey->port_count; p++) {
 		size_t before = survey->listener_count;
 
@@ -118,15 +110,15 @@ static int add_listeners(struct walk *walk, const struct netns *netns)
 			if (netns->listeners[i].local.port == survey->ports[p])
 				walk_add_tcp_listener(walk, netns, &netns->listeners[i], true);
 		if (survey->listener_count == before)
-			return fail_no_listener(walk, survey->ports[p]);
+			return fail_no_listener(walk, netns, survey->ports[p]);
 	}
-	/* docker-proxy holds a published port, but a DNAT rule takes outside traffic past it. */
+	/* A DNAT rule takes outside traffic past most relays, and the others read no request. */
 	for (size_t i = 0; i < survey->process_count; i++)
-		if (!strcmp(survey->processes[i].name, "docker-proxy") &&
-		    !roles_given(walk->target, "docker-proxy"))
+		if (roles_relay_of(walk->target, survey->processes[i].name))
 			return WALK_FAIL(
 				walk, -ECONNREFUSED,
-				"docker-proxy holds that port for a container; use --pid with the pid from docker inspect -f '{{.State.Pid}}' NAME");
+				"%s holds that port for a container; give that port alone, as in --port %u, or the server's own pid to --pid",
+				survey->processes[i].name, survey->ports[0]);
 	return 0;
 }
 

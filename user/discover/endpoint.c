@@ -29,3 +29,16 @@ bool endpoint_has_tls_port(const struct endpoint *endpoint)
 {
 	return endpoint->port == 443 || endpoint->port == 8443 || endpoint->port == 9443;
 }
+
+bool endpoint_is_loopback(const struct endpoint *endpoint)
+{
+	return IN6_IS_ADDR_V4MAPPED(&endpoint->address) ? endpoint->address.s6_addr[12] == 127
+							: IN6_IS_ADDR_LOOPBACK(&endpoint->address);
+}
+
+bool endpoint_parse_address(const char *text, struct in6_addr *address)
+{
+	*address = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
+	return inet_pton(AF_INET, text, &address->s6_addr[12]) == 1 ||
+	       inet_pton(AF_INET6, text, address) == 1;
+}

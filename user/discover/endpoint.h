@@ -19,3 +19,8 @@ char *endpoint_text(char out[RECORD_ADDRESS_SIZE], const struct endpoint *endpoi
 
 /* Whether the port is one that speaks TLS by convention. Only traffic can show that it does. */
 bool endpoint_has_tls_port(const struct endpoint *endpoint);
+
+bool endpoint_is_loopback(const struct endpoint *endpoint);
+
+/* Takes IPv4 or IPv6, in numbers. */
+bool endpoint_parse_address(const char *text, struct in6_addr *address);

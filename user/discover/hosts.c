@@ -16,13 +16,6 @@
 
 #define KERNEL_MINOR_BITS 20
 
-static bool parse_address(const char *text, struct in6_addr *address)
-{
-	*address = (struct in6_addr){.s6_addr = {[10] = 0xff, [11] = 0xff}};
-	return inet_pton(AF_INET, text, &address->s6_addr[12]) == 1 ||
-	       inet_pton(AF_INET6, text, address) == 1;
-}
-
 static size_t look_up(pid_t pid, const char *name, struct endpoint *endpoints, size_t count_max)
 {
 	char *text = config_load(pid, "/etc/hosts");
@@ -33,7 +26,8 @@ static size_t look_up(pid_t pid, const char *name, struct endpoint *endpoints, s
 	while (statements_next(&lines, line))
 		for (size_t i = 1; i < line->count && count < count_max; i++)
 			if (!strcasecmp(line->words[i], name))
-				count += parse_address(line->words[0], &endpoints[count].address);
+				count += endpoint_parse_address(line->words[0],
+								&endpoints[count].address);
 	free(line);
 	free(text);
 	return count;
@@ -52,12 +46,12 @@ size_t hosts_resolve(pid_t pid, const char *text, uint16_t default_port, struct 
 		return 0;
 	snprintf(host, sizeof(host), "%.*s", length, text + has_brackets);
 
-	size_t count = parse_address(host, &endpoints->address)
+	size_t count = endpoint_parse_address(host, &endpoints->address)
 			       ? 1
 			       : look_up(pid, host, endpoints, count_max);
 
 	if (!count && (!*host || !strcmp(host, "localhost")))
-		count = parse_address("127.0.0.1", &endpoints->address);
+		count = endpoint_parse_address("127.0.0.1", &endpoints->address);
 	for (size_t i = 0; i < count; i++)
 		endpoints[i].port = port;
 	return count;
@@ -71,7 +65,7 @@ static bool has_ipv4(FILE *table, const struct in6_addr *address)
 
 	while (fgets(line, sizeof(line), table)) {
 		if (sscanf(line, " |-- %45s", text) == 1)
-			parse_address(text, &listed);
+			endpoint_parse_address(text, &listed);
 		else if (strstr(line, "/32 host LOCAL") && IN6_ARE_ADDR_EQUAL(&listed, address))
 			return true;
 	}

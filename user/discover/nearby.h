@@ -3,7 +3,6 @@
 
 #include "discover/surveyed.h"
 
-/* Visits the processes that hold the survey's `other_ports`, may be apps, and are not in the
- * survey. */
+/* Visits the processes that hold other ports there, may be apps, and are not in the survey. */
 void nearby_each(const struct target *target, const struct survey *survey,
 		 void (*visit)(void *context, const struct survey_process *process), void *context);

@@ -13,6 +13,7 @@ struct netns {
 	struct unix_socket *unix_sockets;
 	size_t listener_count, connection_count, unix_count;
 	bool listeners_read, connections_read;
+	size_t config_readings; /* how often a proxy's configuration has been read for it */
 };
 
 /* Reads them once. Returns 0 or -errno. */

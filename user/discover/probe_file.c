@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "discover/admission.h"
+#include "discover/container.h"
 #include "discover/mapping.h"
 #include "discover/process_files.h"
 #include "discover/processes.h"
@@ -32,8 +34,25 @@ static int open_mapped(const struct survey *survey, const char *path)
 	return search.fd;
 }
 
-/* Opens the program of a process that was started from `path`, in that namespace or (0) in any. */
-static int open_running(const char *path, uint32_t netns_inode)
+static bool may_hold_probe(const struct survey *survey, const struct process *process,
+			   bool is_on_host)
+{
+	const struct target *target = survey->target;
+	struct container container;
+
+	if (survey->netns_inode)
+		return !is_on_host || process->netns_inode == survey->netns_inode;
+	if (target->container_count)
+		return container_of(process->pid, &container) &&
+		       admission_selects(target, &container);
+	for (size_t i = 0; i < survey->listener_count; i++)
+		if (survey->listeners[i].netns_inode == process->netns_inode)
+			return true;
+	return !is_on_host;
+}
+
+/* Opens the program of a process that was started from `path`, which may be on the host too. */
+static int open_running(const struct survey *survey, const char *path, bool is_on_host)
 {
 	struct process_table table;
 	char link[64], found[PATH_MAX];
@@ -41,9 +60,8 @@ static int open_running(const char *path, uint32_t netns_inode)
 
 	process_table_read(&table);
 	for (size_t i = 0; i < table.count && fd < 0; i++) {
-		if ((!netns_inode || table.processes[i].netns_inode == netns_inode) &&
-		    !process_files_program(table.processes[i].pid, link, found) &&
-		    !strcmp(found, path))
+		if (!process_files_program(table.processes[i].pid, link, found) &&
+		    !strcmp(found, path) && may_hold_probe(survey, &table.processes[i], is_on_host))
 			fd = file_open(link);
 	}
 	process_table_free(&table);
@@ -59,11 +77,13 @@ int probe_file_open(const struct survey *survey, const char *path)
 	if (fd < 0)
 		fd = open_mapped(survey, real);
 	/* The app behind an idle proxy is not in the survey. */
-	if (fd < 0 && survey->netns_inode)
-		fd = open_running(real ? real : path, real ? survey->netns_inode : 0);
+	if (fd < 0 && survey->port_count)
+		fd = open_running(survey, real ? real : path, real);
 	free(real);
 	/* The last process first, because the survey lists an app after its proxy. */
 	for (size_t i = survey->process_count; path[0] == '/' && i > 0 && fd < 0; i--)
 		fd = mapping_open_path(survey->processes[i - 1].pid, path);
-	return fd >= 0 ? fd : file_open(path);
+	/* The host's file at that path is run by servers that no pattern selects. */
+	return fd >= 0 || (survey->target && survey->target->container_count) ? fd
+									      : file_open(path);
 }

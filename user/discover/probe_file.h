@@ -5,7 +5,7 @@
 
 /*
  * Opens `path` as the first of these finds it: the surveyed processes' mappings; the programs of
- * other processes, unless the survey's netns_inode is 0; the surveyed processes' roots; hooklag's
- * own. Returns a descriptor, or -errno.
+ * other processes, unless the survey has no ports; the surveyed processes' roots; hooklag's own,
+ * unless the target has patterns. Returns a descriptor, or -errno.
  */
 int probe_file_open(const struct survey *survey, const char *path);

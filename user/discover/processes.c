@@ -95,6 +95,17 @@ struct process *process_find(const struct process_table *table, pid_t pid)
 		       sizeof(struct process), compare_pids);
 }
 
+bool process_descends_from(const struct process_table *table, const struct process *process,
+			   pid_t ancestor)
+{
+	for (size_t depth = 0; process && depth < table->count; depth++) {
+		if (process->pid == ancestor)
+			return true;
+		process = process_find(table, process->parent);
+	}
+	return false;
+}
+
 static int compare_inodes(const void *left, const void *right)
 {
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;

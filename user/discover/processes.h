@@ -35,6 +35,9 @@ bool process_read(pid_t pid, struct process *process);
 int process_table_read(struct process_table *table);
 void process_table_free(struct process_table *table);
 struct process *process_find(const struct process_table *table, pid_t pid);
+/* A process descends from itself, too. */
+bool process_descends_from(const struct process_table *table, const struct process *process,
+			   pid_t ancestor);
 
 /* Reads at least the first `fds` descriptors, unless that has been done. */
 void process_read_fds(struct process *process, size_t fds);

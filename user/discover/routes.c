@@ -193,7 +193,10 @@ void routes_follow(struct walk *walk, size_t listener)
 	struct config config;
 	enum proxy_use use = PROXY_PASSES_NONE;
 
-	config_read(&config, walk->readings++ < READINGS_MAX ? dialect_of(proxy->name) : NULL,
+	config_read(&config,
+		    walk_namespace_of(walk, proxy)->config_readings++ < READINGS_MAX
+			    ? dialect_of(proxy->name)
+			    : NULL,
 		    master_of(walk, proxy)->pid);
 	for (size_t i = 0; i < config.route_count; i++) {
 		const struct config_route *route = &config.routes[i];

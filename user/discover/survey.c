@@ -59,7 +59,7 @@ static int run(struct walk walk)
 	const struct target *target = walk.target;
 	struct survey *survey = walk.survey;
 
-	*survey = (struct survey){.port_count = target->port_count};
+	*survey = (struct survey){.target = target, .port_count = target->port_count};
 	memcpy(survey->ports, target->ports, sizeof(survey->ports));
 
 	int status = walk_target(&walk);
@@ -123,4 +123,12 @@ bool survey_lacks_app(const struct survey *survey)
 		if (survey->processes[i].role == ROLE_APP && !survey->processes[i].is_either)
 			return false;
 	return survey->process_count;
+}
+
+bool survey_is_first_in_namespace(const struct survey *survey, size_t listener)
+{
+	for (size_t i = 0; i < listener; i++)
+		if (survey->listeners[i].netns_inode == survey->listeners[listener].netns_inode)
+			return false;
+	return true;
 }

@@ -19,3 +19,6 @@ int survey_is_listening(const struct target *target);
 
 /* Whether the port's servers are proxies that are connected to no app at this moment. */
 bool survey_lacks_app(const struct survey *survey);
+
+/* Whether no earlier listener of the survey is in the same network namespace as this one. */
+bool survey_is_first_in_namespace(const struct survey *survey, size_t listener);

@@ -8,6 +8,7 @@
 #include "discover/target.h"
 
 #define SURVEY_PLACE_SIZE 224
+#define SURVEY_ABSENCE_SIZE 448
 
 /* What a proxy's configuration does with the target's requests. Of several, the last counts. */
 enum proxy_use {
@@ -70,11 +71,10 @@ struct survey_listener {
 };
 
 struct survey {
+	const struct target *target;
 	uint32_t netns_inode;		  /* 0 for a target with any_netns */
 	uint16_t ports[TARGET_PORTS_MAX]; /* the target's, or those of its --pid */
 	size_t port_count;
-	uint16_t other_ports[TARGET_PORTS_MAX]; /* some of those that listen beside them */
-	size_t other_port_count;
 	/*
 	 * The edge processes; whatever a proxy among them is connected to right now on this host,
 	 * through further proxies too; and the upstreams in its configuration, or else PHP-FPM and
@@ -86,4 +86,5 @@ struct survey {
 	size_t listener_count;
 	struct survey_hop *hops; /* only where configurations are read */
 	size_t hop_count;
+	char absence[SURVEY_ABSENCE_SIZE]; /* if there is no listener: says so, and what there is */
 };

@@ -22,6 +22,11 @@ struct target_role {
 	enum role role;
 };
 
+/* A published port, and the port inside the container to which its relay passes it. */
+struct target_relay {
+	uint16_t port, inner_port;
+};
+
 struct target {
 	uint16_t ports[TARGET_PORTS_MAX];
 	size_t port_count;
@@ -33,4 +38,10 @@ struct target {
 	struct target_role roles[TARGET_ROLES_MAX];
 	size_t role_count;
 	const char *probes[TARGET_PROBE_COUNT]; /* SPEC as typed, or NULL */
+
+	/* No flag sets these. resolve.h does, where it follows a relay, and sets any_netns too. */
+	struct target_relay relays[TARGET_PORTS_MAX];
+	size_t relay_count;
+	size_t inner_port_count;   /* so many of the last `ports` count only behind a relay */
+	uint32_t home_netns_inode; /* the relays and the other ports count only there; or 0 */
 };

@@ -6,6 +6,7 @@
 #include "base/array.h"
 #include "base/time.h"
 #include "discover/sockets.h"
+#include "discover/survey.h"
 
 struct queue {
 	const struct survey *survey;
@@ -48,14 +49,6 @@ static int oldest_first(const void *left, const void *right)
 	return (a->age_us < b->age_us) - (a->age_us > b->age_us);
 }
 
-static bool is_first_in_namespace(const struct survey *survey, size_t index)
-{
-	for (size_t i = 0; i < index; i++)
-		if (survey->listeners[i].netns_inode == survey->listeners[index].netns_inode)
-			return false;
-	return true;
-}
-
 struct waiter *waiters_list(const struct target *target, const struct survey *survey, size_t *count)
 {
 	struct queue queue = {.survey = survey};
@@ -63,7 +56,7 @@ struct waiter *waiters_list(const struct target *target, const struct survey *su
 	for (size_t i = 0; i < survey->listener_count; i++) {
 		const struct survey_listener *listener = &survey->listeners[i];
 
-		if (!is_first_in_namespace(survey, i))
+		if (!survey_is_first_in_namespace(survey, i))
 			continue;
 
 		int diag = listener->netns_inode == survey->netns_inode

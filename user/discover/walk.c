@@ -79,6 +79,16 @@ void walk_add_process(struct walk *walk, struct process *process, bool is_edge)
 	added->uses_io_uring = process->has_io_uring && !process->has_epoll;
 }
 
+void walk_add_workers(struct walk *walk, struct survey_process parent)
+{
+	for (size_t i = 0; i < walk->table.count; i++) {
+		struct process *process = &walk->table.processes[i];
+
+		if (process->parent == parent.pid && !strcmp(process->name, parent.name))
+			walk_add_process(walk, process, parent.is_edge);
+	}
+}
+
 /* systemd keeps a copy of each socket that it opens for a service. */
 static bool serves(struct process *process, uint32_t inode, size_t fds)
 {

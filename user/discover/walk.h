@@ -27,7 +27,6 @@ struct walk {
 	size_t namespace_count;
 	bool has_all_namespaces;
 	bool reads_configs;
-	size_t readings;
 	struct other_upstream *others;
 	size_t other_count;
 	char *error;
@@ -49,6 +48,8 @@ struct process *walk_holder_of(struct walk *walk, uint32_t inode, uint32_t netns
 
 /* None of these adds a process or a listener twice. A listener brings its holders along. */
 void walk_add_process(struct walk *walk, struct process *process, bool is_edge);
+/* Workers may hold no listener: those of Node's cluster are handed each connection. */
+void walk_add_workers(struct walk *walk, struct survey_process parent);
 /* Adds whoever holds the socket, and returns the first one's pid, or 0. */
 pid_t walk_add_holders(struct walk *walk, uint32_t inode, uint32_t netns_inode, bool is_edge);
 void walk_add_listener(struct walk *walk, struct survey_listener listener);

@@ -1,6 +1,7 @@
 #include "doctor/doctor.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -9,6 +10,7 @@
 #include "attach/requirements.h"
 #include "base/time.h"
 #include "discover/probe_file.h"
+#include "discover/resolve.h"
 #include "discover/survey.h"
 #include "doctor/hops.h"
 #include "elf/elf.h"
@@ -152,11 +154,33 @@ static void try_programs(const struct target *target, struct doctor *doctor)
 					    "%s", load_absences[i].text);
 }
 
-int doctor_run(const struct target *target, struct doctor *doctor, char *error, size_t error_size)
+static void note_relay(void *findings, bool is_followed, const char *text)
 {
+	doctor_findings_add(findings, !is_followed, is_followed ? "relay" : "relay_not_followed",
+			    "%s", text);
+}
+
+static int find_servers(struct doctor *doctor, char *error, size_t error_size)
+{
+	int status =
+		resolve_target(&doctor->target, note_relay, &doctor->findings, error, error_size);
+
+	if (!status)
+		status = survey_run_with_configs(&doctor->target, &doctor->survey, error,
+						 error_size);
+	if (status || doctor->survey.listener_count)
+		return status;
+	snprintf(error, error_size, "%s; a trace would start, and take servers as they come",
+		 doctor->survey.absence);
+	return -ECONNREFUSED;
+}
+
+int doctor_run(const struct target *asked, struct doctor *doctor, char *error, size_t error_size)
+{
+	const struct target *target = &doctor->target;
 	struct probe_spec specs[TARGET_PROBE_COUNT];
 
-	*doctor = (struct doctor){0};
+	*doctor = (struct doctor){.target = *asked};
 	for (size_t i = 0; i < TARGET_PROBE_COUNT; i++)
 		if (target->probes[i] &&
 		    probe_spec_parse(target->probes[i], &specs[i], error, error_size))
@@ -168,9 +192,9 @@ int doctor_run(const struct target *target, struct doctor *doctor, char *error, 
 			doctor_findings_add(&doctor->findings, DOCTOR_PROBLEM, check->name, "%s",
 					    check->failure);
 
-	int status = survey_run_with_configs(target, &doctor->survey, error, error_size);
+	int status = find_servers(doctor, error, error_size);
 
-	if (status == -ECONNREFUSED)
+	if (status == -ECONNREFUSED || status == -EREMOTE)
 		doctor_findings_add(&doctor->findings, DOCTOR_PROBLEM, "no_listener", "%s", error);
 	else if (status)
 		return status;

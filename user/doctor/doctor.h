@@ -7,6 +7,7 @@
 #include "doctor/stamps.h"
 
 struct doctor {
+	struct target target; /* resolved */
 	struct survey survey;
 	struct doctor_servers servers;
 	struct waiter *waiters; /* oldest first */
@@ -17,5 +18,5 @@ struct doctor {
 };
 
 /* Returns 0 whatever it found, or -errno with one line if it could not look. Free it either way. */
-int doctor_run(const struct target *target, struct doctor *doctor, char *error, size_t error_size);
+int doctor_run(const struct target *asked, struct doctor *doctor, char *error, size_t error_size);
 void doctor_free(struct doctor *doctor);

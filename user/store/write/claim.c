@@ -7,34 +7,40 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Each namespace and port has a byte of its own, far past the bytes that SQLite locks. */
+/* Each key and port has a byte of its own, far past the bytes that SQLite locks. */
 #define FIRST_BYTE (1LL << 56)
 /* A trace that was just killed keeps its claim until its child has noticed. */
 #define TRIES 10
 #define PAUSE_US 30000
 
-static struct flock byte_of(const struct claim *claim, size_t index)
+static struct flock byte_of(const struct claim_part *part)
 {
-	return (struct flock){.l_type = F_WRLCK,
-			      .l_start = FIRST_BYTE + ((off_t)claim->netns_inode << 16) +
-					 claim->ports[index],
+	return (struct flock){.l_type = part->mode == CLAIM_ALONE ? F_WRLCK : F_RDLCK,
+			      .l_start = FIRST_BYTE + (off_t)(part->key << 16) + part->port,
 			      .l_len = 1};
 }
 
-/* Returns the index of a port that another trace has, or -1 once all are claimed. */
-static int try_ports(const struct claim *claim, int fd)
+/* Where locks do not work at all, SQLite's own will fail and say so. */
+static bool is_taken(const struct claim_part *part, int fd)
 {
-	for (size_t i = 0; i < claim->port_count; i++) {
-		struct flock lock = byte_of(claim, i);
+	struct flock lock = byte_of(part);
 
-		/* Where locks do not work at all, SQLite's own will fail and say so. */
-		if (fcntl(fd, F_SETLK, &lock) && (errno == EAGAIN || errno == EACCES)) {
+	if (part->mode == CLAIM_CHECKED)
+		return !fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
+	return fcntl(fd, F_SETLK, &lock) && (errno == EAGAIN || errno == EACCES);
+}
+
+/* Returns a part that another trace has, or NULL once all are claimed. */
+static const struct claim_part *try_parts(const struct claim *claim, int fd)
+{
+	for (size_t i = 0; i < claim->count; i++) {
+		if (is_taken(&claim->parts[i], fd)) {
 			fcntl(fd, F_SETLK,
 			      &(struct flock){.l_type = F_UNLCK, .l_start = FIRST_BYTE});
-			return (int)i;
+			return &claim->parts[i];
 		}
 	}
-	return -1;
+	return NULL;
 }
 
 /* 0 for a process that this pid namespace does not show. */
@@ -58,16 +64,16 @@ static long parent_of(pid_t pid)
 
 bool claim_take(const struct claim *claim, int fd, const char *path, char *error, size_t size)
 {
-	int taken = try_ports(claim, fd);
+	const struct claim_part *taken = try_parts(claim, fd);
 
-	for (int i = 1; taken >= 0 && i < TRIES; i++) {
+	for (int i = 1; taken && i < TRIES; i++) {
 		usleep(PAUSE_US);
-		taken = try_ports(claim, fd);
+		taken = try_parts(claim, fd);
 	}
-	if (taken < 0)
+	if (!taken)
 		return true;
 
-	struct flock lock = byte_of(claim, (size_t)taken);
+	struct flock lock = byte_of(taken);
 	long trace = fcntl(fd, F_GETLK, &lock) ? 0 : parent_of(lock.l_pid);
 	char who[64] = "in another pid namespace";
 
@@ -77,6 +83,6 @@ bool claim_take(const struct claim *claim, int fd, const char *path, char *error
 		error, size,
 		"another trace (%s) already writes port %u to %s, and each callback would be stored "
 		"twice; stop that trace, or give this one another --db",
-		who, claim->ports[taken], path);
+		who, taken->port, path);
 	return false;
 }

@@ -8,16 +8,30 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define CLAIM_PORTS_MAX 16
+/* Keys below this are the inodes of network namespaces, as in every release. */
+#define CLAIM_FIRST_FREE_KEY (1ULL << 32)
+#define CLAIM_KEY_LIMIT (1ULL << 46)
+
+enum claim_mode {
+	CLAIM_ALONE,   /* no other trace may have it */
+	CLAIM_SHARED,  /* none may have it alone */
+	CLAIM_CHECKED, /* none may have it alone now; it is not kept */
+};
+
+/* A port of the servers that `key` stands for. */
+struct claim_part {
+	uint64_t key;
+	uint16_t port;
+	enum claim_mode mode;
+};
 
 struct claim {
-	uint32_t netns_inode;
-	uint16_t ports[CLAIM_PORTS_MAX];
-	size_t port_count;
+	struct claim_part *parts; /* those that are only checked come last */
+	size_t count;
 };
 
 /*
- * Claims every port or none. The caller must be a child of its trace, and keeps the claim until it
+ * Claims every part or none. The caller must be a child of its trace, and keeps the claim until it
  * closes any descriptor of the file. False with one line in `error`.
  */
 bool claim_take(const struct claim *claim, int fd, const char *path, char *error, size_t size);
