@@ -76,35 +76,54 @@ bool admission_selects(const struct target *target, const struct container *cont
 	return !target->container_count;
 }
 
-bool admission_allows_port(const struct target *target, pid_t pid, uint16_t port)
+/* `port` is 0 for any of the target's. */
+static bool allows(const struct target *target, const struct container *container,
+		   const struct process *process, uint16_t port)
 {
-	bool is_own =
-		ports_have(target->ports, target->port_count - target->inner_port_count, port);
-	struct container container = {0};
-	struct process process;
+	size_t own_count = target->port_count - target->inner_port_count;
+	bool is_own = port ? ports_have(target->ports, own_count, port) : own_count;
 
-	if (!process_read(pid, &process))
-		return is_own && !target->container_count && !target->home_netns_inode;
-	if (target->container_count)
-		container_of(pid, &container);
-	if (roles_relay_of(target, process.name) || !admission_selects(target, &container))
+	if (roles_relay_of(target, process->name) || !admission_selects(target, container))
 		return false;
-	if (is_own &&
-	    (!target->home_netns_inode || process.netns_inode == target->home_netns_inode))
+	if (is_own && (!target->home_netns_inode || process->netns_inode == target->home_netns_inode))
 		return true;
-	for (size_t i = 0; i < target->relay_count; i++)
-		if (target->relays[i].inner_port == port &&
-		    has_relay(target, &target->relays[i], &process))
+	for (size_t i = 0; process->pid && i < target->relay_count; i++)
+		if ((!port || target->relays[i].inner_port == port) &&
+		    has_relay(target, &target->relays[i], process))
 			return true;
 	return false;
 }
 
+bool admission_allows_port(const struct target *target, pid_t pid, uint16_t port)
+{
+	struct container container = {0};
+	struct process process = {0};
+
+	if (process_read(pid, &process) && target->container_count)
+		container_of(pid, &container);
+	return allows(target, &container, &process, port);
+}
+
 bool admission_allows(const struct target *target, pid_t pid)
 {
-	for (size_t i = 0; i < target->port_count; i++)
-		if (admission_allows_port(target, pid, target->ports[i]))
-			return true;
-	return false;
+	return admission_allows_port(target, pid, 0);
+}
+
+bool admission_allows_known(const struct target *target, const struct container *container,
+			    const char *process_name, uint32_t netns_inode, pid_t pid)
+{
+	struct process process = {.netns_inode = netns_inode};
+	struct process_table table;
+
+	/* A relay leads to a namespace, so any process there can stand for one that has gone. */
+	if (target->relay_count && !process_read(pid, &process) && !process_table_read(&table)) {
+		for (size_t i = 0; i < table.count && !process.pid; i++)
+			if (table.processes[i].netns_inode == netns_inode)
+				process = table.processes[i];
+		process_table_free(&table);
+	}
+	snprintf(process.name, sizeof(process.name), "%s", process_name);
+	return allows(target, container, &process, 0);
 }
 
 bool admission_is_narrow(const struct target *target)

@@ -12,6 +12,10 @@ bool admission_allows_port(const struct target *target, pid_t pid, uint16_t port
 /* Whether that holds for any of the target's ports. */
 bool admission_allows(const struct target *target, pid_t pid);
 
+/* The same for a process that may have gone, from what is known of it. */
+bool admission_allows_known(const struct target *target, const struct container *container,
+			    const char *process_name, uint32_t netns_inode, pid_t pid);
+
 /* Whether only some servers are admitted. Otherwise all are, except relays such as docker-proxy. */
 bool admission_is_narrow(const struct target *target);
 

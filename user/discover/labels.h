@@ -1,6 +1,8 @@
 /* Names some containers in a message, which stays short however many there are. */
 #pragma once
 
+#include <stddef.h>
+
 #include "record/container.h"
 
 #define LABELS_TEXT_SIZE 200

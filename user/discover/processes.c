@@ -11,6 +11,8 @@
 
 #include "base/array.h"
 
+#define ANCESTORS_MAX 64
+
 /* The number in a link such as "socket:[4021]", if it is of that kind; or 0. */
 static uint32_t inode_in(const char *link, const char *kind)
 {
@@ -56,6 +58,16 @@ bool process_read(pid_t pid, struct process *process)
 	if (is_there)
 		*process = found;
 	return is_there;
+}
+
+uint32_t process_outer_netns(const struct process *process)
+{
+	struct process ancestor = *process;
+
+	for (int depth = 0; depth < ANCESTORS_MAX && process_read(ancestor.parent, &ancestor); depth++)
+		if (ancestor.netns_inode != process->netns_inode)
+			return ancestor.netns_inode;
+	return 0;
 }
 
 static int compare_pids(const void *left, const void *right)

@@ -31,6 +31,12 @@ struct process_table {
 /* Reads one process, and none of its descriptors. False if it has gone. */
 bool process_read(pid_t pid, struct process *process);
 
+/*
+ * The network namespace of its nearest ancestor outside its own, or 0. That is the namespace of a
+ * container's engine. Two engines on one host, such as root's and a user's, give out the same addresses.
+ */
+uint32_t process_outer_netns(const struct process *process);
+
 /* Leaves out kernel threads, zombies, and what this user may not look into. 0 or -errno. */
 int process_table_read(struct process_table *table);
 void process_table_free(struct process_table *table);

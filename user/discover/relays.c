@@ -14,8 +14,6 @@
 #include "discover/hosts.h"
 #include "discover/ports.h"
 
-#define ANCESTORS_MAX 64
-
 static void read_flags(struct relay *relay)
 {
 	char *words = config_command_line(relay->pid);
@@ -151,21 +149,6 @@ struct relays relays_find(struct walk *walk, uint32_t netns_inode, const uint16_
 	return relays;
 }
 
-/*
- * Two engines on one host, such as root's and a user's, give out the same addresses. A container's
- * nearest ancestor outside it is a process of its own engine, in the namespace of its relays.
- */
-static bool is_started_beside(const struct relay *relay, const struct process *process)
-{
-	struct process ancestor = *process;
-
-	for (int depth = 0; depth < ANCESTORS_MAX && process_read(ancestor.parent, &ancestor);
-	     depth++)
-		if (ancestor.netns_inode != process->netns_inode)
-			return ancestor.netns_inode == relay->netns_inode;
-	return false;
-}
-
 /* The first file is written before the container starts. Only the second has ports that Docker
  * chose. */
 static uint16_t ask_docker_files(const struct relay *relay, const struct process *process)
@@ -205,7 +188,7 @@ bool relay_leads_to(const struct relay *relay, const struct process *process, ui
 	if (relay->kind == RELAY_DOCKER_PROXY)
 		return relay->inner_port &&
 		       !endpoint_is_loopback(&(struct endpoint){.address = relay->inner_address}) &&
-		       is_started_beside(relay, process) &&
+		       process_outer_netns(process) == relay->netns_inode &&
 		       hosts_has_address(process->pid, &relay->inner_address);
 	return process->netns_inode == relay->inner_netns_inode;
 }

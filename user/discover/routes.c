@@ -41,20 +41,35 @@ static bool add_tcp_listeners(struct walk *walk, struct netns *netns,
 	return has_any;
 }
 
-/* The namespace on this host that has the address, the proxy's own first; or NULL. */
+static bool has_same_engine(const struct walk *walk, const struct process *proxy,
+			    const struct netns *netns)
+{
+	const struct process *process = process_find(&walk->table, netns->pid);
+	uint32_t outer = process ? process_outer_netns(process) : 0;
+
+	return outer == proxy->netns_inode || outer == process_outer_netns(proxy) ||
+	       netns->inode == process_outer_netns(proxy);
+}
+
+/* The namespace on this host that has the address: the proxy's own first, then its engine's; or NULL. */
 static struct netns *home_of(const struct following *following, const struct endpoint *endpoint)
 {
 	struct walk *walk = following->walk;
-	const struct process *owner = hosts_has_address(following->proxy->pid, &endpoint->address)
-					      ? following->proxy
-					      : NULL;
+	struct netns *first = NULL;
 
-	if (!owner)
-		walk_open_namespaces(walk);
-	for (size_t i = 0; !owner && i < walk->namespace_count; i++)
-		if (hosts_has_address(walk->namespaces[i]->pid, &endpoint->address))
-			return walk->namespaces[i];
-	return owner ? walk_namespace_of(walk, owner) : NULL;
+	if (hosts_has_address(following->proxy->pid, &endpoint->address))
+		return walk_namespace_of(walk, following->proxy);
+	walk_open_namespaces(walk);
+	for (size_t i = 0; i < walk->namespace_count; i++) {
+		struct netns *netns = walk->namespaces[i];
+
+		if (!hosts_has_address(netns->pid, &endpoint->address))
+			continue;
+		if (has_same_engine(walk, following->proxy, netns))
+			return netns;
+		first = first ? first : netns;
+	}
+	return first;
 }
 
 static void find_by_address(const struct following *following, const struct endpoint *endpoints,

@@ -25,9 +25,25 @@ struct claim_part {
 	enum claim_mode mode;
 };
 
+/* The containers that a --container pattern selects on one port, now or later. */
+struct claim_pattern {
+	uint16_t port;
+	char text[254];
+};
+
+struct claim_server {
+	uint16_t port;
+	pid_t pid;
+};
+
 struct claim {
 	struct claim_part *parts; /* those that are only checked come last */
 	size_t count;
+	/* Other traces can read these, and are refused if one selects a server of theirs. */
+	struct claim_pattern *patterns;
+	size_t pattern_count;
+	struct claim_server *servers;
+	size_t server_count;
 };
 
 /*
