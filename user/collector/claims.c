@@ -6,12 +6,12 @@
 #include "collector/claims.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
 #include "base/array.h"
 #include "discover/container.h"
-#include "record/container.h"
 
 /* No network namespace has this inode. */
 #define EVERY_NAMESPACE 0
@@ -21,22 +21,13 @@ static void add(struct claim *claim, uint64_t key, uint16_t port, enum claim_mod
 	*ARRAY_PUSH(claim->parts, claim->count) = (struct claim_part){key, port, mode};
 }
 
-static uint64_t key_of(const char *text, uint64_t seed)
-{
-	return CLAIM_FIRST_FREE_KEY +
-	       XXH64(text, strlen(text), seed) % (CLAIM_KEY_LIMIT - CLAIM_FIRST_FREE_KEY);
-}
-
-static uint64_t key_of_pattern(const char *pattern)
-{
-	return key_of(pattern, 0);
-}
-
 /* A namespace's inode is soon reused, and a container keeps its id when it starts again. */
 static uint64_t key_of_server(const struct survey_listener *listener,
 			      const struct container *container)
 {
-	return key_of(container->id, listener->netns_inode);
+	return CLAIM_FIRST_FREE_KEY +
+	       XXH64(container->id, strlen(container->id), listener->netns_inode) %
+		       (CLAIM_KEY_LIMIT - CLAIM_FIRST_FREE_KEY);
 }
 
 static void keep_port(struct claim *claim, const struct survey *survey, uint16_t port)
@@ -48,43 +39,32 @@ static void keep_port(struct claim *claim, const struct survey *survey, uint16_t
 	    netns_inode || target->container_count ? CLAIM_SHARED : CLAIM_ALONE);
 	if (netns_inode)
 		add(claim, netns_inode, port, CLAIM_ALONE);
-	for (size_t i = 0; i < target->container_count; i++)
-		add(claim, key_of_pattern(target->containers[i]), port, CLAIM_ALONE);
-}
+	for (size_t i = 0; i < target->container_count; i++) {
+		struct posted_pattern *pattern = ARRAY_PUSH(claim->patterns, claim->pattern_count);
 
-/* The patterns that are the name itself, or its start and a star. */
-static void check_patterns(struct claim *claim, const char *name, uint16_t port)
-{
-	char pattern[CONTAINER_LABEL_SIZE + 1];
-
-	for (int length = 0; *name && length <= (int)strlen(name); length++) {
-		snprintf(pattern, sizeof(pattern), "%.*s*", length, name);
-		add(claim, key_of_pattern(pattern), port, CLAIM_CHECKED);
+		pattern->port = port;
+		snprintf(pattern->text, sizeof(pattern->text), "%s", target->containers[i]);
 	}
-	if (*name)
-		add(claim, key_of_pattern(name), port, CLAIM_CHECKED);
 }
 
-static void check_server(struct claim *claim, const struct survey_listener *listener)
+/* A trace of one namespace has that namespace's key, and so needs no other. */
+static void add_server(struct claim *claim, const struct survey *survey,
+		       const struct survey_listener *listener)
 {
-	uint16_t port = listener->endpoint.port;
-	char label[CONTAINER_LABEL_SIZE];
-	struct container container;
+	struct claim_server server = {.port = listener->endpoint.port};
 
-	add(claim, listener->netns_inode, port, CLAIM_CHECKED);
-	if (!container_of(listener->pid, &container))
+	add(claim, listener->netns_inode, server.port, CLAIM_CHECKED);
+	if (!container_of(listener->pid, &server.container))
 		return;
-	add(claim, key_of_server(listener, &container), port, CLAIM_CHECKED);
-	check_patterns(claim, container.name, port);
-	check_patterns(claim, container.pod, port);
-	check_patterns(claim, container_label(&container, label), port);
+	add(claim, key_of_server(listener, &server.container), server.port,
+	    survey->netns_inode ? CLAIM_CHECKED : CLAIM_ALONE);
+	*ARRAY_PUSH(claim->servers, claim->server_count) = server;
 }
 
 struct claim claims_of(const struct survey *survey)
 {
 	const struct target *target = survey->target;
 	struct claim claim = {0};
-	struct container container;
 
 	/* A process has one lock on a byte, so a shared one must not come after one held alone. */
 	for (size_t i = 0; i < target->relay_count; i++)
@@ -93,15 +73,15 @@ struct claim claims_of(const struct survey *survey)
 		keep_port(&claim, survey, target->relays[i].port);
 	for (size_t i = 0; i < survey->port_count - target->inner_port_count; i++)
 		keep_port(&claim, survey, survey->ports[i]);
-	for (size_t i = 0; target->any_netns && i < survey->listener_count; i++) {
-		const struct survey_listener *listener = &survey->listeners[i];
-
-		if (listener->is_edge && container_of(listener->pid, &container))
-			add(&claim, key_of_server(listener, &container), listener->endpoint.port,
-			    CLAIM_ALONE);
-	}
 	for (size_t i = 0; i < survey->listener_count; i++)
 		if (survey->listeners[i].is_edge)
-			check_server(&claim, &survey->listeners[i]);
+			add_server(&claim, survey, &survey->listeners[i]);
 	return claim;
+}
+
+void claims_free(struct claim *claim)
+{
+	free(claim->parts);
+	free(claim->patterns);
+	free(claim->servers);
 }

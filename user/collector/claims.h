@@ -4,5 +4,5 @@
 #include "discover/surveyed.h"
 #include "store/write/claim.h"
 
-/* The caller frees the parts. */
 struct claim claims_of(const struct survey *survey);
+void claims_free(struct claim *claim);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <event2/event.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -126,7 +125,7 @@ static bool claim_database(struct collector *collector)
 
 	survey_free(&survey);
 	collector->keeper = keeper_start(settings->db, &claim, collector->complain);
-	free(claim.parts);
+	claims_free(&claim);
 	return collector->keeper;
 }
 

@@ -85,7 +85,8 @@ static bool allows(const struct target *target, const struct container *containe
 
 	if (roles_relay_of(target, process->name) || !admission_selects(target, container))
 		return false;
-	if (is_own && (!target->home_netns_inode || process->netns_inode == target->home_netns_inode))
+	if (is_own &&
+	    (!target->home_netns_inode || process->netns_inode == target->home_netns_inode))
 		return true;
 	for (size_t i = 0; process->pid && i < target->relay_count; i++)
 		if ((!port || target->relays[i].inner_port == port) &&

@@ -64,7 +64,8 @@ uint32_t process_outer_netns(const struct process *process)
 {
 	struct process ancestor = *process;
 
-	for (int depth = 0; depth < ANCESTORS_MAX && process_read(ancestor.parent, &ancestor); depth++)
+	for (int depth = 0; depth < ANCESTORS_MAX && process_read(ancestor.parent, &ancestor);
+	     depth++)
 		if (ancestor.netns_inode != process->netns_inode)
 			return ancestor.netns_inode;
 	return 0;

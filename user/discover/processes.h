@@ -33,7 +33,8 @@ bool process_read(pid_t pid, struct process *process);
 
 /*
  * The network namespace of its nearest ancestor outside its own, or 0. That is the namespace of a
- * container's engine. Two engines on one host, such as root's and a user's, give out the same addresses.
+ * container's engine. Two engines on one host, such as root's and a user's, give out the same
+ * addresses.
  */
 uint32_t process_outer_netns(const struct process *process);
 

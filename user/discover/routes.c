@@ -51,7 +51,8 @@ static bool has_same_engine(const struct walk *walk, const struct process *proxy
 	       netns->inode == process_outer_netns(proxy);
 }
 
-/* The namespace on this host that has the address: the proxy's own first, then its engine's; or NULL. */
+/* The namespace on this host that has the address: the proxy's own first, then its engine's; or
+ * NULL. */
 static struct netns *home_of(const struct following *following, const struct endpoint *endpoint)
 {
 	struct walk *walk = following->walk;

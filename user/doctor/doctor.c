@@ -8,7 +8,9 @@
 
 #include "attach/load.h"
 #include "attach/requirements.h"
+#include "base/memory.h"
 #include "base/time.h"
+#include "discover/container.h"
 #include "discover/probe_file.h"
 #include "discover/resolve.h"
 #include "discover/survey.h"
@@ -90,13 +92,13 @@ static void judge_queues(struct doctor *doctor)
 			&doctor->findings, DOCTOR_PROBLEM, "waiting",
 			"%zu connection%s waited over 1 s, the oldest at %s; that server is stalled or has no free worker",
 			long_waits, long_waits == 1 ? " has" : "s have",
-			survey->listeners[doctor->waiters[0].listener].address);
+			DOCTOR_WHERE(doctor, doctor->waiters[0].listener));
 	for (size_t i = 0; i < survey->listener_count; i++)
 		if (survey->listeners[i].queued > survey->listeners[i].backlog)
 			doctor_findings_add(
 				&doctor->findings, DOCTOR_PROBLEM, "backlog_full",
 				"the accept queue of %s is full, so new connections are dropped; add workers, or raise its backlog",
-				survey->listeners[i].address);
+				DOCTOR_WHERE(doctor, i));
 }
 
 static bool find_probe(struct doctor *doctor, const struct probe_spec *spec)
@@ -125,6 +127,10 @@ static bool find_probe(struct doctor *doctor, const struct probe_spec *spec)
 static void examine(const struct target *target, const struct probe_spec *specs,
 		    struct doctor *doctor)
 {
+	doctor->containers =
+		memory_checked(calloc(doctor->survey.listener_count, sizeof(*doctor->containers)));
+	for (size_t i = 0; i < doctor->survey.listener_count; i++)
+		container_of(doctor->survey.listeners[i].pid, &doctor->containers[i]);
 	doctor->waiters = waiters_list(target, &doctor->survey, &doctor->waiter_count);
 	doctor_servers_find(&doctor->servers, target, &doctor->survey, &doctor->findings);
 	for (size_t i = 0; i < doctor->servers.count; i++)
@@ -211,7 +217,18 @@ int doctor_run(const struct target *asked, struct doctor *doctor, char *error, s
 void doctor_free(struct doctor *doctor)
 {
 	doctor_servers_free(&doctor->servers);
+	free(doctor->containers);
 	free(doctor->waiters);
 	free(doctor->findings.list);
 	survey_free(&doctor->survey);
+}
+
+const char *doctor_where(char out[DOCTOR_WHERE_SIZE], const struct doctor *doctor, size_t listener)
+{
+	char label[CONTAINER_LABEL_SIZE];
+
+	container_label(&doctor->containers[listener], label);
+	snprintf(out, DOCTOR_WHERE_SIZE, "%s%s%s", doctor->survey.listeners[listener].address,
+		 *label ? " in " : "", label);
+	return out;
 }

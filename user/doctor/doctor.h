@@ -5,10 +5,12 @@
 #include "doctor/findings.h"
 #include "doctor/servers.h"
 #include "doctor/stamps.h"
+#include "record/container.h"
 
 struct doctor {
 	struct target target; /* resolved */
 	struct survey survey;
+	struct container *containers; /* of each listener of the survey */
 	struct doctor_servers servers;
 	struct waiter *waiters; /* oldest first */
 	size_t waiter_count;
@@ -20,3 +22,9 @@ struct doctor {
 /* Returns 0 whatever it found, or -errno with one line if it could not look. Free it either way. */
 int doctor_run(const struct target *asked, struct doctor *doctor, char *error, size_t error_size);
 void doctor_free(struct doctor *doctor);
+
+/* A listener's address, followed by its container if it has one: "0.0.0.0:80 in web-1". */
+#define DOCTOR_WHERE_SIZE (RECORD_ADDRESS_SIZE + 4 + CONTAINER_LABEL_SIZE)
+const char *doctor_where(char out[DOCTOR_WHERE_SIZE], const struct doctor *doctor, size_t listener);
+#define DOCTOR_WHERE(doctor, listener)                                                             \
+	doctor_where((char[DOCTOR_WHERE_SIZE]){0}, (doctor), (listener))

@@ -17,6 +17,10 @@ void doctor_findings_add(struct doctor_findings *findings, bool is_problem, cons
 	va_start(arguments, format);
 	vsnprintf(finding->text, sizeof(finding->text), format, arguments);
 	va_end(arguments);
+	/* Replicas have the same findings. */
+	for (struct doctor_finding *earlier = findings->list; earlier < finding; earlier++)
+		if (!strcmp(earlier->code, code) && !strcmp(earlier->text, finding->text))
+			findings->count--;
 }
 
 bool doctor_findings_have_problem(const struct doctor_findings *findings)

@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "discover/behind.h"
+#include "discover/container.h"
 #include "discover/nearby.h"
 #include "discover/process_files.h"
 #include "elf/elf.h"
@@ -27,20 +28,18 @@ struct file_visit {
 static size_t search_once(const struct file_visit *visit, int fd, const char *path)
 {
 	struct doctor_servers *servers = visit->gathering->servers;
-	struct stat identity = {0};
+	struct file_identity identity = {0};
 
-	fstat(fd, &identity);
+	file_identify(fd, &identity);
 	for (size_t i = 0; i < servers->file_count; i++)
-		if (servers->files[i].device == identity.st_dev &&
-		    servers->files[i].inode == identity.st_ino)
+		if (file_is_same(&servers->files[i].identity, &identity))
 			return i;
 
 	struct doctor_file *file = ARRAY_PUSH(servers->files, servers->file_count);
 	int status = elf_find_builtin(fd, &file->sites);
 
 	snprintf(file->path, sizeof(file->path), "%s", path);
-	file->device = identity.st_dev;
-	file->inode = identity.st_ino;
+	file->identity = identity;
 	if (visit->server->place != PLACE_NEARBY && (status || *file->sites.warning))
 		doctor_findings_add(visit->gathering->findings, DOCTOR_NOTE, "file_not_probed",
 				    "%s: %s", path,
@@ -65,15 +64,20 @@ static void add_process(const struct gathering *gathering, const struct survey_p
 {
 	struct doctor_servers *servers = gathering->servers;
 	struct doctor_server *server = NULL;
+	struct container container;
 
+	container_of(process->pid, &container);
 	for (size_t i = 0; i < servers->count && !server; i++)
 		if (servers->list[i].place == place && servers->list[i].role == process->role &&
 		    servers->list[i].has_role_by_request == process->is_either &&
-		    !strcmp(servers->list[i].name, process->name))
+		    !strcmp(servers->list[i].name, process->name) &&
+		    !strcmp(servers->list[i].container.id, container.id) &&
+		    !strcmp(servers->list[i].container.name, container.name))
 			server = &servers->list[i];
 	if (!server) {
 		server = ARRAY_PUSH(servers->list, servers->count);
 		memcpy(server->name, process->name, sizeof(server->name));
+		server->container = container;
 		server->role = process->role;
 		server->has_role_by_request = process->is_either;
 		server->place = place;
@@ -173,6 +177,17 @@ void doctor_servers_free(struct doctor_servers *servers)
 		free(servers->list[i].pids);
 	free(servers->list);
 	free(servers->files);
+}
+
+bool doctor_file_is_repeat(const struct doctor_servers *servers, size_t index)
+{
+	const struct doctor_file *file = &servers->files[index];
+
+	for (const struct doctor_file *earlier = servers->files; earlier < file; earlier++)
+		if (!strcmp(earlier->path, file->path) &&
+		    !strcmp(earlier->sites.usdt_probes, file->sites.usdt_probes))
+			return true;
+	return false;
 }
 
 bool doctor_server_has(const struct doctor_servers *servers, const struct doctor_server *server,

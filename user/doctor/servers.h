@@ -1,8 +1,7 @@
 /* The surveyed processes, grouped into servers, and what can be probed in their files. */
 #pragma once
 
-#include <sys/stat.h>
-
+#include "discover/file.h"
 #include "discover/surveyed.h"
 #include "doctor/findings.h"
 #include "elf/library.h"
@@ -21,14 +20,14 @@ extern const char *const doctor_place_names[];
 
 struct doctor_file {
 	char path[DOCTOR_TEXT_SIZE];
-	dev_t device;
-	ino_t inode;
+	struct file_identity identity;
 	struct sites sites;
 };
 
-/* The processes that have one name, one place and one role. */
+/* The processes that have one name, one place, one role and one container. */
 struct doctor_server {
 	char name[16];
+	struct container container;
 	enum role role;
 	bool has_role_by_request; /* `role` is then the likelier of the two */
 	enum proxy_use use;
@@ -53,6 +52,9 @@ struct doctor_servers {
 void doctor_servers_find(struct doctor_servers *servers, const struct target *target,
 			 const struct survey *survey, struct doctor_findings *findings);
 void doctor_servers_free(struct doctor_servers *servers);
+
+/* Whether an earlier file has the same path and probes, as another container's copy does. */
+bool doctor_file_is_repeat(const struct doctor_servers *servers, size_t index);
 
 /* Whether one of the server's files has a site for this function of a library. */
 bool doctor_server_has(const struct doctor_servers *servers, const struct doctor_server *server,

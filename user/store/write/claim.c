@@ -7,8 +7,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "record/container.h"
+
 /* Each key and port has a byte of its own, far past the bytes that SQLite locks. */
 #define FIRST_BYTE (1LL << 56)
+_Static_assert(FIRST_BYTE + (CLAIM_KEY_LIMIT << 16) <= POSTED_FIRST_BYTE, "the two must not meet");
 /* A trace that was just killed keeps its claim until its child has noticed. */
 #define TRIES 10
 #define PAUSE_US 30000
@@ -20,27 +23,52 @@ static struct flock byte_of(const struct claim_part *part)
 			      .l_len = 1};
 }
 
+struct clash {
+	const struct claim *claim;
+	uint16_t port;
+	pid_t holder;
+};
+
 /* Where locks do not work at all, SQLite's own will fail and say so. */
-static bool is_taken(const struct claim_part *part, int fd)
+static bool is_taken(const struct claim_part *part, int fd, struct clash *clash)
 {
 	struct flock lock = byte_of(part);
+	bool is_refused = part->mode != CLAIM_CHECKED && fcntl(fd, F_SETLK, &lock) &&
+			  (errno == EAGAIN || errno == EACCES);
+	bool is_held = !fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
 
-	if (part->mode == CLAIM_CHECKED)
-		return !fcntl(fd, F_GETLK, &lock) && lock.l_type != F_UNLCK;
-	return fcntl(fd, F_SETLK, &lock) && (errno == EAGAIN || errno == EACCES);
+	clash->port = part->port;
+	clash->holder = is_held ? lock.l_pid : 0;
+	return is_refused || is_held;
 }
 
-/* Returns a part that another trace has, or NULL once all are claimed. */
-static const struct claim_part *try_parts(const struct claim *claim, int fd)
+static bool is_shared_with(void *context, const struct posted_pattern *pattern, pid_t holder)
 {
-	for (size_t i = 0; i < claim->count; i++) {
-		if (is_taken(&claim->parts[i], fd)) {
-			fcntl(fd, F_SETLK,
-			      &(struct flock){.l_type = F_UNLCK, .l_start = FIRST_BYTE});
-			return &claim->parts[i];
-		}
-	}
-	return NULL;
+	struct clash *clash = context;
+	const struct claim *claim = clash->claim;
+	bool is_shared = false;
+
+	for (size_t i = 0; i < claim->pattern_count; i++)
+		is_shared |= !memcmp(&claim->patterns[i], pattern, sizeof(*pattern));
+	for (size_t i = 0; i < claim->server_count; i++)
+		is_shared |= claim->servers[i].port == pattern->port &&
+			     container_matches(&claim->servers[i].container, pattern->text);
+	clash->port = pattern->port;
+	clash->holder = holder;
+	return is_shared;
+}
+
+static bool try_claim(const struct claim *claim, int fd, struct clash *clash)
+{
+	bool clashes = false;
+
+	posted_write(fd, claim->patterns, claim->pattern_count);
+	for (size_t i = 0; i < claim->count && !clashes; i++)
+		clashes = is_taken(&claim->parts[i], fd, clash);
+	if (!clashes && !posted_each(fd, is_shared_with, clash))
+		return true;
+	fcntl(fd, F_SETLK, &(struct flock){.l_type = F_UNLCK, .l_start = FIRST_BYTE});
+	return false;
 }
 
 /* 0 for a process that this pid namespace does not show. */
@@ -64,17 +92,16 @@ static long parent_of(pid_t pid)
 
 bool claim_take(const struct claim *claim, int fd, const char *path, char *error, size_t size)
 {
-	const struct claim_part *taken = try_parts(claim, fd);
+	struct clash clash = {.claim = claim};
 
-	for (int i = 1; taken && i < TRIES; i++) {
-		usleep(PAUSE_US);
-		taken = try_parts(claim, fd);
+	for (int i = 0; i < TRIES; i++) {
+		if (i)
+			usleep(PAUSE_US);
+		if (try_claim(claim, fd, &clash))
+			return true;
 	}
-	if (!taken)
-		return true;
 
-	struct flock lock = byte_of(taken);
-	long trace = fcntl(fd, F_GETLK, &lock) ? 0 : parent_of(lock.l_pid);
+	long trace = parent_of(clash.holder);
 	char who[64] = "in another pid namespace";
 
 	if (trace)
@@ -83,6 +110,6 @@ bool claim_take(const struct claim *claim, int fd, const char *path, char *error
 		error, size,
 		"another trace (%s) already writes port %u to %s, and each callback would be stored "
 		"twice; stop that trace, or give this one another --db",
-		who, taken->port, path);
+		who, clash.port, path);
 	return false;
 }

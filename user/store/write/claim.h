@@ -8,6 +8,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "record/record.h"
+#include "store/write/posted.h"
+
 /* Keys below this are the inodes of network namespaces, as in every release. */
 #define CLAIM_FIRST_FREE_KEY (1ULL << 32)
 #define CLAIM_KEY_LIMIT (1ULL << 46)
@@ -25,22 +28,16 @@ struct claim_part {
 	enum claim_mode mode;
 };
 
-/* The containers that a --container pattern selects on one port, now or later. */
-struct claim_pattern {
-	uint16_t port;
-	char text[254];
-};
-
 struct claim_server {
 	uint16_t port;
-	pid_t pid;
+	struct container container;
 };
 
 struct claim {
-	struct claim_part *parts; /* those that are only checked come last */
+	struct claim_part *parts;
 	size_t count;
-	/* Other traces can read these, and are refused if one selects a server of theirs. */
-	struct claim_pattern *patterns;
+	/* Later traces read these, and are refused if one selects a server of theirs. */
+	struct posted_pattern *patterns;
 	size_t pattern_count;
 	struct claim_server *servers;
 	size_t server_count;

@@ -17,8 +17,19 @@ static void put_checks(struct json *json, const struct doctor_findings *findings
 	json_end(json);
 }
 
-static void put_listeners(struct json *json, const struct survey *survey)
+static void put_container(struct json *json, const struct container *container)
 {
+	json_text(json, "container", *container->name ? container->name : NULL);
+	json_text(json, "container_id", *container->id ? container->id : NULL);
+	json_text(json, "pod", *container->pod ? container->pod : NULL);
+	json_text(json, "pod_namespace",
+		  *container->pod_namespace ? container->pod_namespace : NULL);
+}
+
+static void put_listeners(struct json *json, const struct doctor *doctor)
+{
+	const struct survey *survey = &doctor->survey;
+
 	json_array(json, "listeners");
 	for (size_t i = 0; i < survey->listener_count; i++) {
 		const struct survey_listener *listener = &survey->listeners[i];
@@ -30,6 +41,7 @@ static void put_listeners(struct json *json, const struct survey *survey)
 		json_integer(json, "pid", listener->pid ? listener->pid : NUMBER_NULL);
 		json_integer(json, "queued", listener->queued);
 		json_integer(json, "backlog", listener->backlog);
+		put_container(json, &doctor->containers[i]);
 		json_end(json);
 	}
 	json_end(json);
@@ -53,6 +65,7 @@ static void put_servers(struct json *json, const struct doctor_servers *servers)
 		json_text(json, "tls_file", server->tls_file ? server->tls_file->path : NULL);
 		json_text(json, "tls_unreadable", server->unreadable_tls);
 		json_bool(json, "io_uring", server->uses_io_uring);
+		put_container(json, &server->container);
 		json_end(json);
 	}
 	json_end(json);
@@ -95,6 +108,8 @@ static void put_usdt(struct json *json, const struct doctor_servers *servers)
 	for (size_t i = 0; i < servers->file_count; i++) {
 		const char *rest = servers->files[i].sites.usdt_probes;
 
+		if (doctor_file_is_repeat(servers, i))
+			continue;
 		while (doctor_file_next_probe(&servers->files[i], &rest, spec))
 			json_text(json, NULL, spec);
 	}
@@ -113,6 +128,7 @@ static void put_waiters(struct json *json, const struct doctor *doctor)
 		json_text(json, "state", waiter->accepted ? "unread" : "not_accepted");
 		json_ms(json, "age_ms", waiter->age_us);
 		json_integer(json, "unread_bytes", waiter->unread_bytes);
+		put_container(json, &doctor->containers[waiter->listener]);
 		json_end(json);
 	}
 	json_end(json);
@@ -144,7 +160,7 @@ void doctor_print_json(FILE *out, const struct doctor *doctor)
 	json_bool(json, "ok", !doctor_findings_have_problem(&doctor->findings));
 	json_text(json, "kernel", host.release);
 	put_checks(json, &doctor->findings);
-	put_listeners(json, &doctor->survey);
+	put_listeners(json, doctor);
 	put_servers(json, &doctor->servers);
 	put_upstreams(json, &doctor->survey);
 	put_stamps(json, doctor->stamps);

@@ -1,16 +1,19 @@
 #include "view/terminal/doctor.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
 #include "attach/requirements.h"
 #include "base/array.h"
 #include "base/text.h"
+#include "discover/labels.h"
 #include "doctor/hops.h"
 #include "elf/libraries.h"
 #include "record/names.h"
 
 #define PIDS_SHOWN 4
+#define CONTAINERS_SHOWN 60 /* of one server */
 #define UPSTREAMS_SHOWN 12
 #define WAITERS_SHOWN 10
 #define PROBES_SHOWN 12 /* of one file */
@@ -33,16 +36,39 @@ static void print_host(FILE *out, const struct doctor *doctor)
 			check[1].name ? ',' : '\n');
 }
 
-static void print_listeners(FILE *out, const struct survey *survey)
+static bool is_same_listener(const struct survey_listener *a, const struct survey_listener *b)
 {
-	print_heading(out, "Listening");
-	for (size_t i = 0; i < survey->listener_count; i++) {
-		const struct survey_listener *listener = &survey->listeners[i];
+	return a->is_edge == b->is_edge && !strcmp(a->address, b->address);
+}
 
-		fprintf(out, "  %-28s %-7s accept queue %u of %u\n", TEXT_SAFE(listener->address),
-			doctor_place_names[listener->is_edge ? PLACE_EDGE : PLACE_BEHIND],
-			listener->queued, listener->backlog);
+/* Replicas share a line, which has the longest of their queues. */
+static void print_listener(FILE *out, const struct doctor *doctor, size_t index)
+{
+	const struct survey *survey = &doctor->survey;
+	const struct survey_listener *first = &survey->listeners[index], *longest = first;
+	char label[CONTAINER_LABEL_SIZE];
+	size_t count = 0;
+
+	for (size_t i = 0; i < survey->listener_count; i++) {
+		const struct survey_listener *each = &survey->listeners[i];
+
+		if (!is_same_listener(each, first))
+			continue;
+		if (i < index)
+			return;
+		count++;
+		longest = each->queued > longest->queued ? each : longest;
 	}
+	container_label(&doctor->containers[longest - survey->listeners], label);
+	fprintf(out, "  %-28s %-7s accept queue %u of %u", TEXT_SAFE(first->address),
+		doctor_place_names[first->is_edge ? PLACE_EDGE : PLACE_BEHIND], longest->queued,
+		longest->backlog);
+	if (*label && (count == 1 || longest->queued))
+		fprintf(out, " in %s", TEXT_SAFE(label));
+	if (count > 1)
+		fprintf(out, longest->queued ? ", the longest of %zu" : ", in each of %zu sockets",
+			count);
+	fputc('\n', out);
 }
 
 static void print_tls_file(FILE *out, const struct doctor_file *file)
@@ -53,17 +79,64 @@ static void print_tls_file(FILE *out, const struct doctor_file *file)
 		package ? " in " : "", TEXT_SAFE(file->path));
 }
 
-static void print_server(FILE *out, const struct doctor_server *server)
+/* Whether both are in containers, and nothing else that is printed of them differs. */
+static bool is_replica(const struct doctor_server *a, const struct doctor_server *b)
 {
+	return a == b || (*a->container.name && *b->container.name && !strcmp(a->name, b->name) &&
+			  a->role == b->role && a->has_role_by_request == b->has_role_by_request &&
+			  a->place == b->place && !*a->container.pod == !*b->container.pod &&
+			  (!*a->container.pod || !strcmp(a->container.name, b->container.name)) &&
+			  a->unreadable_tls == b->unreadable_tls &&
+			  !strcmp(a->tls_file ? a->tls_file->path : "",
+				  b->tls_file ? b->tls_file->path : ""));
+}
+
+static void print_containers(FILE *out, const struct doctor_servers *servers,
+			     const struct doctor_server *first)
+{
+	struct labels labels = {0};
+	int column = 0;
+
+	for (size_t i = 0; i < servers->count; i++)
+		if (is_replica(first, &servers->list[i]))
+			labels_add(&labels, &servers->list[i].container);
+	if (*first->container.pod)
+		column = fprintf(out, "    in container %s of", TEXT_SAFE(first->container.name));
+	else if (labels.count)
+		column = fprintf(out, "    in");
+	for (size_t i = 0; i < labels.count && i < CONTAINERS_SHOWN; i++) {
+		if (column + text_width(labels.list[i]) + (int)strlen(" ,") > LINE_WIDTH)
+			column = fprintf(out, "\n     ") - 1;
+		column += fprintf(out, " %s%s", TEXT_SAFE(labels.list[i]),
+				  i + 1 < labels.count ? "," : "\n");
+	}
+	if (labels.count > CONTAINERS_SHOWN)
+		fprintf(out, "\n      and %zu more; --json lists them\n",
+			labels.count - CONTAINERS_SHOWN);
+	free(labels.list);
+}
+
+static void print_server(FILE *out, const struct doctor_servers *servers,
+			 const struct doctor_server *server)
+{
+	size_t pid_count = 0;
+
+	for (const struct doctor_server *each = servers->list; each < server; each++)
+		if (is_replica(each, server))
+			return;
 	fprintf(out, "  %s %-6s %-7s pid", TEXT_COLUMN(server->name, 16),
 		server->has_role_by_request && server->role == ROLE_APP ? "either"
 									: role_names[server->role],
 		doctor_place_names[server->place]);
-	for (size_t i = 0; i < server->pid_count && i < PIDS_SHOWN; i++)
-		fprintf(out, " %d", server->pids[i]);
-	if (server->pid_count > PIDS_SHOWN)
-		fprintf(out, " and %zu more", server->pid_count - PIDS_SHOWN);
+	for (const struct doctor_server *each = server; each < servers->list + servers->count;
+	     each++)
+		for (size_t i = 0; is_replica(server, each) && i < each->pid_count; i++)
+			if (pid_count++ < PIDS_SHOWN)
+				fprintf(out, " %d", each->pids[i]);
+	if (pid_count > PIDS_SHOWN)
+		fprintf(out, " and %zu more", pid_count - PIDS_SHOWN);
 	fputc('\n', out);
+	print_containers(out, servers, server);
 	if (server->place != PLACE_EDGE)
 		return;
 	if (server->tls_file)
@@ -116,6 +189,8 @@ static void print_probes(FILE *out, const struct doctor *doctor)
 	for (size_t i = 0; i < doctor->servers.file_count; i++) {
 		const char *list = doctor->servers.files[i].sites.usdt_probes;
 
+		if (doctor_file_is_repeat(&doctor->servers, i))
+			continue;
 		for (int shown = 0; shown < PROBES_SHOWN &&
 				    doctor_file_next_probe(&doctor->servers.files[i], &list, spec);
 		     shown++) {
@@ -140,7 +215,7 @@ static void print_waiters(FILE *out, const struct doctor *doctor)
 
 		fprintf(out, "  %7s  %s to %s, %s, %u bytes unread\n",
 			TEXT_DURATION(waiter->age_us), waiter->peer,
-			survey->listeners[waiter->listener].address,
+			TEXT_SAFE(DOCTOR_WHERE(doctor, waiter->listener)),
 			waiter->accepted ? "accepted" : "not accepted", waiter->unread_bytes);
 	}
 	if (doctor->waiter_count > WAITERS_SHOWN)
@@ -149,7 +224,7 @@ static void print_waiters(FILE *out, const struct doctor *doctor)
 		if (survey->listeners[i].endpoint.port || !survey->listeners[i].queued)
 			continue;
 		fprintf(out, "  %u not accepted at %s; a unix socket keeps no ages\n",
-			survey->listeners[i].queued, TEXT_SAFE(survey->listeners[i].address));
+			survey->listeners[i].queued, TEXT_SAFE(DOCTOR_WHERE(doctor, i)));
 		any = true;
 	}
 	if (!any)
@@ -176,10 +251,12 @@ void doctor_print_text(FILE *out, const struct doctor *doctor)
 {
 	print_host(out, doctor);
 	if (doctor->survey.listener_count) {
-		print_listeners(out, &doctor->survey);
+		print_heading(out, "Listening");
+		for (size_t i = 0; i < doctor->survey.listener_count; i++)
+			print_listener(out, doctor, i);
 		print_heading(out, "Processes");
 		for (size_t i = 0; i < doctor->servers.count; i++)
-			print_server(out, &doctor->servers.list[i]);
+			print_server(out, &doctor->servers, &doctor->servers.list[i]);
 		print_upstreams(out, &doctor->survey);
 		print_stamps(out, doctor);
 		print_probes(out, doctor);
