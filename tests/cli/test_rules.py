@@ -12,7 +12,7 @@ ALERTS = {
     "HooklagNotAcknowledged", "HooklagEventFailingRepeatedly", "HooklagBacklogOverflow",
     "HooklagClockDrift", "HooklagClockBehindSenders", "HooklagClockStepped", "HooklagNtpDaemonDead",
     "HooklagTracerDown", "HooklagLosingEvents", "HooklagCannotSee", "HooklagProbeFailing",
-    "HooklagDatabaseFailing", "HooklagDatabaseFault"}
+    "HooklagDatabaseFailing", "HooklagDatabaseFault", "HooklagNoServer"}
 
 
 def rules(*arguments, **named):
@@ -96,6 +96,7 @@ def series_of(host, faulty):
         'clock_state{state="stale"': f"{faulty:d}x15",
         "database_failing{": "1x15" if faulty else "0x6 1 0x8",
         "database_fault_age_seconds{": "0+60x15" if faulty else "3600+60x15",
+        'traced_servers{netns="one"': f"{not faulty:d}x15",
         "probe_success{": f"{not faulty:d}x15", "build_info{": "1x15"}
     named = {"hooklag_" + name: values for name, values in series.items()}
     named["up{"] = f"{not faulty:d}x15"
@@ -140,4 +141,19 @@ def test_a_small_provider_is_not_lost_beside_a_large_one(tmp_path):
             "eval_time": "10m",
             "exp_samples": [{"labels": f'{{alertname="{name}",provider="alipay"}}', "value": 1}
                             for name in ("HooklagProviderNotAcknowledged", "HooklagLagHigh")]}]}]}))
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
+def test_a_node_without_a_pod_is_no_fault_while_another_has_one(tmp_path):
+    servers = {("moved", "a"): 0, ("moved", "b"): 2, ("down", "a"): 0, ("down", "b"): 0}
+    (tmp_path / "rules.yml").write_text(rules().stdout)
+    (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": ["rules.yml"], "tests": [{
+        "interval": "1m",
+        "input_series": [
+            {"series": f'hooklag_traced_servers{{netns="any",job="{job}",host="{host}"}}',
+             "values": f"{count}x15"} for (job, host), count in servers.items()],
+        "promql_expr_test": [{
+            "expr": 'count by (alertname, job) (ALERTS{alertstate="firing"})', "eval_time": "10m",
+            "exp_samples": [{"labels": '{alertname="HooklagNoServer",job="down"}',
+                             "value": 1}]}]}]}))
     promtool("test", "rules", tmp_path / "test.yml")

@@ -52,6 +52,8 @@ struct sink {
 	void (*tick)(void *state);
 	/* Every record of this period has been added. The same `from_at` again extends it. */
 	void (*cover)(void *state, int64_t from_at, int64_t to_at);
+	/* At its latest look, the attacher found servers in this many network namespaces. */
+	void (*look)(void *state, int64_t servers, int64_t looked_mono_us);
 	/* The records lost since the last call. They become a `loss` record with `loss_where`. */
 	int64_t (*take_lost)(void *state);
 

@@ -14,11 +14,20 @@ static void *open_metrics(const struct sink_setup *setup)
 		metrics_open(setup->base, setup->settings->metrics, setup->settings->host,
 			     *setup->scope, error, sizeof(error));
 
-	if (!metrics)
+	if (!metrics) {
 		setup->complain("%s", error);
-	else if (setup->settings->db)
+		return NULL;
+	}
+	if (setup->settings->target.any_netns)
+		metrics_widen(metrics);
+	if (setup->settings->db)
 		metrics_watch_database(metrics, setup->health);
 	return metrics;
+}
+
+static void look(void *metrics, int64_t servers, int64_t looked_mono_us)
+{
+	metrics_look(metrics, servers, looked_mono_us);
 }
 
 static void narrow(void *metrics)
@@ -36,6 +45,7 @@ const struct sink sink_metrics = {
 	.open = open_metrics,
 	.add = metrics_add,
 	.narrow = narrow,
+	.look = look,
 	.close = close_metrics,
 	.outlasts_stdout = true,
 };

@@ -171,6 +171,11 @@ void sinks_tick(struct sinks *sinks)
 	CALL_EACH(sinks, tick);
 }
 
+void sinks_look(struct sinks *sinks, int64_t servers, int64_t looked_mono_us)
+{
+	CALL_EACH(sinks, look, servers, looked_mono_us);
+}
+
 void sinks_state_coverage(struct sinks *sinks, int64_t gain_us)
 {
 	struct record record = sinks->clock;

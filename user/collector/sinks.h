@@ -15,6 +15,7 @@ void sinks_begin(struct sinks *sinks);
 void sinks_init_record(const struct sinks *sinks, struct record *record, enum record_type type);
 void sinks_add(struct sinks *sinks, const struct record *record);
 void sinks_tick(struct sinks *sinks);
+void sinks_look(struct sinks *sinks, int64_t servers, int64_t looked_mono_us);
 
 /* The clock records and the summary that follow state this period, too. */
 void sinks_cover(struct sinks *sinks, int64_t from_at, int64_t to_at);

@@ -21,6 +21,10 @@ struct metrics *metrics_open(struct event_base *base, const char *address, const
 record_sink metrics_add;
 /* Adds the database's gauges to the page. `health` is read at each scrape. */
 void metrics_watch_database(struct metrics *metrics, const struct store_health *health);
+/* Says that the servers may be in any network namespace. */
+void metrics_widen(struct metrics *metrics);
+/* Takes what the attacher found at its latest look at the traced ports. */
+void metrics_look(struct metrics *metrics, int64_t servers, int64_t looked_mono_us);
 /* As series_narrow. */
 void metrics_narrow(struct metrics *metrics);
 /* Call it before freeing `base`. Takes NULL. */

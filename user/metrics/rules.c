@@ -114,7 +114,13 @@ static const struct rule fixed_rules[] = {
 	 "up{job=\"@JOB@\"} == 0\n"
 	 "or (up == 0 and on (job, instance) last_over_time(hooklag_build_info[1h]))",
 	 "hooklag at {{ $labels.instance }} does not answer",
-	 "Run systemctl status hooklag there. Its callbacks are not being recorded."},
+	 "Run systemctl status hooklag there, or look at its pod. Its callbacks are not being recorded."},
+	{"HooklagNoServer", "critical",
+	 /* Pods move between nodes, so a node without one is no fault while another has one. */
+	 "hooklag_traced_servers{netns=\"one\"} == 0\n"
+	 "or sum by (job) (hooklag_traced_servers{netns=\"any\"}) == 0",
+	 "No traced server listens on {{ or $labels.host \"any host\" }}",
+	 "The receiver is down, or was replaced by one that hooklag does not trace. Run hooklag doctor there."},
 	{"HooklagLosingEvents", "warning",
 	 "increase(hooklag_lost_events_total[@WINDOW@]) > 0",
 	 "hooklag" ON_HOST " is losing events ({{ $labels.where }})",
