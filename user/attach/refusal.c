@@ -89,7 +89,7 @@ static const char *remedy_for(int status)
 	if (*verdict || (status != -EPERM && status != -EACCES))
 		return "this kernel lacks something that hooklag needs, or hooklag has a fault; HOOKLAG_DEBUG=1 prints the whole log";
 	if (lacks_locked_memory())
-		return "raise the limit on locked memory (ulimit -l), or allow the bpf system call";
+		return "raise the limit on locked memory (ulimit -l; for a container, --ulimit memlock=-1 or CAP_SYS_RESOURCE), or allow the bpf system call";
 	return "a seccomp filter, a security module or a user namespace forbids the bpf system call; allow it";
 }
 

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
-#include <sys/capability.h>
 #include <unistd.h>
 
 #include "attach/guard.h"
@@ -11,7 +10,7 @@
 
 #define BTF_PATH "/sys/kernel/btf/vmlinux"
 
-static bool has_capability(cap_value_t capability)
+bool requirements_has_capability(cap_value_t capability)
 {
 	cap_flag_value_t value = CAP_CLEAR;
 	cap_t own = cap_get_proc();
@@ -24,7 +23,8 @@ static bool has_capability(cap_value_t capability)
 /* CAP_SYS_ADMIN opens mapped files and namespaces, and implies CAP_BPF and CAP_PERFMON. */
 static bool is_privileged(void)
 {
-	return has_capability(CAP_SYS_ADMIN) && has_capability(CAP_SYS_PTRACE);
+	return requirements_has_capability(CAP_SYS_ADMIN) &&
+	       requirements_has_capability(CAP_SYS_PTRACE);
 }
 
 /* Only EINVAL and ENOSYS show an old kernel. The load explains any other refusal. */
@@ -47,7 +47,7 @@ static bool has_uprobes(void)
 
 const struct requirement requirements[] = {
 	{"privileges", is_privileged, true,
-	 "tracing needs root (CAP_SYS_ADMIN and CAP_SYS_PTRACE); run it with sudo, or in a privileged container"},
+	 "tracing needs root (CAP_SYS_ADMIN and CAP_SYS_PTRACE); run it with sudo, or as root in a container that has both capabilities"},
 	{"kernel", has_ring_buffers, true,
 	 "this kernel has no BPF ring buffer; boot Linux 5.10 or later"},
 	{"btf", has_btf, true,

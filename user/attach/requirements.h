@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/capability.h>
 
 struct requirement {
 	const char *name; /* NULL ends the table */
@@ -12,6 +13,8 @@ struct requirement {
 };
 
 extern const struct requirement requirements[];
+
+bool requirements_has_capability(cap_value_t capability);
 
 /* Checks for root's capabilities, BTF and a new enough kernel. 0, or -errno with one line. */
 int requirements_check(char *error, size_t error_size);
