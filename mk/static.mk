@@ -19,8 +19,9 @@ CURL_OBJECTS := $(CURL_SOURCES:$(DEBIAN)/%.c=$(STATIC)/libraries/%.o)
 CURL_CONFIG := $(STATIC)/libraries/curl/lib/curl_config.h
 ZYDIS_OBJECTS := $(patsubst %,$(STATIC)/libraries/zydis/%.o,Decoder DecoderData Register SharedData)
 
-.PHONY: static static-sources
+.PHONY: static static-libraries static-sources
 static: $(STATIC)/hooklag
+static-libraries: $(STATIC_LIBRARIES)
 
 $(STATIC)/hooklag: $(STATIC)/hooklag.debug
 	$(OBJCOPY) --strip-all --remove-section=.comment $< $@
