@@ -40,6 +40,7 @@ static const struct cli_flag flags[] = {
 	{"max-offset", "DURATION", "the clock offset that counts as drift (default: 500ms)",
 	 cli_set_duration, offsetof(struct options, max_offset_us)},
 	CLI_SELECTION_FLAGS,
+	CLI_CONTAINER_FLAG,
 	{"json", NULL, "print one JSON object", cli_set_switch, offsetof(struct options, json)},
 	{0},
 };

@@ -227,11 +227,16 @@ static void set_site_aside(const struct host *host, struct blame *blame)
 
 void blame_assign(const struct fleet *fleet, const struct host *host, struct blame *blame)
 {
-	for (int i = 0; i < SYMPTOM_COUNT; i++) {
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		blame->where[i] = prevalence_judge(host, i);
+	blame_explain(fleet, host, blame);
+}
+
+void blame_explain(const struct fleet *fleet, const struct host *host, struct blame *blame)
+{
+	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		blame->causes[i] =
 			blame->where[i].tallies ? catalogue_symptoms[i].cause : CAUSE_HEALTHY;
-	}
 	choose_handler_kind(host, blame);
 	weigh_inferred_calls(host, blame);
 	explain_resent_syns(host, blame->causes);

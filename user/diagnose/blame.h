@@ -12,3 +12,5 @@ struct blame {
 };
 
 void blame_assign(const struct fleet *fleet, const struct host *host, struct blame *blame);
+/* The same, for a caller that has set `where` itself. */
+void blame_explain(const struct fleet *fleet, const struct host *host, struct blame *blame);

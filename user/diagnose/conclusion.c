@@ -10,6 +10,7 @@
 struct finding finding_new(enum cause cause)
 {
 	struct finding finding = {.cause = cause,
+				  .meaning = cause_meaning(cause),
 				  .confidence = CONFIDENCE_HIGH,
 				  .delay_us = NUMBER_NULL,
 				  .offset_us = NUMBER_NULL,
@@ -35,6 +36,24 @@ void conclusion_rank(struct conclusion *conclusion, const struct finding *findin
 	verdict->findings[at] = *finding;
 	conclusion->weights_us[at] = weight_us;
 	verdict->finding_count = MIN(verdict->finding_count + 1, DIAGNOSIS_FINDINGS_MAX);
+}
+
+void conclusion_rank_summary(struct conclusion *conclusion, const struct finding *finding,
+			     double weight_us, double parts_us)
+{
+	/* The last term orders the instances that share a cause. */
+	conclusion_rank(conclusion, finding, MAX(weight_us, parts_us) + weight_us / 1e6);
+}
+
+enum cause conclusion_cause_of(const struct conclusion *conclusion, const struct replica *replica,
+			       enum symptom symptom)
+{
+	for (size_t i = 0; i < conclusion->fleet->host_count; i++)
+		if (conclusion->blames[i].causes[symptom] &&
+		    suspects_concern(conclusion->suspects, conclusion->fleet->hosts[i], replica,
+				     symptom))
+			return conclusion->blames[i].causes[symptom];
+	return CAUSE_HEALTHY;
 }
 
 void finding_set_period(struct finding *finding, const struct occurrences *seen)

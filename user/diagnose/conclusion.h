@@ -1,14 +1,15 @@
 /* A verdict in the making, shared by the files that each add a kind of finding to it. */
 #pragma once
 
-#include "diagnose/blame.h"
+#include "diagnose/suspects.h"
 #include "diagnose/verdict.h"
 
 struct conclusion {
 	const struct fleet *fleet;
 	struct verdict *verdict;
 	double weights_us[DIAGNOSIS_FINDINGS_MAX];
-	struct blame *blames;	    /* of each host */
+	struct blame *blames; /* of each host */
+	const struct suspects *suspects;
 	struct set reported;	    /* the symptoms that are part of a finding */
 	struct deadlines deadlines; /* those that the findings name */
 	double cause_weights_us[CAUSE_COUNT];
@@ -30,6 +31,14 @@ bool conclusion_is_opaque(const struct conclusion *conclusion);
 /* What the verdict's meaning ends with where it is not known to be of callbacks; or "". */
 const char *conclusion_scope_doubt(const struct conclusion *conclusion);
 
+/* The cause that the replica's own host was given for the symptom, if any. */
+enum cause conclusion_cause_of(const struct conclusion *conclusion, const struct replica *replica,
+			       enum symptom symptom);
+
 /* Inserts a finding by its weight, and above any that weighs the same. */
 void conclusion_rank(struct conclusion *conclusion, const struct finding *finding,
 		     double weight_us);
+/* Inserts an instance_slow just above the findings that it sums up, which weigh up to `parts_us`.
+ */
+void conclusion_rank_summary(struct conclusion *conclusion, const struct finding *finding,
+			     double weight_us, double parts_us);

@@ -33,8 +33,7 @@ void diagnosis_set_max_offset(struct diagnosis *diagnosis, int64_t max_offset_us
 
 void diagnosis_set_attempts_max(struct diagnosis *diagnosis, size_t attempts_max)
 {
-	events_free(diagnosis->intake.events);
-	diagnosis->intake.events = events_new(attempts_max);
+	intake_set_attempts_max(&diagnosis->intake, attempts_max);
 }
 
 void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *baseline)
@@ -57,8 +56,10 @@ void diagnosis_add(void *context, const struct record *record)
 void diagnosis_conclude(const struct diagnosis *diagnosis, struct verdict *verdict)
 {
 	struct fleet *fleet = fleet_sorted(&diagnosis->intake.fleet);
+	struct replicas settled = replicas_settled(&diagnosis->intake.replicas);
 
-	findings_conclude(fleet, verdict);
+	findings_conclude(fleet, &settled, verdict);
+	replicas_free_settled(&settled);
 	free(fleet);
 }
 

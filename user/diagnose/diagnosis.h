@@ -5,6 +5,9 @@
  * intake.c counts each record into a fleet of hosts and their channels, by the symptoms of
  * catalogue.c. To conclude, prevalence.c picks the common symptoms, blame.c names their causes,
  * findings.c ranks them, and advice.c says what to do.
+ *
+ * Beside that, route.c charges each symptom to a container, contrast.c sets replicas beside their
+ * peers, and suspects.c picks those that stand out. Clocks and losses are known only of hosts.
  */
 #pragma once
 
@@ -24,10 +27,13 @@ void diagnosis_free(struct diagnosis *diagnosis);
 /* The offset that counts as drift; 500 ms unless set. Call it before the first record. */
 void diagnosis_set_max_offset(struct diagnosis *diagnosis, int64_t max_offset_us);
 
-/* For stored records, where there is more memory to spare than in a trace: 36 MB at most. */
+/* For stored records, where there is more memory to spare than in a trace: 50 MB at most. */
 #define DIAGNOSIS_STORED_ATTEMPTS_MAX 1000000
 
-/* How many attempts are remembered, to link those of one event. Call it before the first record. */
+/*
+ * How many attempts are remembered, to link those of one event. The room for replicas grows with
+ * it. Call it before the first record.
+ */
 void diagnosis_set_attempts_max(struct diagnosis *diagnosis, size_t attempts_max);
 
 /* Replaces the default limits. Call it before the first record; it keeps no pointer. */

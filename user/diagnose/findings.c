@@ -12,7 +12,9 @@
 #include "diagnose/advice.h"
 #include "diagnose/clocks.h"
 #include "diagnose/instances.h"
+#include "diagnose/slow_replicas.h"
 #include "diagnose/warnings.h"
+#include "diagnose/whereabouts.h"
 #include "diagnose/wording.h"
 
 /* One cause, summed over the hosts that have it. */
@@ -93,18 +95,22 @@ static void spread_over(const struct conclusion *conclusion, size_t index, struc
 			struct spread *spread)
 {
 	const struct host *host = conclusion->fleet->hosts[index];
+	const struct host *node = host->node ?: host;
 	const struct blame *blame = &conclusion->blames[index];
 	uint32_t tallies = tallies_with(blame, finding->cause);
 	char name[SUBJECT_SIZE];
 
 	if (!tallies)
 		return;
-	snprintf(finding->host, sizeof(finding->host), "%s", spread->hosts++ ? "" : host->name);
+	if (!spread->hosts++)
+		memcpy(finding->host, host->name, sizeof(finding->host));
+	else if (strcmp(finding->host, host->name) != 0)
+		finding->host[0] = '\0';
 	spread->is_of_site |= conclusion->fleet->scope == SCOPE_UNRECOGNISED &&
 			      !(tallies & HOST_WHOLE) && host_is_only_a_site(host);
-	spread->missed += host_lost(host) + host_unseen(host);
-	spread->opaque += host->opaque;
-	spread->requests += host_all(host)->count + host_others(host);
+	spread->missed += host_lost(node) + host_unseen(node);
+	spread->opaque += node->opaque;
+	spread->requests += host_all(node)->count + host_others(node);
 	for (size_t i = 0; !(tallies & HOST_WHOLE) && i < host->channels.count; i++) {
 		int64_t count = host->tallies[i]->all.count;
 
@@ -179,9 +185,10 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 	if (!strstr(finding->evidence, subjects_heaviest(&spread->providers)))
 		wording_add(finding->evidence, "Provider: %s.",
 			    subjects_list(&spread->providers, names, sizeof(names)));
-	if (spread->hosts > 1)
+	if (spread->hosts > 1 && !fleet->hosts[0]->node)
 		wording_add(finding->evidence, "Seen on %zu of %zu hosts.", spread->hosts,
 			    fleet->host_count);
+	whereabouts_of_finding(conclusion, gathered->signs, finding);
 	if (gathered->caveat) {
 		wording_add(finding->evidence, "%s", gathered->caveat);
 		finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
@@ -218,8 +225,44 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 	if (gathered.all.sum_us > 0)
 		finding_weigh_opaque(&finding, spread.opaque);
 	deadlines_merge(&conclusion->deadlines, &gathered.all.endings.deadlines);
-	conclusion->cause_weights_us[cause] = gathered.weight_us;
+	conclusion->cause_weights_us[cause] =
+		MAX(conclusion->cause_weights_us[cause], gathered.weight_us);
 	conclusion_rank(conclusion, &finding, gathered.weight_us);
+}
+
+static void find_causes(struct conclusion *conclusion)
+{
+	for (int cause = CAUSE_HEALTHY + 1; cause < CAUSE_COUNT; cause++)
+		find_cause(conclusion, cause);
+}
+
+/* What is common in a suspect is a finding, however small a part of its node's callbacks it has. */
+static void find_causes_of_suspects(struct conclusion *conclusion)
+{
+	const struct suspects *suspects = conclusion->suspects;
+	const struct fleet *fleet = conclusion->fleet;
+	struct fleet *stand_ins = memory_checked(calloc(1, sizeof(*stand_ins)));
+	struct blame blames[SUSPECTS_MAX], *of_hosts = conclusion->blames;
+
+	stand_ins->scope = fleet->scope;
+	for (const struct suspect *suspect = suspects->list;
+	     suspect < suspects->list + suspects->count; suspect++) {
+		struct blame *blame = &blames[stand_ins->host_count];
+
+		if (!suspect->replica && !suspect->cohort.is_witnessed)
+			continue;
+		*blame = suspect->blame;
+		for (int i = 0; i < SYMPTOM_COUNT; i++)
+			if (conclusion_cause_of(conclusion, suspect_first(suspect), i))
+				blame->causes[i] = CAUSE_HEALTHY;
+		stand_ins->hosts[stand_ins->host_count++] = suspect->stand_in;
+	}
+	conclusion->fleet = stand_ins;
+	conclusion->blames = blames;
+	find_causes(conclusion);
+	conclusion->fleet = fleet;
+	conclusion->blames = of_hosts;
+	free(stand_ins);
 }
 
 static void rank_clock(struct conclusion *conclusion, const struct host *host,
@@ -256,9 +299,11 @@ static void find_wrong_clock(struct conclusion *conclusion, const struct host *h
 		rank_clock(conclusion, host, &zone);
 }
 
-void findings_conclude(const struct fleet *fleet, struct verdict *verdict)
+void findings_conclude(const struct fleet *fleet, const struct replicas *settled,
+		       struct verdict *verdict)
 {
-	struct conclusion conclusion = {.fleet = fleet, .verdict = verdict};
+	struct suspects *suspects = suspects_find(fleet, settled);
+	struct conclusion conclusion = {.fleet = fleet, .verdict = verdict, .suspects = suspects};
 
 	memset(verdict, 0, sizeof(*verdict));
 	verdict->scope = fleet->scope;
@@ -271,16 +316,18 @@ void findings_conclude(const struct fleet *fleet, struct verdict *verdict)
 		verdict->other_requests += host->others;
 		blame_assign(fleet, host, &conclusion.blames[i]);
 	}
-	for (int cause = CAUSE_HEALTHY + 1; cause < CAUSE_COUNT; cause++)
-		find_cause(&conclusion, cause);
+	find_causes(&conclusion);
+	find_causes_of_suspects(&conclusion);
 	for (size_t i = 0; i < fleet->host_count; i++) {
 		instances_find_slow(&conclusion, i);
 		find_wrong_clock(&conclusion, fleet->hosts[i]);
 	}
+	slow_replicas_name(&conclusion);
 	absence_find(&conclusion);
 	if (!verdict->meaning[0])
-		wording_add(verdict->meaning, "%s%s", cause_meaning(verdict->findings[0].cause),
+		wording_add(verdict->meaning, "%s%s", verdict->findings[0].meaning,
 			    conclusion_scope_doubt(&conclusion));
 	warnings_add(&conclusion);
 	free(conclusion.blames);
+	suspects_free(suspects);
 }

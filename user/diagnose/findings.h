@@ -1,7 +1,8 @@
 /* Gathers each cause's symptoms over all hosts into a finding, and ranks the findings. */
 #pragma once
 
-#include "diagnose/fleet.h"
+#include "diagnose/replicas.h"
 #include "diagnose/verdict.h"
 
-void findings_conclude(const struct fleet *fleet, struct verdict *verdict);
+void findings_conclude(const struct fleet *fleet, const struct replicas *settled,
+		       struct verdict *verdict);

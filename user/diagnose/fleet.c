@@ -40,6 +40,14 @@ struct fleet *fleet_sorted(const struct fleet *fleet)
 	return copy;
 }
 
+const struct host *fleet_host_named(const struct fleet *fleet, const char *name)
+{
+	for (size_t i = 0; i < fleet->host_count; i++)
+		if (!strcmp(fleet->hosts[i]->name, name))
+			return fleet->hosts[i];
+	return NULL;
+}
+
 struct host *fleet_find_host(struct fleet *fleet, const char *name)
 {
 	for (size_t i = 0, at = fleet->latest_host; i < fleet->host_count; i++) {

@@ -35,6 +35,9 @@ void fleet_clear(struct fleet *fleet);
  */
 struct fleet *fleet_sorted(const struct fleet *fleet);
 
+/* NULL if it has none of that name. */
+const struct host *fleet_host_named(const struct fleet *fleet, const char *name);
+
 /* Adds the host if it is new, and sets latest_host to its index. NULL when the fleet is full. */
 struct host *fleet_find_host(struct fleet *fleet, const char *name);
 

@@ -5,8 +5,6 @@
 
 #include "base/memory.h"
 
-#define BURST_SHARE 0.10
-
 void history_clear(struct history *history)
 {
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
@@ -48,7 +46,7 @@ static void keep_worse(const struct history *history, size_t first, enum symptom
 	struct burst window = history_window(history, symptom,
 					     history->buckets[first].number * HISTORY_BUCKET_US);
 
-	if (window.count > worst->count && window.count >= BURST_SHARE * window.population)
+	if (window.count > worst->count && window.count >= HISTORY_BURST_SHARE * window.population)
 		*worst = window;
 }
 

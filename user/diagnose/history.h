@@ -7,6 +7,7 @@
 #define HISTORY_BUCKET_US (300 * SECOND_US)
 #define HISTORY_BUCKETS 2048 /* a week */
 #define HISTORY_WINDOW_BUCKETS 2
+#define HISTORY_BURST_SHARE 0.10
 
 struct history_bucket {
 	int64_t number; /* of HISTORY_BUCKET_US since the epoch; 0 is unused */

@@ -20,6 +20,7 @@ enum tier {
 
 struct host {
 	char name[RECORD_HOST_SIZE];
+	const struct host *node; /* set in one that only stands in for some of a node's replicas */
 	struct channels channels;
 	/* By the channel's place. The last is the whole host's, and alone has failed connections.
 	 */

@@ -7,17 +7,16 @@
 #include "diagnose/wording.h"
 
 #define PEER_CALLBACKS_MIN 3
-#define STANDS_OUT_RATIO 3
 
 /* One host's part in a comparison, on the channels that have the symptom. */
-struct standing {
+struct showing {
 	double badness; /* the share of a burst with the symptom, else its time a callback */
 	double share, typical_us, total_us;
 	int64_t callbacks;
 };
 
-static struct standing stand(const struct host *host, uint32_t tallies, enum symptom symptom,
-			     const struct burst *burst)
+static struct showing stand(const struct host *host, uint32_t tallies, enum symptom symptom,
+			    const struct burst *burst)
 {
 	struct sample sample = {0};
 	struct burst window = {0};
@@ -35,12 +34,12 @@ static struct standing stand(const struct host *host, uint32_t tallies, enum sym
 	double each = 1 / (double)MAX(callbacks, 1);
 	double share = each * (double)(burst->count ? window.count : sample.seen.count);
 
-	return (struct standing){.badness = burst->count ? share : each * sample.seen.sum_us,
-				 .share = share,
-				 .typical_us =
-					 sample.seen.sum_us / (double)MAX(sample.seen.count, 1),
-				 .total_us = sample.total_us / (double)MAX(sample.callbacks, 1),
-				 .callbacks = callbacks};
+	return (struct showing){.badness = burst->count ? share : each * sample.seen.sum_us,
+				.share = share,
+				.typical_us =
+					sample.seen.sum_us / (double)MAX(sample.seen.count, 1),
+				.total_us = sample.total_us / (double)MAX(sample.callbacks, 1),
+				.callbacks = callbacks};
 }
 
 static bool is_peer(const struct host *host, const struct host *other)
@@ -55,7 +54,7 @@ static bool stands_out(const struct fleet *fleet, const struct host *host, enum 
 	if (catalogue_is_handler_kind(symptom))
 		symptom = (enum symptom)SEGMENT_HANDLER;
 
-	struct standing own = stand(host, where->tallies, symptom, &where->burst);
+	struct showing own = stand(host, where->tallies, symptom, &where->burst);
 	int64_t better = 0, alike = 0;
 
 	for (size_t i = 0; i < fleet->host_count; i++) {
@@ -64,15 +63,15 @@ static bool stands_out(const struct fleet *fleet, const struct host *host, enum 
 		if (!is_peer(host, peer))
 			continue;
 
-		struct standing theirs = stand(peer, host_same_channels(peer, host, where->tallies),
-					       symptom, &where->burst);
+		struct showing theirs = stand(peer, host_same_channels(peer, host, where->tallies),
+					      symptom, &where->burst);
 
 		/* With too few callbacks, a peer could have the fault and not show it. */
 		if (theirs.callbacks < PEER_CALLBACKS_MIN ||
 		    (double)theirs.callbacks * own.share < 2)
 			continue;
 		/* A peer that is just under the limit has no symptom, and yet is no better off. */
-		if (theirs.badness * STANDS_OUT_RATIO <= own.badness &&
+		if (theirs.badness * OUTLIER_RATIO <= own.badness &&
 		    theirs.total_us * 1.5 < own.typical_us)
 			better++;
 		else
@@ -90,6 +89,7 @@ void instances_find_slow(struct conclusion *conclusion, size_t index)
 	struct occurrences own = {0}, peers = {0};
 	char symptoms[DIAGNOSIS_TEXT_SIZE] = "";
 	double weight_us = 0, rank_us = 0;
+	bool is_witnessed = false;
 
 	for (int i = 0; i < SYMPTOM_COUNT; i++) {
 		struct sample sample = {0};
@@ -97,6 +97,12 @@ void instances_find_slow(struct conclusion *conclusion, size_t index)
 		if (!blame->causes[i] || blame->causes[i] == CAUSE_NETWORK_LOSS ||
 		    !catalogue_symptoms[i].local || !stands_out(fleet, host, i, &blame->where[i]))
 			continue;
+
+		enum node_opinion opinion = suspects_judge_node(conclusion->suspects, host, i);
+
+		if (opinion == NODE_CLEARED)
+			continue;
+		is_witnessed |= opinion != NODE_UNWITNESSED;
 		host_sample(host, blame->where[i].tallies, i, &sample);
 		wording_symptom(symptoms, fleet, i, &sample);
 		occurrences_merge(&own, &sample.seen);
@@ -116,7 +122,7 @@ void instances_find_slow(struct conclusion *conclusion, size_t index)
 		    host->name, TEXT_DURATION(occurrences_mean_us(&peers, peers.count)),
 		    host->name);
 	wording_add(finding.evidence, "%s", symptoms);
-	if (peers.last_at < own.first_at || peers.first_at > own.last_at) {
+	if (!is_witnessed || peers.last_at < own.first_at || peers.first_at > own.last_at) {
 		wording_add(finding.evidence, "The others were recorded at another time.");
 		finding_cap_confidence(&finding, CONFIDENCE_LOW);
 	}
@@ -124,6 +130,5 @@ void instances_find_slow(struct conclusion *conclusion, size_t index)
 	finding_set_period(&finding, &own);
 	finding_weigh_samples(&finding, 5, 20);
 	finding_weigh_gaps(&finding, host_lost(host), host_all(host)->count);
-	/* instance_slow outranks the findings that it sums up. The last term orders slow hosts. */
-	conclusion_rank(conclusion, &finding, MAX(weight_us, rank_us) + weight_us / 1e6);
+	conclusion_rank_summary(conclusion, &finding, weight_us, rank_us);
 }

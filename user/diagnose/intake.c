@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "diagnose/route.h"
 #include "diagnose/symptoms.h"
 #include "diagnose/tries.h"
 #include "record/judge.h"
@@ -18,11 +19,20 @@ void intake_init(struct intake *intake, enum scope scope)
 	*intake = (struct intake){.events = events_new(ATTEMPTS_MAX), .awaited = awaited_new()};
 	fleet_init(&intake->fleet);
 	intake->fleet.scope = scope;
+	replicas_init(&intake->replicas, 1);
+}
+
+void intake_set_attempts_max(struct intake *intake, size_t attempts_max)
+{
+	events_free(intake->events);
+	intake->events = events_new(attempts_max);
+	replicas_init(&intake->replicas, attempts_max / ATTEMPTS_MAX);
 }
 
 void intake_clear(struct intake *intake)
 {
 	fleet_clear(&intake->fleet);
+	replicas_clear(&intake->replicas);
 	events_free(intake->events);
 	awaited_free(intake->awaited);
 }
@@ -32,7 +42,8 @@ struct arrival {
 	struct fleet *fleet;
 	const struct callback *callback;
 	struct place edge, app; /* they differ where two hosts' records were joined */
-	struct set causes;	/* those that it already counts toward */
+	struct route *route;
+	struct set causes; /* those that it already counts toward */
 };
 
 static struct tally *tally_at(const struct fleet *fleet, struct place place)
@@ -45,16 +56,20 @@ static void note_symptom(struct arrival *arrival, struct place place, int64_t at
 {
 	const struct callback *c = arrival->callback;
 	const struct symptom_rule *rule = &catalogue_symptoms[timed.symptom];
-	struct tally *tallies[] = {tally_at(arrival->fleet, place),
-				   host_whole(arrival->fleet->hosts[place.host])};
-	const struct limit *limit = &tallies[0]->limits->of[timed.symptom];
+	struct tally *tally = tally_at(arrival->fleet, place);
+	const struct limit *limit = &tally->limits->of[timed.symptom];
 	int64_t us = timed.us;
+	/* Its channel's, its host's, and its replicas'. */
+	struct occurrences *counted[2 + RECORD_HOPS_MAX] = {
+		tally_count(tally, timed.symptom, at, 1),
+		tally_count(host_whole(arrival->fleet->hosts[place.host]), timed.symptom, at, 1)};
+	size_t count = 2 + route_charge(arrival->route, timed.symptom, us, counted + 2);
 	enum sign sign = signs_of_callback(c, timed.symptom);
 	char subject[SUBJECT_SIZE];
 
 	subjects_name(c, rule->subject, subject);
-	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++) {
-		struct occurrences *seen = tally_count(tallies[i], timed.symptom, at, 1);
+	for (size_t i = 0; i < count; i++) {
+		struct occurrences *seen = counted[i];
 
 		occurrences_add_duration(seen, us);
 		seen->usual_us += (double)limit->usual_us;
@@ -173,7 +188,9 @@ static void add_callback(struct intake *intake, struct host *host, const struct 
 {
 	struct fleet *fleet = &intake->fleet;
 	struct place place = fleet_place(fleet, c);
-	struct arrival arrival = {.fleet = fleet, .callback = c, .edge = place, .app = place};
+	struct route route;
+	struct arrival arrival = {
+		.fleet = fleet, .callback = c, .edge = place, .app = place, .route = &route};
 	bool is_overdue = deadlines_of(c) == DEADLINE_PASSED;
 	struct events_attempt attempt = {.key = events_key(intake->events, c),
 					 .at = c->arrived_at,
@@ -188,6 +205,7 @@ static void add_callback(struct intake *intake, struct host *host, const struct 
 	struct symptoms found;
 
 	count_callback(intake, &arrival);
+	route_begin(&route, &intake->replicas, fleet, host->name, c);
 	symptoms_find(c, tally_at(fleet, place)->limits, &found);
 	deadlines_add(&host->deadlines, c);
 	host->slow += found.is_slow;
@@ -211,6 +229,7 @@ static void add_callback(struct intake *intake, struct host *host, const struct 
 		note_counted(&arrival, found.failure, !found.is_slow);
 		attempt.failed_at = place_of(&arrival, found.failure);
 	}
+	route_end(&route, &host->channels.list[place.channel]);
 	link_attempt(intake, &arrival, &attempt);
 }
 
@@ -273,8 +292,9 @@ static void note_handshake(struct host *host, const struct connection_record *co
 	host->alerts += *alert ? count : 0;
 }
 
-static void add_connection(struct host *host, const struct connection_record *connection)
+static void add_connection(struct intake *intake, struct host *host, const struct record *record)
 {
+	const struct connection_record *connection = &record->connection;
 	int64_t count = bounded_count(connection->count, 1);
 	char address[SUBJECT_SIZE];
 
@@ -288,10 +308,14 @@ static void add_connection(struct host *host, const struct connection_record *co
 		if (catalogue_symptoms[i].connection != connection->outcome)
 			continue;
 
-		struct occurrences *seen = tally_count(host_whole(host), i, connection->at, count);
+		struct occurrences *counted[] = {
+			tally_count(host_whole(host), i, connection->at, count),
+			route_connections(&intake->replicas, &intake->fleet, record, i, count)};
 
-		seen->signs[signs_of_connection(connection)] += count;
-		subjects_add(&seen->subjects, address, (double)count);
+		for (size_t k = 0; k < ARRAY_SIZE(counted) && counted[k]; k++) {
+			counted[k]->signs[signs_of_connection(connection)] += count;
+			subjects_add(&counted[k]->subjects, address, (double)count);
+		}
 	}
 }
 
@@ -321,7 +345,7 @@ void intake_add(struct intake *intake, const struct record *record)
 			add_other_request(host, &record->callback);
 		break;
 	case RECORD_CONNECTION:
-		add_connection(host, &record->connection);
+		add_connection(intake, host, record);
 		break;
 	case RECORD_CLOCK:
 		clock_evidence_add_record(&host->clock, &record->clock, &fleet->max_offset);

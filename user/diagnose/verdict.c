@@ -1,5 +1,7 @@
 #include "diagnose/verdict.h"
 
+#include <stdio.h>
+
 #include "base/array.h"
 
 const char *confidence_name(enum confidence confidence)
@@ -8,6 +10,16 @@ const char *confidence_name(enum confidence confidence)
 	ARRAY_COVERS(names, CONFIDENCE_COUNT);
 
 	return names[confidence];
+}
+
+const char *finding_place(const struct finding *finding, char out[FINDING_PLACE_SIZE])
+{
+	char label[CONTAINER_LABEL_SIZE];
+
+	container_label(&finding->container, label);
+	snprintf(out, FINDING_PLACE_SIZE, "%s%s%s", label, *label && *finding->host ? " on " : "",
+		 finding->host);
+	return out;
 }
 
 char *verdict_add_warning(struct verdict *verdict)

@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "diagnose/catalogue.h"
+#include "record/container.h"
 #include "record/sorter.h"
 
 #define DIAGNOSIS_FINDINGS_MAX 24
@@ -23,6 +24,8 @@ struct finding {
 	enum cause cause;
 	enum confidence confidence;
 	char host[RECORD_HOST_SIZE]; /* empty where several hosts share the finding */
+	struct container container;  /* null unless the finding is one container's, on that host */
+	const char *meaning;	     /* of its cause; it quotes nothing from a record */
 	int64_t callbacks;	     /* affected; connections, where no request came */
 	int64_t delay_us;	     /* the delay explained, summed; null where none was measured */
 	int64_t offset_us;	     /* of a wrong clock or zone, negative when behind; else null */
@@ -45,6 +48,10 @@ struct verdict {
 };
 
 const char *confidence_name(enum confidence confidence);
+
+/* "web-1", "shop/pay-7d9f-x2k on web-1", or "". Returns `out`. */
+#define FINDING_PLACE_SIZE (CONTAINER_LABEL_SIZE + RECORD_HOST_SIZE + 4)
+const char *finding_place(const struct finding *finding, char out[FINDING_PLACE_SIZE]);
 
 static inline void finding_cap_confidence(struct finding *finding, enum confidence most)
 {

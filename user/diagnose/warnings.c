@@ -3,10 +3,13 @@
 #include <inttypes.h>
 
 #include "diagnose/advice.h"
+#include "diagnose/whereabouts.h"
 #include "diagnose/wording.h"
 
-static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
+static void warn_of_gaps(const struct conclusion *conclusion)
 {
+	const struct fleet *fleet = conclusion->fleet;
+	struct verdict *verdict = conclusion->verdict;
 	int64_t lost = 0, unseen = 0, ambiguous = 0, undone = 0, purges = 0;
 	struct occurrences failovers = {0};
 
@@ -64,6 +67,7 @@ static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
 			    failovers.count);
 		advice_add_evidence(text, failovers.signs);
 		wording_subjects(text, SUBJECT_UPSTREAM, &failovers.subjects);
+		whereabouts_of_failovers(conclusion, failovers.count, text);
 	}
 	if (fleet->baseline_callbacks != NUMBER_NULL &&
 	    fleet->baseline_callbacks < BASELINE_SAMPLES_MIN)
@@ -71,6 +75,25 @@ static void warn_of_gaps(const struct fleet *fleet, struct verdict *verdict)
 			    "The baseline has %" PRId64
 			    " callbacks and needs %d, so the default limits apply.",
 			    fleet->baseline_callbacks, BASELINE_SAMPLES_MIN);
+}
+
+static void warn_of_replicas(const struct suspects *suspects, struct verdict *verdict)
+{
+	const struct replicas *replicas = suspects->replicas;
+	int64_t unnamed = suspects->left_out + replicas->forgotten_outliers;
+
+	if (unnamed)
+		wording_add(
+			verdict_add_warning(verdict),
+			"%" PRId64
+			" more replicas were worse than their peers; only the worst %d are named.",
+			unnamed, SUSPECTS_MAX);
+	if (replicas->forgotten)
+		wording_add(
+			verdict_add_warning(verdict),
+			"There was room for %zu containers, so the one longest unseen was left out %" PRId64
+			" times, once it had been compared with its peers. Their callbacks still count for their hosts.",
+			replicas->capacity, replicas->forgotten);
 }
 
 static void warn_of_clocks(const struct fleet *fleet, enum clock_state state, const char *what,
@@ -197,6 +220,7 @@ static void warn_of_rare_symptom(const struct conclusion *conclusion, enum sympt
 	wording_symptom(text, fleet, symptom, &sample);
 	advice_add_evidence(text, seen->signs);
 	wording_subjects(text, rule->subject, &seen->subjects);
+	whereabouts_of_symptom(conclusion, symptom, text);
 }
 
 void warnings_add(const struct conclusion *conclusion)
@@ -209,7 +233,8 @@ void warnings_add(const struct conclusion *conclusion)
 	warn_of_clocks(fleet, CLOCK_STATE_UNSYNCED, "unsynced: no NTP daemon vouches for it",
 		       verdict);
 	warn_of_scope(conclusion);
-	warn_of_gaps(fleet, verdict);
+	warn_of_gaps(conclusion);
+	warn_of_replicas(conclusion->suspects, verdict);
 	warn_of_deadlines(conclusion);
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
 		if (catalogue_symptoms[symptom].cause && !set_has(&conclusion->reported, symptom))

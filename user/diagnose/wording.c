@@ -8,6 +8,9 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "base/utf8.h"
+
+#define SHORT_ID_LENGTH 12
 
 void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
 {
@@ -75,6 +78,19 @@ void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
 
 	if (subjects_format(subjects, names, sizeof(names))[0])
 		wording_add(text, "%s %s.", subjects_opening(kind), names);
+}
+
+const char *wording_container(const struct container *container, char out[WORDING_CONTAINER_SIZE])
+{
+	char label[CONTAINER_LABEL_SIZE], id[SHORT_ID_LENGTH + 1], brackets[sizeof(id) + 8] = "";
+
+	utf8_copy(id, sizeof(id), container->id, strlen(container->id));
+	if (*id && strcmp(id, container->name) != 0)
+		snprintf(brackets, sizeof(brackets), " (id %s)", id);
+	snprintf(out, WORDING_CONTAINER_SIZE, "container %s%s%s%s", container->name, brackets,
+		 *container->pod ? " of pod " : "",
+		 *container->pod ? container_label(container, label) : "");
+	return out;
 }
 
 #define SPREAD_SIZE (2 * TEXT_DURATION_SIZE + 4)

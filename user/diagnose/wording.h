@@ -2,6 +2,7 @@
 #pragma once
 
 #include "diagnose/fleet.h"
+#include "diagnose/replica.h"
 #include "diagnose/verdict.h"
 
 /* A sentence that does not fit is left out whole, so that no character or figure is cut. */
@@ -14,6 +15,17 @@ void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct fleet *fleet,
 void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst);
 void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
 		      const struct subjects *subjects);
+
+/* "container app (id 0f3a9c1b22de) of pod shop/pay-7d9f-x2k". Returns `out`. */
+#define WORDING_CONTAINER_SIZE (RECORD_CONTAINER_SIZE + CONTAINER_LABEL_SIZE + 48)
+const char *wording_container(const struct container *container, char out[WORDING_CONTAINER_SIZE]);
+#define WORDING_CONTAINER(container)                                                               \
+	wording_container((container), (char[WORDING_CONTAINER_SIZE]){0})
+
+static inline const char *wording_trouble(enum trouble trouble)
+{
+	return trouble == TROUBLE_SLOW ? "were slow" : "failed";
+}
 
 /* Says who gave up, in the evidence and the next step. `callbacks` must be set. */
 void wording_endings(const struct endings *endings, struct finding *finding);

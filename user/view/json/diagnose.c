@@ -7,6 +7,10 @@ static void write_finding(struct json *json, const struct finding *finding)
 	json_object(json, NULL);
 	json_text(json, "cause", cause_name(finding->cause));
 	json_text(json, "host", finding->host);
+	json_text(json, "container", finding->container.name);
+	json_text(json, "container_id", finding->container.id);
+	json_text(json, "pod", finding->container.pod);
+	json_text(json, "pod_namespace", finding->container.pod_namespace);
 	json_integer(json, "callbacks", finding->callbacks);
 	json_text(json, "evidence", finding->evidence);
 	json_text(json, "next", finding->next);

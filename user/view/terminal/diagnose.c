@@ -63,14 +63,17 @@ static void print_finding(FILE *out, const struct finding *finding, size_t numbe
 			  const struct palette *palette)
 {
 	char heading[DIAGNOSIS_TEXT_SIZE], label[24], delay[48] = "";
+	char place[FINDING_PLACE_SIZE];
 
 	if (finding->delay_us != NUMBER_NULL)
 		snprintf(delay, sizeof(delay), "%s of delay in all, ",
 			 TEXT_DURATION(finding->delay_us));
 	snprintf(label, sizeof(label), "%zu. ", number);
 	snprintf(heading, sizeof(heading), "%s%s%s (%s%s confidence)", cause_name(finding->cause),
-		 finding->host[0] ? " on " : "", finding->host, delay,
-		 confidence_name(finding->confidence));
+		 finding->container.name[0] ? " in "
+		 : finding->host[0]	    ? " on "
+					    : "",
+		 finding_place(finding, place), delay, confidence_name(finding->confidence));
 	fprintf(out, "\n%s", palette->bold);
 	print_wrapped(out, label, (int)strlen(label), heading);
 	fputs(palette->reset, out);

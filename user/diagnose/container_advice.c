@@ -1,0 +1,108 @@
+#include "diagnose/container_advice.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "diagnose/wording.h"
+
+static bool is_plain(const char *name)
+{
+	bool is_word = isalnum((unsigned char)*name);
+
+	for (; *name; name++)
+		is_word &= isalnum((unsigned char)*name) || strchr("-_.", *name);
+	return is_word;
+}
+
+static const char *plain_or(const char *name, const char *otherwise)
+{
+	return is_plain(name) ? name : otherwise;
+}
+
+#define NAMESPACE(container) plain_or((container)->pod_namespace, "NAMESPACE")
+#define POD(container) plain_or((container)->pod, "POD")
+#define NAME(container) plain_or((container)->name, "CONTAINER")
+
+static void look_in_pod(char *next, const struct container *container, enum cause cause,
+			bool was_replaced)
+{
+	const char *space = NAMESPACE(container), *pod = POD(container);
+
+	if (cause == CAUSE_HANDLER_STARVED || cause == CAUSE_HANDLER_CPU ||
+	    cause == CAUSE_EDGE_STALLED || cause == CAUSE_TLS_SLOW)
+		wording_add(
+			next,
+			"`kubectl -n %s describe pod %s` shows the container's CPU request and limit; resources.limits.cpu is what throttles it.",
+			space, pod);
+	else if (cause == CAUSE_UPSTREAM_FAILING || cause == CAUSE_APP_PAUSED)
+		wording_add(
+			next,
+			"`kubectl -n %s describe pod %s` shows its restarts, its failed probes and its memory limit.",
+			space, pod);
+	wording_add(next, "Its log: `kubectl -n %s logs %s -c %s%s`.", space, pod, NAME(container),
+		    was_replaced ? " --previous" : "");
+}
+
+static void look_in_container(char *next, const struct container *container, enum cause cause,
+			      const int64_t signs[SIGN_COUNT])
+{
+	const char *name = NAME(container);
+
+	if (signs[SIGN_QUOTA] || signs[SIGN_SHARED_QUOTA])
+		wording_add(next, "`docker update --cpus N %s` raises the container's CPU limit.",
+			    name);
+	else if (cause == CAUSE_HANDLER_STARVED || cause == CAUSE_HANDLER_CPU ||
+		 cause == CAUSE_EDGE_STALLED || cause == CAUSE_TLS_SLOW)
+		wording_add(next, "`docker stats %s` shows the container's use of CPU.", name);
+	else if (signs[SIGN_FROZEN])
+		wording_add(next,
+			    "`docker events --since 1h --filter container=%s` shows its pauses.",
+			    name);
+	wording_add(next, "Its log: `docker logs %s`, or the same with podman or nerdctl.", name);
+}
+
+void container_advice_look(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container,
+			   enum cause cause, const int64_t signs[SIGN_COUNT], bool was_replaced)
+{
+	if (*container->pod)
+		look_in_pod(next, container, cause, was_replaced);
+	else if (!workload_of(container).is_nameless)
+		look_in_container(next, container, cause, signs);
+	else
+		wording_add(next, "Look for %s in `docker ps` or `crictl ps`.", NAME(container));
+}
+
+void container_advice_replace(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container)
+{
+	if (*container->pod)
+		wording_add(
+			next,
+			"Follow its own finding below, and keep its log. `kubectl -n %s delete pod %s` then has its controller replace it.",
+			NAMESPACE(container), POD(container));
+	else if (!workload_of(container).is_nameless)
+		wording_add(
+			next,
+			"Take it out of the balancer, and follow its own finding below. `docker restart %s` then starts it afresh.",
+			NAME(container));
+	else
+		wording_add(next, "Take %s out of the balancer, then follow its own finding below.",
+			    NAME(container));
+}
+
+void container_advice_compare(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container)
+{
+	wording_add(next, "Compare the two versions' images, settings and limits.");
+	if (*container->pod)
+		wording_add(next,
+			    "`kubectl -n %s rollout undo` takes a workload back to its last one.",
+			    NAMESPACE(container));
+}
+
+void container_advice_cordon(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container)
+{
+	if (*container->pod)
+		wording_add(
+			next,
+			"`kubectl -n %s get pod %s -o wide` gives the node's name in the cluster, and `kubectl drain` moves its pods elsewhere.",
+			NAMESPACE(container), POD(container));
+}
