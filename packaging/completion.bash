@@ -10,9 +10,9 @@ _hooklag() {
 		if [[ $word == -* ]]; then
 			words="--help $(awk '/^  --/ { print $1 }' <<<"$help")"
 		else
-			# A value such as hour|host lists its own choices.
-			words=$(awk -v flag="$previous" '/^  --/ && $1 == flag && $2 ~ /^[a-z]+(\|[a-z]+)+$/ {
-				gsub(/\|/, " ", $2); print $2 }' <<<"$help")
+			# A value such as hour|host or PATH|any lists its own choices, in lower case.
+			words=$(awk -v flag="$previous" '/^  --/ && $1 == flag && $2 ~ /^[A-Za-z]+(\|[A-Za-z]+)+$/ {
+				gsub(/[A-Z]+|\|/, " ", $2); print $2 }' <<<"$help")
 		fi
 	fi
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")

@@ -77,6 +77,8 @@ def test_make_install_from_a_fresh_clone(rig):
     clone = copy_as_cloned(rig)
     rig.run("nsenter", f"--net=/proc/{os.getpid()}/fd/{rig.home}", clone / "scripts/setup",
             timeout=900)
+    make(rig, clone, "-j2", "static")
+    assert "hooklag" in rig.run(clone / "build/static/hooklag", "--version").stdout
     install_and_trace(rig, clone)
 
 
@@ -84,6 +86,7 @@ def test_make_needs_no_network_after_setup_and_clean(rig):
     """The rig has no network. To be quick, this compiles only llhttp and one file that uses it."""
     clone = copy_as_cloned(rig)
     copy_from_build(clone, "llhttp", "include")
+    (clone / "build/debian").symlink_to(ROOT / "build/debian")
     make(rig, clone, "clean")
     assert not (clone / "build/include").exists()
     assert rig.run(clone / "scripts/setup").stderr == ""
@@ -143,6 +146,8 @@ def test_deb(rig):
     assert all(re.search(f"^   hooklag {name} ", page.stdout, re.M) for name in COMMANDS)
     assert set(COMMANDS) < set(complete(rig, root, ""))
     assert complete(rig, root, "trace", "--me") == ["--metrics"]
+    assert complete(rig, root, "trace", "--cont") == ["--container"]
+    assert complete(rig, root, "trace", "--netns", "") == ["any"]
 
     # As the unit runs it: its settings, its capabilities, and a user that is not root.
     unit = (root / "usr/lib/systemd/system/hooklag.service").read_text()
