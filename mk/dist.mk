@@ -1,7 +1,8 @@
 # `make dist` packs the static program for each architecture. Each is built against a root of
 # Debian's current packages, not this machine's, so that a release has every security update.
 DIST := $(BUILD)/dist
-RELEASE := $(BUILD)/release
+# The version is compiled in, so each has objects of its own.
+RELEASE := $(BUILD)/release/$(VERSION)
 DIST_ARCHITECTURES := amd64 arm64
 MACHINE_amd64 := x86_64
 MACHINE_arm64 := aarch64
