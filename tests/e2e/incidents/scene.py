@@ -52,11 +52,11 @@ class Scene:
         """The first value, or the second in the healthy control."""
         return value if self.faulty else otherwise
 
-    def add_trace(self, port, *flags):
+    def add_trace(self, port, *flags, prefix=()):
         """Traces with --port, and with no flag that would tell hooklag what a callback is."""
         database = self.rig.dir / f"trace{len(self.traces)}.db"
-        self.traces.append(Trace(self.rig.trace("--port", port, "--db", database, *flags),
-                                 database))
+        tracer = self.rig.trace("--port", port, "--db", database, *flags, prefix=prefix)
+        self.traces.append(Trace(tracer, database))
 
     def open_shop(self, host="127.0.0.1", port=443, then=lambda: None):
         """Warms the servers up, calls `then`, and lets the visitors in."""
