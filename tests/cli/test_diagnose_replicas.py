@@ -1,4 +1,5 @@
 """`hooklag diagnose` on made-up records of containers: which replica is named, and which is not."""
+import copy
 import hashlib
 import itertools
 import json
@@ -179,6 +180,44 @@ def test_a_failover_that_cost_nothing_is_a_warning_that_names_the_replica():
     verdict = diagnose(records)
     [warning] = verdict["warnings"]
     assert causes(verdict) == ["healthy"] and replicas[0]["pod"] in warning
+
+
+def through_sidecar(replica, second, held_ms=0, ingress_ms=0, **fields):
+    """The ingress controller, then a proxy in the replica's pod, then its app."""
+    sidecar = replica | {"container": "envoy", "container_id": replica["container_id"][::-1]}
+    made = proxied(replica, second, **fields)
+    made["hops"].insert(1, tried(sidecar, role="proxy"))
+    for hop, after_ms in zip(made["hops"], [0, ingress_ms + 1, ingress_ms + held_ms + 2]):
+        hop["read_at"] = at(second + after_ms / 1000)
+    made["hops"][2]["address"] = "127.0.0.1:8080"
+    made["ms"]["proxy"] = ingress_ms + held_ms + 2
+    return made
+
+
+@pytest.mark.parametrize("fault, cause", [
+    ({"held_ms": 800}, "proxy_holding"),
+    ({"tries": [{"result": "refused"}], "status": 502, "answered_by": "edge"}, "upstream_failing")])
+def test_a_sidecar_answers_for_itself_and_for_what_it_cannot_reach(fault, cause):
+    replicas = pods(3)
+    verdict = diagnose(traffic(replicas, 30, lambda replica, _: (
+        copy.deepcopy(fault) if replica == replicas[0] else {}), through_sidecar))
+    place = "node-1", replicas[0]["pod"]
+    assert found(verdict) == [("instance_slow", *place), (cause, *place)]
+    assert verdict["findings"][0]["container"] == "envoy"
+
+
+def test_time_in_the_ingress_controller_is_no_sidecars():
+    verdict = diagnose(traffic(pods(3), 30, lambda *_: {"ingress_ms": 800}, through_sidecar))
+    assert found(verdict) == [("proxy_holding", "node-1", INGRESS["pod"])]
+
+
+def test_a_replica_that_has_gone_is_not_to_be_deleted():
+    replicas = pods(3)
+    verdict = diagnose(traffic(replicas, 30, in_those(replicas[:1], ms=800))
+                       + traffic(replicas[1:], 30, start=30))
+    assert_named(verdict, replicas[0])
+    assert "may have gone" in verdict["findings"][0]["evidence"]
+    assert "delete" not in verdict["findings"][0]["next"]
 
 
 def test_one_replicas_full_queue():

@@ -9,21 +9,35 @@
 #define COLD_MAX_US (3 * MINUTE_US)
 #define WARM_CALLBACKS_MIN 5
 /* A replica that was there all along would have missed this many of its turns. */
-#define NEW_TURNS 8
+#define ABSENT_TURNS 8
 
 static double span_us(const struct replica *replica)
 {
 	return (double)(replica->last_at - replica->first_at);
 }
 
+static bool is_long_absence(const struct replica *replica, int64_t absence_us)
+{
+	double turn_us = span_us(replica) / (double)MAX(replica->callbacks - 1, 1);
+
+	return (double)absence_us > MAX(ABSENT_TURNS * turn_us, SECOND_US);
+}
+
 bool outliers_is_new(const struct fleet *fleet, const struct replica *replica)
 {
 	const struct host *node = fleet_host_named(fleet, replica->node);
-	double turn_us = span_us(replica) / (double)MAX(replica->callbacks - 1, 1);
 
 	return node && host_all(node)->first_at &&
-	       (double)(replica->first_at - host_all(node)->first_at) >
-		       MAX(NEW_TURNS * turn_us, SECOND_US);
+	       is_long_absence(replica, replica->first_at - host_all(node)->first_at);
+}
+
+bool outliers_has_left(const struct roster *roster, const struct replica *replica)
+{
+	for (size_t i = 0; i < roster->count; i++)
+		if (outliers_are_peers(replica, roster->slots[i]) &&
+		    is_long_absence(replica, roster->slots[i]->last_at - replica->last_at))
+			return true;
+	return false;
 }
 
 bool outliers_was_cold(const struct fleet *fleet, const struct replica *replica,

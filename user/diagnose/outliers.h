@@ -29,6 +29,9 @@ enum outlier outliers_judge(const struct fleet *fleet, const struct roster *rost
 /* Whether its node had been taking callbacks for long before this replica took one. */
 bool outliers_is_new(const struct fleet *fleet, const struct replica *replica);
 
+/* Whether its peers went on taking callbacks for long after its last. */
+bool outliers_has_left(const struct roster *roster, const struct replica *replica);
+
 /* Whether it was new, and had such trouble only at first. */
 bool outliers_was_cold(const struct fleet *fleet, const struct replica *replica,
 		       enum trouble trouble);

@@ -4,19 +4,10 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
-#include "diagnose/tries.h"
+#include "diagnose/culprit.h"
 
 /* One record of a burst stands for no more visits than this, as they are not independent. */
 #define BURST_VISITS_MAX 4
-
-static bool has_failed(const struct callback *c, unsigned index)
-{
-	const struct hop *hop = &c->hops[index];
-
-	if (index + 1 == c->hop_count)
-		return hop->result > HOP_ANSWERED;
-	return hop->role != ROLE_PROXY && (hop->result > HOP_ANSWERED || hop->status >= 400);
-}
 
 static const struct container *container_at(const struct callback *c, unsigned index)
 {
@@ -37,7 +28,7 @@ static int find_slot(struct route *route, const char *host, unsigned index)
 				     container);
 		if (index)
 			replicas_note_address(replicas->roster.slots[slot], host, hop->address);
-	} else if (index && hop->pid == NUMBER_NULL && has_failed(c, index)) {
+	} else if (index && hop->pid == NUMBER_NULL && culprit_has_failed(c, index)) {
 		/* No process took this try, so only its address says whose it was. */
 		slot = replicas_find_at(replicas, host, hop->address);
 		if (slot >= 0)
@@ -64,64 +55,16 @@ void route_begin(struct route *route, struct replicas *replicas, const struct fl
 		route->slots[i] = find_slot(route, host, i);
 }
 
-bool route_is_of_a_try(enum symptom symptom)
+/* The slot of the replica whose doing it is, or -1. */
+static int slot_for(const struct route *route, enum symptom symptom)
 {
-	return symptom == SYMPTOM_BAD_GATEWAY || symptom == SYMPTOM_STALE_CONNECTION ||
-	       symptom == (enum symptom)SEGMENT_FAILOVER ||
-	       symptom == (enum symptom)SEGMENT_CONNECT;
-}
+	unsigned index = culprit_of(route->callback, symptom);
+	enum cause cause = catalogue_symptoms[symptom].cause;
 
-/* A try that hung took a failover's time, and not one beside it that failed at once. */
-static unsigned slowest_failure(const struct callback *c)
-{
-	for (unsigned i = 1; i + 1 < c->hop_count; i++)
-		if (has_failed(c, i) && c->hops[i].result == HOP_ABANDONED)
-			return i;
-	return c->hop_count > 2 ? (unsigned)(tries_suspect(c) - c->hops) : 0;
-}
-
-/* The first hop on the last one's host. */
-static unsigned far_edge(const struct callback *c, unsigned last)
-{
-	unsigned index = last;
-
-	while (index > 1 && !strcmp(c->hops[index - 1].on_host, c->hops[last].on_host) &&
-	       !has_failed(c, index - 1))
-		index--;
-	return index;
-}
-
-/* The hop whose doing it is. A proxy answers for an upstream that is in no known container. */
-static unsigned hop_of(const struct route *route, enum symptom symptom)
-{
-	const struct symptom_rule *rule = &catalogue_symptoms[symptom];
-	const struct callback *c = route->callback;
-	int place = rule->is_kind ? (int)rule->kind_of : (int)symptom;
-	unsigned last = route->count - 1, index = last;
-
-	switch (place) {
-	case SEGMENT_APP_BACKLOG:
-	case SEGMENT_APP_WAIT:
-	case SEGMENT_DISPATCH:
-	case SEGMENT_HANDLER:
-	case SYMPTOM_NOT_ACKED:
-		return last;
-	case SEGMENT_FAILOVER:
-		index = slowest_failure(c);
-		break;
-	case SEGMENT_REMOTE:
-		if (last && *c->hops[last].on_host)
-			return 0;
-		break;
-	case SEGMENT_CONNECT:
-	case SYMPTOM_BAD_GATEWAY:
-	case SYMPTOM_STALE_CONNECTION:
-		break;
-	default:
-		return place < SEGMENT_COUNT && c->segments_behind >> place & 1 ? far_edge(c, last)
-										: 0;
-	}
-	return route->slots[index] >= 0 ? index : 0;
+	/* A proxy answers for an upstream that is in no known container. */
+	if (route->slots[index] < 0 && (culprit_is_a_try(symptom) || cause == CAUSE_REMOTE_SLOW))
+		index = culprit_caller(route->callback, index);
+	return route->slots[index];
 }
 
 static unsigned first_hop_in(const struct route *route, int slot)
@@ -149,9 +92,9 @@ size_t route_charge(struct route *route, enum symptom symptom, int64_t us,
 	/* A slow handler is charged as its kind. */
 	if (!route->count || !rule->cause || !(rule->local || rule->is_retried))
 		return 0;
-	hops |= 1U << first_hop_in(route, route->slots[hop_of(route, symptom)]);
+	hops |= 1U << first_hop_in(route, slot_for(route, symptom));
 	for (unsigned i = 1; symptom == SYMPTOM_BAD_GATEWAY && i < route->count; i++)
-		if (has_failed(route->callback, i))
+		if (culprit_has_failed(route->callback, i))
 			hops |= 1U << first_hop_in(route, route->slots[i]);
 	for (unsigned i = 0; i < route->count; i++) {
 		if (!(hops >> i & 1) || route->slots[i] < 0)
@@ -198,7 +141,7 @@ static uint32_t spent_in(const struct route *route, int slot)
 
 	for (int i = 0; i < SEGMENT_COUNT; i++)
 		if (route->callback->segment_us[i] > 0 && catalogue_symptoms[i].local &&
-		    route->slots[hop_of(route, i)] == slot)
+		    slot_for(route, i) == slot)
 			spent_us += MIN(route->callback->segment_us[i], UINT32_MAX);
 	return (uint32_t)MIN(spent_us, UINT32_MAX);
 }
@@ -222,7 +165,7 @@ void route_end(struct route *route, const struct channel *channel)
 				      .symptoms = {symptoms[0], symptoms[1]}};
 
 		/* A failed try that cost nothing is no trouble, and no sign of health either. */
-		if (i && i + 1 < route->count && has_failed(c, i) &&
+		if (i && i + 1 < route->count && culprit_has_failed(c, i) &&
 		    route->slots[route->count - 1] != slot && symptoms[0] == SYMPTOM_NONE &&
 		    symptoms[1] == SYMPTOM_NONE) {
 			add_count(&replica->failovers, 1);

@@ -29,6 +29,3 @@ void route_end(struct route *route, const struct channel *channel);
 struct occurrences *route_connections(struct replicas *replicas, const struct fleet *fleet,
 				      const struct record *record, enum symptom symptom,
 				      int64_t count);
-
-/* Whether a host counts this symptom where the proxy is, though it is the upstream's doing. */
-bool route_is_of_a_try(enum symptom symptom);

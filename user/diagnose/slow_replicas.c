@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "diagnose/container_advice.h"
-#include "diagnose/route.h"
+#include "diagnose/culprit.h"
 #include "diagnose/whereabouts.h"
 #include "diagnose/wording.h"
 
@@ -89,6 +89,11 @@ static bool tell_of_end(const struct roster *roster, const struct suspect *suspe
 			    wording_trouble(suspect->trouble));
 		return true;
 	}
+	if (outliers_has_left(roster, replica)) {
+		wording_add(finding->evidence, "It took none after %s, so it may have gone.",
+			    TIMESTAMP(replica->last_at, NULL));
+		return true;
+	}
 	if (standing->since < RECOVERED_MIN ||
 	    standing->since * standing->worst.troubled < RECOVERED_MIN * standing->worst.callbacks)
 		return false;
@@ -125,7 +130,7 @@ static struct sums add_symptoms(const struct conclusion *conclusion, const struc
 		finding->callbacks = MAX(finding->callbacks, sample.seen.count);
 		sums.weight_us += prevalence_weight_us(&sample.seen, i);
 		sums.rank_us = MAX(sums.rank_us, conclusion->cause_weights_us[cause]);
-		sums.is_of_tries |= route_is_of_a_try(i);
+		sums.is_of_tries |= culprit_is_a_try(i);
 	}
 	finding_set_period(finding, &all);
 	finding_set_delay(finding, all.sum_us - all.usual_us);

@@ -5,7 +5,7 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
-#include "diagnose/route.h"
+#include "diagnose/culprit.h"
 
 /* A further symptom is a suspect's own if this share of its troubled callbacks have it. */
 #define SYMPTOM_SHARE 0.2
@@ -32,7 +32,7 @@ bool suspects_concern(const struct suspects *suspects, const struct host *host,
 {
 	if (!host->node)
 		return !strcmp(host->name, replica->node) ||
-		       (replica->is_behind && route_is_of_a_try(symptom));
+		       (replica->is_behind && culprit_is_a_try(symptom));
 
 	const struct suspect *suspect = suspects_of(suspects, replica, replica_trouble(symptom));
 
@@ -181,7 +181,7 @@ void suspects_free(struct suspects *suspects)
 
 /* One node's replicas that have a symptom. */
 struct node_sums {
-	double count, callbacks, troubled;
+	double replicas, count, callbacks, troubled;
 	double explained; /* by a suspect, which is named itself, or a cold start */
 	double apart;	  /* in apps that the other nodes are known not to run */
 	struct echo near, far;
@@ -209,6 +209,7 @@ static void add_replica(const struct suspects *suspects, const struct replica *r
 	const struct standing *standing = &replica->standings[TROUBLE_SLOW];
 	const struct suspect *suspect = suspects_of(suspects, replica, TROUBLE_SLOW);
 
+	sums->replicas++;
 	sums->count += count;
 	sums->callbacks += (double)replica->settled;
 	sums->troubled += (double)standing->troubled;
@@ -246,5 +247,10 @@ enum node_opinion suspects_judge_node(const struct suspects *suspects, const str
 	if (MAX(sums.explained, sums.apart) * 3 >= sums.count * 2 || spares_neighbours ||
 	    sums.far.alike > MAX(bar, ECHO_SHARE_MIN) * sums.far.count)
 		return NODE_CLEARED;
-	return has_others && sums.far.count < 2 ? NODE_UNWITNESSED : NODE_UNOPPOSED;
+	if (has_others && sums.count < OUTLIER_TROUBLED_MIN)
+		return NODE_CLEARED;
+	if (sums.far.count < 2)
+		return has_others ? NODE_UNWITNESSED : NODE_UNOPPOSED;
+	/* One replica that stood out beyond chance would be a suspect. */
+	return sums.replicas > 1 ? NODE_UNOPPOSED : NODE_CLEARED;
 }

@@ -13,6 +13,8 @@
 /* And for a container to be worth naming among many. */
 #define NAMED_SHARE 0.1
 #define UNEVEN_RATIO 1.5
+/* And for cold starts or a version to account for the finding. */
+#define STORY_SHARE 0.67
 
 struct whereabouts {
 	int64_t total, replicas;
@@ -155,7 +157,7 @@ static void name_containers(const struct whereabouts *where, char text[DIAGNOSIS
 
 static bool tell_of_cold_starts(const struct whereabouts *where, char text[DIAGNOSIS_TEXT_SIZE])
 {
-	if (share_of(where, where->cold) < 0.5)
+	if (share_of(where, where->cold) < STORY_SHARE)
 		return false;
 	if (where->cold_replicas == 1)
 		wording_add(
@@ -221,7 +223,7 @@ void whereabouts_of_finding(const struct conclusion *conclusion, const int64_t s
 		wording_add(
 			finding->next,
 			"Warm a new replica up before it takes callbacks, and have its readiness check wait for that.");
-	else if (share_of(&where, where.in_version) >= 0.5)
+	else if (share_of(&where, where.in_version) >= STORY_SHARE)
 		tell_of_version(where.version, finding);
 	if (!is_of_the_receiver(finding->cause))
 		return;
