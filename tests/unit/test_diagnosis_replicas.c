@@ -147,7 +147,7 @@ TEST(thousands_of_replicas_take_bounded_memory_and_hide_no_slow_one)
 
 	assert_string_equal(verdict.findings[first].container.name, "pay-30");
 	assert_string_equal(verdict.findings[!first].container.name, "pay-2950");
-	assert_says(verdict.warnings[0], "room for 256 containers");
+	assert_says(verdict.warnings[0], "Only 256 containers");
 }
 
 TEST(more_replicas_at_once_than_there_is_room_for)

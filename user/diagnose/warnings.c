@@ -91,8 +91,8 @@ static void warn_of_replicas(const struct suspects *suspects, struct verdict *ve
 	if (replicas->forgotten)
 		wording_add(
 			verdict_add_warning(verdict),
-			"There was room for %zu containers, so the one longest unseen was left out %" PRId64
-			" times, once it had been compared with its peers. Their callbacks still count for their hosts.",
+			"Only %zu containers are kept at once. On %" PRId64
+			" occasions, one that had long been unseen was compared with its peers and then forgotten. Its callbacks still count for its host.",
 			replicas->capacity, replicas->forgotten);
 }
 
