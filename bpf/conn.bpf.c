@@ -3,6 +3,7 @@
 #include "bpf/calls.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
+#include "bpf/tenant.h"
 
 #define ID_TRIES 32
 
@@ -66,6 +67,8 @@ __noinline int conn_describe(__u64 sk, struct conn *conn, __u32 found, __u64 syn
 	__u64 server_sk = is_client && conn->is_unix ? (__u64)UNIX(sk, peer) : sk;
 
 	event->realm = realm_of(server_sk, conn->is_unix);
+	if (conn->side == SIDE_EDGE)
+		event->tenant = tenant_of_port(event->realm, COMMON(sk, skc_num));
 	if (conn->is_unix) {
 		unix_path(server_sk, event->path);
 	} else {

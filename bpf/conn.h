@@ -34,7 +34,7 @@ int conn_forget(__u64 sk, struct conn *conn, __u16 flags);
 int process_describe(struct conn *conn, bool accepted);
 /* Puts the current process on the traced path. */
 int process_enlist(bool is_edge, bool is_proxy);
-int process_listens(void);
+int process_listens(__u64 sk);
 
 /* bytes.bpf.c: what a connection's bytes are, and their copies. */
 

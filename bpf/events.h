@@ -99,7 +99,8 @@ struct open_event {
 	__u64 age_ns;	   /* since it was established, where that was earlier than this event */
 	__u64 upstream;	   /* of an inner connection */
 	__u64 flow;
-	__u64 realm; /* tells apart listeners with one address: a namespace, or a socket's file */
+	__u64 tenant; /* that listens on an edge connection's port, or 0 */
+	__u64 realm;  /* tells apart listeners with one address: a namespace, or a socket's file */
 	__u32 read_seq; /* the TCP sequence number of the next byte to be read */
 	__u32 side;
 	struct event_address client, server;
@@ -159,6 +160,7 @@ enum refusal {
 
 struct refusal_event {
 	struct event_head head;
+	__u64 tenant; /* as in open_event */
 	struct event_address client;
 	__u32 refusal;
 };

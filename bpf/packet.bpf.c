@@ -2,6 +2,7 @@
 #include "bpf/listener.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
+#include "bpf/tenant.h"
 
 #define REFUSALS_PER_SECOND 200
 /* Tells a sender's repeat of a SYN, a second later, from a bridge showing one packet twice. */
@@ -166,6 +167,7 @@ static __always_inline void report(const struct segment *segment, struct syn *sy
 	if (event) {
 		event->client = segment->key.client;
 		event->refusal = refusal;
+		event->tenant = tenant_of_port(settings.netns_inode, segment->port);
 		ring_end(&event->head);
 	}
 }

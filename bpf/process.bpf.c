@@ -6,6 +6,7 @@
 #include "bpf/ring.h"
 #include "bpf/role.h"
 #include "bpf/role_events.h"
+#include "bpf/tenant.h"
 
 static int attacher_tgid;
 
@@ -36,10 +37,11 @@ __noinline int process_notify(bool is_edge, bool proxy, bool listens)
 	return !bpf_ringbuf_output(&notices, &notice, sizeof(notice), 0);
 }
 
-__noinline int process_listens(void)
+__noinline int process_listens(__u64 sk)
 {
 	__u64 name[2] = {};
 
+	tenant_listens(sk);
 	return process_notify(true, is_proxy(current_leader(), name), true);
 }
 
@@ -77,10 +79,12 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 	/* Behind a proxy, a process joins the path only once it is seen to read requests. */
 	if (conn->side == SIDE_EDGE)
 		process_enlist(true, conn->is_proxy);
+	__u64 tenant = tenant_current();
 	struct owner_event *event = ring_begin(EVENT_OWNER, conn, sizeof(*event));
 
 	if (!event)
 		return 0;
+	event->tenant = tenant;
 	event->tgid = conn->tgid = current_tgid();
 	event->head.flags |= accepted ? EVENT_ACCEPTED : 0;
 	event->head.flags |= thread && thread->is_go ? EVENT_GO : 0;
@@ -128,13 +132,19 @@ int attacher_shown(void *context)
 	return 0;
 }
 
+/* Its name is hooklag-names. Every other child of the attacher starts with another. */
+static __always_inline bool is_namer(struct task_struct *task)
+{
+	return task->comm[sizeof("hooklag")] == 'n';
+}
+
 /* A killed guard's probes vanish. The gap is counted here, as all of hooklag may be stopped. */
 static __always_inline void note_killed_guard(struct task_struct *task)
 {
 	struct kernel_shared *page = shared_page();
 
 	if (page && task->signal->group_exit_code == SIGKILL && attacher_tgid &&
-	    task->real_parent->tgid == attacher_tgid) {
+	    task->real_parent->tgid == attacher_tgid && !is_namer(task)) {
 		ATOMIC_ADD(page->tls_gaps, 1);
 		ATOMIC_ADD(page->lost_events, 1);
 	}

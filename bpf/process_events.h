@@ -5,6 +5,7 @@
 
 struct owner_event {
 	struct event_head head;
+	__u64 tenant; /* see tenant_events.h */
 	__u32 tgid;
 	__u32 pid;				      /* in hooklag's pid namespace, or 0 */
 	__u8 is_proxy, is_either, is_watched, unused; /* see enum apache_kind */

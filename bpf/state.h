@@ -113,6 +113,7 @@ struct thread {
 };
 
 struct process {
+	__u64 tenant, cgroups; /* its key, and the struct css_set that it had then */
 	bool is_traced_proxy, noticed[2];
 	bool is_either;	  /* a proxy for some requests and the app for others */
 	__u8 apache_kind; /* as last known */

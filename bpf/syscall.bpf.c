@@ -380,7 +380,7 @@ static __always_inline void on_listen(struct pt_regs *regs)
 
 	if (use.sk && COMMON(use.sk, skc_family) != AF_UNIX &&
 	    is_traced_port(COMMON(use.sk, skc_num)) && netns_of(use.sk) == settings.netns_inode)
-		process_listens();
+		process_listens(use.sk);
 }
 
 /* A unix socket's end has no tracepoint, so it is taken from the close of its last descriptor. */

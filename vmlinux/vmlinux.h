@@ -82,6 +82,19 @@ struct net {
 
 struct pid_namespace {
 	struct ns_common ns;
+	struct task_struct *child_reaper;
+};
+
+struct uts_namespace {
+	struct ns_common ns;
+	struct new_utsname {
+		char nodename[65];
+	} name;
+};
+
+struct nsproxy {
+	struct uts_namespace *uts_ns;
+	struct net *net_ns;
 };
 
 struct upid {
@@ -190,8 +203,29 @@ struct signal_struct {
 	struct list_head thread_head;
 };
 
+struct kernfs_node {
+	const char *name;
+};
+
+struct cgroup_subsys_state {
+	__u64 serial_nr;
+	struct cgroup_subsys_state *parent;
+};
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+};
+
+struct cgrp_cset_link {
+	struct cgroup *cgrp;
+	struct list_head cgrp_link;
+};
+
 struct css_set {
 	struct cgroup_subsys_state *subsys[1];
+	struct cgroup *dfl_cgrp;
+	struct list_head cgrp_links;
 };
 
 struct rq {
@@ -224,11 +258,12 @@ struct task_struct {
 	struct mm_struct *mm;
 	struct signal_struct *signal;
 	struct css_set *cgroups;
+	struct nsproxy *nsproxy;
 	struct list_head children, thread_node;
 	struct hlist_node pid_links[1];
 	unsigned int __state, flags;
 	unsigned long jobctl;
-	__u64 start_time;
+	__u64 start_time, start_boottime;
 	struct sched_entity se;
 	struct sched_info sched_info;
 };

@@ -33,6 +33,7 @@ static bool receive_report(int fd, struct attacher_report *report)
 	memcpy(fds, CMSG_DATA(header), sizeof(fds));
 	report->attachment.ring_fd = fds[0];
 	report->attachment.shared_fd = fds[1];
+	report->attachment.news_fd = fds[2];
 	return true;
 }
 

@@ -13,6 +13,7 @@
 #include "attach/apaches.h"
 #include "attach/description.h"
 #include "attach/load.h"
+#include "attach/namer.h"
 #include "attach/probes.h"
 #include "attach/requirements.h"
 #include "attach/tracepoints.h"
@@ -35,6 +36,7 @@ struct attacher {
 	struct probes *probes;
 	struct apaches apaches;
 	struct watch watch;
+	struct namer namer;
 	/*
 	 * The lineages that have been followed during this tick. Without this list, a server that
 	 * forks a worker for each request would have each worker's files looked into.
@@ -115,7 +117,10 @@ static int start(struct attacher *attacher, const struct target *target,
 		return status;
 	attacher->probes = probes_find(target, &survey, error, error_size);
 	status = -EINVAL;
-	if (attacher->probes && load(attacher, target, &survey, error, error_size)) {
+	if (attacher->probes && load(attacher, target, &survey, error, error_size))
+		status = namer_start(&attacher->namer, attacher->bpf, target, &survey, error,
+				     error_size);
+	if (!status) {
 		probes_attach(attacher->probes, attacher->bpf, attacher->shared, target, &survey);
 		attacher->apaches = (struct apaches){bpf_map__fd(attacher->bpf->maps.apaches),
 						     target, attacher->probes};
@@ -140,7 +145,8 @@ static bool send_report(const struct attacher *attacher, struct attacher_report 
 
 	if (!report->status) {
 		int fds[ATTACHER_FD_COUNT] = {bpf_map__fd(attacher->bpf->maps.ring),
-					      bpf_map__fd(attacher->bpf->maps.shared)};
+					      bpf_map__fd(attacher->bpf->maps.shared),
+					      attacher->namer.news_fd};
 		struct cmsghdr *header = (struct cmsghdr *)control;
 
 		*header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(fds)),
@@ -217,6 +223,7 @@ _Noreturn void attacher_run(const struct target *target, int peer_fd)
 	report.status = start(&attacher, target, &report);
 	if (send_report(&attacher, &report, peer_fd) && !report.status)
 		follow(&attacher, peer_fd);
+	namer_stop(&attacher.namer);
 	if (attacher.probes)
 		probes_remove(attacher.probes);
 	/* Nothing is pinned, so however this process ends, the kernel removes every probe. */

@@ -8,6 +8,7 @@
 
 struct attachment {
 	int ring_fd, shared_fd; /* for drain_open */
+	int news_fd;		/* likewise; see namer.h */
 	int peer_fd;		/* becomes readable if the attacher dies */
 	pid_t pid;
 	char description[512]; /* "port 443: nginx (proxy, 4 processes, TLS by libssl.so.3)" */

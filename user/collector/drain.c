@@ -2,9 +2,11 @@
 
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <poll.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 
 #include "base/memory.h"
 #include "base/time.h"
@@ -19,12 +21,14 @@
  */
 #define LIGHT_WAKE_BYTES (EVENT_RING_SIZE / 8)
 #define HEAVY_WAKE_BYTES (64 * 1024)
+#define NEWS_POLL_MS 5
+#define NEWS_BATCH 256
 
 struct drain {
 	struct ring_buffer *ring;
 	struct kernel_shared *shared;
 	struct timeline *timeline;
-	int ring_fd;
+	int ring_fd, news_fd;
 	unsigned taken;
 	uint64_t event_mono_ns, stop_mono_ns;
 	uint64_t interval_mono_ns, interval_bytes; /* when this interval began, and its traffic */
@@ -41,6 +45,36 @@ static void give_way(const struct drain *drain)
 		sched_yield();
 }
 
+bool drain_take_news(struct drain *drain)
+{
+	struct tenant_news news;
+	ssize_t size = sizeof(news);
+
+	for (int i = 0; i < NEWS_BATCH && size == sizeof(news); i++) {
+		size = recv(drain->news_fd, &news, sizeof(news), MSG_DONTWAIT);
+		if (size == sizeof(news))
+			timeline_tenant(drain->timeline, &news);
+	}
+	return size > 0 || (size < 0 && errno == EAGAIN);
+}
+
+/*
+ * The namer is seldom behind the collector. If it is, events stay in the ring meanwhile, but only
+ * until that is half full: the kernel side then clears `wake_bytes`.
+ */
+static void await_news(struct drain *drain, const void *event, size_t size)
+{
+	uint32_t *wake_bytes = &drain->shared->wake_bytes;
+	uint32_t before = __atomic_exchange_n(wake_bytes, EVENT_RING_SIZE / 2, __ATOMIC_RELAXED);
+
+	while (drain_take_news(drain) && __atomic_load_n(wake_bytes, __ATOMIC_RELAXED) &&
+	       (uint64_t)time_now_ns(CLOCK_MONOTONIC) <
+		       timeline_awaits_until(drain->timeline, event, size))
+		poll(&(struct pollfd){.fd = drain->news_fd, .events = POLLIN}, 1, NEWS_POLL_MS);
+	if (__atomic_load_n(wake_bytes, __ATOMIC_RELAXED))
+		__atomic_store_n(wake_bytes, before, __ATOMIC_RELAXED);
+}
+
 static int on_event(void *context, void *event, size_t size)
 {
 	struct drain *drain = context;
@@ -48,6 +82,8 @@ static int on_event(void *context, void *event, size_t size)
 	drain->event_mono_ns = ((struct event_head *)event)->mono_ns;
 	if (drain->event_mono_ns > drain->stop_mono_ns)
 		return -ETIME;
+	if (timeline_awaits_until(drain->timeline, event, size))
+		await_news(drain, event, size);
 	timeline_event(drain->timeline, event, size);
 	drain->interval_bytes += size;
 	if (++drain->taken % TURN_EVENTS == 0)
@@ -55,20 +91,22 @@ static int on_event(void *context, void *event, size_t size)
 	return drain->taken < BATCH_EVENTS ? 0 : -EAGAIN;
 }
 
-struct drain *drain_open(int ring_fd, int shared_fd, const struct timeline_options *options)
+struct drain *drain_open(const struct attachment *attachment,
+			 const struct timeline_options *options)
 {
 	struct timeline_options with_shared = *options;
 	struct drain *drain = memory_checked(calloc(1, sizeof(*drain)));
 
-	drain->ring_fd = ring_fd;
+	drain->ring_fd = attachment->ring_fd;
+	drain->news_fd = attachment->news_fd;
 	drain->stop_mono_ns = UINT64_MAX;
 	void *page = mmap(NULL, sizeof(*drain->shared), PROT_READ | PROT_WRITE, MAP_SHARED,
-			  shared_fd, 0);
+			  attachment->shared_fd, 0);
 
 	if (page != MAP_FAILED) {
 		drain->shared = with_shared.shared = page;
 		drain->shared->wake_bytes = LIGHT_WAKE_BYTES;
-		drain->ring = ring_buffer__new(ring_fd, on_event, drain, NULL);
+		drain->ring = ring_buffer__new(drain->ring_fd, on_event, drain, NULL);
 	}
 	if (drain->ring)
 		drain->timeline = timeline_new(&with_shared);

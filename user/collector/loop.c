@@ -17,6 +17,7 @@ enum watcher {
 	WATCHER_SIGNAL,
 	WATCHER_DURATION,
 	WATCHER_ATTACHER,
+	WATCHER_NAMER,
 	WATCHER_STEADY,
 	WATCHER_COUNT,
 };
@@ -24,7 +25,7 @@ enum watcher {
 struct loop {
 	struct loop_parts parts;
 	struct event *watchers[WATCHER_COUNT];
-	bool stdout_failed, attacher_died;
+	bool stdout_failed, attacher_died, namer_died;
 };
 
 static void check_stdout(struct loop *loop)
@@ -85,6 +86,16 @@ static void on_attacher(evutil_socket_t fd, short what, void *context)
 	on_stop(fd, what, loop);
 }
 
+static void on_namer(evutil_socket_t fd, short what, void *context)
+{
+	struct loop *loop = context;
+
+	if (drain_take_news(loop->parts.sources->drain))
+		return;
+	loop->namer_died = !signals_ask_to_stop(loop->parts.signals);
+	on_stop(fd, what, loop);
+}
+
 static void on_steady(evutil_socket_t fd, short what, void *context)
 {
 	const struct loop *loop = context;
@@ -110,6 +121,8 @@ static bool add_watchers(struct loop *loop)
 		[WATCHER_SIGNAL] = {parts->signals->fd, EV_READ, on_stop, 0},
 		[WATCHER_DURATION] = {-1, 0, on_stop, parts->duration_us},
 		[WATCHER_ATTACHER] = {parts->attacher_fd, EV_READ, on_attacher, 0},
+		[WATCHER_NAMER] = {parts->sources->attachment->news_fd, EV_READ | EV_PERSIST,
+				   on_namer, 0},
 		[WATCHER_STEADY] = {-1, 0, on_steady, BACKOFF_STEADY_US},
 	};
 	ARRAY_COVERS(table, WATCHER_COUNT);
@@ -146,7 +159,13 @@ enum loop_end loop_run(struct loop *loop)
 {
 	if (event_base_dispatch(loop->parts.base) < 0)
 		return LOOP_FAILED;
-	return loop->attacher_died ? LOOP_ATTACHER_DIED : LOOP_STOPPED;
+	if (loop->attacher_died)
+		return LOOP_ATTACHER_DIED;
+	if (!loop->namer_died)
+		return LOOP_STOPPED;
+	console_warn(
+		"hooklag-names died, so records could not name their containers; see dmesg for an out-of-memory kill, then start the trace again");
+	return LOOP_FAILED;
 }
 
 void loop_close(struct loop *loop)

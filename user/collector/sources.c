@@ -6,6 +6,7 @@
 #include <sys/random.h>
 
 #include "collector/console.h"
+#include "discover/admission.h"
 
 static void warn_of_provider(const char *message)
 {
@@ -77,6 +78,7 @@ static bool open_drain(struct sources *sources)
 		.has_entry_probe = settings->target.probes[TARGET_ENTRY],
 		.has_done_probe = settings->target.probes[TARGET_DONE],
 		.has_visible_probe = settings->target.probes[TARGET_VISIBLE],
+		.admits_only_some = admission_is_narrow(&settings->target),
 		.providers = sources->providers,
 		.context = sources,
 		.wall_offset_ns = wall_offset_ns,
@@ -87,7 +89,7 @@ static bool open_drain(struct sources *sources)
 		sources->complain("cannot get random bytes for record ids: %s", strerror(errno));
 		return false;
 	}
-	sources->drain = drain_open(attachment->ring_fd, attachment->shared_fd, &options);
+	sources->drain = drain_open(attachment, &options);
 	if (!sources->drain)
 		sources->complain("cannot map the ring buffer: %s; check the memory limits",
 				  strerror(errno));

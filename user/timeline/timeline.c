@@ -20,9 +20,11 @@
 #include "timeline/join/threads.h"
 #include "timeline/join/unread.h"
 #include "timeline/model/lifetime.h"
+#include "timeline/model/tenants.h"
 
 #define SWEEP_NS (10 * SECOND_NS)
 #define IDLE_PROCESSES_MAX 4096
+#define IDLE_TENANTS_MAX 2048
 
 struct timeline {
 	struct model model;
@@ -69,6 +71,7 @@ void timeline_free(struct timeline *timeline)
 	dials_expire(&timeline->joiner, 0);
 	lifetime_collect(&timeline->model);
 	lifetime_sweep_processes(&timeline->model);
+	tenants_sweep(&timeline->model, true);
 	attempts_free(timeline->joiner.attempts);
 	blocks_free(timeline->emitter.blocks);
 	workers_free(timeline->emitter.workers);
@@ -93,6 +96,11 @@ static void take_probe(struct timeline *timeline, const struct probe_event *even
 
 	if (event->kind < PROBE_COUNT && (!has_id || event->id_length <= size - sizeof(*event)))
 		firings_take(&timeline->joiner, event, has_id ? (const char *)(event + 1) : NULL);
+}
+
+static void take_refusal(struct timeline *timeline, const struct refusal_event *event)
+{
+	counts_refusal(&timeline->emitter, event, tenants_get(&timeline->model, event->tenant));
 }
 
 /* The switch has no default, so that the compiler reports a type of event that it lacks. */
@@ -130,7 +138,7 @@ static void dispatch(struct timeline *timeline, const void *event, size_t size)
 		break;
 	case EVENT_REFUSAL:
 		if (size >= sizeof(struct refusal_event))
-			counts_refusal(&timeline->emitter, event);
+			take_refusal(timeline, event);
 		break;
 	case EVENT_PROBE:
 		if (size >= sizeof(struct probe_event))
@@ -222,6 +230,25 @@ void timeline_event(struct timeline *timeline, const void *bytes, size_t size)
 	enforce_limits(timeline);
 }
 
+void timeline_tenant(struct timeline *timeline, const struct tenant_news *news)
+{
+	tenants_take(&timeline->model, news);
+}
+
+uint64_t timeline_awaits_until(const struct timeline *timeline, const void *bytes, size_t size)
+{
+	const struct event_head *event = bytes;
+	uint64_t key = 0;
+
+	if (size >= sizeof(struct owner_event) && event->type == EVENT_OWNER)
+		key = ((const struct owner_event *)event)->tenant;
+	else if (size >= sizeof(struct open_event) && event->type == EVENT_OPEN)
+		key = ((const struct open_event *)event)->tenant;
+	else if (size >= sizeof(struct refusal_event) && event->type == EVENT_REFUSAL)
+		key = ((const struct refusal_event *)event)->tenant;
+	return key ? tenants_awaited_until(&timeline->model, key, event->mono_ns) : 0;
+}
+
 static void advance(struct timeline *timeline, uint64_t now_mono_ns)
 {
 	const struct kernel_shared *shared = timeline->model.options.shared;
@@ -254,6 +281,7 @@ static void sweep(struct timeline *timeline)
 	dials_expire(&timeline->joiner, OPEN_MAX_NS);
 	lifetime_collect(&timeline->model);
 	lifetime_sweep_processes(&timeline->model);
+	tenants_sweep(&timeline->model, false);
 }
 
 void timeline_tick(struct timeline *timeline, uint64_t now_mono_ns)
@@ -265,7 +293,8 @@ void timeline_tick(struct timeline *timeline, uint64_t now_mono_ns)
 	lifetime_collect(model);
 	counts_write(&timeline->emitter, false);
 	if (model->now_mono_ns - timeline->swept_mono_ns >= SWEEP_NS ||
-	    HASH_COUNT(model->processes) > model->conn_count + IDLE_PROCESSES_MAX)
+	    HASH_COUNT(model->processes) > model->conn_count + IDLE_PROCESSES_MAX ||
+	    HASH_COUNT(model->tenants) > 2 * model->conn_count + IDLE_TENANTS_MAX)
 		sweep(timeline);
 }
 

@@ -14,6 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "record/tenant.h"
 #include "timeline/model/options.h"
 
 struct timeline;
@@ -23,6 +24,11 @@ void timeline_free(struct timeline *timeline);
 
 /* Takes one event of bpf/events.h, in the ring's order. Any bytes are safe to pass. */
 void timeline_event(struct timeline *timeline, const void *bytes, size_t size);
+
+void timeline_tenant(struct timeline *timeline, const struct tenant_news *news);
+
+/* Until when to hold this event back for news of its tenant; or 0. Ask again after any news. */
+uint64_t timeline_awaits_until(const struct timeline *timeline, const void *bytes, size_t size);
 
 /* Writes what is due and expires what is old. Every event before `now_mono_ns` has been passed. */
 void timeline_tick(struct timeline *timeline, uint64_t now_mono_ns);

@@ -18,6 +18,7 @@ import fcntl
 import json
 import os
 import random
+import signal
 import tempfile
 import uuid
 from pathlib import Path
@@ -52,6 +53,10 @@ class Replica(Container):
     def remove(self):
         """Kills its processes, which ends its namespaces, and deletes its cgroup and files."""
         self.holder.close()
+        # nsenter stops itself when its child is stopped, and may stay so.
+        for pid in (self.cgroup / "cgroup.procs").read_text().split():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(int(pid), signal.SIGCONT)
         wait_for(lambda: cgroup.remove(self.cgroup), "the container's cgroup to empty")
         for path in self.state_files:
             path.unlink()

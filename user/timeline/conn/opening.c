@@ -210,10 +210,9 @@ void opening_judge(struct emitter *emitter, struct conn *conn)
 		return;
 	if (has_read && !conn->tls_mono_ns &&
 	    (is_handshaking(&opening->preamble) || conn->has_handshake || opening->is_bound))
-		counts_connection(emitter, failed_handshake(conn), &conn->client, 1);
+		counts_connection(emitter, failed_handshake(conn), conn);
 	else if (left_in_silence(emitter->model, conn))
-		counts_connection(emitter, (struct fate){.outcome = CONNECTION_NO_REQUEST},
-				  &conn->client, 1);
+		counts_connection(emitter, (struct fate){.outcome = CONNECTION_NO_REQUEST}, conn);
 }
 
 void opening_drop(struct conn *conn)

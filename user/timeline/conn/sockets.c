@@ -12,6 +12,7 @@
 #include "timeline/join/unread.h"
 #include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
+#include "timeline/model/tenants.h"
 
 static struct conn *find_followed(const struct follower *follower, uint64_t id)
 {
@@ -78,6 +79,7 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 	conn->client = event->client;
 	conn->server = event->server;
 	conn->realm = event->realm;
+	tenants_hold(&conn->tenant, tenants_get(follower->model, event->tenant));
 	conn->syn_mono_ns = event->syn_mono_ns;
 	if (!conn->is_old && conn->side == SIDE_UPSTREAM)
 		conn->dialed_mono_ns = event->head.mono_ns;
@@ -150,8 +152,9 @@ static void take_owner(struct follower *follower, struct conn *conn,
 	/* A dial is on the list of the process that made it, and stays with that one. */
 	if (conn->is_dial)
 		return;
-	lifetime_give_conn(
-		conn, conn->side == SIDE_INNER ? chain_peer(follower->model, conn) : NULL, process);
+	lifetime_give_conn(conn,
+			   conn->side == SIDE_INNER ? chain_peer(follower->model, conn) : NULL,
+			   process, tenants_get(follower->model, event->tenant));
 	if (event->head.flags & EVENT_ACCEPTED)
 		conn->accepted_mono_ns = event->head.mono_ns;
 	if (is_first && conn->dialed_mono_ns)

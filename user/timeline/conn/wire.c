@@ -212,6 +212,5 @@ void wire_judge(struct emitter *emitter, struct conn *conn, const struct event_h
 	    !(is_stuck_inbound(conn, event) || is_stuck_outbound(conn, event)))
 		return;
 	conn->has_lost_packets = true;
-	counts_connection(emitter, (struct fate){.outcome = CONNECTION_PACKETS_LOST}, &conn->client,
-			  1);
+	counts_connection(emitter, (struct fate){.outcome = CONNECTION_PACKETS_LOST}, conn);
 }

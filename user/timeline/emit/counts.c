@@ -3,15 +3,19 @@
 #include "base/array.h"
 #include "protocol/alert.h"
 #include "timeline/emit/address.h"
+#include "timeline/model/tenants.h"
 
-#define PEERS_MAX 8  /* for each outcome, in one period; further ones share a record */
-#define FATES_MAX 16 /* such shared records; further ones share one that gives no reason */
+#define PEERS_MAX 8	/* for each outcome, in one period; further ones share a record */
+#define FATES_MAX 16	/* such shared records; further ones share one that gives no reason */
+#define TALLIES_MAX 256 /* containers in one period; further ones are counted with no name */
 
 struct counter {
 	uint64_t count, first_mono_ns;
 };
 
-struct counts {
+/* What one container has had in this period. */
+struct tally {
+	struct container container;
 	struct peer_counter {
 		struct counter counter;
 		struct event_address client;
@@ -21,6 +25,11 @@ struct counts {
 		struct counter counter;
 		char process[16];
 	} unseen[UNSEEN_REASON_COUNT];
+	struct tally *next;
+};
+
+struct counts {
+	struct tally outside; /* of no container; it heads the list, and stays */
 	struct counter lost;
 	int64_t unwanted;
 	uint64_t written_mono_ns;
@@ -43,8 +52,15 @@ struct counts *counts_new(void)
 	return memory_checked(calloc(1, sizeof(struct counts)));
 }
 
+static void free_tallies(struct counts *counts)
+{
+	for (struct tally *tally; (tally = counts->outside.next); free(tally))
+		counts->outside.next = tally->next;
+}
+
 void counts_free(struct counts *counts)
 {
+	free_tallies(counts);
 	free(counts);
 }
 
@@ -53,6 +69,30 @@ static void add(const struct emitter *emitter, struct counter *counter, uint64_t
 	if (!counter->count)
 		counter->first_mono_ns = emitter->model->now_mono_ns;
 	counter->count += count;
+}
+
+/* NULL for a tenant that is not known to be traced. */
+static struct tally *find_tally(struct emitter *emitter, const struct tenant *tenant)
+{
+	const struct container *container = tenant_container(tenant);
+	struct tally **tally = &emitter->counts->outside.next;
+	int count = 0;
+
+	if (tenant_is_in_doubt(emitter->model, tenant)) {
+		counts_lost(emitter, 1);
+		return NULL;
+	}
+	if (tenant_is_refused(tenant))
+		return NULL;
+	for (; *container->name && *tally; tally = &(*tally)->next, count++)
+		if (!strcmp((*tally)->container.id, container->id) &&
+		    !strcmp((*tally)->container.name, container->name))
+			return *tally;
+	if (!*container->name || count == TALLIES_MAX)
+		return &emitter->counts->outside;
+	*tally = memory_checked(calloc(1, sizeof(**tally)));
+	(*tally)->container = *container;
+	return *tally;
 }
 
 /* The first of these that is free, or that has this fate and this peer's IP address; or NULL. */
@@ -69,11 +109,16 @@ static struct peer_counter *find_counter(struct peer_counter *peers, size_t coun
 	return NULL;
 }
 
-void counts_connection(struct emitter *emitter, struct fate fate,
-		       const struct event_address *client, uint64_t count)
+/* `tally` and `client` may be NULL. */
+static void add_connections(struct emitter *emitter, struct tally *tally, struct fate fate,
+			    const struct event_address *client, uint64_t count)
 {
 	static const struct event_address nobody;
-	struct peer_counter *peers = emitter->counts->connections[fate.outcome];
+
+	if (!tally)
+		return;
+
+	struct peer_counter *peers = tally->connections[fate.outcome];
 	struct peer_counter *peer = client ? find_counter(peers, PEERS_MAX, fate, client) : NULL;
 
 	/* Its sender tries again by itself, and may get in after the trace has ended. */
@@ -84,21 +129,30 @@ void counts_connection(struct emitter *emitter, struct fate fate,
 	add(emitter, peer ? &peer->counter : &peers[PEERS_MAX + FATES_MAX].counter, count);
 }
 
-void counts_refusal(struct emitter *emitter, const struct refusal_event *event)
+void counts_connection(struct emitter *emitter, struct fate fate, const struct conn *conn)
+{
+	add_connections(emitter, find_tally(emitter, conn->tenant), fate, &conn->client, 1);
+}
+
+void counts_refusal(struct emitter *emitter, const struct refusal_event *event,
+		    const struct tenant *tenant)
 {
 	if (event->refusal < REFUSAL_COUNT)
-		counts_connection(emitter, refusal_outcomes[event->refusal], &event->client, 1);
+		add_connections(emitter, find_tally(emitter, tenant),
+				refusal_outcomes[event->refusal], &event->client, 1);
 }
 
 void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason)
 {
-	struct counts *counts = emitter->counts;
+	struct tally *tally = find_tally(emitter, conn->tenant);
 
-	add(emitter, &counts->unseen[reason].counter, 1);
+	if (!tally)
+		return;
+	add(emitter, &tally->unseen[reason].counter, 1);
 	if (reason != UNSEEN_NOT_HTTP)
 		emitter_note_blindness(emitter);
 	if (conn->process)
-		COPY_TEXT(counts->unseen[reason].process, conn->process->name);
+		COPY_TEXT(tally->unseen[reason].process, conn->process->name);
 }
 
 void counts_unwanted(struct emitter *emitter)
@@ -155,20 +209,22 @@ static void take_kernel_counts(struct emitter *emitter, const struct kernel_shar
 		write_loss(emitter, &lost, miss_places[miss]);
 	}
 	for (int refusal = 0; refusal < REFUSAL_COUNT; refusal++)
-		counts_connection(
-			emitter, refusal_outcomes[refusal], NULL,
+		add_connections(
+			emitter, &counts->outside, refusal_outcomes[refusal], NULL,
 			growth(&counts->refusals[refusal], shared->refusals_unsent[refusal]));
 }
 
-static void write_connections(struct emitter *emitter, enum connection_outcome outcome)
+static void write_connections(struct emitter *emitter, struct tally *tally,
+			      enum connection_outcome outcome)
 {
 	struct record record;
 	struct connection_record *connection = &record.connection;
 
 	emitter_start_record(emitter, &record, RECORD_CONNECTION);
 	connection->outcome = outcome;
+	connection->container = tally->container;
 	for (size_t i = 0; i <= PEERS_MAX + FATES_MAX; i++) {
-		struct peer_counter *peer = &emitter->counts->connections[outcome][i];
+		struct peer_counter *peer = &tally->connections[outcome][i];
 
 		if (!peer->counter.count)
 			continue;
@@ -182,10 +238,26 @@ static void write_connections(struct emitter *emitter, enum connection_outcome o
 	}
 }
 
+static void write_tally(struct emitter *emitter, struct tally *tally)
+{
+	struct record record;
+
+	for (int outcome = CONNECTION_NULL + 1; outcome < CONNECTION_OUTCOME_COUNT; outcome++)
+		write_connections(emitter, tally, outcome);
+	emitter_start_record(emitter, &record, RECORD_UNSEEN);
+	record.unseen.container = tally->container;
+	for (int reason = UNSEEN_NULL + 1; reason < UNSEEN_REASON_COUNT; reason++) {
+		record.unseen.reason = reason;
+		memcpy(record.unseen.process, tally->unseen[reason].process,
+		       sizeof(record.unseen.process));
+		write_counter(emitter, &record, &tally->unseen[reason].counter, &record.unseen.at,
+			      &record.unseen.count);
+	}
+}
+
 void counts_write(struct emitter *emitter, bool now)
 {
 	struct counts *counts = emitter->counts;
-	struct record record;
 
 	if (!now && emitter->model->now_mono_ns - counts->written_mono_ns < COALESCE_NS)
 		return;
@@ -195,14 +267,7 @@ void counts_write(struct emitter *emitter, bool now)
 	counts_lost(emitter, growth(&counts->bodies_cut,
 				    provider_set_dropped(emitter->model->options.providers)));
 	write_loss(emitter, &counts->lost, "table");
-	for (int outcome = CONNECTION_NULL + 1; outcome < CONNECTION_OUTCOME_COUNT; outcome++)
-		write_connections(emitter, outcome);
-	emitter_start_record(emitter, &record, RECORD_UNSEEN);
-	for (int reason = UNSEEN_NULL + 1; reason < UNSEEN_REASON_COUNT; reason++) {
-		record.unseen.reason = reason;
-		memcpy(record.unseen.process, counts->unseen[reason].process,
-		       sizeof(record.unseen.process));
-		write_counter(emitter, &record, &counts->unseen[reason].counter, &record.unseen.at,
-			      &record.unseen.count);
-	}
+	for (struct tally *tally = &counts->outside; tally; tally = tally->next)
+		write_tally(emitter, tally);
+	free_tallies(counts);
 }

@@ -13,10 +13,10 @@ struct fate {
 	unsigned alert; /* see protocol/alert.h */
 };
 
-/* `client` may be NULL. */
-void counts_connection(struct emitter *emitter, struct fate fate,
-		       const struct event_address *client, uint64_t count);
-void counts_refusal(struct emitter *emitter, const struct refusal_event *event);
+/* Each container has records of its own. One that the target does not admit has none. */
+void counts_connection(struct emitter *emitter, struct fate fate, const struct conn *conn);
+void counts_refusal(struct emitter *emitter, const struct refusal_event *event,
+		    const struct tenant *tenant);
 void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason);
 
 /* A request that --path does not select. The next `connection` record tells of it. */

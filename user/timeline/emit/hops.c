@@ -4,6 +4,7 @@
 #include "timeline/emit/address.h"
 #include "timeline/emit/emitter.h"
 #include "timeline/model/chain.h"
+#include "timeline/model/tenants.h"
 
 /* Past the limit, the oldest hop behind the edge makes room. */
 static struct hop *new_hop(struct callback *callback)
@@ -32,6 +33,7 @@ static struct hop *add_hop(const struct draft *draft, const struct exchange *sen
 	address_format(hop->address, &sent->conn->server, sent->conn->path);
 	if (sent->role == EXCHANGE_TRY)
 		address_format(hop->caller, &sent->conn->client, NULL);
+	hop->container = *tenant_container(conn ? conn->tenant : sent->conn->peer_tenant);
 	hop->reused = sent->reused;
 	hop->status = draft_status(sent);
 	if (sent->is_opaque || (received && received->is_opaque))
@@ -105,6 +107,7 @@ void hops_fill(const struct draft *draft)
 	struct hop *first = add_hop(draft, edge, edge->conn, edge);
 
 	draft->callback->opaque = first->opaque;
+	draft->callback->container = first->container;
 	if (draft->outcome == OUTCOME_SENDER_LEFT)
 		first->result = HOP_ABANDONED;
 	add_tries(draft, exchange_at_proxy(edge));

@@ -7,6 +7,7 @@
 #include "timeline/join/marks.h"
 #include "timeline/join/settle.h"
 #include "timeline/model/lifetime.h"
+#include "timeline/model/tenants.h"
 
 void pending_open(struct joiner *joiner, struct edge *edge)
 {
@@ -68,6 +69,17 @@ bool pending_may_be_callback(const struct exchange *exchange)
 	return !facts || facts->provider || facts->read_whole != TRUTH_TRUE;
 }
 
+static struct receipt report(struct joiner *joiner, const struct exchange *exchange,
+			     enum outcome outcome, uint64_t end_mono_ns)
+{
+	if (!has_id(exchange->edge) && pending_may_be_callback(exchange))
+		emitter_note_blindness(joiner->emitter);
+	if (exchange->edge->is_wanted)
+		return callback_write(joiner->emitter, exchange->edge, outcome, end_mono_ns);
+	counts_unwanted(joiner->emitter);
+	return (struct receipt){.exists = true};
+}
+
 void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcome outcome,
 		   uint64_t end_mono_ns)
 {
@@ -78,12 +90,10 @@ void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcom
 	settle_chain(joiner, exchange);
 	borrowing_conclude(joiner, exchange);
 	identity_end(joiner, exchange->edge);
-	if (!has_id(exchange->edge) && pending_may_be_callback(exchange))
-		emitter_note_blindness(joiner->emitter);
-	if (exchange->edge->is_wanted)
-		receipt = callback_write(joiner->emitter, exchange->edge, outcome, end_mono_ns);
-	else
-		counts_unwanted(joiner->emitter);
+	if (tenant_is_in_doubt(joiner->model, exchange->conn->tenant))
+		counts_lost(joiner->emitter, 1);
+	else if (!tenant_is_refused(exchange->conn->tenant))
+		receipt = report(joiner, exchange, outcome, end_mono_ns);
 	marks_start(joiner, exchange, receipt);
 	close_edge(joiner, exchange->edge);
 }
@@ -92,7 +102,8 @@ void pending_lose(struct joiner *joiner, struct exchange *exchange)
 {
 	if (!exchange_is_pending(exchange))
 		return;
-	counts_lost(joiner->emitter, 1);
+	if (!tenant_is_refused(exchange->conn->tenant))
+		counts_lost(joiner->emitter, 1);
 	close_edge(joiner, exchange->edge);
 }
 

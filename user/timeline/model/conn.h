@@ -62,6 +62,8 @@ struct conn {
 	enum conn_side side;
 	struct process *process;      /* NULL until one accepts or uses it */
 	struct process *peer_process; /* that held an upstream connection's inner end, or NULL */
+	/* Of those two, as a pid may be reused. At the edge, the listener's until the accept. */
+	struct tenant *tenant, *peer_tenant;
 	struct event_address client, server;
 	char *path;	/* of a unix server */
 	uint64_t realm; /* see open_event */

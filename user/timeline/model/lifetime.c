@@ -1,6 +1,7 @@
 #include "timeline/model/lifetime.h"
 
 #include "base/array.h"
+#include "timeline/model/tenants.h"
 
 static const size_t role_sizes[] = {
 	[EXCHANGE_AT_PROXY] = sizeof(struct proxy_request),
@@ -95,11 +96,15 @@ static void hold_process(struct process **holder, struct process *process)
 		process->users++;
 }
 
-void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process)
+void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process,
+			struct tenant *tenant)
 {
 	hold_process(&conn->process, process);
-	if (upstream)
-		hold_process(&upstream->peer_process, process);
+	tenants_hold(&conn->tenant, tenant);
+	if (!upstream)
+		return;
+	hold_process(&upstream->peer_process, process);
+	tenants_hold(&upstream->peer_tenant, tenant);
 }
 
 void lifetime_use_conn(struct model *model, struct conn *conn)
@@ -158,6 +163,8 @@ static void free_conn(struct model *model, struct conn *conn)
 		HASH_DEL(model->conns, conn);
 	hold_process(&conn->process, NULL);
 	hold_process(&conn->peer_process, NULL);
+	tenants_hold(&conn->tenant, NULL);
+	tenants_hold(&conn->peer_tenant, NULL);
 	free_wire(model, conn);
 	free(conn->path);
 	free(conn);

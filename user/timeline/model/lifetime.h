@@ -21,7 +21,8 @@ struct wire *lifetime_wire(struct model *model, struct conn *conn);
 /* After a record: forgets the retransmissions, and what ended before this time. It needs a wire. */
 void lifetime_trim_wire(struct model *model, struct conn *conn, uint64_t mono_ns);
 /* `upstream` is an inner connection's other end, which may outlive it; else NULL. */
-void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process);
+void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process,
+			struct tenant *tenant);
 void lifetime_use_conn(struct model *model, struct conn *conn);
 /* The connection takes no more events. It lives on while it has exchanges, or is a dial. */
 void lifetime_retire_conn(struct model *model, struct conn *conn);

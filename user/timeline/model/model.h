@@ -10,6 +10,8 @@ struct model {
 	uint64_t now_mono_ns;
 	uint64_t doubt_until_mono_ns; /* DOUBT_NS after the latest loss of events */
 
+	struct tenant *tenants; /* by key; kept by tenants.c */
+
 	/* Kept by lifetime.c. */
 	struct process *processes;  /* by tgid */
 	struct process nobody;	    /* stands for the process that has yet to accept a connection */

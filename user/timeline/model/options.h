@@ -18,6 +18,7 @@ struct timeline_options {
 	bool has_id_probe;     /* one of them has ,id=argN */
 	bool edge_is_proxy;    /* for connections that no process has accepted */
 	bool reads_are_unseen; /* the server uses io_uring, or is a 32-bit program */
+	bool admits_only_some; /* of the servers on its ports; see record/tenant.h */
 	struct provider_set *providers;
 	/* Where to tell the kernel side which bytes need no copy. May be NULL. */
 	struct kernel_shared *shared;

@@ -1,0 +1,150 @@
+"""Each record names the container and the pod of its own process."""
+import os
+import signal
+import socket
+import time
+from pathlib import Path
+
+import pytest
+from harness import Connection, assert_fields, post, request, wait_for
+from harness.container import Container
+from harness.process import children_of
+
+NO_CONTAINER = {"container": None, "container_id": None, "pod": None, "pod_namespace": None}
+
+
+def serve(rig, box, port=8080, *flags):
+    return rig.shop(*flags, listen=f"0.0.0.0:{port}", prefix=box.prefix)
+
+
+def post_to(box, path="/pay", port=8080):
+    return post(path, host=box.ip, port=port, tls=False)
+
+
+def namer_of(tracer):
+    [attacher] = tracer.children()
+    [pid] = [pid for pid in children_of(attacher)
+             if Path(f"/proc/{pid}/comm").read_text() == "hooklag-names\n"]
+    return pid
+
+
+@pytest.mark.vm
+def test_each_hop_has_its_own_container(rig, node):
+    ingress, app = node.pod("ingress-x2k4q", "edge", "controller"), node.docker("shop-app-1")
+    rig.run("sysctl", "net.ipv4.ip_forward=1")
+    serve(rig, app)
+    rig.nginx(f"proxy_pass http://{app.ip}:8080;", prefix=ingress.prefix)
+    tracer = node.trace("--netns", ingress.netns, "--port", 443)
+    assert post(host=ingress.ip).status == 200
+    [record] = tracer.finish(1)
+    assert_fields(record, **ingress.fields)
+    assert_fields(record["hops"][0], **ingress.fields)
+    assert_fields(record["hops"][1], **app.fields)
+    assert "never-shown" not in tracer.stdout + tracer.stderr
+
+
+def test_a_server_in_no_container_has_no_name(rig):
+    """A network namespace does not make one, nor does a pid namespace beside it."""
+    box = Container(rig)
+    serve(rig, box)
+    rig.nginx(f"proxy_pass http://{box.ip}:8080;")
+    tracer = rig.trace("--port", 443)
+    post()
+    [record] = tracer.finish(1)
+    for part in record, *record["hops"]:
+        assert_fields(part, **NO_CONTAINER)
+
+
+def test_a_container_that_is_gone_before_hooklag_looks_keeps_its_id(rig, node):
+    rig.nginx("proxy_pass http://10.0.0.2:8080;", listen=80)
+    tracer = node.trace("--port", 80)
+    with tracer.paused():
+        app = node.docker("shop-app-1")
+        serve(rig, app)
+        assert post(port=80, tls=False).status == 200
+        app.remove()
+        namer = namer_of(tracer)
+        os.kill(namer, signal.SIGCONT)
+        wait_for(lambda: "poll" in Path(f"/proc/{namer}/wchan").read_text(), "the namer to rest")
+    [record] = tracer.finish(1)
+    assert_fields(record["hops"][1], container=app.id[:12], container_id=app.id)
+
+
+def test_a_stopped_attacher_holds_no_name_back(rig, node):
+    rig.nginx("proxy_pass http://10.0.0.2:8080;", listen=80)
+    tracer = node.trace("--port", 80)
+    [attacher] = tracer.children()
+    os.kill(attacher, signal.SIGSTOP)
+    app = node.pod("pay-0")
+    serve(rig, app)
+    post(port=80, tls=False)
+    assert_fields(tracer.one("/callback")["hops"][1], **app.fields)
+    os.kill(attacher, signal.SIGCONT)
+
+
+def test_a_record_waits_for_the_kubelets_link(rig, node):
+    rig.nginx("proxy_pass http://10.0.0.2:8080;")
+    app = node.pod("pay-0")
+    [link] = app.state_files
+    link.unlink()
+    tracer = node.trace("--port", 443)
+    serve(rig, app)
+    post()
+    time.sleep(0.15)
+    link.touch()
+    assert_fields(tracer.one("/callback")["hops"][1], **app.fields)
+
+
+def test_what_was_never_accepted_has_the_listeners_container(rig, node):
+    app = node.pod("pay-0")
+    shop = serve(rig, app, 8080, "--backlog", 0)
+    tracer = node.trace("--netns", app.netns, "--port", 8080)
+    with shop.paused(), Connection(8080, host=app.ip, tls=False) as queued:
+        queued.send(request())
+        with pytest.raises(TimeoutError):
+            socket.create_connection((app.ip, 8080), 0.3)
+        [overflow] = tracer.wait(1, "connection", outcome="backlog_overflow")
+        [unread] = tracer.finish()
+    assert_fields(overflow, **app.fields)
+    assert_fields(unread, method=None, **app.fields)
+
+
+def test_counts_name_their_container(rig, node):
+    app = node.docker("shop-web-1")
+    rig.nginx("return 204;", listen=["443 ssl", 80], prefix=app.prefix)
+    tracer = node.trace("--netns", app.netns, "--port", 443, "--port", 80)
+    with Connection(443, host=app.ip, tls=False) as connection:
+        connection.send(b"\x16\x03\x01\x00\x08" + bytes(8))
+        connection.socket.recv(100)
+    with Connection(80, host=app.ip, tls=False) as connection:
+        connection.send(b"\x00\x01 is no request of any protocol that hooklag reads\r\n\r\n")
+        connection.socket.recv(100)
+    assert_fields(tracer.wait(1, "connection")[0], **app.fields)
+    assert_fields(tracer.wait(1, "unseen")[0], **app.fields)
+
+
+def test_replicas_that_no_engine_made_go_by_their_host_names(rig):
+    def start(name):
+        shop = rig.shop(listen=str(rig.dir / f"{name}.sock"), prefix=[
+            "unshare", "--net", "--uts", "--pid", "--fork", "--kill-child",
+            "sh", "-c", 'hostname "$0" && exec "$@"', name])
+        return shop.children()[0]
+
+    host = socket.gethostname()
+    named, plain = start("pay-a"), start(host)
+    for name in "pay-a", host:
+        os.chmod(rig.dir / f"{name}.sock", 0o777)
+    rig.nginx(f"proxy_pass http://unix:{rig.dir}/pay-a.sock;",
+              server=f"location /plain {{ proxy_pass http://unix:{rig.dir}/{host}.sock; }}")
+    tracer = rig.trace("--port", 443)
+    post("/named"), post("/plain")
+    assert_fields(tracer.one("/named")["hops"][1], container="pay-a", container_id=f"pid-{named}")
+    assert_fields(tracer.one("/plain")["hops"][1], container=f"pid-{plain}")
+
+
+def test_the_trace_ends_if_the_namer_dies(rig):
+    tracer = rig.trace_shop()
+    os.kill(namer_of(tracer), signal.SIGKILL)
+    assert tracer.wait_exit() == 2
+    assert "hooklag-names died" in tracer.stderr
+    assert not tracer.records("loss")

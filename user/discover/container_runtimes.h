@@ -1,0 +1,9 @@
+/* Finds a container that its cgroup does not name, in the state of runc or crun. */
+#pragma once
+
+#include "discover/container_clues.h"
+#include "record/record.h"
+
+/* Fills in the id of the container that has this first process. `user` may be 0. */
+bool container_runtimes_find(int root, uint32_t user, const struct container_clues *clues,
+			     struct container *container);

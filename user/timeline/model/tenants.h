@@ -1,0 +1,32 @@
+/* The containers that connections belong to, by the keys of bpf/tenant_events.h. */
+#pragma once
+
+#include "record/tenant.h"
+#include "timeline/model/model.h"
+
+struct tenant {
+	struct tenant_news news;
+	bool is_known;	/* false while the namer has not answered */
+	uint32_t users; /* connections */
+	UT_hash_handle hh;
+};
+
+void tenants_take(struct model *model, const struct tenant_news *news);
+
+/* Until when an event of this time and key should wait for news; or 0. */
+uint64_t tenants_awaited_until(const struct model *model, uint64_t key, uint64_t mono_ns);
+
+/* NULL for the key 0. Hold it before the next sweep. */
+struct tenant *tenants_get(struct model *model, uint64_t key);
+
+/* Either may be NULL. */
+void tenants_hold(struct tenant **holder, struct tenant *tenant);
+
+/* Frees those that nothing holds and that have gone, or with `all` even those that have not. */
+void tenants_sweep(struct model *model, bool all);
+
+/* These take NULL. The container is all null for a tenant that is in none, or is not known. */
+const struct container *tenant_container(const struct tenant *tenant);
+bool tenant_is_refused(const struct tenant *tenant);
+/* Whether the target may or may not admit it, so that what it served counts as lost. */
+bool tenant_is_in_doubt(const struct model *model, const struct tenant *tenant);
