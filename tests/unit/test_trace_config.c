@@ -168,6 +168,39 @@ static void flags_win_over_the_file(void **state)
 	assert_string_equal(options.settings.db, "kept");
 }
 
+/* Reads the file, and the flag if there is one. */
+static const struct target *target_of(const char *text, char *flag)
+{
+	char *argv[] = {"trace", "--config", path, flag, NULL};
+
+	save(text, strlen(text));
+	assert_int_equal(trace_options_read(&command, flag ? 4 : 3, argv, &options), CLI_DONE);
+	return &options.settings.target;
+}
+
+static void a_flag_that_chooses_servers_replaces_the_files_choice(void **state)
+{
+	static const char wide[] =
+		"port = 80\nnetns = Any\ncontainer = a\ncontainer =\ncontainer = 'b*'\n";
+	const struct target *target = target_of(wide, NULL);
+
+	(void)state;
+	assert_true(target->any_netns && target->container_count == 2);
+	assert_string_equal(target->containers[1], "b*");
+	target = target_of(wide, "--container=c");
+	assert_true(target->any_netns && target->container_count == 1);
+	assert_string_equal(target->containers[0], "c");
+	target = target_of(wide, "--netns=any");
+	assert_true(target->any_netns && !target->container_count);
+	target = target_of(wide, "--pid=7");
+	assert_true(!target->any_netns && !target->container_count);
+	target = target_of(wide, "--port=81");
+	assert_true(target->any_netns && target->container_count == 2);
+	target = target_of("port = 80\npid = 7\n", "--container=c");
+	assert_true(target->any_netns && !target->pid);
+	assert_refused("container = a, b\n", "repeat it");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -178,6 +211,7 @@ int main(void)
 		cmocka_unit_test(one_provider_may_have_two_routes),
 		cmocka_unit_test(a_mistake_is_named_with_its_line),
 		cmocka_unit_test(flags_win_over_the_file),
+		cmocka_unit_test(a_flag_that_chooses_servers_replaces_the_files_choice),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
