@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "attach/attach.h"
+#include "attach/limits.h"
 #include "attach/requirements.h"
 #include "base/array.h"
 #include "base/time.h"
@@ -57,7 +58,19 @@ static bool fill_standard_streams(struct collector *collector)
 	return true;
 }
 
-/* Comes first, so that a bad setting is refused without root and before anything is attached. */
+static bool check_limits(struct collector *collector)
+{
+	for (const struct limit *limit = limits; limit->code; limit++) {
+		if (!limit->applies(&collector->settings->target))
+			continue;
+		collector->complain("%s", limit->text);
+		if (limit->leaves_nothing)
+			return false;
+	}
+	return true;
+}
+
+/* Comes early, so that a bad setting is refused without root and before anything is attached. */
 static bool check_settings(struct collector *collector)
 {
 	const struct collector_settings *settings = collector->settings;
@@ -268,6 +281,7 @@ bool collector_run(const struct collector_settings *settings, complaint *complai
 	 */
 	static bool (*const steps[])(struct collector *) = {
 		fill_standard_streams,
+		check_limits,
 		check_settings,
 		wait_for_turn,
 		resolve,

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "attach/limits.h"
 #include "attach/load.h"
 #include "attach/requirements.h"
 #include "base/memory.h"
@@ -197,6 +198,11 @@ int doctor_run(const struct target *asked, struct doctor *doctor, char *error, s
 		if (!check->passes())
 			doctor_findings_add(&doctor->findings, DOCTOR_PROBLEM, check->name, "%s",
 					    check->failure);
+	for (const struct limit *limit = limits; limit->code; limit++)
+		if (limit->applies(target))
+			doctor_findings_add(&doctor->findings,
+					    limit->leaves_nothing ? DOCTOR_PROBLEM : DOCTOR_NOTE,
+					    limit->code, "%s", limit->text);
 
 	int status = find_servers(doctor, error, error_size);
 
