@@ -106,7 +106,7 @@ def test_a_pipe_needs_a_folder_and_says_so(root):
     assert root.run("report", "-", input=records, env={"TMPDIR": "/"}).returncode == 0
 
 
-@pytest.mark.vm
+@pytest.mark.static
 def test_a_zone_works_or_says_what_is_missing(root):
     report = "report", "--by", "hour", "records.db", "--zone"
     refused = root.run(*report, "Asia/Manila")
@@ -116,14 +116,14 @@ def test_a_zone_works_or_says_what_is_missing(root):
     assert by_name == root.run(*report, "+08:00").stdout != root.run(*report, "UTC").stdout
 
 
-@pytest.mark.vm
+@pytest.mark.static
 def test_names_come_from_the_hosts_file(root, cert):
     root.add("/etc/ssl/certs/ca-certificates.crt", cert)
     root.add("/etc/hosts", HOSTS)
     assert_resolves(root)
 
 
-@pytest.mark.vm
+@pytest.mark.static
 def test_a_foreign_host_s_dns_is_asked_and_none_of_its_libraries_is_loaded(rig, root, cert):
     root.add("/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", cert)
     root.add("/etc/nsswitch.conf", NSSWITCH)
@@ -155,7 +155,7 @@ def test_each_distribution_s_authorities_are_found(rig, root, cert, path):
     assert_reaches(root)
 
 
-@pytest.mark.vm
+@pytest.mark.static
 def test_a_certificate_is_refused_for_another_authority_or_another_name(rig, root, cert):
     root.add("/etc/hosts", HOSTS)
     root.add("/etc/ssl/cert.pem", rig.files.cert)
@@ -169,7 +169,7 @@ def test_a_certificate_is_refused_for_another_authority_or_another_name(rig, roo
     assert probe(root, URL, "--method", "POST", env=trusting)["status"] == 200
 
 
-@pytest.mark.vm
+@pytest.mark.static
 def test_with_no_authorities_the_server_is_not_blamed(root, cert):
     root.add("/etc/hosts", HOSTS)
     # As when only this folder of a Debian host is mounted into a container.
@@ -184,7 +184,7 @@ def test_with_no_authorities_the_server_is_not_blamed(root, cert):
         assert root.run(*command, "--cacert", root.add("/shop.pem", cert)).returncode == 0
 
 
-@pytest.mark.vm
+@pytest.mark.static
 def test_a_trace_needs_only_proc_and_sys(rig, root):
     shop = rig.shop()
     rig.nginx()
