@@ -55,11 +55,10 @@ static int shrink(const struct purge_file *file)
 	int code = fits && lacking > 0 ? purge_sweep(file, true) : SQLITE_OK;
 
 	if (!code && !(fits && sql_run(file->db, "VACUUM")) && free_pages)
-		file->complain(
-			"warning: %s keeps its size, and new records will use the space; to "
-			"shrink it, run purge again with %lld MB free on its disk and in "
-			"TMPDIR or /var/tmp",
-			file->path, (long long)(needed >> 20) + 1);
+		file->complain("warning: %s keeps its size, and new records will use the space; to "
+			       "shrink it, run purge again with %lld MB free on its disk and in "
+			       "TMPDIR or /var/tmp",
+			       file->path, (long long)(needed >> 20) + 1);
 	return code;
 }
 
