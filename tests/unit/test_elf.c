@@ -303,6 +303,10 @@ static void test_rustls_is_named(void **state)
 	sample_init(&sample, EM_X86_64);
 	find_builtin();
 	assert_null(libraries_unreadable_in(&found));
+	/* hooklag's own file holds the marker by itself. */
+	snprintf(sample.constants, sizeof(sample.constants), "/rustls-");
+	find_builtin();
+	assert_null(libraries_unreadable_in(&found));
 	snprintf(sample.constants, sizeof(sample.constants), "registry/rustls-0.23.1/src/conn.rs");
 	find_builtin();
 	assert_string_equal(libraries_unreadable_in(&found)->name, "rustls");

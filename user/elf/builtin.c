@@ -69,8 +69,14 @@ static bool has_constant(const struct image *image, const char *text)
 	size_t size =
 		section.sh_size < CONSTANTS_SEARCHED_MAX ? section.sh_size : CONSTANTS_SEARCHED_MAX;
 	const uint8_t *constants = image_bytes_at(image, section.sh_addr, size, 0);
+	size_t length = strlen(text);
 
-	return constants && memmem(constants, size, text, strlen(text));
+	/* A crate's path goes on with its version. The bare marker is in hooklag's own file. */
+	for (const uint8_t *at = constants;
+	     at && (at = memmem(at, constants + size - at, text, length)); at++)
+		if (at + length < constants + size && at[length])
+			return true;
+	return false;
 }
 
 static void find_marker(const struct image *image, struct sites *sites)
