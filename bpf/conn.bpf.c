@@ -1,6 +1,7 @@
 /* Decides which sockets are on the traced path. No byte of any other socket is ever copied. */
 #include "bpf/conn.h"
 #include "bpf/calls.h"
+#include "bpf/listener.h"
 #include "bpf/ring.h"
 #include "bpf/socket.h"
 #include "bpf/tenant.h"
@@ -156,7 +157,10 @@ static __always_inline void add_flow(struct conn *conn, __u64 flow)
 	bpf_map_update_elem(&flows, &flow, &id, BPF_ANY);
 }
 
-/* Returns when the connection's first SYN came, or 0. */
+/*
+ * Returns when the connection's first SYN came, or 0. Its packets are stamped in the last namespace
+ * that showed its SYN. With macvlan, ipvlan or a redirect by BPF, that is not the socket's own.
+ */
 static __always_inline __u64 find_flow(__u64 sk, struct conn *conn)
 {
 	struct syn_key key = {.seq = first_received_seq(sk) - 1};
@@ -164,13 +168,39 @@ static __always_inline __u64 find_flow(__u64 sk, struct conn *conn)
 	remote_endpoint(sk, &key.client);
 	struct syn *syn = bpf_map_lookup_elem(&syns, &key);
 	__u64 syn_mono_ns = syn ? syn->mono_ns : 0;
+	__u32 netns_inode = syn && !has_local_peer(sk) ? syn->netns_inode : netns_of(sk);
 
 	if (syn && !is_traced_port(syn->port))
 		has_other_flows = true;
-	add_flow(conn,
-		 flow_of(settings.netns_inode, &key.client, syn ? syn->port : COMMON(sk, skc_num)));
+	add_flow(conn, flow_of(netns_inode, &key.client, syn ? syn->port : COMMON(sk, skc_num)));
 	bpf_map_delete_elem(&syns, &key);
 	return syn_mono_ns;
+}
+
+/* The attacher marks every older connection of a traced port, and this one is not at the edge. */
+__noinline long conn_unmark(__u64 sk)
+{
+	struct event_address client = {};
+
+	remote_endpoint(sk, &client);
+	__u64 flow = flow_of(netns_of(sk), &client, COMMON(sk, skc_num));
+	__u64 *owner = bpf_map_lookup_elem(&flows, &flow);
+
+	if (owner && !*owner)
+		bpf_map_delete_elem(&flows, &flow);
+	return flow;
+}
+
+/* Returns 0 if the socket is no traced server's, else 1 and above that its conn's `pending`. */
+__noinline long conn_admit(__u64 sk, bool is_old)
+{
+	__u32 id = server_id_of(sk);
+	enum admission admission = id ? server_admission(id) : ADMISSION_NONE;
+
+	if (id && (settings.netns_inode || admission == ADMISSION_GRANTED))
+		return 1;
+	/* An older connection may be of a listener that was refused. */
+	return admission == ADMISSION_PENDING && !is_old ? (__u64)id << 32 | 1 : 0;
 }
 
 __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
@@ -186,16 +216,26 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 	if (fresh.is_old && !is_accepted(sk, fresh.is_unix))
 		return 0;
 	struct link *link = find_link(sk, fresh.is_unix);
+	__u64 admitted = fresh.is_unix ? 0 : conn_admit(sk, fresh.is_old);
 
+	fresh.pending = admitted >> 32;
 	if (link && link->id != CALL_LINK_ID) {
 		struct conn *upstream = conn_of(link->sk);
 
-		if (upstream && upstream->id == link->id)
+		fresh.pending = 0;
+		if (upstream && upstream->id == link->id) {
 			upstream->linked = true;
+			fresh.pending = upstream->pending;
+		}
+		struct server *proxy = fresh.pending ? server_of(fresh.pending) : NULL;
+
+		if (proxy)
+			proxy->has_passed_on = true;
+		if (admitted && found != FOUND_ESTABLISHING)
+			fresh.flow = conn_unmark(sk);
 		fresh.side = SIDE_INNER;
 		fresh.upstream = link->id;
-	} else if (fresh.is_unix || !is_traced_port(COMMON(sk, skc_num)) ||
-		   netns_of(sk) != settings.netns_inode) {
+	} else if (!admitted) {
 		/* A connection is established in an interrupt, where the process is unrelated. */
 		if (link && found != FOUND_ESTABLISHING)
 			calls_meet(link->sk, false);
@@ -226,10 +266,19 @@ static __always_inline void add_link(__u64 sk, struct conn *conn)
 	bpf_map_update_elem(&links, &key, &link, BPF_ANY);
 }
 
+__noinline int conn_unlink(__u64 sk, bool is_unix)
+{
+	__u64 key = is_unix ? sk : tcp_link_key(sk, true);
+
+	return bpf_map_delete_elem(&links, &key);
+}
+
 __noinline int conn_adopt_client(__u64 sk, __u64 address, __u32 address_length)
 {
 	struct conn fresh = {.side = SIDE_UPSTREAM, .is_old = !address, .established = !address};
+	struct process *process = current_process();
 
+	fresh.pending = process ? process->pending : 0;
 	if (!find_transport(sk, &fresh.is_unix) || (!address && is_accepted(sk, fresh.is_unix)))
 		return 0;
 	/* A proxy's own processes talk over socket pairs, which have no name at either end. */
@@ -297,8 +346,16 @@ __noinline int conn_touch(__u64 sk, struct conn *conn, bool accepted)
 	}
 	if (!conn->described)
 		conn_describe(sk, conn, FOUND_IN_USE, 0);
-	if (conn->tgid != current_tgid())
-		process_describe(conn, accepted);
+	if (conn->tgid == current_tgid())
+		return 0;
+	struct process *process = current_process();
+	bool was_settled =
+		process && !process->pending && (process->noticed[0] || process->noticed[1]);
+
+	process_describe(conn, accepted);
+	process = current_process();
+	if (process && !was_settled && conn->side != SIDE_UPSTREAM)
+		process->pending = conn->pending;
 	return 0;
 }
 

@@ -21,6 +21,8 @@ int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read);
 /* Traces a traced proxy's socket. `address` is connect's argument, or 0 if already connected. */
 int conn_adopt_client(__u64 sk, __u64 address, __u32 address_length);
 int conn_established(__u64 sk, struct conn *conn);
+/* Keeps the other end of an upstream socket from being traced for its sake. */
+int conn_unlink(__u64 sk, bool is_unix);
 /* Starts stamping the packets that come to an upstream socket. */
 int conn_watch(__u64 sk, struct conn *conn);
 /* Describes the socket and its owner if that is due. Call it before any event of a use of it. */

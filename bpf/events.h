@@ -242,9 +242,12 @@ struct kernel_shared {
 	__u32 tls_is_partial; /* some library has a read or write function that is not probed */
 	__u32 tls_gaps;	      /* how often TLS probes were absent from a running process */
 	/* From the attacher, which looks at the traced ports' listeners: */
-	__u64 listened_mono_ns;	  /* each port last had one */
+	__u64 looked_mono_ns;	  /* it last looked, whatever it found */
+	__u64 listened_mono_ns;	  /* each port last had one; or 0 */
 	__u64 unlistened_mono_ns; /* some port may have been without one until then */
 	__u32 silent_port;	  /* has none now; or 0 */
+	__u32 traced_servers;	  /* the network namespaces that have one now */
+	__u32 spans_namespaces;	  /* a server in a later one will be traced */
 	__u32 unused;
 	struct conn_hint hints[HINT_SLOTS];
 };
@@ -280,7 +283,8 @@ struct settings {
 	__u64 proxy_names[SETTINGS_PROXIES_MAX][2]; /* 16 bytes each, padded with zeros */
 	__s64 mono_offset_ns;			    /* of the collector's time namespace */
 	__u32 proxy_count, port_count;
-	__u32 netns_inode, pidns_inode;
+	__u32 netns_inode; /* 0 for every network namespace */
+	__u32 pidns_inode;
 	__u32 jiffy_ns;
 	__u32 uses_stubs; /* a uprobe's cookie comes from a stub program, not from its link */
 	__u32 makes_tail_call;

@@ -55,10 +55,14 @@ struct tcp_header {
 
 struct segment {
 	struct syn_key key;
+	struct address_key destination;
 	__u32 length;
 	__u16 port;
 	bool is_syn, is_ipv4;
 };
+
+/* The attacher fills this in: the one namespace with a listener that has each address. */
+MAP(addresses, BPF_MAP_TYPE_HASH, struct address_key, __u32, 1);
 
 static __u64 refusal_second, refusals_sent;
 
@@ -119,12 +123,15 @@ static __always_inline enum parsed parse(struct sk_buff *skb, __u64 start, int o
 		if (ip.v4.length)
 			size = bpf_ntohs(ip.v4.length);
 		map_ipv4(&segment->key.client, ip.v4.source);
+		segment->destination.ip[10] = segment->destination.ip[11] = 0xff;
+		__builtin_memcpy(segment->destination.ip + 12, &ip.v4.destination, 4);
 	} else {
 		if (ip.v6.payload_length)
 			size = bpf_ntohs(ip.v6.payload_length) + ip_size;
 		if (ip.v6.protocol != IPPROTO_TCP)
 			ip_size = packet_skip_extensions(start, in_reach, ip.v6.protocol);
 		__builtin_memcpy(segment->key.client.ip, ip.v6.source, 16);
+		__builtin_memcpy(segment->destination.ip, ip.v6.destination, 16);
 	}
 	if (ip_size <= 0)
 		return ip_size;
@@ -146,7 +153,7 @@ static __always_inline enum parsed parse(struct sk_buff *skb, __u64 start, int o
 
 /* Reports a refused connection once. Past REFUSALS_PER_SECOND, refusals are only counted. */
 static __always_inline void report(const struct segment *segment, struct syn *syn,
-				   const enum refusal refusal)
+				   const enum refusal refusal, __u32 netns_inode)
 {
 	struct kernel_shared *page = shared_page();
 	__u64 second = now_mono_ns() >> 30;
@@ -167,31 +174,85 @@ static __always_inline void report(const struct segment *segment, struct syn *sy
 	if (event) {
 		event->client = segment->key.client;
 		event->refusal = refusal;
-		event->tenant = tenant_of_port(settings.netns_inode, segment->port);
+		event->tenant = tenant_of_port(netns_inode, segment->port);
 		ring_end(&event->head);
 	}
 }
 
-/* A SYN to any port is remembered, as a rule may yet redirect it to a traced one. */
-static __always_inline void on_syn(const struct segment *segment, bool is_target)
+/* The namespace that a packet is bound for, as far as its address shows. */
+static __always_inline __u32 home_of(const struct segment *segment, __u32 netns_inode)
 {
-	struct syn first = {.mono_ns = now_mono_ns(), .port = segment->port};
+	__u32 *home = settings.netns_inode ? NULL
+					   : bpf_map_lookup_elem(&addresses, &segment->destination);
+
+	return home ? *home : netns_inode;
+}
+
+/* The SYN has come to another namespace: as a repeat to its first, or else from the one before. */
+static __always_inline void follow_syn(struct syn *syn, __u32 netns_inode, __u16 port)
+{
+	if (netns_inode != syn->first_netns_inode) {
+		struct server *passed = server_of(server_id(syn->netns_inode, syn->port));
+
+		if (passed)
+			passed->forwards = true;
+		if (syn->full_netns_inode == syn->netns_inode)
+			syn->full_netns_inode = 0;
+	}
+	syn->netns_inode = netns_inode;
+	syn->port = port;
+}
+
+/* A SYN to any port is remembered, as a rule may yet redirect it to a traced one. */
+static __always_inline void on_syn(const struct segment *segment, __u32 netns_inode, bool is_there)
+{
+	struct syn first = {.mono_ns = now_mono_ns(),
+			    .first_netns_inode = netns_inode,
+			    .netns_inode = netns_inode,
+			    .port = segment->port};
 	struct syn *syn = bpf_map_lookup_elem(&syns, &segment->key);
 
 	if (!syn) {
 		bpf_map_update_elem(&syns, &segment->key, &first, BPF_ANY);
 		syn = bpf_map_lookup_elem(&syns, &segment->key);
 	}
+	if (syn && syn->netns_inode != netns_inode)
+		follow_syn(syn, netns_inode, segment->port);
 	if (!syn || !is_traced_port(segment->port))
 		return;
-	enum queue queue = listener_queue(segment->port, segment->is_ipv4);
+	__u32 home = home_of(segment, netns_inode), id = server_id(home, segment->port);
+	struct server *server = server_of(id);
 
-	/* If only some listeners are full, only a repeat shows that the SYN was dropped. */
-	if ((queue == QUEUE_ALL_FULL && is_target) ||
-	    (syn->met_full_queue && first.mono_ns - syn->mono_ns > SYN_REPEAT_NS))
-		report(segment, syn, REFUSAL_BACKLOG);
-	if (queue != QUEUE_HAS_ROOM)
-		syn->met_full_queue = true;
+	if (!server || server->admission < ADMISSION_PENDING)
+		return;
+	enum queue queue = listener_queue(id, segment->is_ipv4);
+	bool is_repeat = first.mono_ns - syn->mono_ns > SYN_REPEAT_NS;
+
+	is_there = is_there && home == netns_inode && !server->forwards;
+	/* If it may get to another listener, only a repeat shows that the SYN was dropped. */
+	if ((queue == QUEUE_ALL_FULL && is_there) || (syn->full_netns_inode == home && is_repeat))
+		report(segment, syn, REFUSAL_BACKLOG, home);
+	/* A bridge shows a repeat twice before it goes on. */
+	if (queue != QUEUE_HAS_ROOM && (!is_repeat || !server->forwards))
+		syn->full_netns_inode = home;
+}
+
+/* Whether a packet that is for no known connection may be for one that is yet to be adopted. */
+static __always_inline bool is_awaited(const struct segment *segment, __u32 netns_inode)
+{
+	__u32 id = server_id(netns_inode, segment->port);
+
+	if (!id || settings.netns_inode)
+		return id;
+	enum admission admission = server_admission(id);
+	struct syn_key key = segment->key;
+
+	if (admission)
+		return admission >= ADMISSION_PENDING;
+	key.seq -= !segment->is_syn;
+	struct syn *syn = bpf_map_lookup_elem(&syns, &key);
+
+	return syn && syn->netns_inode == netns_inode;
 }
 
 /* A packet for a macvlan interface is shown only once: at its parent, in the parent's namespace. */
@@ -206,7 +267,7 @@ SEC("tp_btf/netif_receive_skb")
 int BPF_PROG(packet_arrives, struct sk_buff *skb)
 {
 	__u32 netns_inode = skb->dev->nd_net.net->ns.inum;
-	bool is_target = netns_inode == settings.netns_inode;
+	bool is_target = netns_inode == settings.netns_inode || !settings.netns_inode;
 	bool may_be_target = is_target || is_macvlan_parent(skb->dev);
 	__u16 protocol = bpf_ntohs(skb->protocol);
 	struct segment segment = {};
@@ -221,23 +282,34 @@ int BPF_PROG(packet_arrives, struct sk_buff *skb)
 		protocol = bpf_ntohs(protocol);
 	}
 	enum parsed parsed = parse(skb, data + offset, offset, protocol, &segment);
-	struct kernel_shared *page = parsed == UNREADABLE && is_target ? shared_page() : NULL;
+	bool is_missed = parsed == UNREADABLE && is_target &&
+			 (settings.netns_inode || listener_is_in(netns_inode));
+	struct kernel_shared *page = is_missed ? shared_page() : NULL;
 
 	if (page)
 		ATOMIC_ADD(page->misses[MISS_PACKET], 1);
 	if (parsed != IS_TCP)
 		return 0;
+	if (may_be_target && settings.netns_inode)
+		netns_inode = settings.netns_inode;
 	if (segment.is_syn && may_be_target)
-		on_syn(&segment, is_target);
+		on_syn(&segment, netns_inode, is_target);
 	bool is_traced = may_be_target && is_traced_port(segment.port);
 
 	if (!segment.length || !(is_traced || has_other_flows))
 		return 0;
-	__u64 flow = flow_of(may_be_target ? settings.netns_inode : netns_inode,
-			     &segment.key.client, segment.port);
+	__u64 flow = flow_of(netns_inode, &segment.key.client, segment.port);
 	__u64 *conn = bpf_map_lookup_elem(&flows, &flow);
 
-	if (!conn && !is_traced)
+	/* A connection whose SYN was not seen goes by its socket's namespace. */
+	if (!conn && is_traced && !settings.netns_inode && is_macvlan_parent(skb->dev)) {
+		__u64 own =
+			flow_of(home_of(&segment, netns_inode), &segment.key.client, segment.port);
+
+		conn = bpf_map_lookup_elem(&flows, &own);
+		flow = conn ? own : flow;
+	}
+	if (!conn && !(is_traced && is_awaited(&segment, netns_inode)))
 		return 0;
 	struct packet_event *event = ring_begin(EVENT_PACKET, NULL, sizeof(*event));
 
@@ -258,7 +330,7 @@ int BPF_PROG(packet_dropped, struct sk_buff *skb, void *location, enum skb_drop_
 	struct segment segment = {};
 
 	if (reason != bpf_core_enum_value(enum skb_drop_reason, SKB_DROP_REASON_NETFILTER_DROP) ||
-	    skb->dev->nd_net.net->ns.inum != settings.netns_inode)
+	    !is_in_scope(BPF_CORE_READ(skb, dev, nd_net.net)))
 		return 0;
 	__u64 start = (__u64)BPF_CORE_READ(skb, head) + skb->network_header;
 
@@ -269,7 +341,12 @@ int BPF_PROG(packet_dropped, struct sk_buff *skb, void *location, enum skb_drop_
 	/* The table holds only incoming SYNs, so the drop of an outgoing one is ignored. */
 	struct syn *syn = bpf_map_lookup_elem(&syns, &segment.key);
 
-	if (syn && is_traced_port(segment.port))
-		report(&segment, syn, REFUSAL_FIREWALL);
+	if (!syn || !is_traced_port(segment.port))
+		return 0;
+	__u32 home = home_of(&segment, settings.netns_inode ?: syn->netns_inode);
+	struct server *server = server_of(server_id(home, segment.port));
+
+	if (settings.netns_inode || (server && server->admission >= ADMISSION_PENDING))
+		report(&segment, syn, REFUSAL_FIREWALL, home);
 	return 0;
 }

@@ -27,7 +27,8 @@ enum {
 /* A traced socket. */
 struct conn {
 	__u64 id;
-	__u64 inode; /* tells a reused address from the socket that had it; 0 before accept */
+	__u32 inode;   /* tells a reused address from the socket that had it; 0 before accept */
+	__u32 pending; /* see server_was_refused */
 	__u64 upstream, flow, session;
 	__u64 offset[2];
 	__u64 turn_offset; /* where the bytes last changed direction, to that of `turn` */
@@ -114,6 +115,7 @@ struct thread {
 
 struct process {
 	__u64 tenant, cgroups; /* its key, and the struct css_set that it had then */
+	__u32 pending;	       /* see server_was_refused */
 	bool is_traced_proxy, noticed[2];
 	bool is_either;	  /* a proxy for some requests and the app for others */
 	__u8 apache_kind; /* as last known */
@@ -139,8 +141,10 @@ struct syn_key {
 
 struct syn {
 	__u64 mono_ns;
-	__u16 port; /* as it arrived, before any redirect */
-	bool met_full_queue, reported;
+	/* The first and the last namespace that it came to, and one where it met a full queue. */
+	__u32 first_netns_inode, netns_inode, full_netns_inode;
+	__u16 port; /* as it came to the last, before any redirect there */
+	bool reported;
 };
 
 #define MAP(name, kind, key_type, value_type, entries)                                             \
@@ -186,9 +190,10 @@ extern const volatile struct settings settings;
 extern __u64 last_conn_id;
 /* Some flow is on no traced port: it was redirected, or leads to an upstream on another host. */
 extern bool has_other_flows;
-/* The attacher sets these two. */
+/* The attacher sets these. */
+extern __u64 netns_cookie;  /* of settings.netns_inode, or 0 */
 extern bool is_attached;    /* every program is attached */
-extern bool lacks_listener; /* some listener of a traced port is not in `listeners` yet */
+extern bool lacks_listener; /* some listener of a traced port may not be in `listeners` */
 
 /* In assembly, because a compiler may emit a fetch-and-add, which Linux 5.10 lacks. */
 #define ATOMIC_ADD(counter, amount)                                                                \

@@ -33,14 +33,27 @@ static __always_inline struct conn *traced_conn(const struct use *use)
 
 	if (!conn)
 		return NULL;
-	__u64 inode = inode_of(use->file);
+	__u32 inode = inode_of(use->file);
 
 	if (!conn->inode)
 		conn->inode = inode;
-	if (conn->inode == inode)
+	if (conn->inode == inode && !server_was_refused(&conn->pending))
 		return conn;
+	if (conn->inode == inode && conn->side == SIDE_UPSTREAM)
+		conn_unlink(use->sk, conn->is_unix);
 	conn_forget(use->sk, conn, 0);
 	return NULL;
+}
+
+/* A process leaves the traced path if only a server that has since been refused put it there. */
+static __always_inline bool is_on_path(void)
+{
+	struct process *process = current_process();
+
+	if (!process || !server_was_refused(&process->pending))
+		return process;
+	task_forget(&processes, current_tgid());
+	return false;
 }
 
 static __always_inline struct buffer buffer_of(struct pt_regs *regs, enum call call)
@@ -232,7 +245,7 @@ static __always_inline __u32 written_fd(struct pt_regs *regs, enum call call)
 
 static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 {
-	if (!current_process())
+	if (!is_on_path())
 		return;
 	struct use use = use_of(written_fd(regs, call));
 	struct conn *conn = traced_conn(&use);
@@ -330,7 +343,7 @@ static __always_inline void on_write_end(struct thread *thread, struct pt_regs *
 
 static __always_inline void on_connect_begin(struct pt_regs *regs)
 {
-	if (!in_traced_proxy())
+	if (!is_on_path() || !in_traced_proxy())
 		return;
 	struct use use = use_of(SYSCALL_ARG0(regs));
 	struct thread *thread = thread_make();
@@ -356,9 +369,22 @@ static __always_inline void on_connect_end(struct thread *thread, struct pt_regs
 		ring_note(EVENT_PEER_RESET, conn, 0);
 }
 
+static __always_inline void learn_listener(struct pt_regs *regs, __u64 accepted_sk)
+{
+	__u32 id = COMMON(accepted_sk, skc_family) == AF_UNIX ? 0 : server_id_of(accepted_sk);
+	__u64 sk =
+		id && (settings.netns_inode || !server_of(id)) ? use_of(SYSCALL_ARG0(regs)).sk : 0;
+
+	if (sk && listener_add(sk))
+		process_listens(sk);
+}
+
 static __always_inline void on_accept(struct pt_regs *regs, long fd)
 {
 	struct use use = use_of(fd);
+
+	if (lacks_listener && use.sk)
+		learn_listener(regs, use.sk);
 	struct conn *conn = traced_conn(&use);
 
 	/* Not yet traced: a unix socket, or a TCP socket whose handshake was not seen. */
@@ -370,17 +396,17 @@ static __always_inline void on_accept(struct pt_regs *regs, long fd)
 		return;
 	thread_id(thread, regs);
 	conn_touch(use.sk, conn, true);
-	if (lacks_listener && conn->side == SIDE_EDGE)
-		listener_set(use_of(SYSCALL_ARG0(regs)).sk, true);
 }
 
 static __always_inline void on_listen(struct pt_regs *regs)
 {
 	struct use use = use_of(SYSCALL_ARG0(regs));
 
-	if (use.sk && COMMON(use.sk, skc_family) != AF_UNIX &&
-	    is_traced_port(COMMON(use.sk, skc_num)) && netns_of(use.sk) == settings.netns_inode)
-		process_listens(use.sk);
+	if (!use.sk || COMMON(use.sk, skc_family) == AF_UNIX || !server_id_of(use.sk))
+		return;
+	/* The kernel may have skipped the program that sees its change of state. */
+	listener_add(use.sk);
+	process_listens(use.sk);
 }
 
 /* A unix socket's end has no tracepoint, so it is taken from the close of its last descriptor. */

@@ -32,7 +32,10 @@ int BPF_PROG(state_changes, const struct sock *sock, int from, int to)
 	if (sock->sk_protocol != IPPROTO_TCP)
 		return 0;
 	if (to == TCP_LISTEN || (from == TCP_LISTEN && to == TCP_CLOSE)) {
-		listener_set(sk, to == TCP_LISTEN);
+		if (to == TCP_LISTEN)
+			listener_add(sk);
+		else
+			listener_remove(sk);
 		return 0;
 	}
 	if (to == TCP_SYN_SENT || from == TCP_SYN_SENT)

@@ -23,6 +23,7 @@
 #include "base/time.h"
 #include "bpf/process_events.h"
 #include "bpf/role_events.h"
+#include "discover/admission.h"
 #include "discover/roles.h"
 #include "discover/survey.h"
 #include "hooklag.skel.h"
@@ -45,7 +46,7 @@ struct attacher {
 	size_t followed_count;
 };
 
-/* False if the process has gone. */
+/* False if the process has gone, or is not to be traced. */
 static bool take_notice(struct attacher *attacher, const struct process_notice *notice)
 {
 	struct survey_process process = {.pid = (pid_t)notice->pid,
@@ -53,6 +54,9 @@ static bool take_notice(struct attacher *attacher, const struct process_notice *
 					 .role = notice->is_proxy ? ROLE_PROXY : ROLE_APP};
 
 	memcpy(process.name, notice->name, sizeof(process.name) - 1);
+	if (notice->is_edge && attacher->watch.target->any_netns &&
+	    !admission_allows(attacher->watch.target, process.pid))
+		return false;
 	if (notice->is_proxy || !may_be_apache(process.name))
 		return probes_follow(attacher->probes, &process);
 	roles_find(attacher->apaches.target, &process);
@@ -132,7 +136,8 @@ static int start(struct attacher *attacher, const struct target *target,
 		status = tracepoints_attach(attacher->bpf, &survey, error, error_size);
 	}
 	if (!status)
-		watch_start(&attacher->watch, attacher->bpf, attacher->shared, target, &survey);
+		watch_start(&attacher->watch, attacher->bpf, attacher->shared, attacher->probes,
+			    target, &survey);
 	survey_free(&survey);
 	return status;
 }

@@ -14,7 +14,7 @@
 #include "attach/refusal.h"
 #include "attach/uprobe.h"
 #include "base/array.h"
-#include "bpf/events.h"
+#include "bpf/listener_events.h"
 #include "discover/roles.h"
 #include "hooklag.skel.h"
 
@@ -181,6 +181,15 @@ static void configure(struct settings *settings, const struct target *target,
 		settings->pidns_inode = pidns.st_ino;
 }
 
+/* Every SYN on the host is then remembered, and not only those of one namespace. */
+static void widen(struct hooklag_bpf *bpf)
+{
+	bpf_map__set_max_entries(bpf->maps.syns, 2 * bpf_map__max_entries(bpf->maps.syns));
+	bpf_map__set_max_entries(bpf->maps.listeners, LISTENERS_MAX);
+	bpf_map__set_max_entries(bpf->maps.servers, SERVERS_MAX);
+	bpf_map__set_max_entries(bpf->maps.addresses, ADDRESSES_MAX);
+}
+
 static void shape(struct hooklag_bpf *bpf, struct form form)
 {
 	bool is_fast = !form.through_perf && form.plain_loads;
@@ -211,6 +220,8 @@ static struct hooklag_bpf *try_load(const struct target *target, const struct su
 	if (!bpf)
 		return NULL;
 	configure(&bpf->rodata->settings, target, survey);
+	if (target->any_netns)
+		widen(bpf);
 	shape(bpf, form);
 
 	int status = hooklag_bpf__load(bpf);

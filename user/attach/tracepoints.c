@@ -5,13 +5,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "attach/apps.h"
 #include "attach/perf_tracepoint.h"
+#include "attach/run_here.h"
 #include "base/array.h"
 #include "bpf/events.h"
-#include "discover/processes.h"
 #include "hooklag.skel.h"
 
 /* In the order of attaching: ends before starts, so that nothing is seen to start and never end. */
@@ -34,37 +33,10 @@ static int attach(const struct bpf_program *program)
 	return bpf_program__attach(program) ? 0 : -errno;
 }
 
-/* Runs a program once, in this process. Returns its result, or 0. */
-static uint32_t run_here(const struct bpf_program *program, uint64_t argument)
-{
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = &argument,
-		    .ctx_size_in = sizeof(argument));
-
-	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) ? 0 : options.retval;
-}
-
-/* Tells the programs of the edge's listeners. Any that is missed is learnt at its next accept. */
-static void show_listeners(struct hooklag_bpf *bpf, const struct survey *survey)
-{
-	for (size_t i = 0; i < survey->listener_count; i++) {
-		const struct survey_listener *listener = &survey->listeners[i];
-
-		if (!listener->is_edge)
-			continue;
-
-		int fd = process_open_socket(listener->pid, listener->inode);
-
-		if (fd < 0 || !run_here(bpf->progs.listener_shown, fd))
-			bpf->bss->lacks_listener = true;
-		if (fd >= 0)
-			close(fd);
-	}
-}
-
 int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, char *error,
 		       size_t error_size)
 {
-	run_here(bpf->progs.attacher_shown, 0);
+	RUN_HERE(bpf->progs.attacher_shown, 0);
 	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
 		struct bpf_program *program =
 			bpf_object__find_program_by_name(bpf->obj, programs[i]);
@@ -82,7 +54,6 @@ int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, cha
 		fprintf(stderr, "hooklag: %s\n", error);
 	}
 	bpf->bss->is_attached = true;
-	show_listeners(bpf, survey);
 	apps_show(bpf_program__fd(bpf->progs.app_shown), survey);
 	return 0;
 }
@@ -99,7 +70,7 @@ void tracepoints_show_conns(const struct hooklag_bpf *bpf)
 				   &count, NULL) ||
 	     errno == ENOENT))
 		for (uint32_t i = 0; i < count; i++)
-			run_here(bpf->progs.conn_shown, sockets[i]);
+			RUN_HERE(bpf->progs.conn_shown, sockets[i]);
 	free(sockets);
 	free(values);
 }

@@ -1,25 +1,25 @@
 /* Tells the collector, through the shared page, until when the traced servers were listening. */
 #pragma once
 
-#include "bpf/events.h"
+#include "attach/servers.h"
 #include "bpf/process_events.h"
-#include "discover/presence.h"
 
 #define WATCH_INTERVAL_MS 500
 
-struct hooklag_bpf;
-
 struct watch {
-	struct presence presence;
+	const struct target *target;
+	struct presence presence; /* for a target that is one network namespace */
+	struct servers servers;	  /* for any other */
 	const struct hooklag_bpf *bpf;
 	struct kernel_shared *shared;
+	uint32_t changes; /* the kernel side's count of them, as the last look began */
 };
 
-/* Call it once the tracepoints are attached. It also marks the connections that are older. */
+/* Call it once the tracepoints are attached. It also shows them the sockets that are older. */
 void watch_start(struct watch *watch, const struct hooklag_bpf *bpf, struct kernel_shared *shared,
-		 const struct target *target, const struct survey *survey);
+		 struct probes *probes, const struct target *target, const struct survey *survey);
 
 void watch_look(struct watch *watch);
 
-/* A server that starts anew shows the way back into a namespace in which nothing was listening. */
+/* Looks at once if a listener has come or gone. */
 void watch_take_notice(struct watch *watch, const struct process_notice *notice);

@@ -10,7 +10,7 @@
 #define STALLED_US (2 * SECOND_US)
 /* A request was sent before it came, so a period ends this long before one that it lacks. */
 #define ON_THE_WAY_US (500 * MS_US)
-/* A server that is back sooner is not worth a warning. */
+/* A server that has been away for less, as the trace ends, may have been stopped with it. */
 #define ABSENT_US SECOND_US
 /* One that is back within this was only restarted, which has no bearing on the verdict. */
 #define DEPLOY_US (30 * SECOND_US)
@@ -43,6 +43,7 @@ void coverage_start(struct coverage *coverage, struct sinks *sinks, struct drain
 	*coverage = (struct coverage){.sinks = sinks, .drain = drain};
 	begin_period(coverage, time_now_us(CLOCK_MONOTONIC));
 	coverage->from_mono_us = coverage->to_mono_us = started_at - coverage->offset_us;
+	coverage->started_mono_us = coverage->from_mono_us;
 	tell(coverage);
 }
 
@@ -51,26 +52,42 @@ void coverage_interrupt(struct coverage *coverage)
 	begin_period(coverage, time_now_us(CLOCK_MONOTONIC));
 }
 
-static void warn_of_absence(struct coverage *coverage, unsigned silent_port, int64_t absent_us)
+static void warn_of_absence(const struct kernel_shared *shared, unsigned port)
 {
-	if (!silent_port && coverage->has_warned) {
-		console_warn("a server is listening again");
-		coverage->has_warned = coverage->has_recorded = false;
-	}
-	if (!silent_port || coverage->has_warned || absent_us < ABSENT_US)
+	if (shared->spans_namespaces)
+		console_warn("the last traced server has gone: none listens on port %u, so this "
+			     "time is not covered; the next one will be traced",
+			     port);
+	else
+		console_warn("the traced server has gone: nothing listens on port %u in its "
+			     "network namespace, so this time is not covered; to follow a "
+			     "container that is replaced, trace it with --container NAME",
+			     port);
+}
+
+void coverage_check_presence(struct coverage *coverage)
+{
+	const struct kernel_shared *shared = drain_shared(coverage->drain);
+	unsigned silent_port = shared->silent_port;
+
+	if (coverage->is_absent == (silent_port != 0))
 		return;
-	coverage->has_warned = true;
-	console_warn("the traced server has gone: nothing listens on port %u in its network "
-		     "namespace, so this time is not covered; if its container was replaced, "
-		     "trace the new one",
-		     silent_port);
+	coverage->is_absent = silent_port;
+	coverage->has_recorded = false;
+	if (!silent_port) {
+		console_warn("a server is listening %s", coverage->has_warned ? "again" : "now");
+	} else if (shared->listened_mono_ns || !shared->spans_namespaces) {
+		coverage->has_warned = true;
+		warn_of_absence(shared, silent_port);
+	}
 }
 
 static void record_absence(struct coverage *coverage, int64_t absent_us, bool is_last)
 {
 	struct record record;
 
-	if (!coverage->has_warned || coverage->has_recorded || (absent_us < DEPLOY_US && !is_last))
+	if (!coverage->is_absent || coverage->has_recorded ||
+	    absent_us < (is_last ? ABSENT_US : DEPLOY_US))
 		return;
 	coverage->has_recorded = true;
 	sinks_init_record(coverage->sinks, &record, RECORD_UNSEEN);
@@ -88,8 +105,10 @@ void coverage_update(struct coverage *coverage, bool is_last)
 	struct timeline_horizon horizon = drain_horizon(coverage->drain);
 	int64_t now_mono_us = time_now_us(CLOCK_MONOTONIC), to_mono_us = us_of(horizon.to_mono_ns);
 
-	warn_of_absence(coverage, shared->silent_port, now_mono_us - listened_mono_us);
-	record_absence(coverage, now_mono_us - listened_mono_us, is_last);
+	coverage_check_presence(coverage);
+	record_absence(coverage, now_mono_us - (listened_mono_us ?: coverage->started_mono_us),
+		       is_last);
+	sinks_look(coverage->sinks, shared->traced_servers, us_of(shared->looked_mono_ns));
 	sinks_report_losses(coverage->sinks);
 	if (sinks_take_gap(coverage->sinks))
 		coverage_interrupt(coverage);

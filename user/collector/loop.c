@@ -57,6 +57,7 @@ static void on_tick(evutil_socket_t fd, short what, void *context)
 	struct loop *loop = context;
 
 	on_drain(fd, what, loop);
+	coverage_check_presence(&loop->parts.sources->coverage);
 	sinks_tick(loop->parts.sinks);
 	check_stdout(loop);
 }

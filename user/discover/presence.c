@@ -113,6 +113,7 @@ struct presence_news presence_look(struct presence *presence)
 	}
 	for (size_t i = 0; i < presence->port_count; i++)
 		judge_port(&before, presence, presence->ports[i], &news);
+	news.server_count = presence->listener_count > 0;
 	free(before.listeners);
 	return news;
 }

@@ -20,8 +20,9 @@ struct presence {
 };
 
 struct presence_news {
-	uint16_t silent_port; /* nothing listens on it now; or 0 */
-	bool is_unbroken;     /* each port has had a listener all the time since the last look */
+	uint16_t silent_port;  /* nothing listens on it now; or 0 */
+	bool is_unbroken;      /* each port has had a listener all the time since the last look */
+	uint32_t server_count; /* the network namespaces with a listener */
 };
 
 /* Takes the first look. */

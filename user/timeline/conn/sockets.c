@@ -87,8 +87,12 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 		conn->established_mono_ns = established_at(event);
 	if (conn->side == SIDE_EDGE)
 		start_reading(follower, conn, event);
-	if (conn->side == SIDE_INNER)
-		pair_ends(conn, model_find_conn(follower->model, event->upstream));
+	if (conn->side != SIDE_INNER)
+		return;
+	pair_ends(conn, model_find_conn(follower->model, event->upstream));
+	/* On a traced port, its packets were taken for a sender's. */
+	if (event->flow && early_flow(follower, event->flow)->flow == event->flow)
+		arrivals_clear(&early_flow(follower, event->flow)->arrivals);
 }
 
 void sockets_packet(struct follower *follower, const struct packet_event *event)
