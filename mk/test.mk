@@ -4,10 +4,12 @@
 test:
 	scripts/test
 
-test-long: all receivers stack-receivers current-receivers
+test-long: all static image receivers stack-receivers current-receivers
 	/usr/bin/python3 -m pytest -m long --durations=0
 	scripts/vmtest
 	VMTEST_LIMIT_S=5400 scripts/vmtest -m 'long and guest'
+	scripts/vmtest --kernel 5.10 --run scripts/test-static
+	VMTEST_LIMIT_S=5400 scripts/vmtest --systemd --kernel 6.1 --kernel 5.10 --kernel newest
 	scripts/vmtest --kernel arm64
 
 # Installing chrony would remove the machine's own time daemon, so the tests get an unpacked one.
