@@ -31,8 +31,8 @@ spec:
   minReadySeconds: 5
   template:
     metadata:
-      labels: {{- merge (include "hooklag.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
-      annotations: {{- merge $annotations .Values.podAnnotations | toYaml | nindent 8 }}
+      labels: {{- merge (include "hooklag.labels" . | fromYaml) (.Values.podLabels | default dict) | toYaml | nindent 8 }}
+      annotations: {{- merge $annotations (.Values.podAnnotations | default dict) | toYaml | nindent 8 }}
     spec:
       hostPID: true
       automountServiceAccountToken: false

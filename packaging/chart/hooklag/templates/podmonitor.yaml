@@ -4,7 +4,7 @@ kind: PodMonitor
 metadata:
   name: {{ include "hooklag.name" . }}
   namespace: {{ quote .Release.Namespace }}
-  labels: {{- merge (include "hooklag.labels" . | fromYaml) .Values.metrics.podMonitor.labels | toYaml | nindent 4 }}
+  labels: {{- merge (include "hooklag.labels" . | fromYaml) (.Values.metrics.podMonitor.labels | default dict) | toYaml | nindent 4 }}
 spec:
   selector:
     matchLabels: {{- include "hooklag.selector" . | nindent 6 }}

@@ -1,0 +1,192 @@
+"""`helm install` on a real kubelet with containerd, and the image of `make image`.
+
+The tests share one node and one release. Each sends callbacks with ids of its own.
+"""
+import json
+import subprocess
+
+import pytest
+
+from backends import Mailbox, fetch
+from databases import sql
+from harness import ROOT, Rig, post
+from harness.cluster import ADDRESS, Cluster
+from harness.files import make
+from harness.kubelet import NAME, Kubelet, image, program
+
+pytestmark = [pytest.mark.long, pytest.mark.alone]
+
+VALUES = {"image": {"pullPolicy": "Never"},
+          "trace": {"ports": [8443, 8080], "containers": ["edge/ingress", "shop/pay"]}}
+DATABASE = "/var/lib/hooklag/callbacks.db"
+SHOP = ["/bin/shop", "--listen", "0.0.0.0:8080", "--threads", "4"]
+# It passes a request on to the address in X-App, which saves the cluster a Service.
+NGINX_CONFIG = b"""
+daemon off;
+user root;
+pid /nginx.pid;
+events {}
+http {
+    access_log off;
+    server {
+        listen 8443 ssl;
+        ssl_certificate /cert.pem;
+        ssl_certificate_key /key.pem;
+        location / { proxy_pass http://$http_x_app:8080; }
+    }
+}
+"""
+
+
+class Site:
+    """A node with the chart's pod on it."""
+
+    def __init__(self, cluster, node):
+        self.cluster, self.node, self.rig = cluster, node, cluster.rig
+
+    def ready_pod(self, namespace, label, other_than=None):
+        def find():
+            pods = self.cluster.get("pods", "-n", namespace, "-l", label)
+            return [pod for pod in pods if pod["metadata"]["name"] != other_than
+                    and "deletionTimestamp" not in pod["metadata"]
+                    and any((each["type"], each["status"]) == ("Ready", "True")
+                            for each in pod["status"].get("conditions", []))]
+        [pod] = self.node.wait(find, f"a ready pod with {label}")
+        return Pod(pod)
+
+    def install(self, values, replaces=None):
+        self.cluster.helm("upgrade", "--install", "hooklag", "-n", "hooklag", values=values)
+        self.tracer = self.ready_pod("hooklag", "app.kubernetes.io/name=hooklag", replaces)
+
+    def deploy(self, namespace, name, container, command, port):
+        labels = {"app": name}
+        self.cluster.create({
+            "apiVersion": "apps/v1", "kind": "Deployment",
+            "metadata": {"name": name, "namespace": namespace},
+            "spec": {"selector": {"matchLabels": labels}, "template": {
+                "metadata": {"labels": labels},
+                "spec": {"automountServiceAccountToken": False, "terminationGracePeriodSeconds": 1,
+                         "containers": [{"name": container, "image": "localhost/servers:test",
+                                         "command": command}]}}}})
+        return self.serving(namespace, name, port)
+
+    def serving(self, namespace, name, port, other_than=None):
+        """No probe connects to the pod, so a test's request is its first."""
+        pod = self.ready_pod(namespace, f"app={name}", other_than)
+        listeners = (f"for pid in $(cat /sys/fs/cgroup/kubepods/*/*/{pod.id}/cgroup.procs); do "
+                     "cat /proc/$pid/net/tcp; done")
+        self.node.wait(lambda: f":{port:04X} 00000000:0000 0A" in self.node.run(listeners),
+                       f"{name} to listen")
+        return pod
+
+    def hooklag(self, *arguments, **named):
+        return self.cluster.kubectl("-n", "hooklag", "exec", self.tracer.name, "--", "hooklag",
+                                    *arguments, **named)
+
+    def record(self, event_id):
+        def find():
+            records = map(json.loads, self.hooklag("export", "--json", DATABASE).stdout.splitlines())
+            return [record for record in records if record["event_id"] == event_id]
+        [record] = self.node.wait(find, f"the record of {event_id}")
+        return record
+
+
+class Pod:
+    def __init__(self, pod):
+        container = pod["status"]["containerStatuses"][-1]
+        self.name, self.ip = pod["metadata"]["name"], pod["status"]["podIP"]
+        self.id = container["containerID"].removeprefix("containerd://")
+        self.restarts = sum(each["restartCount"] for each in pod["status"]["containerStatuses"])
+        self.fields = {"pod": self.name, "pod_namespace": pod["metadata"]["namespace"],
+                       "container": container["name"], "container_id": self.id}
+
+    def pay(self, event_id, port=8080, **named):
+        body = json.dumps({"event_id": event_id})
+        assert post("/pay", body, host=self.ip, port=port, **named).status == 200
+
+
+@pytest.fixture(scope="module")
+def site(files):
+    servers = image("localhost/servers:test", {
+        **program(files.receiver("shop")), **program("/usr/sbin/nginx"),
+        "/etc/passwd": b"root:x:0:0::/:\n", "/etc/group": b"root:x:0:\n", "/var/lib/nginx/.keep": b"",
+        "/nginx.conf": NGINX_CONFIG, "/cert.pem": files.cert.read_bytes(),
+        "/key.pem": files.key.read_bytes()})
+    hooklag = make(ROOT / "build/image/hooklag.tar").read_bytes()
+    with Rig(files) as rig:
+        cluster = Cluster(rig)
+        cluster.start_controllers()
+        for namespace in "hooklag", "edge", "shop":
+            cluster.add_namespace(namespace)
+        with Kubelet(cluster, [servers, hooklag]) as node:
+            site = Site(cluster, node)
+            # It has to become ready while the node has no pod to trace.
+            site.install(VALUES)
+            site.app = site.deploy("shop", "pay", "app", SHOP, 8080)
+            site.ingress = site.deploy("edge", "ingress", "controller",
+                                       ["/bin/nginx", "-e", "stderr", "-c", "/nginx.conf"], 8443)
+            yield site
+
+
+def names_in(record):
+    return {name: record[name] for name in ("pod", "pod_namespace", "container", "container_id")}
+
+
+def test_a_callback_is_followed_from_the_ingress_into_the_app(site):
+    site.ingress.pay("through", 8443, headers={"X-App": site.app.ip})
+    record = site.record("through")
+    assert (record["host"], record["link"], record["answered_by"]) == (NAME, "exact", "app")
+    assert record["ms"]["tls"] is not None
+    assert [names_in(each) for each in (record, *record["hops"])] == [
+        site.ingress.fields, site.ingress.fields, site.app.fields]
+    assert f'hooklag_callbacks_total{{host="{NAME}",outcome="answered"}}' in fetch(
+        f"http://{site.tracer.ip}:9464/metrics")
+
+
+def test_a_pod_that_no_pattern_selects_is_not_traced(site):
+    site.deploy("shop", "payroll", "app", SHOP, 8080).pay("of-the-payroll")
+    site.app.pay("after-the-payroll")
+    site.record("after-the-payroll")
+    assert "of-the-payroll" not in site.hooklag("export", "--json", DATABASE).stdout
+
+
+def test_a_replaced_pod_is_traced_from_its_first_request(site):
+    site.cluster.kubectl("-n", "shop", "delete", "pod", site.app.name)
+    site.app = site.serving("shop", "pay", 8080, other_than=site.app.name)
+    site.app.pay("replaced")
+    assert names_in(site.record("replaced")) == site.app.fields
+    assert site.ready_pod("hooklag", "app.kubernetes.io/name=hooklag").restarts == 0
+
+
+def test_the_database_is_diagnosed_in_the_pod_and_copied_out_of_it(site):
+    site.app.pay("copied")
+    site.record("copied")
+    assert "verdict" in json.loads(site.hooklag("diagnose", "--json", DATABASE, check=False).stdout)
+    copy = site.rig.dir / "node-a.db"
+    copy.write_bytes(site.hooklag("export", "--sqlite", DATABASE, text=False).stdout)
+    assert sql(copy, "PRAGMA integrity_check") == [("ok",)]
+    assert sql(copy, "SELECT host FROM callbacks WHERE event_id = 'copied'") == [(NAME,)]
+
+
+def test_one_trace_needs_no_chart(site):
+    with open(site.rig.dir / "debug", "w+") as output:
+        site.cluster.kubectl(
+            "-n", "hooklag", "debug", f"node/{NAME}", "--profile=sysadmin", "--image", site.image)
+
+
+def test_an_upgrade_keeps_the_database_and_can_add_an_exporter(site):
+    site.app.pay("before")
+    site.record("before")
+    site.cluster.kubectl("-n", "hooklag", "create", "secret", "generic", "traces",
+                         "--from-literal=headers=Authorization: Bearer from-the-secret")
+    with Mailbox(4318, host=ADDRESS) as mailbox:
+        site.install(VALUES | {"database": {"retain": "7d"}, "export": {"otlp": {
+            "url": f"http://{ADDRESS}:4318", "headersSecret": "traces"}}}, site.tracer.name)
+        site.app.pay("after")
+        site.node.wait(lambda: '"after"' in json.dumps(mailbox.accepted), "the export")
+    assert '"before"' in json.dumps(mailbox.accepted)
+    assert mailbox.posts[0][1]["Authorization"] == "Bearer from-the-secret"
+    assert site.tracer.restarts == 0
+    assert site.node.run("sqlite3 -readonly /var/lib/hooklag-pods/hooklag_hooklag/callbacks.db "
+                         "\"SELECT event_id FROM callbacks WHERE event_id IN ('before', 'after')"
+                         " ORDER BY seq\"") == "before\nafter\n"
