@@ -72,10 +72,10 @@ class ClickHouse:
 class Mailbox(http.server.ThreadingHTTPServer):
     """Keeps each POST as (path, headers, JSON body), and gives `answers` in turn, then 200s."""
 
-    def __init__(self, port, answers=(), usual=b"{}"):
+    def __init__(self, port, answers=(), usual=b"{}", host="127.0.0.1"):
         self.posts, self.accepted = [], []
         self.answers, self.usual = list(answers), usual
-        super().__init__(("127.0.0.1", port), MailboxHandler)
+        super().__init__((host, port), MailboxHandler)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()

@@ -3,7 +3,6 @@
 The tests share one node and one release. Each sends callbacks with ids of its own.
 """
 import json
-import subprocess
 
 import pytest
 
@@ -12,7 +11,7 @@ from databases import sql
 from harness import ROOT, Rig, post
 from harness.cluster import ADDRESS, Cluster
 from harness.files import make
-from harness.kubelet import NAME, Kubelet, image, program
+from harness.kubelet import NAME, SLOW_S, Kubelet, image, program
 
 pytestmark = [pytest.mark.long, pytest.mark.alone]
 
@@ -96,6 +95,7 @@ class Pod:
         container = pod["status"]["containerStatuses"][-1]
         self.name, self.ip = pod["metadata"]["name"], pod["status"]["podIP"]
         self.id = container["containerID"].removeprefix("containerd://")
+        self.image = container["image"]
         self.restarts = sum(each["restartCount"] for each in pod["status"]["containerStatuses"])
         self.fields = {"pod": self.name, "pod_namespace": pod["metadata"]["namespace"],
                        "container": container["name"], "container_id": self.id}
@@ -162,16 +162,25 @@ def test_the_database_is_diagnosed_in_the_pod_and_copied_out_of_it(site):
     site.app.pay("copied")
     site.record("copied")
     assert "verdict" in json.loads(site.hooklag("diagnose", "--json", DATABASE, check=False).stdout)
-    copy = site.rig.dir / "node-a.db"
-    copy.write_bytes(site.hooklag("export", "--sqlite", DATABASE, text=False).stdout)
+    export = site.cluster.spawn_kubectl("-n", "hooklag", "exec", site.tracer.name, "--",
+                                        "hooklag", "export", "--sqlite", DATABASE)
+    assert export.wait_exit(SLOW_S) == 0, export.stderr
+    copy = export.stdout_path
     assert sql(copy, "PRAGMA integrity_check") == [("ok",)]
     assert sql(copy, "SELECT host FROM callbacks WHERE event_id = 'copied'") == [(NAME,)]
 
 
-def test_one_trace_needs_no_chart(site):
-    with open(site.rig.dir / "debug", "w+") as output:
-        site.cluster.kubectl(
-            "-n", "hooklag", "debug", f"node/{NAME}", "--profile=sysadmin", "--image", site.image)
+def test_kubectl_debug_traces_once_without_the_chart(site):
+    debug = site.cluster.spawn_kubectl(
+        "-n", "hooklag", "debug", f"node/{NAME}", "--attach", "--profile=sysadmin",
+        f"--image={site.tracer.image}", "--",
+        "hooklag", "trace", "--container", "edge/ingress", "--json")
+    debug.wait_until(lambda: "hooklag: tracing" in debug.stderr, "the trace", SLOW_S)
+    site.ingress.pay("once", 8443, headers={"X-App": site.app.ip})
+    [line] = debug.wait_until(lambda: [line for line in debug.stdout.split("\n")[:-1]
+                                       if '"once"' in line], "its record", SLOW_S)
+    assert [*map(names_in, json.loads(line)["hops"])] == [site.ingress.fields, site.app.fields]
+    site.cluster.kubectl("-n", "hooklag", "delete", "pods", "-l", "app.kubernetes.io/name!=hooklag")
 
 
 def test_an_upgrade_keeps_the_database_and_can_add_an_exporter(site):

@@ -30,10 +30,10 @@ class Helm:
     def __init__(self, rig):
         self.rig, self.bin = rig, current.installed("kubernetes") / "bin"
         self.kubeconfig = rig.dir / "kubeconfig"
+        self.environment = {"HOME": rig.dir, "KUBECONFIG": self.kubeconfig}
 
     def tool(self, name, *arguments, **named):
-        environment = {"HOME": self.rig.dir, "KUBECONFIG": self.kubeconfig}
-        return self.rig.run(self.bin / name, *arguments, env=environment, timeout=900, **named)
+        return self.rig.run(self.bin / name, *arguments, env=self.environment, timeout=900, **named)
 
     def helm(self, *arguments, values, **named):
         return self.tool("helm", *arguments, CHART, "--values", "-",
@@ -86,6 +86,9 @@ class Cluster(Helm):
 
     def kubectl(self, *arguments, **named):
         return self.tool("kubectl", *arguments, **named)
+
+    def spawn_kubectl(self, *arguments):
+        return self.rig.spawn(self.bin / "kubectl", *arguments, env=self.environment)
 
     def create(self, *objects, flags=(), **named):
         return self.kubectl("create", "--validate=strict", "-f", "-", *flags,
