@@ -72,8 +72,8 @@ class Site:
     def serving(self, namespace, name, port, other_than=None):
         """No probe connects to the pod, so a test's request is its first."""
         pod = self.ready_pod(namespace, f"app={name}", other_than)
-        listeners = (f"for pid in $(cat /sys/fs/cgroup/kubepods/*/*/{pod.id}/cgroup.procs); do "
-                     "cat /proc/$pid/net/tcp; done")
+        cgroup = f"/sys/fs/cgroup/kubepods.slice/*/*/cri-containerd-{pod.id}.scope"
+        listeners = f"cat /proc/$(head -n 1 {cgroup}/cgroup.procs)/net/tcp"
         self.node.wait(lambda: f":{port:04X} 00000000:0000 0A" in self.node.run(listeners),
                        f"{name} to listen")
         return pod
@@ -118,7 +118,7 @@ def site(files):
         cluster.start_controllers()
         for namespace in "hooklag", "edge", "shop":
             cluster.add_namespace(namespace)
-        with Kubelet(cluster, [servers, hooklag]) as node:
+        with Kubelet(cluster, "6.1", [servers, hooklag]) as node:
             site = Site(cluster, node)
             # It has to become ready while the node has no pod to trace.
             site.install(VALUES)

@@ -51,32 +51,31 @@ def program(path):
 
 
 class Kubelet:
-    def __init__(self, cluster, images):
-        self.cluster, self.rig = cluster, cluster.rig
+    def __init__(self, cluster, kernel, images):
+        self.cluster, self.rig, self.kernel = cluster, cluster.rig, kernel
         pause = image("localhost/pause:test", program("/bin/busybox"),
                       ["/bin/busybox", "sleep", "inf"])
         self.images = [pause, *images]
 
     def __enter__(self):
-        # A guest has its own /tmp, but sees the checkout.
-        self.dir = Path(tempfile.mkdtemp(prefix="kubelet-", dir=ROOT / "build"))
-        shutil.copy(self.cluster.kubeconfig, self.dir)
-        for number, archive in enumerate(self.images):
-            (self.dir / f"{number}.tar").write_bytes(archive)
         self.rig.run("ip", "-batch", "-", input=f"""
             tuntap add node mode tap
             address add {ADDRESS}/24 dev node
             link set node up
             route add {POD_ADDRESSES} via {NODE_ADDRESS}""")
-        self.guest = self.rig.spawn(
-            ROOT / "scripts/vmtest", "--kernel", "6.1", "--node", "--memory", 3072, "--tap", "node",
-            "--run", "tests/vm/kubelet", self.dir,
-            env={"VMTEST_LIMIT_S": 5400, "LD_LIBRARY_PATH": ""})
-        self.wait(lambda: self.cluster.get("nodes"), "the node to join")
+        # A guest has its own /tmp, but sees the checkout.
+        with tempfile.TemporaryDirectory(dir=ROOT / "build") as folder:
+            shutil.copy(self.cluster.kubeconfig, folder)
+            for number, archive in enumerate(self.images):
+                Path(folder, f"{number}.tar").write_bytes(archive)
+            self.guest = self.rig.spawn(
+                ROOT / "scripts/vmtest", "--kernel", self.kernel, "--systemd", "--memory", 3072,
+                "--tap", "node", "--run", "tests/vm/kubelet", folder,
+                env={"VMTEST_LIMIT_S": 5400, "LD_LIBRARY_PATH": ""})
+            self.wait(lambda: self.cluster.get("nodes"), "the node to join")
         return self
 
     def __exit__(self, *_):
-        shutil.rmtree(self.dir)
         self.run("touch /run/done")
         assert self.guest.wait_exit(SLOW_S) == 0, self.guest.stdout + self.guest.stderr
 

@@ -76,7 +76,7 @@ spec:
             allowPrivilegeEscalation: false
             capabilities:
               drop: [ALL]
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, SETPCAP]
+              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SETUID, SETGID, SYS_RESOURCE]
             {{- if $hasAppArmorField }}
             appArmorProfile: {type: Unconfined}
             {{- end }}
