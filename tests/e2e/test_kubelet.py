@@ -8,7 +8,7 @@ import pytest
 
 from backends import Mailbox, fetch
 from databases import sql
-from harness import ROOT, Rig, post
+from harness import ROOT, Rig, current, post
 from harness.cluster import ADDRESS, Cluster
 from harness.files import make
 from harness.kubelet import NAME, SLOW_S, Kubelet, image, program
@@ -16,7 +16,7 @@ from harness.kubelet import NAME, SLOW_S, Kubelet, image, program
 pytestmark = [pytest.mark.long, pytest.mark.alone]
 
 VALUES = {"image": {"pullPolicy": "Never"},
-          "trace": {"ports": [8443, 8080], "containers": ["edge/ingress", "shop/pay"]}}
+          "trace": {"ports": [8443, 8080], "containers": ["edge/*", "shop/pay"]}}
 DATABASE = "/var/lib/hooklag/callbacks.db"
 SHOP = ["/bin/shop", "--listen", "0.0.0.0:8080", "--threads", "4"]
 # It passes a request on to the address in X-App, which saves the cluster a Service.
@@ -57,7 +57,7 @@ class Site:
         self.cluster.helm("upgrade", "--install", "hooklag", "-n", "hooklag", values=values)
         self.tracer = self.ready_pod("hooklag", "app.kubernetes.io/name=hooklag", replaces)
 
-    def deploy(self, namespace, name, container, command, port):
+    def deploy(self, namespace, name, container, command, port, **more):
         labels = {"app": name}
         self.cluster.create({
             "apiVersion": "apps/v1", "kind": "Deployment",
@@ -66,16 +66,15 @@ class Site:
                 "metadata": {"labels": labels},
                 "spec": {"automountServiceAccountToken": False, "terminationGracePeriodSeconds": 1,
                          "containers": [{"name": container, "image": "localhost/servers:test",
-                                         "command": command}]}}}})
+                                         "command": command, **more}]}}}})
         return self.serving(namespace, name, port)
 
     def serving(self, namespace, name, port, other_than=None):
         """No probe connects to the pod, so a test's request is its first."""
         pod = self.ready_pod(namespace, f"app={name}", other_than)
         cgroup = f"/sys/fs/cgroup/kubepods.slice/*/*/cri-containerd-{pod.id}.scope"
-        listeners = f"cat /proc/$(head -n 1 {cgroup}/cgroup.procs)/net/tcp"
-        self.node.wait(lambda: f":{port:04X} 00000000:0000 0A" in self.node.run(listeners),
-                       f"{name} to listen")
+        listeners = f"nsenter --net -t $(head -n 1 {cgroup}/cgroup.procs) ss -Hltn"
+        self.node.wait(lambda: f":{port} " in self.node.run(listeners), f"{name} to listen")
         return pod
 
     def hooklag(self, *arguments, **named):
@@ -105,20 +104,25 @@ class Pod:
         assert post("/pay", body, host=self.ip, port=port, **named).status == 200
 
 
+def servers_image(cluster):
+    files, traefik = cluster.rig.files, cluster.rig.dir / "traefik"
+    cluster.rig.run("strip", "-o", traefik, current.installed("traefik") / "bin/traefik")
+    return image("localhost/servers:test", {
+        **program(files.receiver("shop")), **program("/usr/sbin/nginx"), **program(traefik),
+        "/etc/passwd": b"root:x:0:0::/:\n", "/etc/group": b"root:x:0:\n", "/var/lib/nginx/_": b"",
+        "/nginx.conf": NGINX_CONFIG, "/kubeconfig": cluster.kubeconfig.read_bytes(),
+        "/cert.pem": files.cert.read_bytes(), "/key.pem": files.key.read_bytes()})
+
+
 @pytest.fixture(scope="module")
 def site(files):
-    servers = image("localhost/servers:test", {
-        **program(files.receiver("shop")), **program("/usr/sbin/nginx"),
-        "/etc/passwd": b"root:x:0:0::/:\n", "/etc/group": b"root:x:0:\n", "/var/lib/nginx/.keep": b"",
-        "/nginx.conf": NGINX_CONFIG, "/cert.pem": files.cert.read_bytes(),
-        "/key.pem": files.key.read_bytes()})
     hooklag = make(ROOT / "build/image/hooklag.tar").read_bytes()
     with Rig(files) as rig:
         cluster = Cluster(rig)
         cluster.start_controllers()
         for namespace in "hooklag", "edge", "shop":
             cluster.add_namespace(namespace)
-        with Kubelet(cluster, "6.1", [servers, hooklag]) as node:
+        with Kubelet(cluster, "6.1", [servers_image(cluster), hooklag]) as node:
             site = Site(cluster, node)
             # It has to become ready while the node has no pod to trace.
             site.install(VALUES)
@@ -141,6 +145,25 @@ def test_a_callback_is_followed_from_the_ingress_into_the_app(site):
         site.ingress.fields, site.ingress.fields, site.app.fields]
     assert f'hooklag_callbacks_total{{host="{NAME}",outcome="answered"}}' in fetch(
         f"http://{site.tracer.ip}:9464/metrics")
+
+
+def test_traefik_as_an_unprivileged_ingress_controller(site):
+    kubectl = site.cluster.kubectl
+    kubectl("-n", "shop", "expose", "deployment", "pay", "--port=80", "--target-port=8080")
+    kubectl("-n", "shop", "create", "ingress", "pay", "--rule=localhost/*=pay:80")
+    traefik = site.deploy(
+        "edge", "traefik", "traefik",
+        ["/bin/traefik", "--global.checkNewVersion=false", "--providers.kubernetesIngress",
+         "--entryPoints.edge.address=:8443", "--entryPoints.edge.http.tls=true"], 8443,
+        # With no kube-proxy, the API server's Service leads nowhere.
+        env=[{"name": "KUBERNETES_SERVICE_HOST"}, {"name": "KUBECONFIG", "value": "/kubeconfig"}],
+        securityContext={"runAsUser": 65532, "readOnlyRootFilesystem": True,
+                         "capabilities": {"drop": ["ALL"]}})
+    site.node.wait(lambda: post("/ready", host=traefik.ip, port=8443).status == 200, "its route")
+    traefik.pay("by-traefik", 8443)
+    record = site.record("by-traefik")
+    assert [*map(names_in, record["hops"])] == [traefik.fields, site.app.fields]
+    kubectl("-n", "edge", "delete", "deployment", "traefik")
 
 
 def test_a_pod_that_no_pattern_selects_is_not_traced(site):

@@ -82,7 +82,8 @@ class Cluster(Helm):
         self.rig.spawn(
             self.bin / "kube-controller-manager", *common, "--node-monitor-grace-period=10m",
             f"--flex-volume-plugin-dir={self.rig.dir}",
-            "--controllers=daemonset,deployment,replicaset,garbagecollector,nodelifecycle")
+            "--controllers=daemonset,deployment,replicaset,endpointslice,garbagecollector,"
+            "nodelifecycle")
 
     def kubectl(self, *arguments, **named):
         return self.tool("kubectl", *arguments, **named)
