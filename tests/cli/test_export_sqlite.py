@@ -55,7 +55,8 @@ def test_an_export_can_start_before_its_database(database, tmp_path):
     later = tmp_path / "later.db"
     assert "only for --follow" in refusal("export", "--json", "--wait", later)
     argv = "timeout", "20", HOOKLAG, "export", "--json", "--follow", "--wait", later
-    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as export:
+    with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                          text=True) as export:
         assert "waiting for a trace" in export.stderr.readline()
         database.rename(later)
         assert json.loads(export.stdout.readline())["event_id"] == "a"

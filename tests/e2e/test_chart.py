@@ -30,8 +30,8 @@ EVERYTHING = {
                 "podMonitor": {"enabled": True, "labels": {"release": "1"}, "interval": "1m"}},
     "export": {"otlp": {"url": "http://127.0.0.1:4318", "headersSecret": "traces",
                         "caSecret": "authority", "service": "shop: eu"},
-               "clickhouse": {"url": "https://127.0.0.1:8443/?database=pay", "headersSecret": "house",
-                              "caSecret": "authority", "table": "pay.callbacks"},
+               "clickhouse": {"url": "https://127.0.0.1:8443/?database=pay", "table": "pay.calls",
+                              "headersSecret": "house", "caSecret": "authority"},
                "resources": {"limits": {"memory": "128Mi"}}},
     "resources": {"limits": {"cpu": 4}},
     "tolerations": [{"key": "edge", "operator": "Exists", "effect": "NoSchedule"}],
@@ -169,10 +169,10 @@ def test_the_pod_monitor_labels_a_target_by_its_node_alone(rig, helm):
     names = {"sourceLabels": "source_labels", "targetLabel": "target_label"}
     rules = [{names.get(key, key): value for key, value in rule.items()}
              for rule in monitor["spec"]["podMetricsEndpoints"][0]["relabelings"]]
-    config = {"scrape_configs": [{"job_name": "operator", "relabel_configs": rules, "static_configs": [
-        {"targets": ["127.0.0.1:9464"],
-         "labels": {"pod": "hooklag-x2k4q", "__meta_kubernetes_pod_node_name": "node-a"}}]}]}
-    path = rig.write("prometheus.yml", yaml.dump(config))
+    labels = {"pod": "hooklag-x2k4q", "__meta_kubernetes_pod_node_name": "node-a"}
+    job = {"job_name": "operator", "relabel_configs": rules,
+           "static_configs": [{"targets": ["127.0.0.1:9464"], "labels": labels}]}
+    path = rig.write("prometheus.yml", yaml.dump({"scrape_configs": [job]}))
     [target] = json.loads(rig.run("promtool", "check", "service-discovery", "--timeout=2s", path,
                                   "operator").stdout)
     assert {name: value for name, value in target["labels"].items() if name[:2] != "__"} == {

@@ -83,8 +83,8 @@ class Site:
 
     def record(self, event_id):
         def find():
-            records = map(json.loads, self.hooklag("export", "--json", DATABASE).stdout.splitlines())
-            return [record for record in records if record["event_id"] == event_id]
+            lines = self.hooklag("export", "--json", DATABASE).stdout.splitlines()
+            return [record for record in map(json.loads, lines) if record["event_id"] == event_id]
         [record] = self.node.wait(find, f"the record of {event_id}")
         return record
 
