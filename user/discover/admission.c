@@ -9,7 +9,7 @@
 #include "discover/relays.h"
 #include "record/container.h"
 
-#define SEARCH_KEPT_US (5 * SECOND_US)
+#define SEARCH_KEPT_US SECOND_US
 
 /*
  * The last search for relays, which reads all of /proc. An engine starts a relay before the server
