@@ -1,6 +1,6 @@
 # The programs that hold a container's published port, for the long tests. Installing them would
 # start an engine, so they are only unpacked.
-RELAY_PACKAGES := docker.io podman passt rootlesskit slirp4netns libslirp0
+RELAY_PACKAGES := docker.io podman passt rootlesskit slirp4netns libslirp0 uidmap libsubid4
 
 test-long: $(BUILD)/tools/relays
 $(BUILD)/tools/relays:

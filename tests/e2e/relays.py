@@ -2,11 +2,14 @@
 import json
 import os
 import subprocess
+import sysconfig
 
 from harness.files import ROOT
 
 RELAY = ROOT / "tests/receivers/relay.py"
 REAL = ROOT / "build/tools/relays"
+REAL_ENV = {"PATH": f"{os.environ['PATH']}:{REAL}/usr/bin",
+            "LD_LIBRARY_PATH": REAL / "usr/lib" / sysconfig.get_config_var("MULTIARCH")}
 
 
 def real(path):
@@ -51,9 +54,12 @@ def conmon(rig, node, port, box):
 def real_pasta(rig, node, port, box):
     # It wants a route of the host's to copy.
     rig.run("ip", "route", "replace", "default", "via", box.ip)
-    return rig.spawn(real("usr/bin/pasta"), "--foreground", "--runas", "0", "-4", "-I", "tap0",
-                     "-t", f"{port}-{port}:{node.port}-{node.port}", "-u", "none", "-T", "none",
-                     "-U", "none", "--netns", box.netns).wait_listening(port)
+    # Podman gives it a file on which the namespace is mounted.
+    named = rig.write(f"netns-{box.id}", "")
+    return rig.spawn("unshare", "--mount", "sh", "-c", 'mount --bind "$0" "$1"; shift; exec "$@"',
+                     box.netns, named, real("usr/bin/pasta"), "--foreground", "--runas", "0", "-4",
+                     "-I", "tap0", "-t", f"{port}-{port}:{node.port}-{node.port}", "-u", "none",
+                     "-T", "none", "-U", "none", "--netns", named).wait_listening(port)
 
 
 def real_rootlessport(rig, node, port, box):
@@ -62,5 +68,6 @@ def real_rootlessport(rig, node, port, box):
                       "protocol": "tcp"}],
         "NetNSPath": box.netns, "ExitFD": 3, "ReadyFD": 4, "TmpDir": str(rig.dir)}))
     relay = rig.spawn("sh", "-c", 'exec "$0" 3<&0 4>/dev/null <"$1"',
-                      real("usr/lib/podman/rootlessport"), config, stdin=subprocess.PIPE)
+                      real("usr/lib/podman/rootlessport"), config, stdin=subprocess.PIPE,
+                      env=REAL_ENV)
     return relay.wait_listening(port)

@@ -4,8 +4,10 @@ import pytest
 from doctor_answers import codes, doctor
 from harness import HOOKLAG, post
 from harness.node import claim_port
-from relays import (conmon, docker_proxy, dockerd, real, real_docker_proxy, real_pasta,
+from relays import (REAL_ENV, conmon, docker_proxy, dockerd, real, real_docker_proxy, real_pasta,
                     real_rootlessport, stand_in)
+
+WITH_SUBIDS = 'mount --bind "$0" /etc/subuid && mount --bind "$0" /etc/subgid && exec "$@"'
 
 
 @pytest.fixture
@@ -141,9 +143,11 @@ def test_rootless_docker(rig, node):
         nsenter --net --target $! sh -c 'ip address add 10.0.0.2/24 dev eth0; ip link set eth0 up'
         echo $! && exec {real("usr/sbin/docker-proxy")} -host-ip 127.0.0.1 -host-port 8080 \\
             -container-ip 10.0.0.2 -container-port {node.port} 3>/dev/null""")
-    engine = rig.spawn(real("usr/bin/rootlesskit"), "--net=slirp4netns", "--port-driver=builtin",
+    engine = rig.spawn("unshare", "--mount", "sh", "-c", WITH_SUBIDS,
+                       rig.write("subids", "root:100000:65536\n"),
+                       real("usr/bin/rootlesskit"), "--net=slirp4netns", "--port-driver=builtin",
                        "--disable-host-loopback", "--publish=0.0.0.0:8080:8080/tcp",
-                       f"--state-dir={rig.dir}/state", "sh", script)
+                       f"--state-dir={rig.dir}/state", "sh", script, env=REAL_ENV)
     engine.wait_until(lambda: engine.stdout and "ready" in engine.stderr, "the container")
     report = doctor(rig, "--port", 8080, prefix=node.prefix)
     assert [each["pids"] for each in report["processes"]] == [[int(engine.stdout)]]

@@ -145,11 +145,12 @@ def probed_files(tracer):
 def test_the_hosts_servers_are_not_probed_for_a_container_in_its_network(rig, node):
     web = node.docker("web")
     stacks.php_fpm(rig, 9000)
-    rig.nginx("proxy_pass http://$arg_to;", listen=node.port,
-              prefix=["sh", "-c", IN_CGROUP, web.cgroup])
+    nginx = rig.nginx("proxy_pass http://$arg_to;", listen=node.port,
+                      prefix=["sh", "-c", IN_CGROUP, web.cgroup])
     for flags, is_found in (["--container", "web"], False), (["--netns", "any"], True):
         report = doctor(rig, *flags, "--port", node.port, prefix=node.prefix)
         assert any("php" in each["name"] for each in report["processes"]) == is_found
+    nginx.close()
 
 
 @pytest.mark.long

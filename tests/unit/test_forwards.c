@@ -1,7 +1,11 @@
+#include <fcntl.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include <cmocka.h>
 
@@ -20,9 +24,26 @@ static uint16_t of_docker_proxy(char *text, uint16_t port)
 	return forwards_of_docker_proxy(text, port, &address);
 }
 
+/* The text is the container's only file, under a data root that a flag gives. */
 static uint16_t of_docker_file(char *text, uint16_t port)
 {
-	return forwards_of_docker_file(text, port);
+	char folder[] = "/tmp/hooklag-forwards-XXXXXX", words[] = "dockerd --data-root=/ -H fd://";
+	int root = open(mkdtemp(folder), O_PATH);
+
+	mkdirat(root, "containers", 0700);
+
+	int fd = openat(root, "containers/config.v2.json", O_WRONLY | O_CREAT, 0600);
+
+	dprintf(fd, "%s", text);
+	close(fd);
+
+	uint16_t found = forwards_of_dockerd(words, root, ".", port);
+
+	unlinkat(root, "containers/config.v2.json", 0);
+	unlinkat(root, "containers", AT_REMOVEDIR);
+	close(root);
+	rmdir(folder);
+	return found;
 }
 
 /* Each text is also read cut at every length, in a buffer of that size, for the sanitizer. */
@@ -85,9 +106,11 @@ static void dockers_files_bind_tcp_ports(void **state)
 	static const struct forward cases[] = {
 		{"{\"PortBindings\":{\"53/udp\":[{\"HostIp\":\"\",\"HostPort\":\"8080\"}],\"443/tcp\":[{\"HostPort\":\"8443\"}],\"80/tcp\":[{\"HostPort\":\"81\"},{\"HostIp\":\"::\",\"HostPort\":\"8080\"}]}}",
 		 80},
-		{"{\"ExposedPorts\":{\"80/tcp\":{}},\"Labels\":{\"HostPort\":\"8080\"}}", 0},
-		{"{\"80/tcp\":[{\"HostIp\":\"8080\",\"HostPort\":\"8080-8090\"}]}", 0},
-		{"{\"80/tcp\":null,\"8080/tcp\":[]}", 0},
+		{"{\"NetworkSettings\":{\"Ports\":{\"81/tcp\":[{\"HostPort\":\"8080\"}]}}}", 81},
+		{"{\"Config\":{\"Labels\":{\"80/tcp/HostPort\":\"8080\"}}}", 0},
+		{"{\"PortBindings\":{\"80/udp\":[{\"HostPort\":\"8080\"}]}}", 0},
+		{"{\"PortBindings\":{\"80/tcp\":[{\"HostPort\":\"8080-8090\"}],\"8080/tcp\":null}}",
+		 0},
 	};
 
 	(void)state;

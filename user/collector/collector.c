@@ -28,8 +28,7 @@
 #define ERROR_SIZE 1024
 
 struct collector {
-	const struct collector_settings *settings;
-	struct target target; /* that of the settings, once it is resolved */
+	struct collector_settings *settings; /* a copy, whose target is resolved in place */
 	complaint *complain;
 	struct sandbox_user user;
 	struct backoff backoff;
@@ -110,10 +109,9 @@ static void tell_of_relay(void *collector, bool is_followed, const char *text)
 
 static bool resolve(struct collector *collector)
 {
-	struct target *target = &collector->target;
+	struct target *target = &collector->settings->target;
 	char error[ERROR_SIZE];
 
-	*target = collector->settings->target;
 	/* Without privilege no container can be seen, which would hide the real cause. */
 	if ((target->any_netns && requirements_check(error, sizeof(error))) ||
 	    resolve_target(target, tell_of_relay, collector, error, sizeof(error)))
@@ -131,7 +129,7 @@ static bool claim_database(struct collector *collector)
 	if (!settings->db)
 		return true;
 	if (requirements_check(error, sizeof(error)) ||
-	    survey_run(&collector->target, &survey, error, sizeof(error)))
+	    survey_run(&collector->settings->target, &survey, error, sizeof(error)))
 		return FAIL(collector, "%s", error);
 
 	struct claim claim = claims_of(&survey);
@@ -146,8 +144,8 @@ static bool attach(struct collector *collector)
 {
 	char error[ERROR_SIZE];
 
-	collector->is_attached =
-		!attach_start(&collector->target, &collector->attachment, error, sizeof(error));
+	collector->is_attached = !attach_start(&collector->settings->target, &collector->attachment,
+					       error, sizeof(error));
 	return collector->is_attached || FAIL(collector, "%s", error);
 }
 
@@ -295,7 +293,8 @@ bool collector_run(const struct collector_settings *settings, complaint *complai
 		open_loop,
 		trace,
 	};
-	struct collector collector = {.settings = settings, .complain = complain};
+	struct collector_settings copy = *settings;
+	struct collector collector = {.settings = &copy, .complain = complain};
 	bool ok = true;
 
 	collector.console = console_open(&collector.signals, complain);

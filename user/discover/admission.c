@@ -110,6 +110,21 @@ bool admission_allows(const struct target *target, pid_t pid)
 	return admission_allows_port(target, pid, 0);
 }
 
+/* Where some ports count only behind a relay, it matters which ones the namespace has open. */
+static bool allows_open_port(const struct target *target, const struct container *container,
+			     const struct process *process)
+{
+	struct netns netns = {0};
+	bool is_allowed = false;
+
+	netns.diag = sockets_open_process(process->pid, &netns.inode);
+	netns_read_listeners(&netns);
+	for (size_t i = 0; i < netns.listener_count && !is_allowed; i++)
+		is_allowed = allows(target, container, process, netns.listeners[i].local.port);
+	netns_close(&netns);
+	return is_allowed;
+}
+
 bool admission_allows_known(const struct target *target, const struct container *container,
 			    const char *process_name, uint32_t netns_inode, pid_t pid)
 {
@@ -124,6 +139,8 @@ bool admission_allows_known(const struct target *target, const struct container 
 		process_table_free(&table);
 	}
 	snprintf(process.name, sizeof(process.name), "%s", process_name);
+	if (target->inner_port_count && target->inner_port_count < target->port_count)
+		return allows_open_port(target, container, &process);
 	return allows(target, container, &process, 0);
 }
 

@@ -1,11 +1,14 @@
 #include "discover/forwards.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
 
-#include "base/memory.h"
+#include "base/array.h"
+#include "discover/container_files.h"
+
+#define DATA_ROOT_SIZE 1024
 
 /* Reads a port, and moves `text` past it. 0 if there is none. */
 static uint16_t take_port(char **text)
@@ -72,45 +75,55 @@ uint16_t forwards_of_pasta(char *words, uint16_t port)
 	return inner_port ? inner_port : port;
 }
 
-/* Both files have a map such as {"80/tcp": [{"HostIp": "", "HostPort": "8080"}]}. */
-struct bindings {
-	uint16_t port, key_port, inner_port;
-	bool is_at_host_port;
+struct binding {
+	uint16_t port, inner_port;
 };
 
-static int on_key(void *context, const unsigned char *text, size_t length)
+/* Both files have a map such as {"80/tcp": [{"HostIp": "", "HostPort": "8080"}]}. */
+static void visit_binding(void *context, const char *keys, const char *value, size_t length)
 {
-	struct bindings *bindings = context;
-	char key[16], *rest = key;
+	static const char *const maps[] = {"/PortBindings/", "/NetworkSettings/Ports/"};
+	struct binding *binding = context;
+	char wanted[8];
 
-	snprintf(key, sizeof(key), "%.*s", (int)length, text);
+	if ((size_t)snprintf(wanted, sizeof(wanted), "%u", binding->port) != length ||
+	    memcmp(value, wanted, length) != 0)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(maps); i++) {
+		if (strncmp(keys, maps[i], strlen(maps[i])) != 0)
+			continue;
 
-	uint16_t port = take_port(&rest);
+		char *rest = (char *)keys + strlen(maps[i]);
+		uint16_t port = take_port(&rest);
 
-	bindings->is_at_host_port = !strcmp(key, "HostPort");
-	if (!bindings->is_at_host_port && strcmp(key, "HostIp") != 0)
-		bindings->key_port = strcmp(rest, "/tcp") ? 0 : port;
-	return true;
+		if (!strcmp(rest, "/tcp/HostPort"))
+			binding->inner_port = port;
+	}
 }
 
-static int on_string(void *context, const unsigned char *text, size_t length)
+static void visit_daemon(void *data_root, const char *keys, const char *value, size_t length)
 {
-	struct bindings *bindings = context;
-	char value[16], *rest = value;
-
-	snprintf(value, sizeof(value), "%.*s", (int)length, text);
-	if (bindings->is_at_host_port && take_port(&rest) == bindings->port && !*rest)
-		bindings->inner_port = bindings->key_port;
-	return !bindings->inner_port;
+	if (!strcmp(keys, "/data-root"))
+		snprintf(data_root, DATA_ROOT_SIZE, "%.*s", (int)length, value);
 }
 
-uint16_t forwards_of_docker_file(const char *json, uint16_t port)
+/* The first file is written before the container starts. Only the second has ports that Docker
+ * chose. */
+uint16_t forwards_of_dockerd(char *words, int root, const char *container_id, uint16_t port)
 {
-	static const yajl_callbacks callbacks = {.yajl_string = on_string, .yajl_map_key = on_key};
-	struct bindings bindings = {.port = port};
-	yajl_handle parser = memory_checked(yajl_alloc(&callbacks, NULL, &bindings));
+	static const char *const names[] = {"hostconfig.json", "config.v2.json"};
+	char data_root[DATA_ROOT_SIZE] = "/var/lib/docker", path[PATH_MAX];
+	struct binding binding = {.port = port};
+	const char *flag = "";
 
-	yajl_parse(parser, (const unsigned char *)json, strlen(json));
-	yajl_free(parser);
-	return bindings.inner_port;
+	container_read_json(root, "/etc/docker/daemon.json", visit_daemon, data_root);
+	for (char *word; (word = strsep(&words, " =")); flag = word)
+		if (!strcmp(flag, "--data-root"))
+			snprintf(data_root, sizeof(data_root), "%s", word);
+	for (size_t i = 0; i < ARRAY_SIZE(names) && !binding.inner_port; i++) {
+		snprintf(path, sizeof(path), "%s/containers/%s/%s", data_root, container_id,
+			 names[i]);
+		container_read_json(root, path, visit_binding, &binding);
+	}
+	return binding.inner_port;
 }

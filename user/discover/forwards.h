@@ -9,6 +9,5 @@
 /* `words` is a command line, with spaces between its words. It is cut up. */
 uint16_t forwards_of_docker_proxy(char *words, uint16_t port, struct in6_addr *address);
 uint16_t forwards_of_pasta(char *words, uint16_t port);
-
-/* `json` is a container's hostconfig.json or config.v2.json. */
-uint16_t forwards_of_docker_file(const char *json, uint16_t port);
+/* This one reads the container's files too, below the folder `root`. */
+uint16_t forwards_of_dockerd(char *words, int root, const char *container_id, uint16_t port);

@@ -51,20 +51,19 @@ static void look_inside(struct walk *walk, struct lead *lead)
 static struct lead lead_of(struct walk *walk, const struct relay *relay)
 {
 	struct lead lead = {.relay = relay, .inner_port = relay->inner_port};
-	uint32_t asked = 0;
 
 	for (size_t i = 0; i < walk->table.count && !lead.server; i++) {
 		const struct process *process = &walk->table.processes[i];
-		/* Only dockerd's answer depends on more of a process than its namespace. */
-		bool is_new = process->netns_inode != asked || relay->kind == RELAY_DOCKERD;
+		const struct process *parent = process_find(&walk->table, process->parent);
 
-		asked = process->netns_inode;
-		if (is_new && relay_leads_to(relay, process, &lead.inner_port))
+		/* Each container has a first process, whose parent is outside it. */
+		if ((!parent || parent->netns_inode != process->netns_inode) &&
+		    relay_leads_to(relay, process, &lead.inner_port))
 			lead.server = process;
 	}
 	if (lead.server)
 		look_inside(walk, &lead);
-	else if (relay->kind != RELAY_DOCKER_PROXY)
+	else if (relay->kind != RELAY_DOCKER_PROXY) /* passt, for one, leads to a virtual machine */
 		lead.inner_port = 0;
 	return lead;
 }

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "discover/config.h"
@@ -149,27 +150,24 @@ struct relays relays_find(struct walk *walk, uint32_t netns_inode, const uint16_
 	return relays;
 }
 
-/* The first file is written before the container starts. Only the second has ports that Docker
- * chose. */
 static uint16_t ask_docker_files(const struct relay *relay, const struct process *process)
 {
-	static const char *const names[] = {"hostconfig.json", "config.v2.json"};
 	struct container container;
 	uint16_t inner_port = 0;
+	char path[64];
 
 	if (!container_of(process->pid, &container))
 		return 0;
-	for (size_t i = 0; i < ARRAY_SIZE(names) && !inner_port; i++) {
-		char path[PATH_MAX];
+	snprintf(path, sizeof(path), "/proc/%d/root", relay->pid);
 
-		snprintf(path, sizeof(path), "/var/lib/docker/containers/%s/%s", container.id,
-			 names[i]);
+	int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	char *words = config_command_line(relay->pid);
 
-		char *json = config_load(relay->pid, path);
-
-		inner_port = json ? forwards_of_docker_file(json, relay->port) : 0;
-		free(json);
+	if (root >= 0) {
+		inner_port = forwards_of_dockerd(words, root, container.id, relay->port);
+		close(root);
 	}
+	free(words);
 	return inner_port;
 }
 
