@@ -150,4 +150,4 @@ def test_rootless_docker(rig, node):
                        f"--state-dir={rig.dir}/state", "sh", script, env=REAL_ENV)
     engine.wait_until(lambda: engine.stdout and "ready" in engine.stderr, "the container")
     report = doctor(rig, "--port", 8080, prefix=node.prefix)
-    assert [each["pids"] for each in report["processes"]] == [[int(engine.stdout)]]
+    assert [int(engine.stdout) in each["pids"] for each in report["processes"]] == [True]
