@@ -96,3 +96,11 @@ def test_a_containers_name_stays_text(tmp_path):
         assert "<script>x" in shown and "\x1b" not in shown
     page = hooklag("report", "--html", "-", path).stdout
     assert "&#60;script&#62;x" in page and "<script>" not in page
+
+
+def test_the_pages_verdict_names_a_slow_replica(tmp_path):
+    path = save(tmp_path / "a.jsonl", traced(0, 120, *(
+        direct(i, docker(f"shop-app-{i % 3}") | {"container_id": str(i % 3) * 64},
+               handler_ms=20 if i % 3 else 900) for i in range(90))))
+    assert "instance_slow</code> in shop-app-0 on web-1</h1>" in hooklag(
+        "report", "--html", "-", path).stdout

@@ -55,12 +55,14 @@ static void print_advice(FILE *out, const char *advice)
 static void print_finding(FILE *out, const struct finding *finding, const char *means,
 			  bool is_verdict)
 {
+	char place[FINDING_PLACE_SIZE];
+
 	fprintf(out, "%s<code class=\"%s\">%s</code>",
 		is_verdict ? "<h1>Verdict: " : "<h2>Also: ", tone_of(finding->cause),
 		cause_name(finding->cause));
-	if (*finding->host) {
-		fputs(" on ", out);
-		html_print_text(out, finding->host);
+	if (*finding_place(finding, place)) {
+		fputs(*finding->container.name ? " in " : " on ", out);
+		html_print_text(out, place);
 	}
 	fputs(is_verdict ? "</h1>\n<p><b>" : "</h2>\n<p><b>", out);
 
@@ -111,8 +113,7 @@ static void print_verdict(const struct html_page *page, const struct verdict *ve
 	}
 	for (size_t i = 1; i < verdict->finding_count; i++) {
 		fputs("<div class=\"finding\">", out);
-		print_finding(out, &verdict->findings[i], cause_meaning(verdict->findings[i].cause),
-			      false);
+		print_finding(out, &verdict->findings[i], verdict->findings[i].meaning, false);
 		fputs("</div>\n", out);
 	}
 	fputs("</section>\n", out);
