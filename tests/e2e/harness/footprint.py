@@ -1,4 +1,6 @@
 """What a running trace takes of the machine."""
+import contextlib
+import os
 import re
 from pathlib import Path
 
@@ -23,4 +25,8 @@ def megabytes(tracer, pages="Pss"):
 
 
 def descriptor_count(tracer):
-    return sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in family(tracer))
+    count = 0
+    for pid in family(tracer):
+        with contextlib.suppress(FileNotFoundError):
+            count += len(os.listdir(f"/proc/{pid}/fd"))
+    return count
