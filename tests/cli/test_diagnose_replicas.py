@@ -433,6 +433,25 @@ def test_a_shared_fault_during_a_rollout_is_not_the_new_versions():
     assert "version" not in finding["evidence"]
 
 
+@pytest.mark.parametrize("steps", [1, 4])
+def test_replicas_that_are_stopped_before_the_proxy_drops_them(steps):
+    old, new = pods(4), pods(4, revision="5b6c7d8f9")
+    records = []
+    for step in range(steps + 1):
+        def fault(replica, second):
+            is_down = step < steps and replica == old[step] and second % 30 >= 18
+            return {"tries": [refusal_by(replica)], "status": 502,
+                    "answered_by": "edge"} if is_down else {}
+        records += traffic(new[:step] + old[step:], 30, fault, proxied, start=30 * step)
+    verdict = diagnose(records)
+    if steps == 1:
+        assert_named(verdict, old[0], "upstream_failing")
+    else:
+        [finding] = verdict["findings"]
+        assert "48 were the last that 4 replicas" in finding["evidence"]
+        assert "preStop" in finding["next"]
+
+
 def test_a_restarted_container_is_another():
     before, after = (pod("pay-0", life=life) for life in (0, 1))
     others = [pod("pay-1"), pod("pay-2")]

@@ -103,7 +103,8 @@ bool cohorts_find(const struct fleet *fleet, const struct roster *roster, enum t
 	const struct replica *first = cohort->first;
 	struct census census = {.others_first_at = INT64_MAX};
 
-	if (!is_troubled(fleet, first, trouble) || !is_first(fleet, roster, trouble, cohort))
+	if (!is_troubled(fleet, first, trouble) || !is_first(fleet, roster, trouble, cohort) ||
+	    outliers_left_badly(roster, first, trouble))
 		return false;
 	for (size_t i = 0; i < roster->count; i++)
 		if (roster->slots[i]->workload.app == first->workload.app &&

@@ -8,6 +8,9 @@
 #define FALSE_OUTLIER_CHANCE 1e-3
 #define COLD_MAX_US (3 * MINUTE_US)
 #define WARM_CALLBACKS_MIN 5
+#define LEAVING_MAX_US MINUTE_US
+/* One replica that fails and is then removed has crashed. */
+#define LEAVERS_MIN 3
 /* A replica that was there all along would have missed this many of its turns. */
 #define ABSENT_TURNS 8
 
@@ -52,6 +55,31 @@ bool outliers_was_cold(const struct fleet *fleet, const struct replica *replica,
 	       (double)(standing->troubled - standing->opening) <= FINDING_SHARE * (double)later &&
 	       standing->elders.alike * 2 <= standing->elders.count &&
 	       outliers_is_new(fleet, replica);
+}
+
+static bool failed_at_the_end(const struct roster *roster, const struct replica *replica)
+{
+	const struct standing *standing = &replica->standings[TROUBLE_FAILED];
+	const struct episode *episode = &standing->worst;
+
+	return episode->troubled && replica->last_at - episode->first_at <= LEAVING_MAX_US &&
+	       standing->since < WARM_CALLBACKS_MIN &&
+	       episode->troubled * 3 >= standing->troubled * 2 &&
+	       replica->settled - episode->callbacks >= WARM_CALLBACKS_MIN &&
+	       outliers_has_left(roster, replica);
+}
+
+bool outliers_left_badly(const struct roster *roster, const struct replica *replica,
+			 enum trouble trouble)
+{
+	int leavers = 1;
+
+	if (trouble != TROUBLE_FAILED || !failed_at_the_end(roster, replica))
+		return false;
+	for (size_t i = 0; i < roster->count && leavers < LEAVERS_MIN; i++)
+		leavers += outliers_are_peers(replica, roster->slots[i]) &&
+			   failed_at_the_end(roster, roster->slots[i]);
+	return leavers == LEAVERS_MIN;
 }
 
 /* By the same shares as a host's symptom: of all its callbacks, or of ten minutes' worth. */
@@ -146,7 +174,7 @@ enum outlier outliers_judge(const struct fleet *fleet, const struct roster *rost
 
 	if (!are_better_off(episode->near, share) ||
 	    MAX(by_near, by_all) < log(app_callbacks(roster, replica) / FALSE_OUTLIER_CHANCE) ||
-	    goes_round(roster, replica, trouble))
+	    goes_round(roster, replica, trouble) || outliers_left_badly(roster, replica, trouble))
 		return OUTLIER_NONE;
 	return has_neighbours ? OUTLIER_SURE : OUTLIER_LONE;
 }

@@ -36,6 +36,10 @@ bool outliers_has_left(const struct roster *roster, const struct replica *replic
 bool outliers_was_cold(const struct fleet *fleet, const struct replica *replica,
 		       enum trouble trouble);
 
+/* Whether it failed only as it left, and so did others of its app, as in a careless rollout. */
+bool outliers_left_badly(const struct roster *roster, const struct replica *replica,
+			 enum trouble trouble);
+
 static inline bool outliers_are_peers(const struct replica *replica, const struct replica *other)
 {
 	return other && other != replica && other->workload.app == replica->workload.app;

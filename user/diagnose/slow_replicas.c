@@ -26,10 +26,10 @@ static void compare(const struct fleet *fleet, const struct suspect *suspect,
 		    fleet_noun(fleet));
 	if (suspect->trouble == TROUBLE_SLOW)
 		wording_add(finding->evidence,
-			    "in %s on average, and %" PRId64 " were nearly as slow.",
+			    "in %s on average, and %" PRId64 " of those came close to its times.",
 			    TEXT_DURATION((int64_t)(episode->peers_us / (double)count)), alike);
 	else
-		wording_add(finding->evidence, "and failed %" PRId64 ".", alike);
+		wording_add(finding->evidence, "and %" PRId64 " of those failed.", alike);
 }
 
 /* Whether the app has other revisions, and no other replica of this one. */

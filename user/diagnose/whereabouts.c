@@ -13,7 +13,7 @@
 /* And for a container to be worth naming among many. */
 #define NAMED_SHARE 0.1
 #define UNEVEN_RATIO 1.5
-/* And for cold starts or a version to account for the finding. */
+/* And for cold starts, a rollout or a version to account for the finding. */
 #define STORY_SHARE 0.67
 
 struct whereabouts {
@@ -23,7 +23,7 @@ struct whereabouts {
 		const struct replica *replica;
 		int64_t count;
 	} top[SHOWN];
-	int64_t cold, cold_replicas;
+	int64_t cold, cold_replicas, leaving, leavers;
 	const struct suspect *version;
 	int64_t in_version;
 };
@@ -77,6 +77,10 @@ static void add_replica(const struct suspects *suspects, const struct replica *r
 		if (outliers_was_cold(suspects->fleet, replica, trouble)) {
 			where->cold += MIN(counts[trouble], replica->standings[trouble].opening);
 			was_cold = true;
+		} else if (outliers_left_badly(&suspects->replicas->roster, replica, trouble)) {
+			where->leaving +=
+				MIN(counts[trouble], replica->standings[trouble].worst.troubled);
+			where->leavers++;
 		} else if (suspect && suspect_is(suspect, COHORT_VERSION) &&
 			   (!where->version || where->version == suspect)) {
 			where->version = suspect;
@@ -173,6 +177,17 @@ static bool tell_of_cold_starts(const struct whereabouts *where, char text[DIAGN
 	return true;
 }
 
+static bool tell_of_leavers(const struct whereabouts *where, char text[DIAGNOSIS_TEXT_SIZE])
+{
+	if (share_of(where, where->leaving) < STORY_SHARE)
+		return false;
+	wording_add(text,
+		    "That looks like a rollout: %" PRId64 " were the last that %" PRId64
+		    " replicas were sent before they went.",
+		    where->leaving, where->leavers);
+	return true;
+}
+
 static void tell_of_version(const struct suspect *suspect, struct finding *finding)
 {
 	const struct cohort *version = &suspect->cohort;
@@ -223,6 +238,10 @@ void whereabouts_of_finding(const struct conclusion *conclusion, const int64_t s
 		wording_add(
 			finding->next,
 			"Warm a new replica up before it takes callbacks, and have its readiness check wait for that.");
+	else if (tell_of_leavers(&where, finding->evidence))
+		wording_add(
+			finding->next,
+			"Have a replica go on serving until the balancer has dropped it, as a preStop hook with a short sleep does for a pod.");
 	else if (share_of(&where, where.in_version) >= STORY_SHARE)
 		tell_of_version(where.version, finding);
 	if (!is_of_the_receiver(finding->cause))
@@ -240,6 +259,7 @@ void whereabouts_of_symptom(const struct conclusion *conclusion, enum symptom sy
 
 	name_containers(&where, text);
 	tell_of_cold_starts(&where, text);
+	tell_of_leavers(&where, text);
 }
 
 void whereabouts_of_failovers(const struct conclusion *conclusion, int64_t failovers,

@@ -139,13 +139,13 @@ def limit_cpu(replicas, replica, setting):
 @incident("instance_slow", also=["handler_starved"], evidence=[PODS[1], "throttled"],
           delay_ms=2500, **ONE)
 def one_pod_is_throttled(scene):
-    """Go's handler needs 50 ms of CPU time, and one pod of three gets a tenth of a core."""
+    """Go's handler needs 90 ms of CPU time, and one pod of three gets a tenth of a core."""
     pods = Replicas(scene, PODS, go).trace_proxy()
     for pod in pods.all:
         is_limited = scene.faulty and pod is pods.all[1]
         limit_cpu(pods, pod, cgroup.A_TENTH_OF_A_CORE if is_limited else cgroup.FOUR_CORES)
     for _ in range(3 * ROUNDS):
-        scene.deliver_many(stripe, 1, 0.02, burn=50)
+        scene.deliver_many(stripe, 1, 0.02, burn=90)
 
 
 @incident("handler_blocked", never=["version", "cold start"], **NONE)
