@@ -419,6 +419,16 @@ def test_a_slow_new_version(old, new, steps, words):
     assert "looks the same" not in finding["evidence"]
 
 
+def test_only_a_newer_version_is_to_be_rolled_back():
+    old, new = pods(3), pods(3, revision="5b6c7d8f9")
+    for slow in old, new:
+        fault = in_those(slow, ms=800)
+        records = traffic(old, 60, fault) + traffic(new, 40, fault, start=20)
+        [finding] = diagnose(records)["findings"]
+        assert "version, the 3 replicas named " + slow[0]["pod"][:13] in finding["evidence"]
+        assert ("-n shop rollout undo deployment/pay`" in finding["next"]) == (slow is new)
+
+
 def test_a_new_version_that_never_ran_beside_the_old_may_be_innocent():
     new = pods(3, revision="5b6c7d8f9")
     [finding] = diagnose(traffic(pods(3)) + traffic(new, 30, in_those(new, ms=800),

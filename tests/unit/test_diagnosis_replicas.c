@@ -176,6 +176,50 @@ TEST(slow_callbacks_that_are_written_late)
 	}
 }
 
+static int64_t any_number(void)
+{
+	static const int64_t numbers[] = {NUMBER_NULL, NUMBER_NULL, -1, 0, MS, S, INT64_MAX};
+
+	return numbers[up_to(ARRAY_SIZE(numbers))];
+}
+
+static void any_container(struct container *container)
+{
+	if (up_to(4))
+		snprintf(container->name, sizeof(container->name), "%.*s-%d", (int)up_to(2), "a",
+			 (int)up_to(200));
+	if (*container->name && up_to(2))
+		memset(container->pod, up_to(2) ? '-' : '7', sizeof(container->pod) - 1);
+}
+
+TEST(records_that_make_no_sense_blame_no_replica)
+{
+	for (int i = 0; i < 5000; i++) {
+		good(up_to(2) ? "a" : "b", START + up_to(HOUR));
+		any_container(&c->container);
+		c->hop_count = up_to(RECORD_HOPS_MAX + 1);
+		for (struct hop *hop = c->hops; hop < c->hops + c->hop_count; hop++) {
+			hop_init(hop);
+			hop->role = up_to(ROLE_COUNT);
+			hop->result = up_to(HOP_RESULT_COUNT);
+			hop->read_at = any_number();
+			hop->replied_at = any_number();
+			SET(hop->address, up_to(2) ? "10.0.0.1:80" : "");
+			SET(hop->on_host, up_to(4) ? "" : "c");
+			any_container(&hop->container);
+		}
+		c->segment_us[up_to(SEGMENT_COUNT)] = any_number();
+		c->segments_behind = up_to(1 << SEGMENT_COUNT);
+		c->total_us = any_number();
+		if (!up_to(4))
+			fail_with(502, ANSWERED_BY_EDGE);
+		add();
+	}
+	assert_says(causes(), "upstream_failing");
+	for (size_t i = 0; i < verdict.finding_count; i++)
+		assert_string_equal(verdict.findings[i].container.name, "");
+}
+
 TEST(concluding_changes_nothing)
 {
 	for (int i = 0; i < 90; i++) {
@@ -198,6 +242,7 @@ int main(void)
 		CASE(thousands_of_replicas_take_bounded_memory_and_hide_no_slow_one),
 		CASE(more_replicas_at_once_than_there_is_room_for),
 		CASE(slow_callbacks_that_are_written_late),
+		CASE(records_that_make_no_sense_blame_no_replica),
 		CASE(concluding_changes_nothing),
 	};
 

@@ -89,13 +89,15 @@ void container_advice_replace(char next[DIAGNOSIS_TEXT_SIZE], const struct conta
 			    NAME(container));
 }
 
-void container_advice_compare(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container)
+void container_advice_roll_back(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container)
 {
-	wording_add(next, "Compare the two versions' images, settings and limits.");
-	if (*container->pod)
-		wording_add(next,
-			    "`kubectl -n %s rollout undo` takes a workload back to its last one.",
-			    NAMESPACE(container));
+	int length = workload_of(container).deployment_length;
+
+	if (length && is_plain(container->pod))
+		wording_add(
+			next,
+			"`kubectl -n %s rollout undo deployment/%.*s` goes back to its previous version.",
+			NAMESPACE(container), length, container->pod);
 }
 
 void container_advice_cordon(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container)

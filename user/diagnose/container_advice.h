@@ -11,6 +11,6 @@
 void container_advice_look(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container,
 			   enum cause cause, const int64_t signs[SIGN_COUNT], bool was_replaced);
 void container_advice_replace(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container);
-void container_advice_compare(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container);
+void container_advice_roll_back(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container);
 /* For the node that it runs on. */
 void container_advice_cordon(char next[DIAGNOSIS_TEXT_SIZE], const struct container *container);

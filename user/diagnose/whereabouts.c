@@ -214,7 +214,9 @@ static void tell_of_version(const struct suspect *suspect, struct finding *findi
 		wording_add(
 			finding->evidence,
 			"Those were hardly seen at the same time, so a shared fault that began then looks the same.");
-	container_advice_compare(finding->next, &first->container);
+	wording_add(finding->next, "Compare the two versions' images, settings and limits.");
+	if (version->is_newer)
+		container_advice_roll_back(finding->next, &first->container);
 }
 
 /* The others are outside the receiver, so no container's log would help. */

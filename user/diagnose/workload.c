@@ -112,9 +112,9 @@ struct workload workload_of(const struct container *container)
 	size_t revision = is_pod ? trim_pod(name) : trim_container(name), stem = revision;
 	struct part last = last_part(name, stem);
 	uint64_t seed = hash_text(container->pod_namespace, strlen(container->pod_namespace), 0);
+	size_t deployment = is_pod && is_hash(last) ? last.rest : 0;
 
-	if (is_pod && last.rest && is_hash(last))
-		stem = last.rest;
+	stem = deployment ?: stem;
 	last = last_part(name, stem);
 	if (last.rest && is_version(last))
 		stem = last.rest;
@@ -123,5 +123,6 @@ struct workload workload_of(const struct container *container)
 	return (struct workload){
 		.app = (uint32_t)hash_text(name, stem, seed) | 1,
 		.revision = stem < revision ? (uint32_t)hash_text(name, revision, seed) | 1 : 0,
+		.deployment_length = (uint8_t)deployment,
 		.revision_length = (uint8_t)revision};
 }

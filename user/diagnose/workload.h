@@ -10,7 +10,8 @@ struct workload {
 	uint32_t revision; /* the same for those of one version; 0 where the name shows none */
 	/* Of the pod's name, or else the container's: how much of it its revision's names share. */
 	uint8_t revision_length;
-	bool is_nameless; /* all such containers pass for one app */
+	uint8_t deployment_length; /* and how much is its Deployment's name; 0 if it shows none */
+	bool is_nameless;	   /* all such containers pass for one app */
 };
 
 struct workload workload_of(const struct container *container);

@@ -1,5 +1,6 @@
 """An app runs as three containers on one node. One of them has the fault, or none does alone."""
 import itertools
+import time
 
 from harness import cgroup
 from harness.node import Node
@@ -78,7 +79,7 @@ class Replicas:
 
 
 @incident("instance_slow", also=["handler_blocked"], evidence=[f"shop/{PODS[1]}"],
-          advice=[f"kubectl -n shop delete pod {PODS[1]}"], delay_ms=800, **ONE)
+          advice=[f"kubectl -n shop delete pod {PODS[1]}"], delay_ms=800, quick=True, **ONE)
 def one_pod_behind_nginx_is_slow(scene):
     """nginx is traced, and gunicorn takes 800 ms in one pod of three."""
     pods = Replicas(scene, PODS).trace_proxy()
@@ -124,6 +125,36 @@ def one_container_is_paused(scene):
     scene.deliver_many(stripe, 4 * ROUNDS, 0.05)
 
 
+@incident("instance_slow", also=["app_paused", "app_queue"], evidence=[CONTAINERS[1]],
+          delay_ms=2500, **ONE)
+def one_container_on_the_port_is_frozen(scene):
+    """The app's port is traced, and one container of three is frozen for two seconds."""
+    containers = Replicas(scene, CONTAINERS, go).trace_apps()
+    scene.deliver_many(stripe, 6, 0.05)
+    freezer = containers.all[1].cgroup / "cgroup.freeze"
+    freezer.write_text(scene.fault("1", "0"))
+    sending = scene.rig.background(scene.deliver_many, stripe, 4 * ROUNDS, 0.05)
+    time.sleep(2)
+    freezer.write_text("0")
+    sending.result()
+
+
+def sidecar(rig, replica, port):
+    """nginx in front of the shop. Where it is told to, it lets three requests a second through."""
+    rig.shop(prefix=replica.prefix, threads=sites.WORKERS)
+    return rig.nginx(listen=port, prefix=replica.prefix,
+                     location="limit_req zone=held burst=100; proxy_pass http://127.0.0.1:8080;",
+                     http="limit_req_zone $arg_held zone=held:1m rate=3r/s;")
+
+
+@incident("instance_slow", also=["proxy_holding"], evidence=[PODS[0], r"\(proxy\)"], delay_ms=3000,
+          **ONE)
+def one_pods_own_nginx_holds_callbacks(scene):
+    """Each pod has an nginx of its own behind the traced one. In one, a rate limit delays."""
+    pods = Replicas(scene, PODS, sidecar).trace_proxy()
+    pods.deliver_with_fault(pods.all[:1], held=1)
+
+
 def limit_cpu(replicas, replica, setting):
     group = replica.cgroup
     if cgroup.HAS_ONLY_V2:
@@ -139,13 +170,13 @@ def limit_cpu(replicas, replica, setting):
 @incident("instance_slow", also=["handler_starved"], evidence=[PODS[1], "throttled"],
           delay_ms=2500, **ONE)
 def one_pod_is_throttled(scene):
-    """Go's handler needs 90 ms of CPU time, and one pod of three gets a tenth of a core."""
-    pods = Replicas(scene, PODS, go).trace_proxy()
+    """gunicorn needs 60 ms of CPU time, and one pod of three gets a tenth of a core."""
+    pods = Replicas(scene, PODS).trace_proxy()
     for pod in pods.all:
         is_limited = scene.faulty and pod is pods.all[1]
         limit_cpu(pods, pod, cgroup.A_TENTH_OF_A_CORE if is_limited else cgroup.FOUR_CORES)
     for _ in range(3 * ROUNDS):
-        scene.deliver_many(stripe, 1, 0.02, burn=90)
+        scene.deliver_many(stripe, 1, 0.02, burn=60)
 
 
 @incident("handler_blocked", never=["version", "cold start"], **NONE)
@@ -166,7 +197,7 @@ def a_pod_comes_and_goes_in_a_bad_spell(scene):
     pods.deliver(lambda _: {})
 
 
-@incident("handler_blocked", evidence=["new version", "pay-56c4b77d9"], advice=["rollout undo"],
+@incident("handler_blocked", evidence=["new version", "pay-56c4b77d9"], advice=["deployment/pay`"],
           never=["looks the same"], delay_ms=800, required=True)
 def a_new_version_is_slow(scene):
     """Two pods of a new version join two of the old, and take 800 ms."""
