@@ -219,11 +219,15 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 	__u64 admitted = fresh.is_unix ? 0 : conn_admit(sk, fresh.is_old);
 
 	fresh.pending = admitted >> 32;
-	if (link && link->id != CALL_LINK_ID) {
-		struct conn *upstream = conn_of(link->sk);
+	struct conn *upstream = link ? conn_of(link->sk) : NULL;
 
+	if (link && upstream && upstream->id != link->id)
+		upstream = NULL;
+	if (upstream && server_was_refused(&upstream->pending))
+		link = NULL;
+	if (link && link->id != CALL_LINK_ID) {
 		fresh.pending = 0;
-		if (upstream && upstream->id == link->id) {
+		if (upstream) {
 			upstream->linked = true;
 			fresh.pending = upstream->pending;
 		}

@@ -1,7 +1,9 @@
 """What a running trace has attached, as the kernel shows it."""
 import contextlib
+import json
 import os
 import re
+import subprocess
 from pathlib import Path
 
 from harness.process import children_of
@@ -37,3 +39,13 @@ def bpf_objects(pids):
     """The programs, links and maps that these processes hold, as (kind, id)."""
     return {(kind, int(number)) for pid in pids for _, info in descriptors(pid)
             for kind, number in re.findall(r"(?m)^(prog|link|map)_id:\s+(\d+)", info)}
+
+
+def map_values(tracer, name):
+    """The values in one of the trace's BPF maps."""
+    def ask(verb, number):
+        return json.loads(subprocess.check_output(
+            ["/usr/sbin/bpftool", "--json", "map", verb, "id", str(number)]))
+    [found] = [number for kind, number in bpf_objects(tracer.children())
+               if kind == "map" and ask("show", number)["name"] == name]
+    return [each["formatted"]["value"] for each in ask("dump", found)]

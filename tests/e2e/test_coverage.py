@@ -19,9 +19,9 @@ SETTLE_S = 2.6  # for the shortest period of coverage, and the look that finds i
 class Gateway:
     """A trace with both outputs, and a log of what was sent to its port."""
 
-    def __init__(self, rig, *flags):
+    def __init__(self, rig, *flags, prefix=()):
         self.rig, self.db = rig, rig.dir / "callbacks.db"
-        self.tracer = rig.trace("--db", self.db, *flags)
+        self.tracer = rig.trace("--db", self.db, *flags, prefix=prefix)
         self.log, self.expected = [], {}
 
     def notice(self, event_id, state="not_covered"):

@@ -37,9 +37,18 @@ static void sweep_file(struct probed_file *file, struct process_table *table)
 	int64_t now_mono_ns = time_now_ns(CLOCK_MONOTONIC);
 	struct stat status;
 	bool can_start = !fstat(file->fd, &status) && status.st_nlink;
+	/* An overlay shows the file by its times, and a new link to it changes them. */
+	if (file->is_in_layer && can_start)
+		file->identity.status = status;
 
 	/* The user's probe may be in a worker that is seldom running. */
-	file->is_idle = !(file->is_current && can_start) && !is_in_use(file, table);
+	bool may_wait = file->is_current && can_start;
+
+	file->is_idle = (!may_wait || file->mount.namespace_inode) && !is_in_use(file, table);
+	if (file->is_idle && mounts_has_gone(&file->mount, table))
+		can_start = false;
+	else if (may_wait)
+		file->is_idle = false;
 	if (!file->is_idle)
 		file->needed_mono_ns = now_mono_ns;
 	else if (!can_start || now_mono_ns - file->needed_mono_ns >= LINGER_NS)
@@ -94,6 +103,7 @@ static void place(struct probed *probed, struct probed_file *file, bool always_g
 				  .always_guard = always_guard};
 
 	file_identify(file->fd, &file->identity);
+	file->identity.is_on_overlay |= file->is_in_layer;
 
 	bool is_settled = placing_run(&placing);
 
@@ -145,14 +155,25 @@ void probed_add(struct probed *probed, int fd, const char *path, unsigned purpos
 			purposes &= ~probed->barren[i].purposes;
 
 	struct probed_file *file = purposes ? free_slot(probed) : NULL;
-	int kept_fd = file ? kept_file_open(fd) : -1;
 
-	if (file && kept_fd < 0)
+	if (!file)
+		return;
+
+	int layer_fd =
+		user && probed->opens_layers ? mounts_open_in_layer(user->pid, fd, path) : -1;
+	int kept_fd = kept_file_open(layer_fd >= 0 ? layer_fd : fd);
+
+	if (layer_fd >= 0)
+		close(layer_fd);
+	if (kept_fd < 0) {
 		fprintf(stderr, "hooklag: cannot keep %s open (%s), so it is not probed\n",
 			TEXT_SAFE(path), strerror(-kept_fd));
-	if (kept_fd < 0)
 		return;
-	*file = (struct probed_file){.purposes = purposes, .fd = kept_fd};
+	}
+	*file = (struct probed_file){
+		.purposes = purposes, .fd = kept_fd, .is_in_layer = layer_fd >= 0};
+	if (user)
+		file->mount = mounts_trace(user->pid, kept_fd);
 	snprintf(file->path, sizeof(file->path), "%s", path);
 	note_need(probed, file, user);
 	place(probed, file, false);

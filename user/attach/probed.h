@@ -9,6 +9,7 @@
 
 #include "attach/file_users.h"
 #include "attach/placing.h"
+#include "discover/mounts.h"
 
 #define PROBED_FILES_MAX 96 /* each takes a fanotify group, of which a user has 128 */
 #define PROBED_BARREN_MAX 256
@@ -20,21 +21,28 @@ struct probed_file {
 	int fd;
 	char path[PATH_MAX];
 	struct file_identity identity;
+	struct mount_trace mount;
 	struct guard guard; /* none while it waits for another try */
 	struct file_users users;
 	int64_t needed_mono_ns;
-	bool had_probes; /* a process that is running it may have fired a probe */
-	bool shows_role; /* its probes for FOR_ROLE are in place */
-	bool is_idle;	 /* at the last sweep, no process used it */
-	bool is_current; /* the latest file that one of the user's probes has named */
+	bool is_in_layer; /* `fd` is of the file in an image's layer, below an overlay */
+	bool had_probes;  /* a process that is running it may have fired a probe */
+	bool shows_role;  /* its probes for FOR_ROLE are in place */
+	bool is_idle;	  /* at the last sweep, no process used it */
+	bool is_current;  /* the latest file that one of the user's probes has named */
 };
 
-/* The owner sets the first three members, and zeroes the rest. */
+/* The owner sets the first four members, and zeroes the rest. */
 struct probed {
 	struct hooklag_bpf *bpf;
 	struct kernel_shared *shared;
 	const struct probe_spec *specs; /* by enum target_probe */
-	char tls_file[64];		/* the name of the first file whose TLS is read, or "" */
+	/*
+	 * An open file keeps its mount alive. So a file that containers share, and that must
+	 * outlast the first of them, is opened in its layer.
+	 */
+	bool opens_layers;
+	char tls_file[64]; /* the name of the first file whose TLS is read, or "" */
 	bool told_of_limit;
 	struct probed_file files[PROBED_FILES_MAX];
 	/* The latest files in which there was nothing to probe, so that they are not read again. */

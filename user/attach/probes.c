@@ -7,14 +7,21 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "discover/admission.h"
+#include "discover/container.h"
 #include "discover/nearby.h"
 #include "discover/probe_file.h"
 #include "discover/process_files.h"
 #include "discover/survey.h"
 #include "elf/elf.h"
 
+/* Workers in containers are looked for at every so many calls of probes_tend. */
+#define WORKER_SEARCH_EVERY 3
+
 struct probes {
 	struct probed probed;
+	const struct target *target;
+	unsigned tendings;
 	/* The user's probes, by enum target_probe. */
 	struct probe_spec specs[TARGET_PROBE_COUNT];
 	bool is_given[TARGET_PROBE_COUNT];
@@ -46,7 +53,8 @@ static bool cover_built_in(struct probes *probes, const struct survey_process *p
 }
 
 /* Puts one of the user's probes in the file, and closes `fd`, which may be -errno. */
-static void cover_users(struct probes *probes, enum target_probe kind, int fd)
+static void cover_users(struct probes *probes, enum target_probe kind, int fd,
+			const struct survey_process *user)
 {
 	char link[FILE_LINK_SIZE], path[PATH_MAX] = "";
 
@@ -55,20 +63,27 @@ static void cover_users(struct probes *probes, enum target_probe kind, int fd)
 	/* Processes map a file under its real name, and the user may have named a link to it. */
 	if (readlink(file_link(fd, link), path, sizeof(path) - 1) > 0)
 		file_cut_deleted(path);
-	probed_add(&probes->probed, fd, path, FOR_USER << kind, NULL);
+	probed_add(&probes->probed, fd, path, FOR_USER << kind, user);
 	close(fd);
 }
 
-static int find_user(struct probe_spec *spec, const char *text, const struct survey *survey,
-		     char *error, size_t error_size)
+/* `found_fd` stays negative where a later container may bring the file. */
+static bool find_user(struct probe_spec *spec, const char *text, const struct survey *survey,
+		      int *found_fd, char *error, size_t error_size)
 {
 	struct sites sites;
 
 	if (probe_spec_parse(text, spec, error, error_size))
-		return -1;
+		return false;
 
-	int fd = probe_file_open(survey, spec->file);
+	int fd = *found_fd = probe_file_open(survey, spec->file);
 
+	if (fd < 0 && !survey->netns_inode) {
+		fprintf(stderr,
+			"hooklag: no server has %s yet; it will be looked for in each that starts\n",
+			spec->file);
+		return true;
+	}
 	if (fd < 0) {
 		snprintf(error, error_size,
 			 "cannot open %s (%s); give the path of the program or library that holds "
@@ -76,9 +91,9 @@ static int find_user(struct probe_spec *spec, const char *text, const struct sur
 			 spec->file, strerror(-fd));
 	} else if (elf_find_named(fd, spec, &sites, error, error_size)) {
 		close(fd);
-		return -1;
+		return false;
 	}
-	return fd;
+	return fd >= 0;
 }
 
 struct probes *probes_find(const struct target *target, const struct survey *survey, char *error,
@@ -88,12 +103,10 @@ struct probes *probes_find(const struct target *target, const struct survey *sur
 
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++) {
 		probes->is_given[kind] = target->probes[kind];
-		probes->found_fds[kind] =
-			probes->is_given[kind]
-				? find_user(&probes->specs[kind], target->probes[kind], survey,
-					    error, error_size)
-				: -1;
-		if (probes->is_given[kind] && probes->found_fds[kind] < 0) {
+		probes->found_fds[kind] = -1;
+		if (probes->is_given[kind] &&
+		    !find_user(&probes->specs[kind], target->probes[kind], survey,
+			       &probes->found_fds[kind], error, error_size)) {
 			free(probes);
 			return NULL;
 		}
@@ -119,15 +132,61 @@ static bool is_at(int fd, const char *path)
 	       open_file.st_ino == named.st_ino;
 }
 
+static void cover_users_of(struct probes *probes, const struct survey_process *process)
+{
+	struct survey_process only = *process;
+	struct survey survey = {.target = probes->target, .processes = &only, .process_count = 1};
+
+	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
+		if (probes->is_given[kind])
+			cover_users(probes, kind,
+				    probe_file_open(&survey, probes->specs[kind].file), process);
+}
+
+static void cover_if_worker(struct probes *probes, const struct process *process)
+{
+	struct survey_process worker = {.pid = process->pid};
+	char link[64], path[PATH_MAX];
+	struct container container;
+
+	if (process_files_program(process->pid, link, path))
+		return;
+	memcpy(worker.name, process->name, sizeof(worker.name));
+	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
+		if (probes->is_given[kind] && !strcmp(path, probes->specs[kind].file) &&
+		    container_of(process->pid, &container) &&
+		    admission_selects(probes->target, &container))
+			cover_users(probes, kind, file_open(link), &worker);
+}
+
+/* A queue worker in a container of its own is off the traced path, so no notice tells of it. */
+static void cover_workers(struct probes *probes)
+{
+	struct process_table table = {0};
+
+	if (probes->target->any_netns &&
+	    (probes->is_given[TARGET_DONE] || probes->is_given[TARGET_VISIBLE]))
+		process_table_read(&table);
+	for (size_t i = 0; i < table.count; i++)
+		cover_if_worker(probes, &table.processes[i]);
+	process_table_free(&table);
+}
+
 void probes_attach(struct probes *probes, struct hooklag_bpf *bpf, struct kernel_shared *shared,
 		   const struct target *target, const struct survey *survey)
 {
 	probes->probed.bpf = bpf;
 	probes->probed.shared = shared;
 	probes->probed.specs = probes->specs;
+	probes->probed.opens_layers = target->any_netns;
+	probes->target = target;
+	/* Containers of two images have two files at one path. */
+	for (size_t i = 0; target->any_netns && i < survey->process_count; i++)
+		cover_users_of(probes, &survey->processes[i]);
+	cover_workers(probes);
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++) {
 		probes->is_at_path[kind] = is_at(probes->found_fds[kind], probes->specs[kind].file);
-		cover_users(probes, kind, probes->found_fds[kind]);
+		cover_users(probes, kind, probes->found_fds[kind], NULL);
 	}
 	for (size_t i = 0; i < survey->process_count; i++)
 		cover_built_in(probes, &survey->processes[i]);
@@ -137,16 +196,10 @@ void probes_attach(struct probes *probes, struct hooklag_bpf *bpf, struct kernel
 
 bool probes_follow(struct probes *probes, const struct survey_process *process)
 {
-	struct survey_process only = *process;
-	struct survey survey = {.processes = &only, .process_count = 1};
-
 	if (!cover_built_in(probes, process))
 		return false;
 	/* A deploy puts a new file at the probe's path. */
-	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
-		if (probes->is_given[kind])
-			cover_users(probes, kind,
-				    probe_file_open(&survey, probes->specs[kind].file));
+	cover_users_of(probes, process);
 	return true;
 }
 
@@ -172,7 +225,9 @@ void probes_tend(struct probes *probes)
 	for (int kind = 0; kind < TARGET_PROBE_COUNT; kind++)
 		if (probes->is_at_path[kind])
 			cover_users(probes, kind,
-				    open(probes->specs[kind].file, O_PATH | O_CLOEXEC));
+				    open(probes->specs[kind].file, O_PATH | O_CLOEXEC), NULL);
+	if (++probes->tendings % WORKER_SEARCH_EVERY == 0)
+		cover_workers(probes);
 }
 
 void probes_remove(struct probes *probes)

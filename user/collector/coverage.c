@@ -44,6 +44,8 @@ void coverage_start(struct coverage *coverage, struct sinks *sinks, struct drain
 	begin_period(coverage, time_now_us(CLOCK_MONOTONIC));
 	coverage->from_mono_us = coverage->to_mono_us = started_at - coverage->offset_us;
 	coverage->started_mono_us = coverage->from_mono_us;
+	coverage->is_absent =
+		drain_shared(drain)->spans_namespaces && !drain_shared(drain)->listened_mono_ns;
 	tell(coverage);
 }
 
