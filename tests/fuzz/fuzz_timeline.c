@@ -131,11 +131,13 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 	if (event->head.type == EVENT_OPEN) {
 		event->open.side = conn % SIDE_COUNT;
 		event->open.upstream = conn;
+		event->open.tenant = choice[3] & 3;
 		event->open.syn_mono_ns = kernel->mono_ns - choice[2] * 1000;
 		event->open.server.is_unix = choice[2] >> 7;
 		memset(kernel->offsets[conn], 0, sizeof(kernel->offsets[conn]));
 	} else if (event->head.type == EVENT_OWNER) {
 		event->owner.tgid = choice[2] >> 6;
+		event->owner.tenant = choice[3] & 3;
 		event->owner.is_proxy = event->owner.tgid < 2;
 	} else if (event->head.type == EVENT_READ || event->head.type == EVENT_WRITE) {
 		fill_io(event, kernel, conn, choice);
@@ -186,6 +188,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.has_entry_probe = size & 1,
 		.has_done_probe = size & 2,
 		.has_id_probe = true,
+		.admits_only_some = size & 4,
 		.providers = providers,
 		.shared = &shared,
 		.wall_offset_ns = wall_offset_ns,
@@ -206,6 +209,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (!event.head.type) {
 			timeline_tick(timeline, kernel.mono_ns);
 			timeline_horizon(timeline);
+			timeline_tenant(timeline,
+					&(struct tenant_news){
+						.key = data[at] >> 4 & 3,
+						.gone_mono_ns = data[at] & 64 ? kernel.mono_ns : 0,
+						.is_admitted = data[at] & 128,
+						.container.name = "app"});
 		}
 		timeline_event(timeline, &event, length);
 	}

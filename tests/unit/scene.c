@@ -41,6 +41,7 @@ static struct open_event *add_open(struct scene_conn *conn, enum conn_side side,
 	struct open_event *event = add(EVENT_OPEN, conn->id = ++last_id, sizeof(*event));
 
 	event->side = side;
+	event->tenant = side == SIDE_EDGE ? scene.tenant : 0;
 	event->flow = conn->id;
 	event->server = (struct event_address){{[10] = 255, 255, 127, 0, 0, 1}, port, false};
 	event->client = (struct event_address){{[10] = 255, 255, 10, 0, 0, 9}, 40000 + conn->id, 0};
@@ -52,6 +53,7 @@ static void own(struct scene_conn *conn, uint32_t pid, uint16_t flags)
 	struct owner_event *event = add(EVENT_OWNER, conn->id, sizeof(*event));
 
 	event->head.flags = flags;
+	event->tenant = scene.tenant;
 	event->tgid = event->pid = conn->pid = pid;
 	event->is_proxy = pid == SCENE_PROXY;
 	memcpy(event->name, event->is_proxy ? "nginx" : "shop\0", 6);
@@ -183,6 +185,19 @@ void scene_feed(void)
 		timeline_event(timeline, scene.events[i].bytes, scene.events[i].size);
 	}
 	scene.event_count = 0;
+}
+
+void scene_tell(const struct tenant_news *news)
+{
+	scene_feed();
+	timeline_tenant(timeline, news);
+}
+
+uint64_t scene_awaits_until(void)
+{
+	const struct scene_event *last = &scene.events[scene.event_count - 1];
+
+	return timeline_awaits_until(timeline, last->bytes, last->size);
 }
 
 struct timeline_horizon scene_horizon(void)

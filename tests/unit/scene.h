@@ -20,6 +20,7 @@ struct scene_event {
 struct scene {
 	uint64_t now_us; /* the time of the next event */
 	int story;
+	uint64_t tenant; /* of the next owners, and of the next edge connections' listener */
 	struct scene_event events[SCENE_EVENTS_MAX];
 	size_t event_count;
 	struct record records[SCENE_RECORDS_MAX];
@@ -56,6 +57,10 @@ void scene_play(struct timeline_options options);
 /* The same in steps, for more events than fit at once. */
 void scene_open(struct timeline_options options);
 void scene_feed(void);
+/* Feeds the events, and then this. */
+void scene_tell(const struct tenant_news *news);
+/* What the timeline would wait for before it took the last event. */
+uint64_t scene_awaits_until(void);
 /* Feeds the events, and lets the present come. */
 struct timeline_horizon scene_horizon(void);
 void scene_close(void);

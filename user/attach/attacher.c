@@ -130,8 +130,7 @@ static int start(struct attacher *attacher, const struct target *target,
 						     target, attacher->probes};
 		apaches_tell_of_all(&attacher->apaches);
 		report->attachment.has_id_probe = probes_have_id(attacher->probes);
-		report->attachment.unseen =
-			unseen_foresee(&survey, report->attachment.unseen_process);
+		report->attachment.unseen = unseen_foresee(&survey);
 		description_write(&report->attachment, &survey, probes_tls_file(attacher->probes));
 		status = tracepoints_attach(attacher->bpf, &survey, error, error_size);
 	}

@@ -14,6 +14,5 @@ struct attachment {
 	char description[512]; /* "port 443: nginx (proxy, 4 processes, TLS by libssl.so.3)" */
 	bool edge_is_proxy, has_id_probe;
 	/* Set where it is known from the start that the port's traffic cannot be read. */
-	enum unseen_reason unseen;
-	char unseen_process[16];
+	struct unseen unseen;
 };

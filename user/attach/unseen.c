@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "discover/container.h"
 #include "discover/process_files.h"
 #include "elf/elf.h"
 #include "elf/libraries.h"
@@ -22,15 +23,25 @@ static void find_tls(void *context, int fd, const char *path)
 	findings->unreadable |= sites.has_marker;
 }
 
-enum unseen_reason unseen_foresee(const struct survey *survey, char process_name[16])
+static struct unseen blame(const struct survey *survey, pid_t pid, enum unseen_reason reason)
+{
+	struct unseen unseen = {.reason = reason};
+
+	for (size_t p = 0; p < survey->process_count; p++)
+		if (survey->processes[p].pid == pid)
+			memcpy(unseen.process, survey->processes[p].name, sizeof(unseen.process));
+	container_of(pid, &unseen.container);
+	return unseen;
+}
+
+struct unseen unseen_foresee(const struct survey *survey)
 {
 	for (size_t p = 0; p < survey->process_count; p++) {
 		const struct survey_process *process = &survey->processes[p];
 
-		if (process->is_edge && (process->uses_io_uring || process->is_32_bit)) {
-			memcpy(process_name, process->name, 16);
-			return process->is_32_bit ? UNSEEN_32_BIT : UNSEEN_IO_URING;
-		}
+		if (process->is_edge && (process->uses_io_uring || process->is_32_bit))
+			return blame(survey, process->pid,
+				     process->is_32_bit ? UNSEEN_32_BIT : UNSEEN_IO_URING);
 	}
 	for (size_t i = 0; i < survey->listener_count; i++) {
 		const struct survey_listener *listener = &survey->listeners[i];
@@ -44,10 +55,7 @@ enum unseen_reason unseen_foresee(const struct survey *survey, char process_name
 		if (findings.readable ||
 		    (!findings.unreadable && !process_files_unreadable_tls(listener->pid)))
 			continue;
-		for (size_t p = 0; p < survey->process_count; p++)
-			if (survey->processes[p].pid == listener->pid)
-				memcpy(process_name, survey->processes[p].name, 16);
-		return UNSEEN_TLS_UNREADABLE;
+		return blame(survey, listener->pid, UNSEEN_TLS_UNREADABLE);
 	}
-	return UNSEEN_NULL;
+	return (struct unseen){0};
 }

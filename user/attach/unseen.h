@@ -4,7 +4,7 @@
 #include "discover/surveyed.h"
 
 /*
- * Gives the reason and the process's name, or UNSEEN_NULL. It searches a process's files only if
- * that process holds a TLS port.
+ * Gives the reason, the process and its container; or all zeroes. It searches a process's files
+ * only if that process holds a TLS port.
  */
-enum unseen_reason unseen_foresee(const struct survey *survey, char process_name[16]);
+struct unseen unseen_foresee(const struct survey *survey);

@@ -1,7 +1,6 @@
 #include "collector/sources.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
 
@@ -73,8 +72,8 @@ static bool open_drain(struct sources *sources)
 		.path_count = settings->path_count,
 		.has_id_probe = attachment->has_id_probe,
 		.edge_is_proxy = attachment->edge_is_proxy,
-		.reads_are_unseen = attachment->unseen == UNSEEN_IO_URING ||
-				    attachment->unseen == UNSEEN_32_BIT,
+		.reads_are_unseen = attachment->unseen.reason == UNSEEN_IO_URING ||
+				    attachment->unseen.reason == UNSEEN_32_BIT,
 		.has_entry_probe = settings->target.probes[TARGET_ENTRY],
 		.has_done_probe = settings->target.probes[TARGET_DONE],
 		.has_visible_probe = settings->target.probes[TARGET_VISIBLE],
@@ -111,13 +110,12 @@ void sources_start(struct sources *sources, int64_t started_at)
 
 	coverage_start(&sources->coverage, sources->sinks, sources->drain, started_at);
 	clock_watch_start(sources->clock, started_at);
-	if (!attachment->unseen)
+	if (!attachment->unseen.reason)
 		return;
 	sinks_init_record(sources->sinks, &record, RECORD_UNSEEN);
+	record.unseen = attachment->unseen;
 	record.unseen.at = started_at;
-	record.unseen.reason = attachment->unseen;
-	snprintf(record.unseen.process, sizeof(record.unseen.process), "%s",
-		 attachment->unseen_process);
+	record.unseen.count = NUMBER_NULL;
 	sinks_add(sources->sinks, &record);
 }
 

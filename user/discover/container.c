@@ -94,8 +94,7 @@ bool container_identify(const struct container_clues *clues, const struct contai
 	for (size_t i = 0; i < ARRAY_SIZE(clues->cgroups); i++)
 		container_cgroup_parse(clues->cgroups[i], own->cgroups[i], &cgroup);
 	memcpy(container->id, cgroup.id, sizeof(cgroup.id));
-	memcpy(container->name, cgroup.name, sizeof(cgroup.name));
-	if (*container->name || (!*container->id && !clues->init_pid))
+	if (!*container->id && !clues->init_pid)
 		return true;
 
 	bool is_whole = ask_engines(clues, &cgroup, container);

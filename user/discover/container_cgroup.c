@@ -19,7 +19,6 @@ struct level {
 /* The cgroups that are named after their container. NULL stands for any neighbour. */
 static const struct {
 	const char *parent, *prefix, *suffix, *child;
-	bool is_id;
 } named_levels[] = {
 	{.prefix = "lxc.payload.", .suffix = ""},
 	{.parent = "lxc.payload", .prefix = "", .suffix = ""},
@@ -28,8 +27,8 @@ static const struct {
 	/* A virtual machine has such a scope too, but no payload. */
 	{.parent = "machine.slice", .prefix = "machine-", .suffix = ".scope", .child = "payload"},
 	{.parent = "machine.slice", .prefix = "", .suffix = ".scope", .child = "payload"},
-	{.prefix = "runc-", .suffix = ".scope", .is_id = true},
-	{.prefix = "crun-", .suffix = ".scope", .is_id = true},
+	{.prefix = "runc-", .suffix = ".scope"},
+	{.prefix = "crun-", .suffix = ".scope"},
 };
 
 bool container_is_long_id(const char *text)
@@ -88,9 +87,7 @@ static bool take_name(struct level level, struct container_cgroup *found)
 		    !cut_suffix(name, named_levels[i].suffix))
 			continue;
 		unescape_dashes(name);
-		if (named_levels[i].is_id)
-			CONTAINER_KEEP(found->id, name, strlen(name));
-		return CONTAINER_KEEP(found->name, name, strlen(name));
+		return CONTAINER_KEEP(found->id, name, strlen(name));
 	}
 	return false;
 }
@@ -150,7 +147,7 @@ static bool has_level(const char *path, const char *name)
 
 void container_cgroup_parse(const char *path, const char *own_path, struct container_cgroup *found)
 {
-	bool is_known = *found->id || *found->name, is_next_to_id = false;
+	bool is_known = *found->id, is_next_to_id = false;
 	size_t length = strlen(path);
 	struct level level = {0};
 

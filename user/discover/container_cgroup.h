@@ -7,8 +7,7 @@
 #define CONTAINER_POD_UID_SIZE 40
 
 struct container_cgroup {
-	/* The innermost container. An engine gives only an id, and LXC or nspawn only a name. */
-	char id[RECORD_CONTAINER_ID_SIZE], name[RECORD_CONTAINER_SIZE];
+	char id[RECORD_CONTAINER_ID_SIZE]; /* of the innermost container; LXC's is its name */
 	char pod_uid[CONTAINER_POD_UID_SIZE];
 	uint32_t user; /* whose slice it is in, or 0 */
 	bool is_service;
