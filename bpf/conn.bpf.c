@@ -68,8 +68,12 @@ __noinline int conn_describe(__u64 sk, struct conn *conn, __u32 found, __u64 syn
 	__u64 server_sk = is_client && conn->is_unix ? (__u64)UNIX(sk, peer) : sk;
 
 	event->realm = realm_of(server_sk, conn->is_unix);
-	if (conn->side == SIDE_EDGE)
-		event->tenant = tenant_of_port(event->realm, COMMON(sk, skc_num));
+	if (conn->side == SIDE_EDGE) {
+		__u16 port = COMMON(sk, skc_num);
+
+		event->tenant = tenant_of_port(event->realm, port);
+		event->is_granted = tenant_port_is_granted(event->realm, port);
+	}
 	if (conn->is_unix) {
 		unix_path(server_sk, event->path);
 	} else {

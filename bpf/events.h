@@ -103,6 +103,7 @@ struct open_event {
 	__u64 realm;  /* tells apart listeners with one address: a namespace, or a socket's file */
 	__u32 read_seq; /* the TCP sequence number of the next byte to be read */
 	__u32 side;
+	__u32 is_granted; /* at the edge: the attacher had admitted its server by then */
 	struct event_address client, server;
 	char path[EVENT_PATH_SIZE]; /* of a unix server */
 };
@@ -163,6 +164,7 @@ struct refusal_event {
 	__u64 tenant; /* as in open_event */
 	struct event_address client;
 	__u32 refusal;
+	__u32 is_granted; /* likewise */
 };
 
 enum probe_kind {

@@ -175,6 +175,7 @@ static __always_inline void report(const struct segment *segment, struct syn *sy
 		event->client = segment->key.client;
 		event->refusal = refusal;
 		event->tenant = tenant_of_port(netns_inode, segment->port);
+		event->is_granted = tenant_port_is_granted(netns_inode, segment->port);
 		ring_end(&event->head);
 	}
 }

@@ -1,6 +1,7 @@
 #include "bpf/tenant.h"
 #include "bpf/descriptor.h"
 #include "bpf/leader.h"
+#include "bpf/listener.h"
 #include "bpf/socket.h"
 #include "bpf/task.h"
 #include "bpf/tenant_events.h"
@@ -203,6 +204,12 @@ __noinline long tenant_of_port(__u32 netns_inode, __u16 port)
 	__u64 key = holder ? holder->key : 0;
 
 	return bpf_map_lookup_elem(&tenants, &key) ? key : 0;
+}
+
+__noinline int tenant_port_is_granted(__u32 netns_inode, __u16 port)
+{
+	return settings.netns_inode ||
+	       server_admission(server_id(netns_inode, port)) == ADMISSION_GRANTED;
 }
 
 /*

@@ -11,3 +11,6 @@ int tenant_listens(__u64 sk);
 
 /* The key of whoever listens on that port; or 0 if that is not known, or is several tenants. */
 long tenant_of_port(__u32 netns_inode, __u16 port);
+
+/* Whether the attacher has admitted a listener of that port. */
+int tenant_port_is_granted(__u32 netns_inode, __u16 port);

@@ -1,4 +1,5 @@
 """Each record names the container and the pod of its own process."""
+import json
 import os
 import signal
 import socket
@@ -6,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from guards import bpf_objects
 from harness import Connection, assert_fields, post, request, wait_for
 from harness.container import Container
 from harness.process import children_of
@@ -43,6 +45,7 @@ def test_each_hop_has_its_own_container(rig, node):
     assert "never-shown" not in tracer.stdout + tracer.stderr
 
 
+@pytest.mark.long
 def test_a_server_in_no_container_has_no_name(rig):
     """A network namespace does not make one, nor does a pid namespace beside it."""
     box = Container(rig)
@@ -70,6 +73,7 @@ def test_a_container_that_is_gone_before_hooklag_looks_keeps_its_id(rig, node):
     assert_fields(record["hops"][1], container=app.id[:12], container_id=app.id)
 
 
+@pytest.mark.long
 def test_a_stopped_attacher_holds_no_name_back(rig, node):
     rig.nginx("proxy_pass http://10.0.0.2:8080;", listen=80)
     tracer = node.trace("--port", 80)
@@ -82,6 +86,7 @@ def test_a_stopped_attacher_holds_no_name_back(rig, node):
     os.kill(attacher, signal.SIGCONT)
 
 
+@pytest.mark.long
 def test_a_record_waits_for_the_kubelets_link(rig, node):
     rig.nginx("proxy_pass http://10.0.0.2:8080;")
     app = node.pod("pay-0")
@@ -109,6 +114,7 @@ def test_what_was_never_accepted_has_the_listeners_container(rig, node):
     assert_fields(unread, method=None, **app.fields)
 
 
+@pytest.mark.long
 def test_counts_name_their_container(rig, node):
     app = node.docker("shop-web-1")
     rig.nginx("return 204;", listen=["443 ssl", 80], prefix=app.prefix)
@@ -148,3 +154,63 @@ def test_the_trace_ends_if_the_namer_dies(rig):
     assert tracer.wait_exit() == 2
     assert "hooklag-names died" in tracer.stderr
     assert not tracer.records("loss")
+
+
+def test_a_container_that_is_not_chosen_has_no_record_before_its_verdict(rig, node):
+    tracer = node.trace("--container", "pay", "--port", node.port)
+    [attacher] = tracer.children()
+    os.kill(attacher, signal.SIGSTOP)
+    other, chosen = node.pod("payroll-0"), node.pod("pay-7d9f8b6c5-x2k4q")
+    for app in other, chosen:
+        serve(rig, app, node.port)
+        assert post_to(app, port=node.port).status == 200
+    tracer.wait(1)
+    os.kill(attacher, signal.SIGCONT)
+    [record] = tracer.finish()
+    assert_fields(record, **chosen.fields)
+    assert not tracer.records("loss")
+
+
+@pytest.mark.long
+def test_two_containers_on_one_port_of_the_hosts_network(rig, node):
+    other, chosen = node.docker("other"), node.docker("chosen")
+    for app, ip in (other, "127.0.0.1"), (chosen, "127.0.0.2"):
+        rig.shop(listen=f"{ip}:{node.port}", prefix=[w for w in app.prefix if w != "--net"])
+    tracer = node.trace("--container", "chosen", "--port", node.port)
+    for ip in "127.0.0.1", "127.0.0.2":
+        assert post(host=ip, port=node.port, tls=False).status == 200
+    [record] = tracer.finish(1)
+    assert_fields(record, **chosen.fields)
+
+
+@pytest.mark.long
+def test_a_container_is_chosen_by_its_host_name(rig, node):
+    tracer = node.trace("--container", "pay-a", "--port", node.port)
+    for number, name in enumerate(["pay-b", "pay-a"]):
+        box = Container(rig, number)
+        rig.shop(listen=f"0.0.0.0:{node.port}", prefix=[
+            *box.prefix, "unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', name])
+        time.sleep(1)
+        post_to(box, port=node.port)
+    [record] = tracer.finish(1)
+    assert record["container"] == "pay-a"
+
+
+@pytest.mark.long
+def test_the_kernels_table_of_tenants_shrinks_again(rig, node):
+    def count():
+        [number] = [number for kind, number in bpf_objects([namer_of(tracer)]) if kind == "map"
+                    and "name tenants " in rig.run("bpftool", "map", "show", "id", number).stdout]
+        return len(json.loads(rig.run("bpftool", "-j", "map", "dump", "id", number).stdout))
+
+    tracer = node.trace("--netns", "any", "--port", node.port)
+    before, expected = count(), []
+    for number in range(20):
+        app = node.docker(f"shop-app-{number}")
+        serve(rig, app, node.port)
+        post_to(app, port=node.port)
+        app.remove()
+        expected.append(app.fields)
+    records = tracer.wait(len(expected))
+    assert [{name: record[name] for name in NO_CONTAINER} for record in records] == expected
+    tracer.wait_until(lambda: count() == before, "the tenants to be forgotten")

@@ -20,18 +20,21 @@ static void start(bool admits_only_some)
 	scene_open((struct timeline_options){.admits_only_some = admits_only_some});
 }
 
+static struct tenant_news news;
+
 /* The tenant's container is named after its key, and is the next events'. */
 static void tell(uint64_t key, bool is_admitted)
 {
-	struct tenant_news news = {.key = scene.tenant = key, .is_admitted = is_admitted};
+	news = (struct tenant_news){.key = scene.tenant = key, .is_admitted = is_admitted};
 
 	snprintf(news.container.name, sizeof(news.container.name), "app-%d", (int)key);
 	scene_tell(&news);
 }
 
-static void tell_gone(uint64_t key)
+static void tell_gone(void)
 {
-	scene_tell(&(struct tenant_news){.key = key, .gone_mono_ns = scene.now_us * 1000});
+	news.gone_mono_ns = scene.now_us * 1000;
+	scene_tell(&news);
 }
 
 static struct scene_conn receive(const char *text)
@@ -69,7 +72,7 @@ static void test_a_reused_pid_does_not_rename_an_open_request(void **state)
 
 	struct scene_conn first = receive(PAY);
 
-	tell_gone(1);
+	tell_gone();
 	pass_seconds(30);
 	tell(2, true);
 	answer(receive(PAY));
@@ -89,7 +92,7 @@ static void test_a_tenant_is_forgotten_once_it_has_gone(void **state)
 	scene_arrive(1);
 	assert_int_equal(scene_awaits_until(), 0);
 	tell(2, true);
-	tell_gone(2);
+	tell_gone();
 	pass_seconds(30);
 	scene_arrive(1);
 	assert_true(scene_awaits_until() > scene.now_us * 1000);
@@ -127,6 +130,22 @@ static void test_a_refused_tenant_has_no_record_and_no_count(void **state)
 	assert_int_equal(scene.record_count, 0);
 }
 
+static void test_the_attachers_verdict_overrules_only_one_that_is_not_final(void **state)
+{
+	(void)state;
+	for (int may_appeal = 0; may_appeal < 2; may_appeal++) {
+		start(true);
+		scene.tenant = 1;
+		scene_tell(&(struct tenant_news){.key = 1, .may_appeal = may_appeal});
+		answer(receive(PAY));
+		((struct open_event *)scene.events[0].bytes)->is_granted = true;
+		answer(receive(PAY));
+		scene_feed();
+		scene_close();
+		assert_int_equal(scene.record_count, may_appeal);
+	}
+}
+
 static void test_an_unknown_tenant_is_lost_only_to_a_narrow_target(void **state)
 {
 	(void)state;
@@ -162,6 +181,7 @@ int main(void)
 		cmocka_unit_test(test_a_tenant_is_forgotten_once_it_has_gone),
 		cmocka_unit_test(test_a_name_is_not_given_up_for_an_id),
 		cmocka_unit_test(test_a_refused_tenant_has_no_record_and_no_count),
+		cmocka_unit_test(test_the_attachers_verdict_overrules_only_one_that_is_not_final),
 		cmocka_unit_test(test_an_unknown_tenant_is_lost_only_to_a_narrow_target),
 		cmocka_unit_test(test_each_container_has_its_own_counts),
 	};

@@ -1,6 +1,5 @@
 #include "attach/namer.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -11,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "attach/run_here.h"
 #include "attach/tenants.h"
 #include "base/array.h"
 #include "base/time.h"
@@ -58,15 +58,10 @@ void namer_show(const struct hooklag_bpf *bpf, pid_t pid, uint32_t socket_inode)
 
 	int fds[] = {open(path, O_PATH | O_CLOEXEC),
 		     socket_inode ? process_open_socket(pid, socket_inode) : -1};
-	uint64_t arguments[] = {(uint32_t)fds[0], (uint32_t)fds[1]};
-	LIBBPF_OPTS(bpf_test_run_opts, options, .ctx_in = arguments,
-		    .ctx_size_in = sizeof(arguments));
 
 	/* The namer's ring is small. One that is left out is told of at its next connection. */
-	for (int waited_ms = 0;
-	     fds[0] >= 0 && waited_ms < SHOW_PATIENCE_MS &&
-	     !bpf_prog_test_run_opts(bpf_program__fd(bpf->progs.tenant_shown), &options) &&
-	     !options.retval;
+	for (int waited_ms = 0; fds[0] >= 0 && waited_ms < SHOW_PATIENCE_MS &&
+				!RUN_HERE(bpf->progs.tenant_shown, fds[0], (uint32_t)fds[1]);
 	     waited_ms++)
 		usleep(MS_US);
 	for (size_t i = 0; i < ARRAY_SIZE(fds); i++)

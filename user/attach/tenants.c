@@ -32,7 +32,7 @@ struct tenant {
 	struct tenant_notice notice;
 	struct tenant_news news;
 	int64_t told_mono_us;
-	bool lacks_name;
+	bool lacks_name, is_unsent;
 	struct tenant *prev, *next;
 };
 
@@ -79,9 +79,11 @@ static struct container_clues clues_of(const struct tenant_notice *notice)
 	return clues;
 }
 
-static void tell(const struct tenants *tenants, const struct tenant_news *news)
+/* It does not block, so that names are still learnt in time while the collector is behind. */
+static void tell(const struct tenants *tenants, struct tenant *tenant)
 {
-	TEMP_FAILURE_RETRY(send(tenants->news_fd, news, sizeof(*news), MSG_NOSIGNAL));
+	tenant->is_unsent = send(tenants->news_fd, &tenant->news, sizeof(tenant->news),
+				 MSG_NOSIGNAL | MSG_DONTWAIT) < 0;
 }
 
 static void identify(const struct tenants *tenants, struct tenant *tenant)
@@ -100,15 +102,24 @@ static void identify(const struct tenants *tenants, struct tenant *tenant)
 	news->settles_mono_ns = tenant->lacks_name ? (tenant->told_mono_us + SETTLE_US) * 1000 : 0;
 	news->is_admitted = admission_allows_known(tenants->target, &found, notice->name,
 						   notice->netns_inode, (pid_t)notice->pid);
-	tell(tenants, news);
+	news->may_appeal = tenant->lacks_name || tenants->target->relay_count;
+	tell(tenants, tenant);
 }
 
 /* If the tenant lives on, the kernel side tells of it again at its next connection. */
+static void dismiss(const struct tenants *tenants, struct tenant *tenant)
+{
+	if (tenant->news.gone_mono_ns)
+		return;
+	bpf_map_delete_elem(tenants->told_fd, &tenant->notice.key);
+	tenant->news.gone_mono_ns = time_now_ns(CLOCK_MONOTONIC);
+	tenant->lacks_name = false;
+	tell(tenants, tenant);
+}
+
 static void forget(struct tenants *tenants, struct tenant *tenant)
 {
-	bpf_map_delete_elem(tenants->told_fd, &tenant->notice.key);
-	tell(tenants, &(struct tenant_news){.key = tenant->notice.key,
-					    .gone_mono_ns = time_now_ns(CLOCK_MONOTONIC)});
+	dismiss(tenants, tenant);
 	DL_DELETE(tenants->kept, tenant);
 	tenants->count--;
 	free(tenant);
@@ -145,7 +156,7 @@ static bool has_gone(const struct tenant_notice *notice)
 	return pid && kill(pid, 0) && errno == ESRCH;
 }
 
-/* Returns whether records may be waiting for a name. */
+/* Returns whether records may be waiting for news. */
 static bool review(struct tenants *tenants, bool is_look)
 {
 	int64_t now_mono_us = time_now_us(CLOCK_MONOTONIC);
@@ -157,8 +168,12 @@ static bool review(struct tenants *tenants, bool is_look)
 
 		if (tenant->lacks_name && age_us < (is_look ? GIVE_UP_US : SETTLE_US))
 			identify(tenants, tenant);
-		is_awaited |= tenant->lacks_name && age_us < SETTLE_US;
 		if (is_look && has_gone(&tenant->notice))
+			dismiss(tenants, tenant);
+		if (tenant->is_unsent)
+			tell(tenants, tenant);
+		is_awaited |= tenant->is_unsent || (tenant->lacks_name && age_us < SETTLE_US);
+		if (tenant->news.gone_mono_ns && !tenant->is_unsent)
 			forget(tenants, tenant);
 	}
 	return is_awaited;

@@ -5,10 +5,12 @@
 
 struct tenant_news {
 	uint64_t key;
-	/* If set, it is the only news: no event from after this time has the key untold. */
+	/* When it was found to have gone, or 0. A later event with its key brings new news. */
 	uint64_t gone_mono_ns;
 	/* A name is missing that an engine may be about to write. Records wait until this time. */
 	uint64_t settles_mono_ns;
 	bool is_admitted; /* by the target */
+	/* The attacher may admit it later, once it has a name or a relay leads to it. */
+	bool may_appeal;
 	struct container container;
 };

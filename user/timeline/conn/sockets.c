@@ -79,6 +79,7 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 	conn->client = event->client;
 	conn->server = event->server;
 	conn->realm = event->realm;
+	conn->is_granted = event->is_granted;
 	tenants_hold(&conn->tenant, tenants_get(follower->model, event->tenant));
 	conn->syn_mono_ns = event->syn_mono_ns;
 	if (!conn->is_old && conn->side == SIDE_UPSTREAM)

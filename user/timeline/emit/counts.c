@@ -72,17 +72,17 @@ static void add(const struct emitter *emitter, struct counter *counter, uint64_t
 }
 
 /* NULL for a tenant that is not known to be traced. */
-static struct tally *find_tally(struct emitter *emitter, const struct tenant *tenant)
+static struct tally *find_tally(struct emitter *emitter, const struct tenant *tenant,
+				bool is_granted)
 {
+	enum standing standing = tenant_standing(emitter->model, tenant, is_granted);
 	const struct container *container = tenant_container(tenant);
 	struct tally **tally = &emitter->counts->outside.next;
 	int count = 0;
 
-	if (tenant_is_in_doubt(emitter->model, tenant)) {
+	if (standing == STANDING_IN_DOUBT)
 		counts_lost(emitter, 1);
-		return NULL;
-	}
-	if (tenant_is_refused(tenant))
+	if (standing != STANDING_TRACED)
 		return NULL;
 	for (; *container->name && *tally; tally = &(*tally)->next, count++)
 		if (!strcmp((*tally)->container.id, container->id) &&
@@ -131,20 +131,21 @@ static void add_connections(struct emitter *emitter, struct tally *tally, struct
 
 void counts_connection(struct emitter *emitter, struct fate fate, const struct conn *conn)
 {
-	add_connections(emitter, find_tally(emitter, conn->tenant), fate, &conn->client, 1);
+	add_connections(emitter, find_tally(emitter, conn->tenant, conn->is_granted), fate,
+			&conn->client, 1);
 }
 
 void counts_refusal(struct emitter *emitter, const struct refusal_event *event,
 		    const struct tenant *tenant)
 {
 	if (event->refusal < REFUSAL_COUNT)
-		add_connections(emitter, find_tally(emitter, tenant),
+		add_connections(emitter, find_tally(emitter, tenant, event->is_granted),
 				refusal_outcomes[event->refusal], &event->client, 1);
 }
 
 void counts_unseen(struct emitter *emitter, const struct conn *conn, enum unseen_reason reason)
 {
-	struct tally *tally = find_tally(emitter, conn->tenant);
+	struct tally *tally = find_tally(emitter, conn->tenant, conn->is_granted);
 
 	if (!tally)
 		return;

@@ -83,6 +83,7 @@ static struct receipt report(struct joiner *joiner, const struct exchange *excha
 void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcome outcome,
 		   uint64_t end_mono_ns)
 {
+	enum standing standing = tenant_standing_on(joiner->model, exchange->conn);
 	struct receipt receipt = {.exists = true};
 
 	if (!exchange_is_pending(exchange))
@@ -90,9 +91,9 @@ void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcom
 	settle_chain(joiner, exchange);
 	borrowing_conclude(joiner, exchange);
 	identity_end(joiner, exchange->edge);
-	if (tenant_is_in_doubt(joiner->model, exchange->conn->tenant))
+	if (standing == STANDING_IN_DOUBT)
 		counts_lost(joiner->emitter, 1);
-	else if (!tenant_is_refused(exchange->conn->tenant))
+	else if (standing == STANDING_TRACED)
 		receipt = report(joiner, exchange, outcome, end_mono_ns);
 	marks_start(joiner, exchange, receipt);
 	close_edge(joiner, exchange->edge);
@@ -102,7 +103,7 @@ void pending_lose(struct joiner *joiner, struct exchange *exchange)
 {
 	if (!exchange_is_pending(exchange))
 		return;
-	if (!tenant_is_refused(exchange->conn->tenant))
+	if (tenant_standing_on(joiner->model, exchange->conn) != STANDING_REFUSED)
 		counts_lost(joiner->emitter, 1);
 	close_edge(joiner, exchange->edge);
 }

@@ -76,6 +76,7 @@ struct conn {
 	uint64_t left_mono_ns;	 /* the peer's FIN or reset */
 	uint64_t closed_mono_ns; /* this side will write no more */
 	bool is_old;		 /* older than the attach */
+	bool is_granted;	 /* see open_event */
 	bool was_reset;
 	bool has_handshake;  /* a probe in the TLS library has reported one */
 	bool has_request;    /* or may have had one that was not seen */

@@ -32,8 +32,7 @@ void tenants_take(struct model *model, const struct tenant_news *news)
 	if (!tenant)
 		return;
 	/* A tenant that is told of again as it is removed keeps the names that it had. */
-	if (!news->gone_mono_ns &&
-	    (!tenant->is_known || !news->settles_mono_ns || tenant->news.settles_mono_ns)) {
+	if (!tenant->is_known || !news->settles_mono_ns || tenant->news.settles_mono_ns) {
 		tenant->news = *news;
 		tenant->is_known = true;
 	}
@@ -83,12 +82,13 @@ const struct container *tenant_container(const struct tenant *tenant)
 	return tenant ? &tenant->news.container : &none;
 }
 
-bool tenant_is_refused(const struct tenant *tenant)
+enum standing tenant_standing(const struct model *model, const struct tenant *tenant,
+			      bool is_granted)
 {
-	return tenant && tenant->is_known && !tenant->news.is_admitted;
-}
-
-bool tenant_is_in_doubt(const struct model *model, const struct tenant *tenant)
-{
-	return tenant && !tenant->is_known && model->options.admits_only_some;
+	if (!tenant || tenant->news.is_admitted)
+		return STANDING_TRACED;
+	/* Two containers can share a port, so the server's admission alone does not decide. */
+	if (tenant->is_known)
+		return is_granted && tenant->news.may_appeal ? STANDING_TRACED : STANDING_REFUSED;
+	return is_granted || !model->options.admits_only_some ? STANDING_TRACED : STANDING_IN_DOUBT;
 }

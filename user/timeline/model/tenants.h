@@ -27,6 +27,18 @@ void tenants_sweep(struct model *model, bool all);
 
 /* These take NULL. The container is all null for a tenant that is in none, or is not known. */
 const struct container *tenant_container(const struct tenant *tenant);
-bool tenant_is_refused(const struct tenant *tenant);
-/* Whether the target may or may not admit it, so that what it served counts as lost. */
-bool tenant_is_in_doubt(const struct model *model, const struct tenant *tenant);
+
+/* The kernel side traces a new server until the attacher has judged it. */
+enum standing {
+	STANDING_TRACED,
+	STANDING_REFUSED,  /* what it served gets no record and no count */
+	STANDING_IN_DOUBT, /* what it served counts as lost */
+};
+
+enum standing tenant_standing(const struct model *model, const struct tenant *tenant,
+			      bool is_granted);
+
+static inline enum standing tenant_standing_on(const struct model *model, const struct conn *conn)
+{
+	return tenant_standing(model, conn->tenant, conn->is_granted);
+}
