@@ -7,7 +7,6 @@
 #include "bpf/tenant_events.h"
 
 #define HIERARCHIES_MAX 16
-#define LEVELS_MAX 10
 
 struct port_holder {
 	__u64 sk, key;
@@ -19,7 +18,7 @@ LRU_MAP(port_holders, __u64, struct port_holder, TENANTS_MAX);
 
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, 65536);
+	__uint(max_entries, 128 << 10);
 } tenant_notices SEC(".maps");
 
 static __always_inline __u64 mix(__u64 hash, __u64 value)
@@ -69,42 +68,42 @@ __noinline int tenant_pid(__u64 task)
 	return visible_pid(READ_AS(task_struct, task, group_leader));
 }
 
-/* Not every v1 hierarchy has a cgroup for a container. The longest name is the one with an id. */
-static __always_inline __u64 telling_v1_cgroup(__u64 task, __u64 v2, char *scratch)
+/* Only the length is used, so it does not matter that all CPUs share the buffer. */
+__noinline int tenant_name_size(__u64 link, __u64 v2)
 {
-	__u64 head = links_of(task), link = peek(head), best = 0;
-	long longest = 0;
+	static char scratch[TENANT_LEVEL_SIZE];
+	__u64 cgroup = cgroup_at(link);
 
-	for (int i = 0; i < HIERARCHIES_MAX && link != head; i++, link = peek(link)) {
-		__u64 cgroup = cgroup_at(link);
-		long size = bpf_probe_read_kernel_str(scratch, TENANT_LEVEL_SIZE,
-						      READ_AS(cgroup, cgroup, kn, name));
-
-		if (cgroup != v2 && size > longest) {
-			longest = size;
-			best = cgroup;
-		}
-	}
-	return best;
+	if (cgroup == v2)
+		return 0;
+	return bpf_probe_read_kernel_str(scratch, sizeof(scratch),
+					 READ_AS(cgroup, cgroup, kn, name));
 }
 
-static __always_inline void copy_path(char *path, __u64 cgroup)
+/* Not every v1 hierarchy has a cgroup for a container. The longest name is the one with an id. */
+__noinline long tenant_v1_cgroup(__u64 task, __u64 v2)
 {
-	__u64 at = 0;
+	__u64 head = links_of(task), link = peek(head), best = 0;
+	int longest = 0;
 
-	for (int i = 0; i < LEVELS_MAX; i++) {
-		/* A cgroup starts with its `self`, so this is the parent too. The root has none. */
-		__u64 parent = (__u64)READ_AS(cgroup, cgroup, self.parent);
+	for (int i = 0; i < HIERARCHIES_MAX && link != head; i++, link = peek(link)) {
+		int size = tenant_name_size(link, v2);
 
-		barrier_var(at);
-		if (at >= TENANT_PATH_SIZE)
-			return;
-		path[at] = '\0';
-		if (!parent || i == LEVELS_MAX - 1)
-			return;
-		at += (__u8)bpf_probe_read_kernel_str(path + at, TENANT_LEVEL_SIZE,
-						      READ_AS(cgroup, cgroup, kn, name));
-		cgroup = parent;
+		if (size > longest) {
+			longest = size;
+			best = link;
+		}
+	}
+	return cgroup_at(best);
+}
+
+/* The root's name is empty, and so is what cannot be read. A cgroup starts with its `self`. */
+static __always_inline void copy_path(char path[][TENANT_LEVEL_SIZE], __u64 cgroup)
+{
+	for (int i = 0; i < TENANT_LEVELS; i++) {
+		bpf_probe_read_kernel_str(path[i], TENANT_LEVEL_SIZE,
+					  READ_AS(cgroup, cgroup, kn, name));
+		cgroup = (__u64)READ_AS(cgroup, cgroup, self.parent);
 	}
 }
 
@@ -131,8 +130,8 @@ __noinline int tenant_tell(__u64 task, __u64 key)
 	bpf_core_read_str(notice->host_name, sizeof(notice->host_name), &uts->name.nodename);
 	bpf_core_read_str(notice->supervisor_name, sizeof(notice->name), &supervisor->comm);
 	bpf_core_read_str(notice->name, sizeof(notice->name), &leader->comm);
-	copy_path(notice->cgroups[1], telling_v1_cgroup(task, v2, notice->cgroups[0]));
 	copy_path(notice->cgroups[0], v2);
+	copy_path(notice->cgroups[1], tenant_v1_cgroup(task, v2));
 	bpf_ringbuf_submit(notice, BPF_RB_FORCE_WAKEUP);
 	return true;
 }

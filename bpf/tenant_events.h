@@ -7,8 +7,8 @@
 #include "bpf/events.h"
 
 #define TENANTS_MAX 1024
-#define TENANT_PATH_SIZE 512 /* no further name starts past this */
-#define TENANT_LEVEL_SIZE 192
+#define TENANT_LEVELS 8
+#define TENANT_LEVEL_SIZE 160
 
 /* To the namer, on a ring of its own: all that is needed of a process that may be gone by then. */
 struct tenant_notice {
@@ -18,7 +18,8 @@ struct tenant_notice {
 	__u32 pid, init_pid, supervisor_pid;
 	__u32 netns_inode, uts_inode;
 	char name[16], supervisor_name[16], host_name[68];
-	/* Its cgroup in v2, and in v1. The names run from the leaf up, and end with an empty one.
+	/* Its cgroup in v2, and in v1. The names run from the leaf up; past the root they are
+	 * empty.
 	 */
-	char cgroups[2][TENANT_PATH_SIZE + TENANT_LEVEL_SIZE];
+	char cgroups[2][TENANT_LEVELS][TENANT_LEVEL_SIZE];
 };

@@ -45,20 +45,13 @@ struct tenants {
 	size_t count;
 };
 
-static void join_path(char out[CONTAINER_CGROUP_SIZE], const char *levels)
+static void join_path(char *out, const char levels[TENANT_LEVELS][TENANT_LEVEL_SIZE])
 {
-	char *start = out + CONTAINER_CGROUP_SIZE - 1;
-
-	_Static_assert(CONTAINER_CGROUP_SIZE > TENANT_PATH_SIZE + TENANT_LEVEL_SIZE, "a path fits");
-	*start = '\0';
-	for (const char *level = levels; level < levels + TENANT_PATH_SIZE && *level;) {
-		size_t length = strnlen(level, TENANT_LEVEL_SIZE - 1);
-
-		start = memcpy(start - length, level, length);
-		*--start = '/';
-		level += length + 1;
-	}
-	memmove(out, start, strlen(start) + 1);
+	_Static_assert(CONTAINER_CGROUP_SIZE > TENANT_LEVELS * TENANT_LEVEL_SIZE, "a path fits");
+	for (int i = TENANT_LEVELS - 1; i >= 0; i--)
+		if (*levels[i])
+			out += snprintf(out, TENANT_LEVEL_SIZE + 1, "/%.*s", TENANT_LEVEL_SIZE - 1,
+					levels[i]);
 }
 
 static struct container_clues clues_of(const struct tenant_notice *notice)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define CONTAINER_CGROUP_SIZE 1024
+#define CONTAINER_CGROUP_SIZE 1536
 #define CONTAINER_HOST_NAME_SIZE 68
 
 struct container_clues {
