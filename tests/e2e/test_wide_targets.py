@@ -1,6 +1,7 @@
 """What --netns any and --container find, what they say, and which of them may share a database."""
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -117,10 +118,13 @@ def test_a_container_needs_only_one_of_the_ports(rig, node):
 
 @pytest.mark.long
 def test_doctor_stays_short_with_fifty_replicas(rig, node):
-    pods = [serve(rig, node, node.pod(f"pay-7d9f8b6c5-{number:05}")) for number in range(50)]
+    pods = [serve(rig, node, node.pod(f"pay-{number}"), 8080) for number in range(50)]
+    for pod in pods:
+        rig.nginx(listen=node.port, prefix=pod.prefix)
     done = run(rig, node, "doctor", "--container", "shop/*", "--port", node.port)
     assert done.returncode == 0, done
-    assert all(f"shop/{pod.fields['pod']}" in done.stdout for pod in pods)
+    assert {f"shop/{pod.fields['pod']}" for pod in pods} <= set(re.split("[, \n]", done.stdout))
+    assert "in container app of the same 50\n" in done.stdout and "Note:" not in done.stdout
     assert len(done.stdout.splitlines()) < 60
     assert max(map(len, done.stdout.splitlines())) <= 100
 

@@ -25,6 +25,15 @@ void labels_add(struct labels *labels, const struct container *container)
 	qsort(labels->list, labels->count, sizeof(label), compare);
 }
 
+bool labels_are_same(const struct labels *a, const struct labels *b)
+{
+	size_t same = 0;
+
+	while (same < a->count && same < b->count && !strcmp(a->list[same], b->list[same]))
+		same++;
+	return same == a->count && same == b->count;
+}
+
 char *labels_text(char out[LABELS_TEXT_SIZE], const struct labels *labels)
 {
 	size_t used = 0, shown = 0;

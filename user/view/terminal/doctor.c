@@ -91,8 +91,22 @@ static bool is_replica(const struct doctor_server *a, const struct doctor_server
 				  b->tls_file ? b->tls_file->path : ""));
 }
 
+static void print_labels(FILE *out, const struct labels *labels, int column)
+{
+	for (size_t i = 0; i < labels->count && i < CONTAINERS_SHOWN; i++) {
+		if (column + text_width(labels->list[i]) + (int)strlen(" ,") > LINE_WIDTH)
+			column = fprintf(out, "\n     ") - 1;
+		column += fprintf(out, " %s%s", TEXT_SAFE(labels->list[i]),
+				  i + 1 < labels->count ? "," : "\n");
+	}
+	if (labels->count > CONTAINERS_SHOWN)
+		fprintf(out, "\n      and %zu more; --json lists them\n",
+			labels->count - CONTAINERS_SHOWN);
+}
+
+/* `above` has the containers of the server that was printed before, and then this one's. */
 static void print_containers(FILE *out, const struct doctor_servers *servers,
-			     const struct doctor_server *first)
+			     const struct doctor_server *first, struct labels *above)
 {
 	struct labels labels = {0};
 	int column = 0;
@@ -104,20 +118,16 @@ static void print_containers(FILE *out, const struct doctor_servers *servers,
 		column = fprintf(out, "    in container %s of", TEXT_SAFE(first->container.name));
 	else if (labels.count)
 		column = fprintf(out, "    in");
-	for (size_t i = 0; i < labels.count && i < CONTAINERS_SHOWN; i++) {
-		if (column + text_width(labels.list[i]) + (int)strlen(" ,") > LINE_WIDTH)
-			column = fprintf(out, "\n     ") - 1;
-		column += fprintf(out, " %s%s", TEXT_SAFE(labels.list[i]),
-				  i + 1 < labels.count ? "," : "\n");
-	}
-	if (labels.count > CONTAINERS_SHOWN)
-		fprintf(out, "\n      and %zu more; --json lists them\n",
-			labels.count - CONTAINERS_SHOWN);
-	free(labels.list);
+	if (labels.count > 1 && labels_are_same(&labels, above))
+		fprintf(out, " the same %zu\n", labels.count);
+	else
+		print_labels(out, &labels, column);
+	free(above->list);
+	*above = labels;
 }
 
 static void print_server(FILE *out, const struct doctor_servers *servers,
-			 const struct doctor_server *server)
+			 const struct doctor_server *server, struct labels *above)
 {
 	size_t pid_count = 0;
 
@@ -136,7 +146,7 @@ static void print_server(FILE *out, const struct doctor_servers *servers,
 	if (pid_count > PIDS_SHOWN)
 		fprintf(out, " and %zu more", pid_count - PIDS_SHOWN);
 	fputc('\n', out);
-	print_containers(out, servers, server);
+	print_containers(out, servers, server, above);
 	if (server->place != PLACE_EDGE)
 		return;
 	if (server->tls_file)
@@ -146,6 +156,16 @@ static void print_server(FILE *out, const struct doctor_servers *servers,
 			server->unreadable_tls);
 	else
 		fputs("    no TLS library found: plain HTTP is read, and TLS only timed\n", out);
+}
+
+static void print_servers(FILE *out, const struct doctor_servers *servers)
+{
+	struct labels above = {0};
+
+	print_heading(out, "Processes");
+	for (size_t i = 0; i < servers->count; i++)
+		print_server(out, servers, &servers->list[i], &above);
+	free(above.list);
 }
 
 static void print_upstreams(FILE *out, const struct survey *survey)
@@ -254,9 +274,7 @@ void doctor_print_text(FILE *out, const struct doctor *doctor)
 		print_heading(out, "Listening");
 		for (size_t i = 0; i < doctor->survey.listener_count; i++)
 			print_listener(out, doctor, i);
-		print_heading(out, "Processes");
-		for (size_t i = 0; i < doctor->servers.count; i++)
-			print_server(out, &doctor->servers, &doctor->servers.list[i]);
+		print_servers(out, &doctor->servers);
 		print_upstreams(out, &doctor->survey);
 		print_stamps(out, doctor);
 		print_probes(out, doctor);
