@@ -52,14 +52,18 @@ static struct lead lead_of(struct walk *walk, const struct relay *relay)
 {
 	struct lead lead = {.relay = relay, .inner_port = relay->inner_port};
 
-	for (size_t i = 0; i < walk->table.count && !lead.server; i++) {
+	for (size_t i = 0; i < walk->table.count && !*lead.container.name; i++) {
 		const struct process *process = &walk->table.processes[i];
 		const struct process *parent = process_find(&walk->table, process->parent);
+		uint16_t inner_port;
 
 		/* Each container has a first process, whose parent is outside it. */
-		if ((!parent || parent->netns_inode != process->netns_inode) &&
-		    relay_leads_to(relay, process, &lead.inner_port))
-			lead.server = process;
+		if ((parent && parent->netns_inode == process->netns_inode) ||
+		    !relay_leads_to(relay, process, &inner_port))
+			continue;
+		lead.server = process;
+		lead.inner_port = inner_port;
+		container_of(process->pid, &lead.container);
 	}
 	if (lead.server)
 		look_inside(walk, &lead);
@@ -147,8 +151,7 @@ static void describe(char out[TEXT_SIZE], const struct lead *lead)
 static bool is_followed(const struct target *target, uint16_t port, uint16_t inner_port)
 {
 	for (size_t i = 0; i < target->relay_count; i++)
-		if (target->relays[i].port == port &&
-		    (!inner_port || target->relays[i].inner_port == inner_port))
+		if (target->relays[i].port == port && target->relays[i].inner_port == inner_port)
 			return true;
 	return false;
 }
@@ -233,23 +236,30 @@ static int follow_at_home(struct walk *walk, struct target *target, published_li
 	return status;
 }
 
+/* Whether the target wants nothing of where it leads, or has that already. */
+static bool adds_nothing(const struct target *target, const struct lead *lead)
+{
+	return (lead->server && !admission_selects(target, &lead->container)) ||
+	       ports_have(target->ports, target->port_count - target->inner_port_count,
+			  lead->inner_port) ||
+	       (lead->inner_port && is_followed(target, lead->relay->port, lead->inner_port));
+}
+
 /* Other servers may have the port too, so a relay that cannot be followed ends nothing. */
 static void follow_anywhere(struct walk *walk, struct target *target, published_listener *tell,
 			    void *context)
 {
 	struct relays relays = relays_find(walk, 0, target->ports, target->port_count);
 	uint16_t told[TARGET_PORTS_MAX];
-	size_t own_count = target->port_count, told_count = 0;
+	size_t told_count = 0;
 	char text[TEXT_SIZE];
 
 	for (size_t i = 0; i < relays.count; i++) {
 		struct lead lead = lead_of(walk, &relays.list[i]);
 		uint16_t port = lead.relay->port;
 
-		if ((lead.server && !admission_selects(target, &lead.container)) ||
-		    ports_have(target->ports, own_count, lead.inner_port) ||
-		    (lead.inner_port ? is_followed(target, port, lead.inner_port)
-				     : ports_have(told, told_count, port)))
+		if (adds_nothing(target, &lead) ||
+		    (!lead.inner_port && ports_have(told, told_count, port)))
 			continue;
 
 		int status = lead.inner_port ? add_relay(walk, target, &lead)
@@ -270,4 +280,31 @@ int published_follow(struct walk *walk, struct target *target, published_listene
 		return follow_at_home(walk, target, tell, context);
 	follow_anywhere(walk, target, tell, context);
 	return 0;
+}
+
+void published_warn_if_missed(const struct target *target, pid_t pid, uint16_t port)
+{
+	struct walk walk = {.target = target};
+	char name[CONTAINER_LABEL_SIZE];
+	struct process process;
+
+	if (target->home_netns_inode || !process_read(pid, &process) ||
+	    !roles_relay_of(target, process.name))
+		return;
+	process_table_read(&walk.table);
+
+	struct relays relays = relays_find(&walk, process.netns_inode, &port, 1);
+
+	/* Docker has one relay for IPv4 and one for IPv6. The first speaks for both. */
+	if (relays.count && relays.list[0].pid == pid) {
+		struct lead lead = lead_of(&walk, &relays.list[0]);
+
+		if (lead.server && lead.inner_port && !adds_nothing(target, &lead))
+			fprintf(stderr,
+				"hooklag: %s now passes port %u to %s, on port %u, which is not traced; start the trace again, or add --port %u\n",
+				process.name, port, name_of(name, &lead), lead.inner_port,
+				lead.inner_port);
+	}
+	free(relays.list);
+	walk_end(&walk);
 }
