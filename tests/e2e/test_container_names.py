@@ -1,6 +1,7 @@
 """Each record names the container and the pod of its own process."""
 import json
 import os
+import shutil
 import signal
 import socket
 import time
@@ -214,3 +215,14 @@ def test_the_kernels_table_of_tenants_shrinks_again(rig, node):
     records = tracer.wait(len(expected))
     assert [{name: record[name] for name in NO_CONTAINER} for record in records] == expected
     tracer.wait_until(lambda: count() == before, "the tenants to be forgotten")
+
+
+@pytest.mark.long
+def test_a_relay_that_leads_to_no_container_keeps_its_records(rig):
+    relay = shutil.copy(rig.files.receiver("shop"), rig.dir / "docker-proxy")
+    server = rig.spawn(relay, "--listen", 8080)
+    server.wait_listening(8080)
+    tracer = rig.trace("--pid", server.pid)
+    post(port=8080)
+    [record] = tracer.finish(1)
+    assert record["hops"][0]["name"] == "docker-proxy"

@@ -93,7 +93,8 @@ static void identify(const struct tenants *tenants, struct tenant *tenant)
 	news->key = notice->key;
 	news->container = found;
 	news->settles_mono_ns = tenant->lacks_name ? (tenant->told_mono_us + SETTLE_US) * 1000 : 0;
-	news->is_admitted = admission_allows_known(tenants->target, &found, notice->name,
+	news->is_admitted = !tenants->target->any_netns ||
+			    admission_allows_known(tenants->target, &found, notice->name,
 						   notice->netns_inode, (pid_t)notice->pid);
 	news->may_appeal = tenant->lacks_name || tenants->target->relay_count;
 	tell(tenants, tenant);
@@ -128,11 +129,16 @@ static int on_notice(void *context, void *notice, size_t size)
 		tenants->knows_own = true;
 		return 0;
 	}
+
+	struct tenant *tenant;
+
+	/* Unsent news that it had gone must not come after the news that it is back. */
+	DL_SEARCH_SCALAR(tenants->kept, tenant, notice.key, ((struct tenant_notice *)notice)->key);
+	if (tenant)
+		forget(tenants, tenant);
 	if (tenants->count == KEPT_MAX)
 		forget(tenants, tenants->kept);
-
-	struct tenant *tenant = memory_checked(calloc(1, sizeof(*tenant)));
-
+	tenant = memory_checked(calloc(1, sizeof(*tenant)));
 	memcpy(&tenant->notice, notice, sizeof(tenant->notice));
 	tenant->told_mono_us = time_now_us(CLOCK_MONOTONIC);
 	DL_APPEND(tenants->kept, tenant);
