@@ -218,11 +218,13 @@ def test_the_kernels_table_of_tenants_shrinks_again(rig, node):
 
 
 @pytest.mark.long
-def test_a_relay_that_leads_to_no_container_keeps_its_records(rig):
+def test_a_relay_that_takes_over_a_plain_traces_port_has_records(rig):
+    first = rig.shop()
+    tracer = rig.trace("--port", 8080)
+    first.close()
     relay = shutil.copy(rig.files.receiver("shop"), rig.dir / "docker-proxy")
     server = rig.spawn(relay, "--listen", 8080)
-    server.wait_listening(8080)
-    tracer = rig.trace("--pid", server.pid)
+    server.wait_until(lambda: "ready" in server.stderr, "the server to start")
     post(port=8080)
     [record] = tracer.finish(1)
     assert record["hops"][0]["name"] == "docker-proxy"
