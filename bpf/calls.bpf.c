@@ -360,7 +360,7 @@ __noinline int calls_connect(__u64 sk, __u32 state)
 	return 0;
 }
 
-/* Below conn_adopt_server, Linux 6.1 has stack for only two small frames, so this calls nothing. */
+/* Below conn_add_server, Linux 6.1 has stack for only two small frames, so this calls nothing. */
 __noinline int calls_meet(__u64 sk, bool is_edge)
 {
 	struct caller *caller = caller_of(sk);

@@ -207,10 +207,9 @@ __noinline long conn_admit(__u64 sk, bool is_old)
 	return admission == ADMISSION_PENDING && !is_old ? (__u64)id << 32 | 1 : 0;
 }
 
-__noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
+__noinline int conn_add_server(__u64 sk, __u32 found, __u32 just_read)
 {
 	struct conn fresh = {.is_old = found == FOUND_IN_USE, .established = true};
-	__u64 syn_mono_ns = 0;
 
 	if (!find_transport(sk, &fresh.is_unix)) {
 		if (calls_resolver_client)
@@ -256,13 +255,16 @@ __noinline int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read)
 		/* A full accept queue has the SYN-ACK sent again too, so that is left out. */
 		fresh.resent = TCP(sk, total_retrans) - TCP(sk, dsack_dups);
 	}
-	struct conn *conn = conn_add(sk, &fresh);
+	return conn_add(sk, &fresh) != NULL;
+}
+
+__noinline int conn_announce_server(__u64 sk, __u32 found)
+{
+	struct conn *conn = conn_of(sk);
 
 	if (!conn)
 		return 0;
-	if (conn->side == SIDE_EDGE)
-		syn_mono_ns = find_flow(sk, conn);
-	conn_describe(sk, conn, found, syn_mono_ns);
+	conn_describe(sk, conn, found, conn->side == SIDE_EDGE ? find_flow(sk, conn) : 0);
 	return 1;
 }
 
@@ -360,7 +362,7 @@ __noinline int conn_touch(__u64 sk, struct conn *conn, bool accepted)
 	bool was_settled =
 		process && !process->pending && (process->noticed[0] || process->noticed[1]);
 
-	process_describe(conn, accepted);
+	process_describe(conn, accepted, tenant_current());
 	process = current_process();
 	if (process && !was_settled && conn->side != SIDE_UPSTREAM)
 		process->pending = conn->pending;

@@ -16,8 +16,18 @@ enum found {
 	FOUND_IN_USE
 };
 
-/* Traces an accepted socket if it is on a traced port or comes from a traced proxy. */
-int conn_adopt_server(__u64 sk, __u32 found, __u32 just_read);
+int conn_add_server(__u64 sk, __u32 found, __u32 just_read);
+int conn_announce_server(__u64 sk, __u32 found);
+
+/*
+ * Traces an accepted socket if it is on a traced port or comes from a traced proxy. It is two
+ * calls, because a chain of calls has 512 bytes of stack, and Linux 6.1 rounds each frame up to 32.
+ */
+static __always_inline bool conn_adopt_server(__u64 sk, enum found found, __u32 just_read)
+{
+	return conn_add_server(sk, found, just_read) && conn_announce_server(sk, found);
+}
+
 /* Traces a traced proxy's socket. `address` is connect's argument, or 0 if already connected. */
 int conn_adopt_client(__u64 sk, __u64 address, __u32 address_length);
 int conn_established(__u64 sk, struct conn *conn);
@@ -33,7 +43,7 @@ int conn_forget(__u64 sk, struct conn *conn, __u16 flags);
 
 /* process.bpf.c */
 
-int process_describe(struct conn *conn, bool accepted);
+int process_describe(struct conn *conn, bool accepted, __u64 tenant);
 /* Puts the current process on the traced path. */
 int process_enlist(bool is_edge, bool is_proxy);
 int process_listens(__u64 sk);

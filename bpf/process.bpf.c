@@ -59,7 +59,7 @@ __noinline int process_enlist(bool is_edge, bool proxy)
 	return 0;
 }
 
-__noinline int process_describe(struct conn *conn, bool accepted)
+__noinline int process_describe(struct conn *conn, bool accepted, __u64 tenant)
 {
 	struct task_struct *leader = current_leader();
 	struct thread *thread = thread_of(current_tid());
@@ -79,7 +79,6 @@ __noinline int process_describe(struct conn *conn, bool accepted)
 	/* Behind a proxy, a process joins the path only once it is seen to read requests. */
 	if (conn->side == SIDE_EDGE)
 		process_enlist(true, conn->is_proxy);
-	__u64 tenant = tenant_current();
 	struct owner_event *event = ring_begin(EVENT_OWNER, conn, sizeof(*event));
 
 	if (!event)
