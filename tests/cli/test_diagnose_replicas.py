@@ -504,6 +504,16 @@ def test_containers_with_no_names_are_compared_with_a_doubt():
     assert verdict["confidence"] == "medium"
 
 
+@pytest.mark.parametrize("name, container_id", [("web-{}", None), ("pid-7{}", "pid-7{}")])
+def test_a_container_of_no_engine_gets_no_engines_commands(name, container_id):
+    replicas = [{"host": "node-1", "container": name.format(number),
+                 "container_id": container_id and container_id.format(number)}
+                for number in range(3)]
+    verdict = diagnose(traffic(replicas, 30, in_those(replicas[:1], ms=800)))
+    assert_named(verdict, replicas[0])
+    assert "docker" not in json.dumps(verdict)
+
+
 def test_a_hostile_name_stays_text_and_out_of_commands():
     replicas = [pod(f"a`$(reboot)\x1b[2J;<b>-{number}", namespace="-x") for number in range(3)]
     records = traffic(replicas, 30, in_those(replicas[:1], ms=800))

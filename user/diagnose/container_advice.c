@@ -23,6 +23,17 @@ static const char *plain_or(const char *name, const char *otherwise)
 #define POD(container) plain_or((container)->pod, "POD")
 #define NAME(container) plain_or((container)->name, "CONTAINER")
 
+/* One of LXC or systemd-nspawn has no such id, and nor has one that no engine made. */
+static bool has_engines_id(const struct container *container)
+{
+	return *container->id && !container->id[strspn(container->id, "0123456789abcdef")];
+}
+
+static bool has_engines_name(const struct container *container)
+{
+	return has_engines_id(container) && !workload_of(container).is_nameless;
+}
+
 static void look_in_pod(char *next, const struct container *container, enum cause cause,
 			bool was_replaced)
 {
@@ -66,9 +77,9 @@ void container_advice_look(char next[DIAGNOSIS_TEXT_SIZE], const struct containe
 {
 	if (*container->pod)
 		look_in_pod(next, container, cause, was_replaced);
-	else if (!workload_of(container).is_nameless)
+	else if (has_engines_name(container))
 		look_in_container(next, container, cause, signs);
-	else
+	else if (has_engines_id(container))
 		wording_add(next, "Look for %s in `docker ps` or `crictl ps`.", NAME(container));
 }
 
@@ -79,7 +90,7 @@ void container_advice_replace(char next[DIAGNOSIS_TEXT_SIZE], const struct conta
 			next,
 			"Follow its own finding below, and keep its log. `kubectl -n %s delete pod %s` then has its controller replace it.",
 			NAMESPACE(container), POD(container));
-	else if (!workload_of(container).is_nameless)
+	else if (has_engines_name(container))
 		wording_add(
 			next,
 			"Take it out of the balancer, and follow its own finding below. `docker restart %s` then starts it afresh.",

@@ -13,6 +13,7 @@
 /* A longer name is cut, so that its random end follows no hyphen. */
 #define POD_LENGTH_MAX 63
 #define TASK_ID_LENGTH_MIN 20
+#define SHORT_ID_LENGTH 12
 
 /* What follows the last separator in the first `length` bytes of a name. */
 struct part {
@@ -101,12 +102,20 @@ static uint64_t hash_text(const char *text, size_t length, uint64_t seed)
 	return XXH3_64bits_withSeed(text, length, seed);
 }
 
+static bool is_only_an_id(const struct container *container)
+{
+	const char *name = container->name;
+
+	return !strcmp(name, container->id) ||
+	       (strlen(name) == SHORT_ID_LENGTH && !name[strspn(name, HEX)]);
+}
+
 struct workload workload_of(const struct container *container)
 {
 	const char *name = workload_name(container);
 	bool is_pod = *container->pod;
 
-	if (!is_pod && !strncmp(name, container->id, strlen(name)) && strlen(name) >= 12)
+	if (!is_pod && is_only_an_id(container))
 		return (struct workload){.is_nameless = true};
 
 	size_t revision = is_pod ? trim_pod(name) : trim_container(name), stem = revision;
