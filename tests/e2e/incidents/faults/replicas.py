@@ -79,7 +79,7 @@ class Replicas:
 
 
 @incident("instance_slow", also=["handler_blocked"], evidence=[f"shop/{PODS[1]}"],
-          advice=[f"kubectl -n shop delete pod {PODS[1]}"], delay_ms=800, quick=True, **ONE)
+          advice=[f"kubectl -n shop delete pod {PODS[1]}"], delay_ms=800, **ONE)
 def one_pod_behind_nginx_is_slow(scene):
     """nginx is traced, and gunicorn takes 800 ms in one pod of three."""
     pods = Replicas(scene, PODS).trace_proxy()
