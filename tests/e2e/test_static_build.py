@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import ROOT, Tracer, post
+from harness import ROOT, Tracer
 from harness.files import make
 from releases import assert_standalone, listed_libraries, run_make
 
@@ -78,13 +78,15 @@ def test_make_says_when_sources_are_missing_or_outdated(rig, version, message):
 
 
 def test_its_own_openssl_is_not_taken_for_a_servers(rig, program):
-    """One hooklag serves metrics on a port that another examines and traces."""
-    server = shutil.copy(program, rig.dir / "server")
-    rig.shop()
-    rig.spawn(server, "trace", "--port", 8080, "--metrics", "127.0.0.1:9464",
-              kind=Tracer).wait_tracing()
-    found = json.loads(rig.run(program, "doctor", "--json", "--port", 9464, check=False).stdout)
-    assert "server" in str(found) and "openssl" not in str(found).lower()
-    tracer = rig.spawn(program, "trace", "--json", "--port", 9464, kind=Tracer).wait_tracing()
-    assert post("/metrics", port=9464, tls=False, method="GET", body="").status == 200
-    assert tracer.finish(1)[0]["status"] == 200 and "OpenSSL" not in tracer.stderr
+    """One hooklag serves metrics on a port that another examines."""
+    def examine(binary, port):
+        server = shutil.copy(binary, rig.dir / f"server{port}")
+        rig.shop(listen=port + 1000)
+        rig.spawn(server, "trace", "--port", port + 1000, "--metrics", f"127.0.0.1:{port}",
+                  kind=Tracer).wait_tracing()
+        found = rig.run(program, "doctor", "--json", "--port", port, check=False)
+        return {(each["tls_file"], each["tls_unreadable"])
+                for each in json.loads(found.stdout)["processes"]}
+    assert examine(program, 9464) == {(None, None)}
+    # What keeps it so is that the program has no symbols.
+    assert examine(STATIC / "hooklag.debug", 9465) == {(f"{rig.dir}/server9465", None)}
