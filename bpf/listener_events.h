@@ -8,6 +8,7 @@
 #define LISTENERS_MAX 8192
 #define SERVERS_MAX 2048
 #define ADDRESSES_MAX 4096
+#define SERVER_NAMES_MAX 16
 
 /* Of its listeners' verdicts, a server has the highest. */
 enum admission {
@@ -37,6 +38,11 @@ struct listener {
 	__u32 pid; /* a holder, in hooklag's pid namespace; or 0 */
 	__u16 port;
 	__u8 admission, unused;
+};
+
+/* Of a process that has held a traced listener. It is padded with zeros. */
+struct server_name {
+	char text[16];
 };
 
 struct address_key {

@@ -2,6 +2,7 @@
 #include "bpf/app.h"
 #include "bpf/conn.h"
 #include "bpf/leader.h"
+#include "bpf/listener_events.h"
 #include "bpf/process_events.h"
 #include "bpf/ring.h"
 #include "bpf/role.h"
@@ -110,6 +111,19 @@ int BPF_PROG(process_forks, struct task_struct *parent, struct task_struct *chil
 	return 0;
 }
 
+/* The attacher fills this in, if it has patterns by which to tell a server's container. */
+MAP(server_names, BPF_MAP_TYPE_HASH, struct server_name, __u8, SERVER_NAMES_MAX);
+
+/* A new image's program can then be probed while it starts, and so before it listens. */
+static __always_inline void foresee_server(struct task_struct *task)
+{
+	__u64 name[2] = {};
+	bool proxy = is_proxy(task, name);
+
+	if (bpf_map_lookup_elem(&server_names, name))
+		process_notify(true, proxy, true);
+}
+
 /* The new program has other files to probe, and perhaps another runtime and role. */
 SEC("tp_btf/sched_process_exec")
 int BPF_PROG(process_execs, struct task_struct *task, int old_tid)
@@ -120,6 +134,8 @@ int BPF_PROG(process_execs, struct task_struct *task, int old_tid)
 	task_forget(&threads, task->pid);
 	if (process)
 		*process = (struct process){};
+	if (!settings.netns_inode)
+		foresee_server(task);
 	return 0;
 }
 

@@ -112,6 +112,34 @@ def test_a_handshake_before_a_new_images_probes_is_counted(node):
 
 
 @long
+def test_a_new_images_program_is_probed_before_it_listens(node):
+    """The later ones look their own address up in /etc/hosts, which is a pipe."""
+    def start(name, host):
+        box, folder = node.docker(name), node.rig.dir / name
+        folder.mkdir()
+        os.mkfifo(folder / "hosts")
+        node.rig.run(*box.prefix, "mount", "--bind", folder / "hosts", "/etc/hosts")
+        program = shutil.copy(node.rig.files.receiver("shop-go"), folder)
+        return box, node.rig.spawn(*box.prefix, program, "tcp", f"{host}:{node.port}",
+                                   node.rig.files.cert, node.rig.files.key,
+                                   env={"GODEBUG": "netdns=go"})
+
+    start("pay-1", "0.0.0.0")[1].wait_listening(node.port)
+    tracer = trace(node, of="pay-*")
+    known = guards(tracer)
+    start("mail", "shop.test")
+    box, server = start("pay-2", "shop.test")
+    wait_probed(tracer, known)
+    assert len(map_values(tracer, "listeners")) == 1
+    with attacher_stopped(tracer):
+        node.rig.write("pay-2/hosts", f"{box.ip} shop.test\n")
+        server.wait_listening(node.port)
+        send(node, box, "/first", tls=True)
+    assert_of(tracer.one("/first"), box)
+    assert len(guards(tracer)) == 2
+
+
+@long
 def test_the_users_probes_follow_each_image(node):
     entry = f"usdt:{node.rig.dir}/root/shop:shop:entry"
     tracer = trace(node, "--entry", entry, of="pay-*")

@@ -159,6 +159,17 @@ static void note_homes(const struct look *look)
 	homes_publish(homes);
 }
 
+/* Without patterns, nothing would tell the next server from any other program of its name. */
+static void expect_namesakes(const struct servers *servers, const char *process_name)
+{
+	struct server_name name = {0};
+
+	memcpy(name.text, process_name, strnlen(process_name, sizeof(name.text) - 1));
+	if (servers->target->container_count)
+		bpf_map_update_elem(bpf_map__fd(servers->bpf->maps.server_names), &name,
+				    &(uint8_t){0}, BPF_ANY);
+}
+
 /* The notice of its listen may have been lost, or have named a process that has gone. */
 static void probe_admitted(const struct look *look)
 {
@@ -176,6 +187,7 @@ static void probe_admitted(const struct look *look)
 		memcpy(holder.name, process.name, sizeof(holder.name));
 		roles_find(look->servers->target, &holder);
 		probes_follow(look->servers->probes, &holder);
+		expect_namesakes(look->servers, process.name);
 	}
 }
 
