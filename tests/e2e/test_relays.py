@@ -85,6 +85,18 @@ def test_any_namespace_records_a_relayed_callback_once(rig, node, published, inn
 
 
 @pytest.mark.long
+@pytest.mark.parametrize("inner", [True, False], ids=["inner port too", "published port alone"])
+def test_any_namespace_with_a_relay_that_comes_later(rig, node, published, inner):
+    tracer = node.trace("--netns", "any", "--port", published, *["--port", node.port] * inner)
+    docker_proxy(rig, node, published, serve(rig, node, "web"))
+    post("/web", port=published, tls=False)
+    if not inner:
+        warning = f"to web, on port {node.port}, which is not traced"
+        tracer.wait_until(lambda: warning in tracer.stderr, "a warning")
+    assert found(tracer, inner) == [("/web", "web")] * inner
+
+
+@pytest.mark.long
 def test_a_published_port_beside_one_of_the_host(rig, node, published):
     web, other = serve(rig, node, "web"), node.docker("other")
     rig.shop(listen=published)

@@ -10,12 +10,15 @@
 #include "base/time.h"
 #include "bpf/listener_events.h"
 #include "discover/admission.h"
+#include "discover/published.h"
 #include "discover/roles.h"
 #include "discover/walk.h"
 #include "hooklag.skel.h"
 
 /* A container's name, or the relay that leads to it, may appear this long after it listens. */
 #define APPEAL_NS (30 * 1000000000ULL)
+/* A relay listens before its container has started. */
+#define RELAY_SETTLES_NS 3000000000ULL
 #define BATCH 256
 
 struct sighting {
@@ -241,6 +244,19 @@ static uint32_t count_namespaces(const struct look *look)
 	return count;
 }
 
+static void warn_of_relays(const struct look *look, uint64_t now_mono_ns)
+{
+	for (size_t i = 0; i < look->count; i++) {
+		const struct listener *listener = &look->sightings[i].listener;
+		uint64_t due_mono_ns = listener->since_mono_ns + RELAY_SETTLES_NS;
+
+		if (listener->admission == ADMISSION_REFUSED &&
+		    due_mono_ns > look->servers->looked_mono_ns && due_mono_ns <= now_mono_ns)
+			published_warn_if_missed(look->servers->target, (pid_t)listener->pid,
+						 listener->port);
+	}
+}
+
 struct presence_news servers_look(struct servers *servers)
 {
 	struct look look = {.servers = servers, .walk.target = servers->target};
@@ -253,6 +269,7 @@ struct presence_news servers_look(struct servers *servers)
 	walk_end(&look.walk);
 	probe_admitted(&look);
 	note_homes(&look);
+	warn_of_relays(&look, began_mono_ns);
 
 	struct presence_news news = {.server_count = count_namespaces(&look)};
 
