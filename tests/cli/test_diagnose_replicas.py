@@ -322,6 +322,14 @@ def test_joined_tiers_with_a_node_that_is_in_both(tmp_path, node, count):
     assert verdict["callbacks"] == 180
 
 
+def test_containers_with_made_up_names_are_compared_with_a_doubt():
+    replicas = [docker(name) for name in ("quirky_noether", "sad_wu", "zen_hopper")]
+    verdict = diagnose(traffic(replicas, 30, in_those(replicas[:1], ms=800)))
+    assert_named(verdict, replicas[0])
+    assert verdict["findings"][0]["confidence"] == "medium"
+    assert "may be different apps" in verdict["findings"][0]["evidence"]
+
+
 @pytest.mark.parametrize("odd", [
     pod("billing-7d9f8c6b5-x0001"), pod("pay-7d9f8c6b5-x0001", namespace="staging"),
     pod("pay-7d9f8c6b5-x0001") | {"container": "sidecar"}, docker("billing"),

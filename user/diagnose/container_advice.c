@@ -31,7 +31,7 @@ static bool has_engines_id(const struct container *container)
 
 static bool has_engines_name(const struct container *container)
 {
-	return has_engines_id(container) && !workload_of(container).is_nameless;
+	return has_engines_id(container) && !workload_is_only_an_id(container);
 }
 
 static void look_in_pod(char *next, const struct container *container, enum cause cause,

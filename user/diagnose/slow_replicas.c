@@ -63,7 +63,7 @@ static void add_doubts(const struct roster *roster, const struct suspect *suspec
 			finding->evidence,
 			"By its name it is the only replica of its version, so the fault may be that version's.");
 	add_doubt(finding, replica->workload.is_nameless,
-		  "The containers have no names, so they may be different apps.");
+		  "No name shows that the containers are replicas, so they may be different apps.");
 	add_doubt(
 		finding, is_of_tries && replica->presumed,
 		"A try that no process took is counted for the container that last answered at its address.");

@@ -6,6 +6,7 @@
 #include "base/array.h"
 
 #define DIGITS "0123456789"
+#define LETTERS "abcdefghijklmnopqrstuvwxyz"
 #define HEX DIGITS "abcdef"
 /* Kubernetes leaves the vowels out of the names that it makes up. */
 #define RANDOM DIGITS "bcdfghjklmnpqrstvwxz"
@@ -13,6 +14,7 @@
 /* A longer name is cut, so that its random end follows no hyphen. */
 #define POD_LENGTH_MAX 63
 #define TASK_ID_LENGTH_MIN 20
+#define WORD_LENGTH_MIN 3
 #define SHORT_ID_LENGTH 12
 
 /* What follows the last separator in the first `length` bytes of a name. */
@@ -102,7 +104,7 @@ static uint64_t hash_text(const char *text, size_t length, uint64_t seed)
 	return XXH3_64bits_withSeed(text, length, seed);
 }
 
-static bool is_only_an_id(const struct container *container)
+bool workload_is_only_an_id(const struct container *container)
 {
 	const char *name = container->name;
 
@@ -110,12 +112,22 @@ static bool is_only_an_id(const struct container *container)
 	       (strlen(name) == SHORT_ID_LENGTH && !name[strspn(name, HEX)]);
 }
 
+/* Docker and Podman make up an adjective and a surname, such as "quirky_noether". */
+static bool may_be_made_up(const char *name)
+{
+	struct part last = last_part(name, strlen(name));
+
+	return last.rest >= WORD_LENGTH_MIN && strspn(name, LETTERS) == last.rest &&
+	       name[last.rest] == '_' && last.length > 1 &&
+	       count_of(last, LETTERS) == last.length && !is_version(last);
+}
+
 struct workload workload_of(const struct container *container)
 {
 	const char *name = workload_name(container);
 	bool is_pod = *container->pod;
 
-	if (!is_pod && is_only_an_id(container))
+	if (!is_pod && (workload_is_only_an_id(container) || may_be_made_up(name)))
 		return (struct workload){.is_nameless = true};
 
 	size_t revision = is_pod ? trim_pod(name) : trim_container(name), stem = revision;
