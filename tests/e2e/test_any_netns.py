@@ -260,7 +260,9 @@ def test_an_older_pool_to_an_app_on_the_same_port_holds_no_coverage_back(node):
 
 
 @long
+@pytest.mark.guest("6.1")
 def test_a_fixed_target_does_not_pass_to_a_namespace_with_its_number(node):
+    """On a shared machine, some other namespace may take the number."""
     def number_of(box):
         return os.stat(box.netns).st_ino
 
