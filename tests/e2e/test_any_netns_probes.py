@@ -68,8 +68,11 @@ def wait_probed(tracer, known=()):
 
 @long
 @pytest.mark.vm
-def test_an_images_probes_outlast_its_first_container_and_keep_no_root(node):
+@pytest.mark.parametrize("sees_layers", [True, False], ids=["on the host", "in a container"])
+def test_an_images_probes_outlast_its_first_container_and_keep_no_root(node, sees_layers):
     image = build_image(node, "v1")
+    if not sees_layers:
+        node.prefix += ["sh", "-c", 'mount -t tmpfs none "$0" && exec "$@"', image.split(":")[1]]
     old = Instance(node, "pay-0", image).serve_tls()
     tracer = trace(node)
     [guard] = guards(tracer)

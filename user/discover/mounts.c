@@ -11,6 +11,8 @@
 #include "discover/file.h"
 #include "discover/mapping.h"
 
+#define ANCESTORS_MAX 32
+
 /* The first line that starts so, of a file of the process; or NULL. The caller frees it. */
 static char *find_line(pid_t pid, const char *name, const char *start)
 {
@@ -62,37 +64,54 @@ static bool has_mount(pid_t pid, int id)
 	return is_found;
 }
 
-/* The layer's path is the engine's, which is in the root of hooklag or else of the host. */
-static int open_if_same(const char *path, const struct file_identity *wanted)
+static ino_t namespace_of(pid_t pid)
 {
-	const pid_t roots[] = {getpid(), 1};
+	struct stat file;
+	char path[64];
 
-	for (size_t i = 0; i < ARRAY_SIZE(roots); i++) {
-		int handle = mapping_find_path(roots[i], path);
-		struct file_identity found;
+	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", pid);
+	return stat(path, &file) ? 0 : file.st_ino;
+}
 
-		if (handle < 0)
-			continue;
+/* The nearest ancestor outside the process's mount namespace, such as a shim; or 0. */
+static pid_t supervisor_of(pid_t pid)
+{
+	struct process process = {.parent = pid};
+	ino_t inside = namespace_of(pid);
 
-		bool is_plain = file_identify(handle, &found) && !found.is_on_overlay;
+	for (int i = 0; i < ANCESTORS_MAX && process_read(process.parent, &process); i++)
+		if (namespace_of(process.pid) != inside)
+			return process.pid;
+	return 0;
+}
 
-		found.is_on_overlay = true;
-		if (is_plain && file_is_untouched(&found, wanted))
-			return file_reopen(handle);
-		close(handle);
-	}
+static int open_if_same(pid_t root, const char *path, const struct file_identity *wanted)
+{
+	int handle = mapping_find_path(root, path);
+	struct file_identity found;
+
+	if (handle < 0)
+		return handle;
+
+	bool is_plain = file_identify(handle, &found) && !found.is_on_overlay;
+
+	found.is_on_overlay = true;
+	if (is_plain && file_is_untouched(&found, wanted))
+		return file_reopen(handle);
+	close(handle);
 	return -ENOENT;
 }
 
 /* The overlay need not be mounted at the start of `path`. */
-static int open_in(const char *layer, const char *path, const struct file_identity *wanted)
+static int open_in(pid_t root, const char *layer, const char *path,
+		   const struct file_identity *wanted)
 {
 	char whole[PATH_MAX];
 	int fd = -ENOENT;
 
 	for (path = strchr(path, '/'); path && fd < 0; path = strchr(path + 1, '/'))
 		if (snprintf(whole, sizeof(whole), "%s%s", layer, path) < (int)sizeof(whole))
-			fd = open_if_same(whole, wanted);
+			fd = open_if_same(root, whole, wanted);
 	return fd;
 }
 
@@ -106,6 +125,8 @@ int mounts_open_in_layer(pid_t pid, int fd, const char *path)
 	char *line = find_mount(pid, mount_id_of(fd));
 	char *layers = line ? strstr(line, ",lowerdir") : NULL, *rest = NULL;
 	char *upper = layers ? strstr(layers, ",upperdir=") : NULL;
+	/* A layer's path is the engine's, and hooklag may be in a container itself. */
+	const pid_t roots[] = {getpid(), supervisor_of(pid)};
 	int found = -ENOENT;
 
 	/* A write through the overlay may raise no event on the file in the upper layer. */
@@ -113,19 +134,10 @@ int mounts_open_in_layer(pid_t pid, int fd, const char *path)
 		*upper = '\0';
 	for (char *layer = layers ? strtok_r(layers, ",:=\n", &rest) : NULL; layer && found < 0;
 	     layer = strtok_r(NULL, ",:=\n", &rest))
-		if (*layer == '/')
-			found = open_in(layer, path, &wanted);
+		for (size_t i = 0; *layer == '/' && i < ARRAY_SIZE(roots) && found < 0; i++)
+			found = open_in(roots[i], layer, path, &wanted);
 	free(line);
 	return found;
-}
-
-static ino_t namespace_of(pid_t pid)
-{
-	struct stat file;
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/%d/ns/mnt", pid);
-	return stat(path, &file) ? 0 : file.st_ino;
 }
 
 struct mount_trace mounts_trace(pid_t pid, int fd)
