@@ -1,7 +1,9 @@
 """Replicas that are started and then replaced one by one, under a sender that never pauses."""
 import contextlib
+import itertools
 import json
 import shutil
+import socket
 import threading
 
 from harness import DELAY_MS, Connection, wait_for
@@ -16,9 +18,11 @@ class Rollout:
 
     def __init__(self, rig, node):
         self.rig, self.node = rig, node
+        self.ports = itertools.count(1024)
         self.lock = threading.Lock()
         self.ready = []  # in turn, as a balancer takes them
-        self.sent = {}   # the replica that answered each event id
+        self.sent = {}   # the replica that answered, and the event id, by the sender's address
+        self.pioneers = set()  # the replicas that were the first to run their image
 
     def image(self, version):
         folder = self.rig.dir / f"image-{version}"
@@ -30,6 +34,8 @@ class Rollout:
     def start(self, version, number, is_slow=False, is_sent_to=True):
         """With `is_sent_to`, it gets its first callback as soon as it listens."""
         replica = self.node.pod(f"pay-{version}-{number}")
+        if not (self.rig.dir / f"image-{version}").exists():
+            self.pioneers.add(replica)
         replica.in_use = threading.Semaphore(SENDERS)
         self.rig.shop("--quiet", "--always", f"sleep={DELAY_MS * is_slow}", prefix=replica.prefix)
         self.rig.nginx(listen=f"{self.node.port} ssl", prefix=replica.prefix,
@@ -49,10 +55,12 @@ class Rollout:
 
     def send(self, replica):
         callback = stripe()
-        with Connection(self.node.port, replica.ip, tls=True) as connection:
+        prepared = socket.socket()
+        prepared.bind((replica.gateway, next(self.ports)))
+        with Connection(self.node.port, replica.ip, tls=True, prepared=prepared) as connection:
             connection.send(callback.as_bytes())
             assert connection.response().status == 200
-        self.sent[json.loads(callback.body)["id"]] = replica
+        self.sent[connection.peer] = replica, json.loads(callback.body)["id"]
 
     def send_to_next(self):
         with self.lock:

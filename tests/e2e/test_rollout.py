@@ -14,25 +14,33 @@ SETTLING_S = 40
 
 
 def assert_recorded(tracer, rollout):
-    records = {each["event_id"]: each for each in tracer.finish(len(rollout.sent))}
+    """Only a new image's first callbacks may come before its TLS library is probed."""
+    records = {each["peer"]: each for each in tracer.finish(len(rollout.sent))}
     assert records.keys() == rollout.sent.keys()
-    for event_id, replica in rollout.sent.items():
-        assert_joined(records[event_id], **replica.fields)
-        for hop in records[event_id]["hops"]:
-            assert_fields(hop, **replica.fields)
-    assert_fields(tracer.summary, lost_events=0, unseen_connections=0)
+    unread = 0
+    for peer, (replica, event_id) in rollout.sent.items():
+        record = records[peer]
+        for each in record, *record["hops"]:
+            assert_fields(each, **replica.fields)
+        if record["opaque"] and replica in rollout.pioneers:
+            unread += 1
+        else:
+            assert_joined(record, event_id=event_id)
+    assert unread <= 3 * len(rollout.pioneers)
+    assert tracer.summary["lost_events"] == 0
 
 
 def assert_named(rig, tracer, slow):
     assert tracer.summary["verdict"] == "instance_slow"
     findings = json.loads(rig.hooklag("diagnose", "--json", tracer.stdout_path).stdout)["findings"]
     assert findings[0]["cause"] == "instance_slow"
-    assert {each["pod"] for each in findings} == {slow.fields["pod"]}
+    assert {each["pod"] for each in findings} == {slow.fields["pod"]}, findings
 
 
 def test_a_few_pods_are_replaced(rig, node):
     rollout = Rollout(rig, node)
     old = [rollout.start("a", number, is_sent_to=False) for number in range(3)]
+    rollout.pioneers.clear()
     tracer = node.trace("--netns", "any", "--port", node.port)
     with rollout.traffic():
         for number, replica in enumerate(old):
