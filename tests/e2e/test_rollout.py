@@ -33,8 +33,10 @@ def assert_recorded(tracer, rollout):
 def assert_named(rig, tracer, slow):
     assert tracer.summary["verdict"] == "instance_slow"
     findings = json.loads(rig.hooklag("diagnose", "--json", tracer.stdout_path).stdout)["findings"]
-    assert findings[0]["cause"] == "instance_slow"
-    assert {each["pod"] for each in findings} == {slow.fields["pod"]}, findings
+    # The last is because no server is left.
+    assert [(each["cause"], each["pod"]) for each in findings] == [
+        ("instance_slow", slow.fields["pod"]), ("handler_blocked", slow.fields["pod"]),
+        ("cannot_see", None)]
 
 
 def test_a_few_pods_are_replaced(rig, node):
