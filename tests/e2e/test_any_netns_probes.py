@@ -66,9 +66,9 @@ def wait_probed(tracer, known=()):
     wait_for(lambda: map_values(tracer, "shared")[0]["looked_mono_ns"] > looked, "the next look")
 
 
-@long
-@pytest.mark.vm
-@pytest.mark.parametrize("sees_layers", [True, False], ids=["on the host", "in a container"])
+@pytest.mark.parametrize("sees_layers", [
+    pytest.param(True, id="on the host", marks=pytest.mark.vm),
+    pytest.param(False, id="in a container", marks=long)])
 def test_an_images_probes_outlast_its_first_container_and_keep_no_root(node, sees_layers):
     image = build_image(node, "v1")
     if not sees_layers:
