@@ -337,9 +337,12 @@ static void test_a_runtimes_state_is_matched_by_pid_and_start(void **state)
 						.init_boot_ticks = cases[i].start};
 		struct container container = {0};
 
-		container_runtimes_find(root, 1000, &clues, &container);
+		assert_true(container_runtimes_find(root, 1000, &clues, &container));
 		assert_string_equal(container.id, cases[i].id);
 	}
+	put("run/crun/starting/config.json", "{}");
+	assert_false(container_runtimes_find(root, 0, &(struct container_clues){.init_pid = 5},
+					     &(struct container){0}));
 	close(root);
 }
 

@@ -43,15 +43,15 @@ static void close_roots(const struct roots *roots)
 		close(roots->supervisor);
 }
 
-/* Returns false if its id is all that was found. */
+/* Returns false if more may be found later. */
 static bool ask_engines(const struct container_clues *clues, const struct container_cgroup *cgroup,
 			struct container *container)
 {
 	struct roots roots = open_roots(clues);
-	bool is_named = false;
+	bool is_named = false, is_sure = true;
 
 	for (size_t i = 0; !*container->id && i < ARRAY_SIZE(roots.fds); i++)
-		container_runtimes_find(roots.fds[i], cgroup->user, clues, container);
+		is_sure &= container_runtimes_find(roots.fds[i], cgroup->user, clues, container);
 	/* A short id was chosen by a person, and is the container's name. */
 	if (*container->id && !container_is_long_id(container->id))
 		is_named = CONTAINER_KEEP(container->name, container->id, strlen(container->id));
@@ -60,8 +60,10 @@ static bool ask_engines(const struct container_clues *clues, const struct contai
 			&(struct container_query){*cgroup, roots.fds[i], roots.supervisor},
 			container);
 	close_roots(&roots);
-	return is_named || !CONTAINER_KEEP(container->name, container->id,
-					   strnlen(container->id, SHORT_ID_DIGITS));
+	if (!is_named)
+		CONTAINER_KEEP(container->name, container->id,
+			       strnlen(container->id, SHORT_ID_DIGITS));
+	return *container->id ? is_named : is_sure;
 }
 
 static bool shares_namespace(const struct container_clues *a, const struct container_clues *b)
@@ -99,13 +101,11 @@ bool container_identify(const struct container_clues *clues, const struct contai
 
 	bool is_whole = ask_engines(clues, &cgroup, container);
 
-	if (*container->id)
-		return is_whole;
 	/* systemd can give a service all three namespaces. */
-	if (!cgroup.is_service || strcmp(clues->supervisor_name, "systemd") != 0)
+	if (!*container->id &&
+	    (!cgroup.is_service || strcmp(clues->supervisor_name, "systemd") != 0))
 		name_by_namespaces(clues, own, container);
-	/* `crun run` writes its state only as the container's program starts. */
-	return strcmp(clues->supervisor_name, "crun") != 0;
+	return is_whole;
 }
 
 bool container_of(pid_t pid, struct container *container)

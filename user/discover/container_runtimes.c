@@ -21,7 +21,7 @@ struct search {
 	struct container *container;
 	char pid[16], start[24], folder[PATH_MAX / 2];
 	const struct runtime *runtime;
-	bool has_pid, has_start;
+	bool has_pid, has_start, is_one_starting;
 };
 
 static bool is_text(const char *value, size_t length, const char *text)
@@ -47,8 +47,10 @@ static bool try_container(void *context, const char *id)
 
 	snprintf(path, sizeof(path), "%s/%s/%s", search->folder, id, search->runtime->file);
 	search->has_pid = search->has_start = false;
-	return container_read_json(search->root, path, visit_state, search) && search->has_pid &&
-	       search->has_start && CONTAINER_KEEP(search->container->id, id, strlen(id));
+	if (!container_read_json(search->root, path, visit_state, search))
+		search->is_one_starting = true;
+	return search->has_pid && search->has_start &&
+	       CONTAINER_KEEP(search->container->id, id, strlen(id));
 }
 
 static bool try_folder(struct search *search, const struct runtime *runtime, const char *parent,
@@ -78,5 +80,6 @@ bool container_runtimes_find(int root, uint32_t user, const struct container_clu
 		if (try_folder(&search, &runtimes[i], "/run", runtimes[i].name) ||
 		    try_folder(&search, &runtimes[i], own_run, runtimes[i].name))
 			return true;
-	return container_list(root, "/run/containerd/runc", try_namespace, &search);
+	return container_list(root, "/run/containerd/runc", try_namespace, &search) ||
+	       !search.is_one_starting;
 }
