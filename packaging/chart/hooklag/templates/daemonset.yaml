@@ -84,7 +84,7 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 150
+            failureThreshold: 300
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 10
