@@ -227,8 +227,7 @@ class TestApiServer:
 @pytest.mark.long
 @pytest.mark.parametrize("pod_ip", ["127.0.0.1", "::1"])
 def test_hooklag_takes_the_rendered_arguments_and_config(rig, node, helm, pod_ip):
-    objects = helm.render(merged(EVERYTHING, {"trace": {"ports": [node.port], "entry": "",
-                                                        "done": "", "visible": ""}}))
+    objects = helm.render(merged(EVERYTHING, {"trace": {"ports": [node.port]}}))
 
     def as_the_kubelet_gives(text):
         for old, new in {"/etc/hooklag": rig.dir, "/var/lib/hooklag": rig.dir,
