@@ -138,6 +138,7 @@ def test_the_pod_has_no_more_than_it_needs(helm):
     assert [each["hostPath"]["path"] for each in pod["volumes"] if "hostPath" in each] == [
         "/mnt/data/hooklag"]
     tracer, *exporters = pod["containers"]
+    assert "privileged" not in tracer["securityContext"]
     assert {each["name"] for each in tracer["volumeMounts"]} == {"config", "database", "tmp"}
     assert [each["securityContext"] for each in exporters] == 2 * [{
         "readOnlyRootFilesystem": True, "allowPrivilegeEscalation": False,

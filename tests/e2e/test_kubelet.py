@@ -2,7 +2,9 @@
 
 The tests share one node and one release. Each sends callbacks with ids of its own.
 """
+import contextlib
 import json
+import os
 
 import pytest
 
@@ -18,6 +20,7 @@ pytestmark = [pytest.mark.long, pytest.mark.alone]
 VALUES = {"image": {"pullPolicy": "Never"},
           "trace": {"ports": [8443, 8080], "containers": ["edge/*", "shop/pay"]}}
 DATABASE = "/var/lib/hooklag/callbacks.db"
+TRACERS = "app.kubernetes.io/name=hooklag"
 SHOP = ["/bin/shop", "--listen", "0.0.0.0:8080", "--threads", "4"]
 # It passes a request on to the address in X-App, which saves the cluster a Service.
 NGINX_CONFIG = b"""
@@ -55,7 +58,7 @@ class Site:
 
     def install(self, values, replaces=None):
         self.cluster.helm("upgrade", "--install", "hooklag", "-n", "hooklag", values=values)
-        self.tracer = self.ready_pod("hooklag", "app.kubernetes.io/name=hooklag", replaces)
+        self.tracer = self.ready_pod("hooklag", TRACERS, replaces)
 
     def deploy(self, namespace, name, container, command, port, **more):
         labels = {"app": name}
@@ -72,8 +75,7 @@ class Site:
     def serving(self, namespace, name, port, other_than=None):
         """No probe connects to the pod, so a test's request is its first."""
         pod = self.ready_pod(namespace, f"app={name}", other_than)
-        cgroup = f"/sys/fs/cgroup/kubepods.slice/*/*/cri-containerd-{pod.id}.scope"
-        listeners = f"nsenter --net -t $(head -n 1 {cgroup}/cgroup.procs) ss -Hltn"
+        listeners = f"nsenter --net -t $(head -n 1 {pod.cgroup}/cgroup.procs) ss -Hltn"
         self.node.wait(lambda: f":{port} " in self.node.run(listeners), f"{name} to listen")
         return pod
 
@@ -91,9 +93,11 @@ class Site:
 
 class Pod:
     def __init__(self, pod):
+        # The exporters' names sort before the trace's.
         container = pod["status"]["containerStatuses"][-1]
         self.name, self.ip = pod["metadata"]["name"], pod["status"]["podIP"]
         self.id = container["containerID"].removeprefix("containerd://")
+        self.cgroup = f"/sys/fs/cgroup/kubepods.slice/*/*/cri-containerd-{self.id}.scope"
         self.image = container["image"]
         self.restarts = sum(each["restartCount"] for each in pod["status"]["containerStatuses"])
         self.fields = {"pod": self.name, "pod_namespace": pod["metadata"]["namespace"],
@@ -159,7 +163,12 @@ def test_traefik_as_an_unprivileged_ingress_controller(site):
         env=[{"name": "KUBERNETES_SERVICE_HOST"}, {"name": "KUBECONFIG", "value": "/kubeconfig"}],
         securityContext={"runAsUser": 65532, "readOnlyRootFilesystem": True,
                          "capabilities": {"drop": ["ALL"]}})
-    site.node.wait(lambda: post("/ready", host=traefik.ip, port=8443).status == 200, "its route")
+
+    def has_its_route():
+        # It closes connections until it has read the cluster's objects.
+        with contextlib.suppress(OSError):
+            return post("/ready", host=traefik.ip, port=8443).status == 200
+    site.node.wait(has_its_route, "Traefik's route")
     traefik.pay("by-traefik", 8443)
     record = site.record("by-traefik")
     assert [*map(names_in, record["hops"])] == [traefik.fields, site.app.fields]
@@ -178,7 +187,7 @@ def test_a_replaced_pod_is_traced_from_its_first_request(site):
     site.app = site.serving("shop", "pay", 8080, other_than=site.app.name)
     site.app.pay("replaced")
     assert names_in(site.record("replaced")) == site.app.fields
-    assert site.ready_pod("hooklag", "app.kubernetes.io/name=hooklag").restarts == 0
+    assert site.ready_pod("hooklag", TRACERS).restarts == 0
 
 
 def test_the_database_is_diagnosed_in_the_pod_and_copied_out_of_it(site):
@@ -194,16 +203,34 @@ def test_the_database_is_diagnosed_in_the_pod_and_copied_out_of_it(site):
 
 
 def test_kubectl_debug_traces_once_without_the_chart(site):
+    keyboard, terminal = os.openpty()
     debug = site.cluster.spawn_kubectl(
-        "-n", "hooklag", "debug", f"node/{NAME}", "--attach", "--profile=sysadmin",
-        f"--image={site.tracer.image}", "--",
-        "hooklag", "trace", "--container", "edge/ingress", "--json")
-    debug.wait_until(lambda: "hooklag: tracing" in debug.stderr, "the trace", SLOW_S)
+        "-n", "hooklag", "debug", f"node/{NAME}", "-it", "--profile=sysadmin",
+        f"--image={site.tracer.image}", "--", "hooklag", "trace", "--container", "edge/ingress",
+        "--port", "8443", "--db", "/host/var/tmp/once.db", stdin=terminal)
+    debug.wait_until(lambda: "hooklag: tracing" in debug.stdout, "the trace", SLOW_S)
     site.ingress.pay("once", 8443, headers={"X-App": site.app.ip})
-    [line] = debug.wait_until(lambda: [line for line in debug.stdout.split("\n")[:-1]
-                                       if '"once"' in line], "its record", SLOW_S)
-    assert [*map(names_in, json.loads(line)["hops"])] == [site.ingress.fields, site.app.fields]
-    site.cluster.kubectl("-n", "hooklag", "delete", "pods", "-l", "app.kubernetes.io/name!=hooklag")
+    debug.wait_until(lambda: site.app.name in debug.stdout, "its row", SLOW_S)
+    os.write(keyboard, b"\x03")
+    assert debug.wait_exit(SLOW_S) == 0 and "Verdict" in debug.stdout
+    assert site.node.run("sqlite3 /var/tmp/once.db 'SELECT event_id FROM callbacks'") == "once\n"
+    os.close(keyboard)
+    os.close(terminal)
+
+
+def test_traffic_is_parsed_without_the_pods_privileges(site):
+    status = site.node.run(f"cat /proc/$(head -n 1 {site.tracer.cgroup}/cgroup.procs)/status")
+    assert {"Name:\thooklag", "Uid:" + 4 * "\t65534", "CapPrm:\t" + 16 * "0",
+            "NoNewPrivs:\t1"} <= set(status.splitlines())
+
+
+def test_the_kubelet_restarts_a_stuck_trace(site):
+    site.node.run(f"for pid in $(cat {site.tracer.cgroup}/cgroup.procs); do "
+                  "grep -qx hooklag-attach /proc/$pid/comm && kill -STOP $pid; done")
+    site.node.wait(lambda: site.ready_pod("hooklag", TRACERS).restarts, "a restart")
+    site.tracer = site.ready_pod("hooklag", TRACERS)
+    site.app.pay("restarted")
+    assert names_in(site.record("restarted")) == site.app.fields
 
 
 def test_an_upgrade_keeps_the_database_and_can_add_an_exporter(site):

@@ -60,7 +60,7 @@ class Cluster(Helm):
             f"--bind-address={ADDRESS}", f"--cert-dir={authority.parent}",
             f"--token-auth-file={rig.write('tokens', f'{token},admin,admin,system:masters')}",
             "--authorization-mode=RBAC", "--service-cluster-ip-range=10.96.0.0/24",
-            "--kubelet-preferred-address-types=InternalIP",
+            "--kubelet-preferred-address-types=InternalIP", "--allow-privileged",
             f"--service-account-key-file={key}", f"--service-account-signing-key-file={key}",
             "--service-account-issuer=test")
         server.wait_until(lambda: "Serving securely" in server.stderr, "the API server", START_S)
@@ -88,8 +88,8 @@ class Cluster(Helm):
     def kubectl(self, *arguments, **named):
         return self.tool("kubectl", *arguments, **named)
 
-    def spawn_kubectl(self, *arguments):
-        return self.rig.spawn(self.bin / "kubectl", *arguments, env=self.environment)
+    def spawn_kubectl(self, *arguments, **popen):
+        return self.rig.spawn(self.bin / "kubectl", *arguments, env=self.environment, **popen)
 
     def create(self, *objects, flags=(), **named):
         return self.kubectl("create", "--validate=strict", "-f", "-", *flags,
