@@ -38,13 +38,13 @@ EVERYTHING = {
     "nodeSelector": {"payments": "true"},
     "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {
         "nodeSelectorTerms": [{"matchExpressions": [{"key": "pool", "operator": "Exists"}]}]}}},
-    "priorityClassName": "system-node-critical", "maxUnavailable": "25%",
+    "priorityClassName": "system-node-critical", "maxUnavailable": "25%", "seLinuxType": "super_t",
     "podAnnotations": {"team": "true"}, "podLabels": {"app.kubernetes.io/name": "x", "tier": "1"},
 }
 SETS = {"least": {}, "everything": EVERYTHING,
         "one_exporter": {"export": {"clickhouse": {"url": "http://clickhouse:8123"}}},
         "nothing_optional": {"resources": None, "nodeSelector": None, "podLabels": None,
-                             "podAnnotations": None, "tolerations": None,
+                             "podAnnotations": None, "tolerations": None, "seLinuxType": "",
                              "export": {"resources": None, "otlp": {"url": "http://tempo:4318"}}}}
 MISTAKES = [
     ("image.repository", {"image": {"repository": ""}}),
@@ -251,6 +251,9 @@ def test_hooklag_takes_the_rendered_arguments_and_config(rig, node, helm, pod_ip
             post("/webhooks/bank", json.dumps({"notice": {"id": pod}, "o": "A-1"}), host=app.ip,
                  port=node.port)
         wait_for(lambda: mailbox.accepted, "the export")
+    # A forced deletion lets the next pod start while this one runs.
+    second = rig.run("unshare", "--net", HOOKLAG, *trace, check=False)
+    assert second.returncode == 2 and "another trace" in second.stderr
     assert peek(rig.dir / "callbacks.db", "SELECT host, pod, provider, event_id, order_id "
                                           "FROM callbacks") == [("node-a", pod, "bank", pod, None)]
     assert mailbox.posts[0][1]["Authorization"] == "Bearer from-the-secret"

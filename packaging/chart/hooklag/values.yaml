@@ -84,6 +84,8 @@ nodeSelector:
   kubernetes.io/os: linux
 affinity: {}
 priorityClassName: ""
+# Under SELinux, a type that may load BPF programs and write to the node's folder.
+seLinuxType: spc_t
 # How many nodes an upgrade leaves untraced at a time.
 maxUnavailable: 1
 podAnnotations: {}

@@ -42,8 +42,9 @@ spec:
         runAsUser: 0
         runAsGroup: 0
         seccompProfile: {type: RuntimeDefault}
-        # Under SELinux, the usual type may neither load BPF programs nor write to the node's folder.
-        seLinuxOptions: {type: spc_t}
+        {{- with .Values.seLinuxType }}
+        seLinuxOptions: {type: {{ quote . }}}
+        {{- end }}
       {{- range $field, $value := pick .Values "nodeSelector" "affinity" "tolerations" "priorityClassName" }}
       {{- if $value }}
       {{- dict $field $value | toYaml | nindent 6 }}
