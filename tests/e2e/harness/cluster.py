@@ -83,7 +83,7 @@ class Cluster(Helm):
             self.bin / "kube-controller-manager", *common, "--node-monitor-grace-period=10m",
             f"--flex-volume-plugin-dir={self.rig.dir}",
             "--controllers=daemonset,deployment,replicaset,endpointslice,garbagecollector,"
-            "nodelifecycle")
+            "nodelifecycle,root-ca-cert-publisher")
 
     def kubectl(self, *arguments, **named):
         return self.tool("kubectl", *arguments, **named)
