@@ -210,10 +210,11 @@ def test_kubectl_debug_traces_once_without_the_chart(site):
         "--port", "8443", "--db", "/host/var/tmp/once.db", stdin=terminal)
     debug.wait_until(lambda: "hooklag: tracing" in debug.stdout, "the trace", SLOW_S)
     site.ingress.pay("once", 8443, headers={"X-App": site.app.ip})
-    debug.wait_until(lambda: site.app.name in debug.stdout, "its row", SLOW_S)
+    debug.wait_until(lambda: "/pay once" in debug.stdout, "its row", SLOW_S)
     os.write(keyboard, b"\x03")
     assert debug.wait_exit(SLOW_S) == 0 and "Verdict" in debug.stdout
-    assert site.node.run("sqlite3 /var/tmp/once.db 'SELECT event_id FROM callbacks'") == "once\n"
+    pods = site.node.run("sqlite3 /var/tmp/once.db 'SELECT pod FROM hops ORDER BY position'")
+    assert pods.split() == [site.ingress.name, site.app.name]
     os.close(keyboard)
     os.close(terminal)
 
