@@ -37,6 +37,13 @@ static void tell(struct coverage *coverage)
 	coverage->is_told = true;
 }
 
+static void pass_on_look(struct coverage *coverage)
+{
+	const struct kernel_shared *shared = drain_shared(coverage->drain);
+
+	sinks_look(coverage->sinks, shared->traced_servers, us_of(shared->looked_mono_ns));
+}
+
 void coverage_start(struct coverage *coverage, struct sinks *sinks, struct drain *drain,
 		    int64_t started_at)
 {
@@ -46,6 +53,7 @@ void coverage_start(struct coverage *coverage, struct sinks *sinks, struct drain
 	coverage->started_mono_us = coverage->from_mono_us;
 	coverage->is_absent =
 		drain_shared(drain)->spans_namespaces && !drain_shared(drain)->listened_mono_ns;
+	pass_on_look(coverage);
 	tell(coverage);
 }
 
@@ -110,7 +118,7 @@ void coverage_update(struct coverage *coverage, bool is_last)
 	coverage_check_presence(coverage);
 	record_absence(coverage, now_mono_us - (listened_mono_us ?: coverage->started_mono_us),
 		       is_last);
-	sinks_look(coverage->sinks, shared->traced_servers, us_of(shared->looked_mono_ns));
+	pass_on_look(coverage);
 	sinks_report_losses(coverage->sinks);
 	if (sinks_take_gap(coverage->sinks))
 		coverage_interrupt(coverage);

@@ -26,9 +26,8 @@ static void write_page(void *context, FILE *out)
 	series_write_page(metrics->series, out);
 	exposition_family(&page, "traced_servers", "gauge",
 			  "Network namespaces in which a traced server listens now.");
-	if (metrics->servers != NUMBER_NULL)
-		exposition_sample(&page, LABELS("netns", metrics->is_wide ? "any" : "one"),
-				  metrics->servers);
+	exposition_sample(&page, LABELS("netns", metrics->is_wide ? "any" : "one"),
+			  metrics->servers);
 	if (!database)
 		return;
 	exposition_gauge(&page, "database_failing", "1 while records cannot be stored.",
@@ -56,7 +55,6 @@ struct metrics *metrics_open(struct event_base *base, const char *address, const
 	struct metrics *metrics = memory_checked(calloc(1, sizeof(*metrics)));
 
 	snprintf(metrics->host, sizeof(metrics->host), "%s", host);
-	metrics->servers = NUMBER_NULL;
 	metrics->looked_mono_us = time_now_us(CLOCK_MONOTONIC);
 	metrics->series = series_new(host, scope);
 	metrics->server =
