@@ -1,6 +1,6 @@
 # `make unit`: every tests/unit/test_*.c, under ASan and UBSan. None needs root.
 # The other .c files there are linked into each test.
-SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZE := -O0 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT := $(BUILD)/unit
 UNIT_TESTS := $(patsubst tests/unit/%.c,$(UNIT)/%,$(wildcard tests/unit/test_*.c))
 UNIT_LIBRARY := $(patsubst %.c,$(UNIT)/%.o,$(filter-out user/cli/main.c,$(SOURCES)) \
