@@ -50,7 +50,8 @@ TEST(names_tell_apps_and_versions)
 		 false, SAME},
 		{"app-5456bd7a-9fc0-c0dd-6131-cbee77f57577",
 		 "app-a8198d79-cfdb-6593-a999-1e9adabcba2e", false, SAME},
-		{"eager_turing", "eager_hopper", false, APART},
+		{"eager_turing", "sad_hopper", false, SAME},
+		{"eager_turing", "shop-app-1", false, APART},
 		{"-", "1", false, APART},
 	};
 
