@@ -104,3 +104,11 @@ def test_the_pages_verdict_names_a_slow_replica(tmp_path):
                handler_ms=20 if i % 3 else 900) for i in range(90))))
     assert "instance_slow</code> in shop-app-0 on web-1</h1>" in hooklag(
         "report", "--html", "-", path).stdout
+
+
+@KINDS
+def test_a_compose_service_selects_stored_records(tmp_path, kind):
+    path = save(tmp_path / f"a.{kind}", traced(
+        0, 60, direct(1, docker("checkout") | {"container_service": "app"}),
+        direct(2, docker("shop-admin-1") | {"container_service": "admin"})))
+    assert counts("--container", "app", path) == {"all": 1}

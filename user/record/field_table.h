@@ -27,7 +27,8 @@
 	ROW_OF_CONTAINER(base, member.name, "container", sets) \
 	ROW_OF_CONTAINER(base, member.id, "container_id", sets) \
 	ROW_OF_CONTAINER(base, member.pod, "pod", sets) \
-	ROW_OF_CONTAINER(base, member.pod_namespace, "pod_namespace", sets)
+	ROW_OF_CONTAINER(base, member.pod_namespace, "pod_namespace", sets) \
+	ROW_OF_CONTAINER(base, member.service, "container_service", sets)
 #define ROW_HOST ROW_NAMED(host, "host", TEXT, FIELDS_ID, NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 

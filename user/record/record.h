@@ -110,7 +110,7 @@ struct container {
 	char id[RECORD_CONTAINER_ID_SIZE];
 	char pod[RECORD_CONTAINER_SIZE];
 	char pod_namespace[RECORD_NAME_SIZE];
-	char service[RECORD_NAME_SIZE]; /* not a field: its Compose, Swarm or ECS service */
+	char service[RECORD_NAME_SIZE]; /* its Compose, Swarm or ECS service */
 };
 
 struct hop {
