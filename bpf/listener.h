@@ -72,7 +72,7 @@ int listener_add(__u64 sk);
 int listener_remove(__u64 sk);
 
 /* Returns an enum queue, over the server's listeners that such a SYN could reach. */
-int listener_queue(__u32 server, bool is_ipv4);
+int listener_queue(__u32 id, bool is_ipv4);
 
 /* Whether a traced server listens in this namespace, on any port. */
 int listener_is_in(__u32 netns_inode);
