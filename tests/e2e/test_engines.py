@@ -171,14 +171,23 @@ def test_a_shared_network_without_shared_pids_is_not_silently_blind(engine):
     assert "/pay" not in [record["path"] for record in tracer.finish()]
 
 
-@both_engines
 @pytest.mark.guest("6.1")
-def test_apparmor_hides_the_names(engine):
+def test_apparmor_hides_dockers_names(engine):
     shop = engine.shop("shop")
     tracer = engine.trace(*WIDE, grants=without("--security-opt=apparmor=unconfined"))
     assert "apparmor=unconfined" in tracer.stderr
     assert post("/pay", host=shop.ip).status == 200
     assert_fields(tracer.one("/pay"), container=shop.id[:12])
+
+
+@pytest.mark.guest("6.1")
+def test_apparmor_hides_a_server_under_another_profile(engine, tmp_path):
+    shop = engine.shop("shop")
+    with Engine("podman", tmp_path) as podman:
+        tracer = podman.trace(*WIDE, "--wait", grants=without("--security-opt=apparmor=unconfined"))
+        assert "apparmor=unconfined" in tracer.stderr
+        assert post("/pay", host=shop.ip).status == 200
+        assert "/pay" not in [record["path"] for record in tracer.finish()]
 
 
 @pytest.mark.guest("6.1")

@@ -81,7 +81,7 @@ const struct limit limits[] = {
 	{"inner_pid_namespace", sees_some_containers, false,
 	 "this is not the host's pid namespace, so only the containers inside it are found; if hooklag should see others, " SHARE_PIDS},
 	{"apparmor", is_under_apparmor, false,
-	 "an AppArmor profile keeps hooklag out of the host's processes, so containers lack their names and servers may be missed; give its container --security-opt apparmor=unconfined, or its pod the profile Unconfined"},
+	 "an AppArmor profile keeps hooklag out of the host's processes, so servers and the names of containers may be missed; give its container --security-opt apparmor=unconfined, or its pod the profile Unconfined"},
 	{"no_dac_read_search", reads_own_files_only, false,
 	 "without CAP_DAC_READ_SEARCH, servers that run as another user are not found, and their TLS is not read; add that capability"},
 	{"no_setgid", keeps_roots_group, false,
