@@ -15,10 +15,10 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "discover/container.h"
-#include "discover/container_engines.h"
-#include "discover/container_files.h"
-#include "discover/container_runtimes.h"
+#include "container/container.h"
+#include "container/engines.h"
+#include "container/files.h"
+#include "container/runtimes.h"
 #include "record/container.h"
 
 #define ID "cafe52439469e350c48c9ca7a7b6bedffec7760b2de2ac446823419800a1cd89"

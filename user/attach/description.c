@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "discover/container.h"
+#include "container/container.h"
 #include "discover/labels.h"
 #include "discover/ports.h"
 

@@ -1,7 +1,7 @@
 /* The processes for whose sake a file is probed. */
 #pragma once
 
-#include "discover/file.h"
+#include "base/file.h"
 #include "discover/processes.h"
 #include "discover/surveyed.h"
 

@@ -12,8 +12,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/time.h"
-#include "discover/file.h"
 
 #define STALL_MS 1500 /* without a heartbeat, after which the kernel kills the guard */
 #define HEARTBEAT_MS 200

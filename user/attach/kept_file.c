@@ -5,7 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "discover/file.h"
+#include "base/file.h"
 
 #define CLONE_MOUNT 1 /* OPEN_TREE_CLONE, which older C libraries lack */
 

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "container/container.h"
 #include "discover/admission.h"
-#include "discover/container.h"
 #include "discover/nearby.h"
 #include "discover/probe_file.h"
 #include "discover/process_files.h"

@@ -16,8 +16,8 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "bpf/tenant_events.h"
+#include "container/container.h"
 #include "discover/admission.h"
-#include "discover/container.h"
 #include "record/tenant.h"
 
 /* The rest of the kernel's table is for those whose notices are still in the ring. */

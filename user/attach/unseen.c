@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "discover/container.h"
+#include "container/container.h"
 #include "discover/process_files.h"
 #include "elf/elf.h"
 #include "elf/libraries.h"

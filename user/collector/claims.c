@@ -11,7 +11,7 @@
 #include <xxhash.h>
 
 #include "base/array.h"
-#include "discover/container.h"
+#include "container/container.h"
 
 /* No network namespace has this inode. */
 #define EVERY_NAMESPACE 0

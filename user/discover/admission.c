@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/time.h"
-#include "discover/container.h"
+#include "container/container.h"
 #include "discover/ports.h"
 #include "discover/relays.h"
 #include "record/container.h"

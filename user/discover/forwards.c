@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "discover/container_files.h"
+#include "container/files.h"
 
 #define DATA_ROOT_SIZE 1024
 

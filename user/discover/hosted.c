@@ -5,7 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
-#include "discover/container.h"
+#include "container/container.h"
 #include "discover/ports.h"
 #include "discover/roles.h"
 

@@ -9,7 +9,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "discover/file.h"
+#include "base/file.h"
 
 int mapping_each(pid_t pid, mapping_visitor *visit, void *context)
 {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "discover/file.h"
+#include "base/file.h"
 #include "discover/mapping.h"
 
 #define ANCESTORS_MAX 32

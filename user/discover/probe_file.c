@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "container/container.h"
 #include "discover/admission.h"
-#include "discover/container.h"
 #include "discover/mapping.h"
 #include "discover/process_files.h"
 #include "discover/processes.h"

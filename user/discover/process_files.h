@@ -4,7 +4,7 @@
 #include <limits.h>
 #include <sys/types.h>
 
-#include "discover/file.h"
+#include "base/file.h"
 #include "elf/library.h"
 
 /*

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "container/container.h"
 #include "discover/admission.h"
-#include "discover/container.h"
 #include "discover/hosted.h"
 #include "discover/ports.h"
 #include "discover/relays.h"

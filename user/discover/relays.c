@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "container/container.h"
 #include "discover/config.h"
-#include "discover/container.h"
 #include "discover/forwards.h"
 #include "discover/hosts.h"
 #include "discover/ports.h"

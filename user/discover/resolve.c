@@ -6,8 +6,8 @@
 
 #include "base/text.h"
 #include "bpf/role_events.h"
+#include "container/container.h"
 #include "discover/admission.h"
-#include "discover/container.h"
 #include "discover/hosted.h"
 #include "discover/ports.h"
 #include "discover/roles.h"

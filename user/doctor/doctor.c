@@ -11,7 +11,7 @@
 #include "attach/requirements.h"
 #include "base/memory.h"
 #include "base/time.h"
-#include "discover/container.h"
+#include "container/container.h"
 #include "discover/probe_file.h"
 #include "discover/resolve.h"
 #include "discover/survey.h"

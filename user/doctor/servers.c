@@ -5,8 +5,8 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "container/container.h"
 #include "discover/behind.h"
-#include "discover/container.h"
 #include "discover/nearby.h"
 #include "discover/process_files.h"
 #include "elf/elf.h"

@@ -1,7 +1,7 @@
 /* The surveyed processes, grouped into servers, and what can be probed in their files. */
 #pragma once
 
-#include "discover/file.h"
+#include "base/file.h"
 #include "discover/surveyed.h"
 #include "doctor/findings.h"
 #include "elf/library.h"

@@ -1,4 +1,4 @@
-#include "discover/container_engines.h"
+#include "container/engines.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -10,8 +10,8 @@
 
 #include "base/array.h"
 #include "base/memory.h"
-#include "discover/container_files.h"
-#include "discover/container_kubelet.h"
+#include "container/files.h"
+#include "container/kubelet.h"
 
 #define TASKS "io.containerd.runtime.v2.task"
 #define FOLDER_SIZE 512

@@ -1,7 +1,7 @@
 /* Finds a container that its cgroup does not name, in the state of runc or crun. */
 #pragma once
 
-#include "discover/container_clues.h"
+#include "container/clues.h"
 #include "record/record.h"
 
 /*

@@ -1,7 +1,7 @@
 /* Finds the names that belong to a container's id, in the files of whichever engine made it. */
 #pragma once
 
-#include "discover/container_cgroup.h"
+#include "container/cgroup.h"
 
 struct container_query {
 	struct container_cgroup cgroup;

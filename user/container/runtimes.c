@@ -1,4 +1,4 @@
-#include "discover/container_runtimes.h"
+#include "container/runtimes.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "discover/container_files.h"
+#include "container/files.h"
 
 /* A runtime has a folder for each container, which is named by its id. */
 static const struct runtime {

@@ -1,4 +1,4 @@
-#include "discover/container_cgroup.h"
+#include "container/cgroup.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "discover/container_files.h"
+#include "container/files.h"
 
 #define HEX "0123456789abcdef"
 #define POD_UID_DIGITS_MIN 32 /* a static pod's is a hash, with no dashes */

@@ -1,4 +1,4 @@
-#include "discover/container_clues.h"
+#include "container/clues.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,10 +1,10 @@
-#include "discover/container_kubelet.h"
+#include "container/kubelet.h"
 
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "discover/container_files.h"
+#include "container/files.h"
 
 struct search {
 	struct container *container;

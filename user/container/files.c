@@ -1,4 +1,4 @@
-#include "discover/container_files.h"
+#include "container/files.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -10,8 +10,8 @@
 #include <unistd.h>
 #include <yajl/yajl_parse.h>
 
+#include "base/file.h"
 #include "base/memory.h"
-#include "discover/file.h"
 
 #define FOLDER_DEPTH_MAX 32
 #define LINKS_MAX 8

@@ -1,4 +1,4 @@
-#include "discover/container.h"
+#include "container/container.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -6,9 +6,9 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "discover/container_engines.h"
-#include "discover/container_files.h"
-#include "discover/container_runtimes.h"
+#include "container/engines.h"
+#include "container/files.h"
+#include "container/runtimes.h"
 
 #define SHORT_ID_DIGITS 12
 

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "discover/container_clues.h"
+#include "container/clues.h"
 #include "record/record.h"
 
 /* False, with every member null, if the process is in no container or has gone. */
