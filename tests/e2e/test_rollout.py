@@ -5,7 +5,7 @@ import pytest
 
 from backends import scrape
 from guards import probe_count
-from harness import assert_fields, assert_joined, wait_for
+from harness import assert_joined, wait_for
 from harness.footprint import descriptor_count
 from rollout import Rollout
 
@@ -16,18 +16,18 @@ SETTLING_S = 40
 def assert_recorded(tracer, rollout):
     """Only a new image's first callbacks may come before its TLS library is probed."""
     records = {each["peer"]: each for each in tracer.finish(len(rollout.sent))}
+    assert tracer.records("loss") == []
     assert records.keys() == rollout.sent.keys()
     unread = 0
     for peer, (replica, event_id) in rollout.sent.items():
         record = records[peer]
         for each in record, *record["hops"]:
-            assert_fields(each, **replica.fields)
+            assert replica.fields.items() <= each.items(), json.dumps(record)
         if record["opaque"] and replica in rollout.pioneers:
             unread += 1
         else:
             assert_joined(record, event_id=event_id)
     assert unread <= 3 * len(rollout.pioneers)
-    assert tracer.summary["lost_events"] == 0
 
 
 def assert_named(rig, tracer, slow):
