@@ -85,7 +85,7 @@ def check_handler_and_queue(rig, app, started, is_probed_late=False, **expected)
 
 
 @pytest.mark.parametrize("app, transport", [
-    *cases(OVER_TCP, "tcp", also=[stacks.tomcat]), *cases(OVER_UNIX, "unix", also=[stacks.puma])])
+    *cases(OVER_TCP, "tcp"), *cases(OVER_UNIX, "unix", also=[stacks.puma])])
 def test_behind_nginx(rig, app, transport):
     listen = 8080 if transport == "tcp" else rig.dir / "app.sock"
     started = app(rig, listen, workers=1)

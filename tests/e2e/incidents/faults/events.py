@@ -29,7 +29,7 @@ def a_few_events_come_twice(scene):
         scene.deliver_many(lambda: event, 1, 0.02)
 
 
-@incident("provider_late", says=["retries"], required=True, quick=True)
+@incident("provider_late", says=["retries"], required=True)
 def stripe_events_are_an_hour_old(scene):
     """Each event was created an hour before it was sent, by epoch seconds, which have no zone."""
     sites.serve(scene.rig, sites.nginx, stacks.php_fpm)

@@ -74,7 +74,7 @@ def offer_one_cipher(scene, proxy, app):
     deliver_with(scene, context)
 
 
-@incident("tls_failing", **NO_CIPHER, quick=True)
+@incident("tls_failing", **NO_CIPHER)
 def no_shared_cipher(scene):
     """The provider offers only a cipher that HAProxy cannot use."""
     offer_one_cipher(scene, sites.haproxy, stacks.go)

@@ -7,7 +7,7 @@ from ..catalogue import incident
 from ..providers import stripe
 
 
-@incident("balancer_slow", evidence=["forged"], delay_ms=1600, required=True, quick=True)
+@incident("balancer_slow", evidence=["forged"], delay_ms=1600, required=True)
 def queue_in_a_balancer(scene):
     """Callbacks wait about 1.4 s in HAProxy on another host, which sets X-Request-Start."""
     rig, balancer = scene.rig, OtherHost(scene.rig)
@@ -57,7 +57,7 @@ def full_pool_on_a_second_host(scene):
     scene.deliver_many(stripe, gap_s=0.04)
 
 
-@incident("duplicates", evidence=[r"\b6 of 16\b"], required=True, quick=True)
+@incident("duplicates", evidence=[r"\b6 of 16\b"], required=True)
 def true_duplicates_across_two_tiers(scene):
     """nginx and gunicorn are on two hosts, both traced. Six of ten events come twice."""
     two_tiers(scene, sites.nginx, stacks.gunicorn_sync)
@@ -73,7 +73,7 @@ def slow_app_on_an_untraced_host(scene):
     scene.deliver_many(stripe, sleep=scene.fault(800, 5))
 
 
-@incident("handler_slow", never=["upstream's (own )?host"], delay_ms=800, required=True, quick=True)
+@incident("handler_slow", never=["upstream's (own )?host"], delay_ms=800, required=True)
 def slow_app_behind_tls_on_this_host(scene):
     """HAProxy speaks TLS to a Go server on the same host. The handler takes 800 ms."""
     stacks.go(scene.rig, 8443, tls=True)

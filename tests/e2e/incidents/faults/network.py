@@ -69,7 +69,7 @@ def certificates_never_leave(scene):
     black_hole(scene, sites.nginx, stacks.go, OUTBOUND, over_bytes=600)
 
 
-@incident("network_loss", **LOSS, required=True, quick=True)
+@incident("network_loss", **LOSS, required=True)
 def full_size_packets_arrive_late(scene):
     """They are dropped for about a second, and each body arrives once it is sent again."""
     router = route_the_provider(scene)

@@ -10,7 +10,7 @@ REDIRECT = {"evidence": ["308"], "advice": ["redirect"], "never": OTHER_ADVICE, 
 TOO_LARGE = {"evidence": ["413"], "advice": ["body limit"], "never": OTHER_ADVICE, "required": True}
 
 
-@incident("not_acked", **REDIRECT, quick=True)
+@incident("not_acked", **REDIRECT)
 def app_redirects_to_a_trailing_slash(scene):
     """The app answers 308, as a framework does when the registered URL lacks its last slash."""
     sites.serve(scene.rig, sites.nginx, stacks.gunicorn_gthread)
@@ -36,7 +36,7 @@ def csrf_check_refuses_callbacks(scene):
     scene.deliver_many(stripe, status=scene.fault(419, 200))
 
 
-@incident("not_acked", **TOO_LARGE, quick=True)
+@incident("not_acked", **TOO_LARGE)
 def body_is_too_large_for_the_app(scene):
     """A Go server answers 413 to events of 20 KB, without reading them."""
     sites.serve(scene.rig, sites.haproxy, stacks.go)

@@ -64,7 +64,7 @@ def app_has_just_closed_an_idle_connection(scene):
 
 
 @incident("connection_reuse", advice=["fastcgi_keep_conn"], never=WRONG_ADVICE, delay_ms=700,
-          required=True, quick=True)
+          required=True)
 def php_works_on_after_its_answer(scene):
     """PHP calls fastcgi_finish_request and works on. nginx reuses that worker, while 11 idle."""
     sites.serve(scene.rig, sites.nginx, stacks.php_fpm,

@@ -15,7 +15,7 @@ LEFT = {"vaguer": ["handler_slow"], "also": ["not_acked"], "delay_ms": 1000,
         "evidence": ["none was answered", r"left after (1(\.\d+)? ?s|9\d\d ?ms)"]}
 
 
-@incident("sender_slow", delay_ms=1000, required=True, quick=True)
+@incident("sender_slow", delay_ms=1000, required=True)
 def answer_is_read_slowly(scene):
     """The sender takes a second to read an answer of 512 KB."""
     def send(connection, data):

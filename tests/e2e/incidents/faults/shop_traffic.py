@@ -26,8 +26,7 @@ def rare_callbacks_are_slow(scene):
     among_a_hundred_times_as_many(scene, sleep=scene.fault(600, 5))
 
 
-@incident("edge_rejects", evidence=["403", "/webhooks/stripe"], never=["xmlrpc"], required=True,
-          quick=True)
+@incident("edge_rejects", evidence=["403", "/webhooks/stripe"], never=["xmlrpc"], required=True)
 def rare_callbacks_get_403(scene):
     """Callbacks are 1% of the port, and nginx's allow-list refuses each."""
     sites.serve(scene.rig, sites.nginx, stacks.php_fpm,
@@ -57,7 +56,7 @@ def slow_pages(scene):
     wait_for(lambda: all(visit in scene.visitors.served for visit in slow), "the slow pages")
 
 
-@incident("healthy", required=True, quick=True)
+@incident("healthy", required=True)
 def scanner_posts_to_xmlrpc(scene):
     """Callbacks are fine, while nginx refuses a scanner's 200 POSTs to /xmlrpc.php."""
     sites.serve(scene.rig, sites.nginx, stacks.php_fpm)
@@ -76,7 +75,7 @@ def hold_streams(scene):
              >= scene.fault(7, 1), "the streams to open")
 
 
-@incident("healthy", required=True, quick=True)
+@incident("healthy", required=True)
 def event_streams_stay_open(scene):
     """Callbacks are fine, while browsers hold event streams open on gunicorn's threads."""
     sites.serve(scene.rig, sites.nginx, stacks.gunicorn_gthread, workers=24)
@@ -109,7 +108,7 @@ def scanners_fail_their_handshakes(scene):
     scene.deliver_many(stripe)
 
 
-@incident("not_acked", says=["stripe", "500"], required=True, quick=True)
+@incident("not_acked", says=["stripe", "500"], required=True)
 def woocommerce_callbacks_fail(scene):
     """Stripe's events go to /?wc-api=wc_stripe, the path of the shop's pages, and get 500."""
     sites.serve(scene.rig, sites.nginx, stacks.php_fpm)
