@@ -176,6 +176,11 @@ struct timeline_horizon drain_horizon(struct drain *drain)
 	return timeline_horizon(drain->timeline);
 }
 
+void drain_each_open(struct drain *drain, open_callback_sink *take, void *context)
+{
+	timeline_each_open(drain->timeline, take, context);
+}
+
 const struct kernel_shared *drain_shared(const struct drain *drain)
 {
 	return drain->shared;

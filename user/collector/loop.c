@@ -14,6 +14,7 @@ enum watcher {
 	WATCHER_MORE, /* the drain left events in the ring */
 	WATCHER_RING,
 	WATCHER_COVERAGE,
+	WATCHER_PRESENT,
 	WATCHER_SIGNAL,
 	WATCHER_DURATION,
 	WATCHER_ATTACHER,
@@ -70,6 +71,15 @@ static void on_coverage(evutil_socket_t fd, short what, void *context)
 	coverage_update(&loop->parts.sources->coverage, false);
 }
 
+static void on_present(evutil_socket_t fd, short what, void *context)
+{
+	struct loop *loop = context;
+	struct sources *sources = loop->parts.sources;
+
+	on_drain(fd, what, loop);
+	present_look(&sources->present, sources->drain, loop->parts.sinks);
+}
+
 static void on_stop(evutil_socket_t fd, short what, void *context)
 {
 	struct loop *loop = context;
@@ -119,6 +129,7 @@ static bool add_watchers(struct loop *loop)
 		[WATCHER_RING] = {drain_fd(parts->sources->drain), EV_READ | EV_ET | EV_PERSIST,
 				  on_drain, 0},
 		[WATCHER_COVERAGE] = {-1, EV_PERSIST, on_coverage, COVERAGE_INTERVAL_MS * MS_US},
+		[WATCHER_PRESENT] = {-1, EV_PERSIST, on_present, PRESENT_INTERVAL_MS * MS_US},
 		[WATCHER_SIGNAL] = {parts->signals->fd, EV_READ, on_stop, 0},
 		[WATCHER_DURATION] = {-1, 0, on_stop, parts->duration_us},
 		[WATCHER_ATTACHER] = {parts->attacher_fd, EV_READ, on_attacher, 0},

@@ -4,6 +4,8 @@
 #include "base/complaint.h"
 #include "collector/settings.h"
 #include "diagnose/diagnosis.h"
+#include "diagnose/running.h"
+#include "record/open.h"
 #include "record/record.h"
 
 struct console;
@@ -20,6 +22,12 @@ struct sink_setup {
 	struct keeper *keeper;	     /* of the database */
 	struct store_health *health; /* the database's sink keeps it up to date */
 	complaint *complain;	     /* for a failure to open; later messages go to console_warn */
+};
+
+/* What is known at one look, and valid only during the call. */
+struct sink_present {
+	const struct open_callbacks *open;
+	struct running_verdict running;
 };
 
 /* What is known once the last record has been added. */
@@ -50,6 +58,10 @@ struct sink {
 	void (*narrow)(void *state);
 	/* Runs about ten times a second. */
 	void (*tick)(void *state);
+	/* Twice a second: fills in this sink's part of the present. */
+	void (*weigh)(void *state, struct sink_present *present);
+	/* Takes the present, once every sink has weighed it. */
+	void (*show)(void *state, const struct sink_present *present);
 	/* Every record of this period has been added. The same `from_at` again extends it. */
 	void (*cover)(void *state, int64_t from_at, int64_t to_at);
 	/* At its latest look, the attacher found servers in this many network namespaces. */

@@ -8,6 +8,8 @@
 struct diagnosis_sink {
 	struct diagnosis *diagnosis;
 	struct diagnosis *fallback; /* of every request; NULL once a callback has been recognised */
+	struct verdict latest;
+	int64_t started_at, changed_at;
 };
 
 static struct diagnosis *new_diagnosis(const struct sink_setup *setup, enum scope scope)
@@ -23,6 +25,8 @@ static void *open_diagnosis(const struct sink_setup *setup)
 {
 	struct diagnosis_sink *sink = memory_checked(calloc(1, sizeof(*sink)));
 
+	sink->started_at = sink->changed_at = time_now_us(CLOCK_REALTIME);
+	sink->latest.findings[0].cause = CAUSE_NO_TRAFFIC;
 	sink->diagnosis =
 		new_diagnosis(setup, *setup->scope == SCOPE_ALL ? SCOPE_ALL : SCOPE_CALLBACKS);
 	if (*setup->scope == SCOPE_UNRECOGNISED)
@@ -45,6 +49,21 @@ static void narrow(void *state)
 
 	diagnosis_free(sink->fallback);
 	sink->fallback = NULL;
+}
+
+static void weigh(void *state, struct sink_present *present)
+{
+	struct diagnosis_sink *sink = state;
+	enum cause before = sink->latest.findings[0].cause;
+
+	diagnosis_conclude(sink->fallback ? sink->fallback : sink->diagnosis, &sink->latest);
+
+	bool is_new = sink->latest.findings[0].cause != before;
+
+	if (is_new)
+		sink->changed_at = present->open->at;
+	present->running =
+		(struct running_verdict){&sink->latest, sink->started_at, sink->changed_at, is_new};
 }
 
 static void conclude(void *state, struct sink_ending *ending)
@@ -70,6 +89,7 @@ const struct sink sink_diagnosis = {
 	.open = open_diagnosis,
 	.add = add,
 	.narrow = narrow,
+	.weigh = weigh,
 	.conclude = conclude,
 	.close = close_diagnosis,
 };

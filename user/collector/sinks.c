@@ -171,6 +171,20 @@ void sinks_tick(struct sinks *sinks)
 	CALL_EACH(sinks, tick);
 }
 
+bool sinks_judge(const struct sinks *sinks, const struct callback *request)
+{
+	return scope_has(sinks->scope, request) ||
+	       sorter_is_callback(&sinks->sorting.sorter, request);
+}
+
+void sinks_show_present(struct sinks *sinks, const struct open_callbacks *open)
+{
+	struct sink_present present = {.open = open};
+
+	CALL_EACH(sinks, weigh, &present);
+	CALL_EACH(sinks, show, &present);
+}
+
 void sinks_look(struct sinks *sinks, int64_t servers, int64_t looked_mono_us)
 {
 	CALL_EACH(sinks, look, servers, looked_mono_us);

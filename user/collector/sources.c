@@ -128,6 +128,7 @@ void sources_finish(struct sources *sources)
 
 void sources_close(struct sources *sources)
 {
+	present_clear(&sources->present);
 	drain_close(sources->drain);
 	clock_watch_close(sources->clock);
 	provider_set_free(sources->providers);

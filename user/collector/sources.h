@@ -5,6 +5,7 @@
 #include "clock/watch.h"
 #include "collector/coverage.h"
 #include "collector/drain.h"
+#include "collector/present.h"
 #include "collector/sinks.h"
 
 /* Starts as all zeroes. */
@@ -18,6 +19,7 @@ struct sources {
 	struct clock_watch *clock;
 	struct drain *drain;
 	struct coverage coverage;
+	struct present present;
 };
 
 /* Does what needs no root: reads the routes, and finds the time server. False after a complaint. */

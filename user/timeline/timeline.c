@@ -7,6 +7,7 @@
 #include "timeline/conn/stream.h"
 #include "timeline/emit/apps.h"
 #include "timeline/emit/blocks.h"
+#include "timeline/emit/callback.h"
 #include "timeline/emit/children.h"
 #include "timeline/emit/counts.h"
 #include "timeline/emit/workers.h"
@@ -330,6 +331,23 @@ struct timeline_horizon timeline_horizon(struct timeline *timeline)
 	return (struct timeline_horizon){timeline->emitter.blind_mono_ns,
 					 earlier(oldest_mono_ns, timeline->model.now_mono_ns),
 					 oldest_mono_ns != UINT64_MAX};
+}
+
+void timeline_each_open(struct timeline *timeline, open_callback_sink *take, void *context)
+{
+	const struct exchange *exchange;
+	struct open_callback open;
+
+	DL_FOREACH(timeline->model.exchanges, exchange) {
+		if (!exchange_is_pending(exchange) || !exchange->edge->is_wanted ||
+		    exchange->result)
+			continue;
+		callback_describe(&timeline->emitter, exchange->edge, &open);
+		open.is_new = !exchange->edge->is_overdue &&
+			      open.record.callback.total_us >= OPEN_OVERDUE_US;
+		exchange->edge->is_overdue |= open.is_new;
+		take(context, &open);
+	}
 }
 
 uint64_t timeline_unbound_probes(const struct timeline *timeline)

@@ -14,6 +14,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "record/open.h"
 #include "record/tenant.h"
 #include "timeline/model/options.h"
 
@@ -44,6 +45,9 @@ struct timeline_horizon {
 
 /* It looks at every connection, so call it only a few times a second. */
 struct timeline_horizon timeline_horizon(struct timeline *timeline);
+
+/* Gives each request that is open on a traced port, oldest first. */
+void timeline_each_open(struct timeline *timeline, open_callback_sink *take, void *context);
 
 /* Firings of --entry, --done or --visible that belonged to no single request. */
 uint64_t timeline_unbound_probes(const struct timeline *timeline);

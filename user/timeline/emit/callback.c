@@ -151,12 +151,12 @@ static void fill(const struct emitter *emitter, const struct draft *draft)
 	stalls_fill(emitter->apps, &course, callback);
 }
 
-struct receipt callback_write(const struct emitter *emitter, const struct edge *edge,
-			      enum outcome outcome, uint64_t end_mono_ns)
+/* Returns the offset by which its times were put on the wall clock. */
+static int64_t make(const struct emitter *emitter, const struct edge *edge, enum outcome outcome,
+		    uint64_t end_mono_ns, struct record *record)
 {
 	uint64_t idle_ns, arrived_mono_ns = segments_arrival(edge->exchange, &idle_ns);
-	struct record record;
-	struct callback *callback = &record.callback;
+	struct callback *callback = &record->callback;
 	const struct draft draft = {
 		.callback = callback,
 		.model = emitter->model,
@@ -166,15 +166,38 @@ struct receipt callback_write(const struct emitter *emitter, const struct edge *
 		.wall_offset_ns = emitter_wall_offset_ns(emitter, arrived_mono_ns),
 	};
 
-	emitter_start_record(emitter, &record, RECORD_CALLBACK);
+	emitter_start_record(emitter, record, RECORD_CALLBACK);
 	emitter_callback_id(emitter, edge->serial, callback->id);
 	callback->arrived_at = draft_at(&draft, arrived_mono_ns);
 	fill(emitter, &draft);
+	return draft.wall_offset_ns;
+}
+
+void callback_describe(const struct emitter *emitter, const struct edge *edge,
+		       struct open_callback *open)
+{
+	const int64_t *segment_us = open->record.callback.segment_us;
+
+	make(emitter, edge, OUTCOME_UNFINISHED, emitter->model->now_mono_ns, &open->record);
+	open->stage = SEGMENT_TCP;
+	for (enum segment i = 0; i < SEGMENT_COUNT; i++)
+		if (segment_us[i] > 0)
+			open->stage = i;
+	open->stage_us = segment_us[open->stage];
+}
+
+struct receipt callback_write(const struct emitter *emitter, const struct edge *edge,
+			      enum outcome outcome, uint64_t end_mono_ns)
+{
+	struct record record;
+	const struct callback *callback = &record.callback;
+	int64_t wall_offset_ns = make(emitter, edge, outcome, end_mono_ns, &record);
+
 	emitter_send(emitter, &record);
 	return (struct receipt){
 		.exists = true,
 		.serial = edge->serial,
-		.wall_offset_ns = draft.wall_offset_ns,
+		.wall_offset_ns = wall_offset_ns,
 		.event_key = edge->event_key,
 		.given = (callback->received_at != NUMBER_NULL) << PROBE_ENTRY |
 			 (callback->handled_at != NUMBER_NULL) << PROBE_DONE |

@@ -164,6 +164,7 @@ struct edge {
 	uint64_t unasked_mono_ns; /* that one's start, or 0 */
 
 	bool is_from_browser; /* by a header that no provider sends */
+	bool is_overdue;      /* a look has found it so */
 
 	/* Kept by join/pending.c. */
 	bool is_pending;      /* its record is neither written nor counted as lost */

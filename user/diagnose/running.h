@@ -1,0 +1,11 @@
+/* The verdict of a running trace on what is happening now, open callbacks included. */
+#pragma once
+
+#include "diagnose/verdict.h"
+
+struct running_verdict {
+	const struct verdict *verdict; /* never NULL */
+	int64_t from_at;	       /* it judges the callbacks since then */
+	int64_t changed_at;	       /* when it last came to say something else */
+	bool is_new;		       /* that was at this look */
+};
