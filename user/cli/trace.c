@@ -1,28 +1,13 @@
 #include "cli/trace_options.h"
 #include "collector/collector.h"
 
-static int trace(const struct trace_options *options)
-{
-	struct collector_settings settings = options->settings;
-	const struct provider_route *flags = &options->routes[0];
-	/* The first route is left out unless a flag has filled in some of it. */
-	size_t first = !flags->id && !flags->payment_id && !flags->order_id && !flags->paid_at &&
-		       !flags->sent_at && !flags->zone && !flags->event_id_only;
-
-	settings.paths = options->paths.prefixes;
-	settings.path_count = options->paths.count;
-	settings.routes = options->routes + first;
-	settings.route_count = options->route_count - first;
-	return collector_run(&settings, cli_warn) ? CLI_DONE : CLI_CANNOT_RUN;
-}
-
 static int run(int argc, char **argv)
 {
 	struct trace_options options;
 	int status = trace_options_read(&cli_trace, argc, argv, &options);
 
-	if (status == CLI_DONE)
-		status = trace(&options);
+	if (status == CLI_DONE && !collector_run(&options.settings, cli_warn))
+		status = CLI_CANNOT_RUN;
 	trace_options_free(&options);
 	return status;
 }

@@ -108,6 +108,20 @@ static int merge_config(const struct cli_command *command, int argc, char **argv
 	return CLI_DONE;
 }
 
+static void add_lists(struct trace_options *options)
+{
+	struct collector_settings *settings = &options->settings;
+	const struct provider_route *flags = &options->routes[0];
+	/* The first route is left out unless a flag has filled in some of it. */
+	size_t first = !flags->id && !flags->payment_id && !flags->order_id && !flags->paid_at &&
+		       !flags->sent_at && !flags->zone && !flags->event_id_only;
+
+	settings->paths = options->paths.prefixes;
+	settings->path_count = options->paths.count;
+	settings->routes = options->routes + first;
+	settings->route_count = options->route_count - first;
+}
+
 int trace_options_read(const struct cli_command *command, int argc, char **argv,
 		       struct trace_options *options)
 {
@@ -116,8 +130,8 @@ int trace_options_read(const struct cli_command *command, int argc, char **argv,
 	int operand = cli_parse(command, argc, argv, options);
 
 	if (operand < argc)
-		return cli_fail("trace takes only flags, not '%s'; see hooklag trace --help",
-				argv[operand]);
+		return cli_fail("%s takes only flags, not '%s'; see hooklag %s --help",
+				command->name, argv[operand], command->name);
 	if (options->config && merge_config(command, argc, argv, options))
 		return CLI_CANNOT_RUN;
 
@@ -127,5 +141,6 @@ int trace_options_read(const struct cli_command *command, int argc, char **argv,
 		return cli_fail("%s", problem);
 	if (options->settings.retain_us && !options->settings.db)
 		return cli_fail("--retain bounds a database, and there is none; add --db FILE");
+	add_lists(options);
 	return CLI_DONE;
 }

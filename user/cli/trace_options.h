@@ -14,7 +14,7 @@ struct trace_paths {
 };
 
 struct trace_options {
-	/* Most flags set one of these. trace.c adds the paths and the routes. */
+	/* Whole once trace_options_read has run. Its paths and routes point to those below. */
 	struct collector_settings settings;
 	struct trace_paths paths;
 	/* The first, for every path, is from --id, --zone and the like. The rest are sections. */
@@ -26,7 +26,10 @@ struct trace_options {
 
 extern const struct cli_flag trace_flags[];
 
-/* Flags win over the file. Returns CLI_DONE, or CLI_CANNOT_RUN after a message. */
+/*
+ * For any command whose flags are trace_flags, or some of them. Flags win over the file. Returns
+ * CLI_DONE, or CLI_CANNOT_RUN after a message.
+ */
 int trace_options_read(const struct cli_command *command, int argc, char **argv,
 		       struct trace_options *options);
 
