@@ -67,10 +67,10 @@ static void test_a_retried_event_is_ranked_once_from_its_first_attempt(void **st
 
 	struct overview *overview = gather(records, ARRAY_SIZE(records), 0);
 
-	assert_int_equal(overview->slowest[0]->span_us, 4 * MINUTE_US + 5);
-	assert_true(overview->slowest[0]->retried);
-	for (int i = 1; i < OVERVIEW_EVENTS; i++)
-		assert_int_equal(overview->slowest[i]->span_us, 1300 - i);
+	assert_int_equal(overview->worst->slowest[0]->span_us, 4 * MINUTE_US + 5);
+	assert_true(overview->worst->slowest[0]->retried);
+	for (int i = 1; i < WORST_EVENTS; i++)
+		assert_int_equal(overview->worst->slowest[i]->span_us, 1300 - i);
 	assert_int_equal(overview->host_count, OVERVIEW_HOSTS_MAX);
 	assert_true(overview->hosts_left_out);
 	overview_free(overview);

@@ -1,33 +1,18 @@
 #include "report/overview.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
 #include "base/calendar.h"
-#include "base/hash.h"
 #include "base/memory.h"
 #include "base/time.h"
-#include "provider/event_key.h"
 #include "record/judge.h"
 #include "record/served.h"
-#include "report/event.h"
 
-#define FAILED_EVENTS_MAX 200000
 #define FINE_STEPS_MAX 72
 #define STEPS_MAX (31 * 24 + 1)
-
-/*
- * An event with an attempt that was not acknowledged. Its retries are timed from that attempt. Past
- * FAILED_EVENTS_MAX no more are remembered, and a retry is ranked by its own duration.
- */
-struct failed_event {
-	uint64_t hash;
-	int64_t first_at;
-	UT_hash_handle hh;
-};
 
 struct overview *overview_new(void)
 {
@@ -37,6 +22,8 @@ struct overview *overview_new(void)
 	overview->scope = (struct report_scope){.scope = SCOPE_ALL};
 	overview->diagnosis = memory_checked(diagnosis_new());
 	diagnosis_set_attempts_max(overview->diagnosis, DIAGNOSIS_STORED_ATTEMPTS_MAX);
+	overview->story = story_new();
+	overview->worst = worst_new();
 	return overview;
 }
 
@@ -48,15 +35,6 @@ static void free_sets(struct percentiles *sets, size_t count)
 
 void overview_free(struct overview *overview)
 {
-	struct failed_event *event = overview->failed_events;
-
-	HASH_CLEAR(hh, overview->failed_events);
-	while (event) {
-		struct failed_event *next = event->hh.next;
-
-		free(event);
-		event = next;
-	}
 	for (size_t i = 0; i < overview->step_count; i++)
 		free_sets(overview->steps[i].lag, LAG_COUNT);
 	for (size_t i = 0; i < overview->host_count; i++)
@@ -66,56 +44,10 @@ void overview_free(struct overview *overview)
 	free_sets(overview->lag, LAG_COUNT);
 	wait_rows_free(&overview->waits);
 	diagnosis_free(overview->diagnosis);
+	story_free(overview->story);
+	worst_free(overview->worst);
 	free(overview->steps);
 	free(overview);
-}
-
-static uint64_t hash_key(struct event_key key)
-{
-	return key.id ^ ((uint64_t)key.kind << 16 | key.provider);
-}
-
-static struct failed_event *find_failed(const struct overview *overview, struct event_key key)
-{
-	struct failed_event *event = NULL;
-	uint64_t hash = hash_key(key);
-
-	HASH_FIND_BYHASHVALUE(hh, overview->failed_events, &hash, sizeof(hash),
-			      (unsigned)(hash >> 32), event);
-	return event;
-}
-
-/* The first failure that may be the event's, read or not; else INT64_MAX. */
-static int64_t first_failure_at(const struct overview *overview, struct event_key key)
-{
-	const struct event_key keys[] = {
-		key, {key.id, key.kind, 0}, {key.id, 0, key.provider}, {key.id, 0, 0}};
-	int64_t at = INT64_MAX;
-
-	for (size_t i = 0; key.id && i < ARRAY_SIZE(keys); i++) {
-		const struct failed_event *event = find_failed(overview, keys[i]);
-
-		at = event ? MIN(at, event->first_at) : at;
-	}
-	return at;
-}
-
-static void note_failure(struct overview *overview, const struct callback *callback)
-{
-	struct event_key key = provider_event_key(callback);
-	struct failed_event *event = find_failed(overview, key);
-
-	if (event) {
-		event->first_at = MIN(event->first_at, callback->arrived_at);
-		return;
-	}
-	if (!key.id || HASH_COUNT(overview->failed_events) == FAILED_EVENTS_MAX)
-		return;
-	event = memory_checked(calloc(1, sizeof(*event)));
-	event->hash = hash_key(key);
-	event->first_at = callback->arrived_at;
-	HASH_ADD_BYHASHVALUE(hh, overview->failed_events, hash, sizeof(event->hash),
-			     (unsigned)(event->hash >> 32), event);
 }
 
 void overview_survey(void *context, const struct record *record)
@@ -135,8 +67,7 @@ void overview_survey(void *context, const struct record *record)
 	if (callback->arrived_at > overview->last_at)
 		overview->last_at = callback->arrived_at;
 	overview->has_containers |= *callback->container.name || *served_by(callback)->name;
-	if (judge_is_failure(callback))
-		note_failure(overview, callback);
+	worst_survey(overview->worst, record);
 }
 
 /* A step is an hour: less for a recording of under 6 hours, and more for one of over a month. */
@@ -202,84 +133,6 @@ static void add_to_host(struct overview *overview, const struct record *record)
 	host->failed += judge_is_failure(&record->callback);
 }
 
-int64_t overview_done_at(const struct callback *callback)
-{
-	int64_t done_at = callback->arrived_at + (callback->total_us > 0 ? callback->total_us : 0);
-
-	if (callback->handled_at > done_at)
-		done_at = callback->handled_at;
-	return callback->visible_at > done_at ? callback->visible_at : done_at;
-}
-
-/* The place in `slowest` to overwrite: the same event's, a free one, or the last. */
-static size_t choose_place(struct overview *overview, struct event_key key)
-{
-	for (size_t i = 0; i < overview->event_count; i++)
-		if (ids_are_one_event(overview->slowest[i]->key, key))
-			return i;
-	if (overview->event_count < OVERVIEW_EVENTS) {
-		overview->slowest[overview->event_count] = &overview->events[overview->event_count];
-		overview->slowest[overview->event_count++]->span_us = -1;
-	}
-	return overview->event_count - 1;
-}
-
-/* Of two that took equally long, the earlier is listed, whichever was read first. */
-static bool outranks(int64_t span_us, const struct record *record,
-		     const struct overview_event *other)
-{
-	return span_us != other->span_us ? span_us > other->span_us
-					 : report_compare_attempts(record, other->records) < 0;
-}
-
-static void name_event(struct overview_event *event, const char *provider, const char *type,
-		       const char *const ids[ID_KIND_COUNT])
-{
-	snprintf(event->provider, sizeof(event->provider), "%s", provider);
-	snprintf(event->type, sizeof(event->type), "%s", type);
-	for (int kind = 0; kind < ID_KIND_COUNT; kind++)
-		snprintf(event->ids[kind], sizeof(event->ids[kind]), "%s", ids[kind]);
-}
-
-/* Moves the event at `place` up to where it belongs. */
-static void promote(struct overview *overview, size_t place)
-{
-	struct overview_event *event = overview->slowest[place];
-
-	for (; place && outranks(event->span_us, event->records, overview->slowest[place - 1]);
-	     place--)
-		overview->slowest[place] = overview->slowest[place - 1];
-	overview->slowest[place] = event;
-}
-
-/* Ranks by this host's stamps alone. By the sender's, one wrong clock would fill the list. */
-static void rank(struct overview *overview, const struct record *record)
-{
-	const struct callback *callback = &record->callback;
-	struct event_key key = provider_event_key(callback);
-	int64_t failed_at = first_failure_at(overview, key);
-	int64_t span_us = overview_done_at(callback) - MIN(failed_at, callback->arrived_at);
-
-	if (overview->event_count == OVERVIEW_EVENTS &&
-	    !outranks(span_us, record, overview->slowest[OVERVIEW_EVENTS - 1]))
-		return;
-
-	size_t place = choose_place(overview, key);
-	struct overview_event *event = overview->slowest[place];
-
-	if (!outranks(span_us, record, event))
-		return;
-	event->span_us = span_us;
-	event->key = key;
-	event->retried =
-		ids_is_open(key) || (key.id && (failed_at != INT64_MAX || callback->attempt > 1));
-	event->attempts = event->kept = 1;
-	event->records[0] = *record;
-	name_event(event, callback->provider, callback->event_type,
-		   (const char *[]){callback->event_id, callback->payment_id, callback->order_id});
-	promote(overview, place);
-}
-
 void overview_add(void *context, const struct record *record)
 {
 	struct overview *overview = context;
@@ -303,64 +156,7 @@ void overview_add(void *context, const struct record *record)
 	}
 	wait_rows_add(&overview->waits, callback);
 	add_to_host(overview, record);
-	rank(overview, record);
-}
-
-static bool is_same_record(const void *context, const struct record *attempt)
-{
-	return !report_compare_attempts(context, attempt);
-}
-
-/* Where `records` cannot take them all, its last place has the latest attempt. */
-static void take_attempts(struct overview_event *event, const struct report_event *found)
-{
-	int64_t from_at = event->records[0].callback.arrived_at;
-	int64_t done_at = overview_done_at(&event->records[0].callback);
-
-	event->attempts = found->count;
-	event->kept = MIN(found->count, OVERVIEW_ATTEMPTS_MAX);
-	for (size_t i = 0; i < event->kept; i++)
-		event->records[i] = *found->attempts[i + 1 < event->kept ? i : found->count - 1];
-	/* The failure that it was ranked by may have proved to be no attempt at this event. */
-	for (size_t i = 0; i < found->count; i++)
-		if (judge_is_failure(&found->attempts[i]->callback))
-			from_at = MIN(from_at, found->attempts[i]->callback.arrived_at);
-	event->span_us = done_at - from_at;
-	name_event(event, found->provider, found->type, found->ids);
-}
-
-/* Replaces the one attempt by which the event was ranked with all that the files have. */
-static bool read_attempts(struct overview_event *event, struct store *store,
-			  struct store_query query)
-{
-	struct report_events found = {0};
-
-	query.ids = (struct store_ids){&(struct store_id){ID_EVENT, event->ids[ID_EVENT]}, 1};
-
-	bool good = report_events_read(&found, store, &query);
-
-	report_events_keep(&found, is_same_record, event->records);
-	if (found.count)
-		take_attempts(event, found.all);
-	report_events_clear(&found);
-	return good;
-}
-
-/* An attempt that was refused unread is ranked by itself, so its event may be listed twice. */
-static void drop_repeats(struct overview *overview)
-{
-	size_t kept = 0;
-
-	for (size_t i = 0; i < overview->event_count; i++) {
-		size_t same = 0;
-
-		while (same < kept && !is_same_record(overview->slowest[same]->records,
-						      overview->slowest[i]->records))
-			same++;
-		if (same == kept)
-			overview->slowest[kept++] = overview->slowest[i];
-	}
-	overview->event_count = kept;
+	worst_add(overview->worst, record);
 }
 
 static int compare_hosts(const void *a, const void *b)
@@ -379,6 +175,7 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 	diagnosis_set_scope(overview->diagnosis, overview->scope.scope);
 	if (!store_scan(store, &query, overview_survey, overview))
 		return false;
+	story_tell(overview->story, overview->diagnosis);
 	if (overview->first_at == NUMBER_NULL)
 		return true;
 	overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US);
@@ -389,12 +186,5 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 		return false;
 	wait_rows_sort(&overview->waits);
 	qsort(overview->hosts, overview->host_count, sizeof(*overview->hosts), compare_hosts);
-	for (size_t i = 0; i < overview->event_count; i++) {
-		if (overview->slowest[i]->retried &&
-		    !read_attempts(overview->slowest[i], store, query))
-			return false;
-		promote(overview, i);
-	}
-	drop_repeats(overview);
-	return true;
+	return worst_read(overview->worst, store, query);
 }

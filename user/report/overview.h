@@ -5,12 +5,12 @@
 #include "base/zone.h"
 #include "diagnose/diagnosis.h"
 #include "report/scope.h"
+#include "report/story.h"
 #include "report/waits.h"
+#include "report/worst.h"
 #include "store/reader.h"
 
 #define OVERVIEW_HOSTS_MAX 200
-#define OVERVIEW_EVENTS 10
-#define OVERVIEW_ATTEMPTS_MAX 8
 
 struct overview_sums {
 	uint64_t callbacks;
@@ -30,25 +30,13 @@ struct overview_host {
 	uint64_t failed;
 };
 
-struct overview_event {
-	int64_t span_us; /* from its first arrival to the last thing seen of it */
-	bool retried;	 /* it may have attempts besides the one found so far */
-	struct event_key key;
-	/* Each from the first attempt that has it. */
-	char provider[RECORD_NAME_SIZE], type[RECORD_NAME_SIZE];
-	char ids[ID_KIND_COUNT][RECORD_EVENT_ID_SIZE];
-	uint64_t attempts;
-	size_t kept;
-	/* `kept` of the attempts, in order of arrival: all, or the first ones and the latest. */
-	struct record records[OVERVIEW_ATTEMPTS_MAX];
-};
-
 struct overview {
 	struct diagnosis *diagnosis;
+	struct story *story;
+	struct worst *worst;
 	struct report_scope scope;
 	int64_t first_at, last_at; /* arrivals; null with no callback */
-	struct failed_event *failed_events;
-	bool has_containers; /* so hops are worth reading */
+	bool has_containers;	   /* so hops are worth reading */
 
 	struct overview_sums sums;
 	struct percentiles total, segment[SEGMENT_COUNT], lag[LAG_COUNT];
@@ -59,9 +47,6 @@ struct overview {
 	size_t host_count;
 	bool hosts_left_out;
 	struct overview_host hosts[OVERVIEW_HOSTS_MAX];
-	size_t event_count;
-	struct overview_event *slowest[OVERVIEW_EVENTS]; /* worst first */
-	struct overview_event events[OVERVIEW_EVENTS];
 };
 
 struct overview *overview_new(void);
@@ -84,6 +69,3 @@ record_sink overview_add;
 
 /* The time in all segments together. */
 double overview_total_us(const struct overview_sums *sums);
-
-/* When a callback's request ended, or when it was handled or became visible if that was later. */
-int64_t overview_done_at(const struct callback *callback);

@@ -10,7 +10,8 @@
 #include "record/names.h"
 #include "view/html/chart.h"
 #include "view/html/style.h"
-#include "view/html/waterfall.h"
+#include "view/html/verdict.h"
+#include "view/html/worst.h"
 
 static const char *const lag_meanings[] = {
 	[LAG_UPSTREAM] = "paid to first sent",	    [LAG_EDGE] = "first sent to read here",
@@ -30,93 +31,6 @@ static void print_percentile_cells(FILE *out, const struct percentiles *set)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(percents); i++)
 		print_duration_cell(out, percentiles_at(set, percents[i]));
-}
-
-static const char *tone_of(enum cause cause)
-{
-	if (cause == CAUSE_HEALTHY)
-		return "good";
-	return cause == CAUSE_NO_TRAFFIC || cause == CAUSE_CANNOT_SEE ? "warn" : "bad";
-}
-
-/* The diagnosis puts commands between backquotes. */
-static void print_advice(FILE *out, const char *advice)
-{
-	char copy[DIAGNOSIS_TEXT_SIZE], *rest = copy;
-
-	snprintf(copy, sizeof(copy), "%s", advice);
-	for (bool quoted = false; rest; quoted = !quoted) {
-		fputs(quoted ? "<code>" : "", out);
-		html_print_text(out, strsep(&rest, "`"));
-		fputs(quoted ? "</code>" : "", out);
-	}
-}
-
-static void print_finding(FILE *out, const struct finding *finding, const char *means,
-			  bool is_verdict)
-{
-	char place[FINDING_PLACE_SIZE];
-
-	fprintf(out, "%s<code class=\"%s\">%s</code>",
-		is_verdict ? "<h1>Verdict: " : "<h2>Also: ", tone_of(finding->cause),
-		cause_name(finding->cause));
-	if (*finding_place(finding, place)) {
-		fputs(*finding->container.name ? " in " : " on ", out);
-		html_print_text(out, place);
-	}
-	fputs(is_verdict ? "</h1>\n<p><b>" : "</h2>\n<p><b>", out);
-
-	char meaning[DIAGNOSIS_TEXT_SIZE];
-
-	snprintf(meaning, sizeof(meaning), "%s", means);
-	if (meaning[0] >= 'a' && meaning[0] <= 'z')
-		meaning[0] += 'A' - 'a';
-	html_print_text(out, meaning);
-	fputs(".</b> ", out);
-	html_print_text(out, finding->evidence);
-	fprintf(out, " <small>Confidence: %s.</small></p>\n", confidence_name(finding->confidence));
-	if (*finding->next) {
-		fputs("<p><b>Next:</b> ", out);
-		print_advice(out, finding->next);
-		fputs("</p>\n", out);
-	}
-}
-
-static void print_verdict(const struct html_page *page, const struct verdict *verdict)
-{
-	const struct overview *overview = page->overview;
-	FILE *out = page->out;
-
-	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n",
-		tone_of(verdict->findings[0].cause));
-	print_finding(out, &verdict->findings[0], verdict->meaning, true);
-	if (overview->sums.callbacks) {
-		fprintf(out, "<p class=\"note\">%llu callbacks from ",
-			(unsigned long long)overview->sums.callbacks);
-		html_print_time(page, overview->first_at, HTML_YEAR, HTML_SECOND_END);
-		fputs(" to ", out);
-		html_print_time(page, overview->last_at, HTML_YEAR, HTML_SECOND_END);
-		fputs(" (UTC", out);
-		html_print_time(page, overview->first_at, HTML_OFFSET, HTML_OFFSET_END);
-		fputs(")</p>\n", out);
-	}
-	/* That no callback was recognised is among the verdict's own warnings. */
-	if (overview->scope.other_requests) {
-		fputs("<p class=\"note\" id=\"scope\">", out);
-		html_print_text(out, REPORT_SCOPE_NOTE(&overview->scope));
-		fputs("</p>\n", out);
-	}
-	for (size_t i = 0; i < verdict->warning_count; i++) {
-		fputs("<p class=\"warn\">Warning: ", out);
-		print_advice(out, verdict->warnings[i]);
-		fputs("</p>\n", out);
-	}
-	for (size_t i = 1; i < verdict->finding_count; i++) {
-		fputs("<div class=\"finding\">", out);
-		print_finding(out, &verdict->findings[i], verdict->findings[i].meaning, false);
-		fputs("</div>\n", out);
-	}
-	fputs("</section>\n", out);
 }
 
 static void print_step(FILE *out, int64_t step_us)
@@ -374,30 +288,22 @@ void html_print_page(const struct html_page *page)
 {
 	const struct overview *overview = page->overview;
 	FILE *out = page->out;
-	struct verdict verdict;
 
-	diagnosis_conclude(overview->diagnosis, &verdict);
-	fprintf(out,
-		"<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
-		"<meta http-equiv=\"Content-Security-Policy\" "
-		"content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
-		"<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-		"<title>hooklag: %s</title>\n",
-		cause_name(verdict.findings[0].cause));
+	fputs("<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n"
+	      "<meta http-equiv=\"Content-Security-Policy\" "
+	      "content=\"default-src 'none'; style-src 'unsafe-inline'\">\n"
+	      "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n",
+	      out);
+	html_print_title(page);
 	html_print_style(out);
 	fputs("</head><body>\n", out);
-	print_verdict(page, &verdict);
+	html_print_verdict(page);
 	if (overview->sums.callbacks) {
 		print_segments(page);
 		print_waits(page);
 		print_lags(page);
 		print_hosts(page);
-		fputs("<section id=\"events\"><h2>Slowest events <small>from first arrival until "
-		      "done; segments under 1 ms are left out</small></h2>\n",
-		      out);
-		for (size_t i = 0; i < overview->event_count; i++)
-			html_print_waterfall(page, overview->slowest[i]);
-		fputs("</section>\n", out);
+		html_print_worst(page);
 	}
 	fputs("<footer>hooklag " HOOKLAG_VERSION "</footer>\n</body></html>\n", out);
 }

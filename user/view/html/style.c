@@ -2,6 +2,8 @@
 
 #include "base/array.h"
 #include "record/record.h"
+#include "view/html/verdict.h"
+#include "view/html/worst.h"
 
 /* One family of hues for each party: the sender, the proxy, the app's queue, the handler. */
 static const char *const segment_colours[] = {
@@ -59,7 +61,7 @@ static const char style[] =
 
 void html_print_style(FILE *out)
 {
-	fprintf(out, "<style>\n%s", style);
+	fprintf(out, "<style>\n%s%s%s", style, html_verdict_style, html_worst_style);
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
 		fprintf(out, ".s%zu{--c:%s}", i, segment_colours[i]);
 	fputs("\n</style>\n", out);

@@ -105,7 +105,7 @@ static void print_spans(FILE *out, const struct callback *callback, double scale
 	fputs("</div>\n", out);
 }
 
-static void print_gap(FILE *out, const struct overview_event *event, size_t index)
+static void print_gap(FILE *out, const struct worst_event *event, size_t index)
 {
 	int64_t gap_us = event->records[index].callback.arrived_at -
 			 event->records[index - 1].callback.arrived_at;
@@ -119,7 +119,7 @@ static void print_gap(FILE *out, const struct overview_event *event, size_t inde
 	fprintf(out, " came %s later.</p>\n", TEXT_DURATION(gap_us));
 }
 
-void html_print_waterfall(const struct html_page *page, const struct overview_event *event)
+void html_print_waterfall(const struct html_page *page, const struct worst_event *event)
 {
 	const struct callback *first = &event->records[0].callback;
 	FILE *out = page->out;
@@ -128,8 +128,8 @@ void html_print_waterfall(const struct html_page *page, const struct overview_ev
 	for (size_t i = 0; i < event->kept; i++) {
 		const struct callback *callback = &event->records[i].callback;
 
-		if (overview_done_at(callback) - callback->arrived_at > scale_us)
-			scale_us = overview_done_at(callback) - callback->arrived_at;
+		if (worst_done_at(callback) - callback->arrived_at > scale_us)
+			scale_us = worst_done_at(callback) - callback->arrived_at;
 	}
 	fprintf(out, "<div class=\"event\"><h3>%s &middot; <code>", TEXT_DURATION(event->span_us));
 	html_print_text(out, *event->ids[ID_EVENT] ? event->ids[ID_EVENT] : "(no event id)");

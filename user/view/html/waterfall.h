@@ -3,4 +3,4 @@
 
 #include "view/html/markup.h"
 
-void html_print_waterfall(const struct html_page *page, const struct overview_event *event);
+void html_print_waterfall(const struct html_page *page, const struct worst_event *event);
