@@ -1,7 +1,7 @@
 # The libraries that hooklag links. scripts/setup and scripts/vmfetch list their Debian packages.
 PKG_CONFIG ?= pkg-config
 PACKAGES := libbpf libelf zlib minizip libnghttp2 yajl expat libxxhash sqlite3 libcurl \
-	libevent_core libseccomp libcap libutf8proc libssl libcrypto
+	libevent_core libseccomp libcap libutf8proc libssl libcrypto ncursesw
 has_packages = $(shell $(PKG_CONFIG) --exists $1 && echo yes)
 
 # Targets that say what is missing and fail.
