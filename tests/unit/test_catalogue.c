@@ -27,12 +27,12 @@ static bool has_symptom(enum cause cause)
 	return false;
 }
 
-/* findings.c and clocks.c conclude these from whole hosts. */
+/* findings.c, clocks.c and running.c conclude these from whole hosts. */
 static bool has_own_logic(enum cause cause)
 {
 	return cause == CAUSE_NO_TRAFFIC || cause == CAUSE_CANNOT_SEE ||
 	       cause == CAUSE_INSTANCE_SLOW || cause == CAUSE_CLOCK_DRIFT ||
-	       cause == CAUSE_ZONE_MISMATCH;
+	       cause == CAUSE_ZONE_MISMATCH || cause == CAUSE_OVERDUE;
 }
 
 TEST(every_cause_is_described_and_can_be_reported)

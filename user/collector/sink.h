@@ -22,6 +22,7 @@ struct sink_setup {
 	struct keeper *keeper;	     /* of the database */
 	struct store_health *health; /* the database's sink keeps it up to date */
 	complaint *complain;	     /* for a failure to open; later messages go to console_warn */
+	bool is_verdict_shown;	     /* some sink of this trace has `shows_verdict` */
 };
 
 /* What is known at one look, and valid only during the call. */
@@ -81,4 +82,5 @@ struct sink {
 	const char *loss_where;
 	bool keeps_records;   /* it judges nothing, and --callbacks-only applies to it */
 	bool outlasts_stdout; /* it is worth tracing for this sink alone, if stdout fails */
+	bool shows_verdict;   /* it reads `running` in the present, which is otherwise not made */
 };

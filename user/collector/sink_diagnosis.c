@@ -62,8 +62,8 @@ static void weigh(void *state, struct sink_present *present)
 
 	if (is_new)
 		sink->changed_at = present->open->at;
-	present->running =
-		(struct running_verdict){&sink->latest, sink->started_at, sink->changed_at, is_new};
+	present->running = (struct running_verdict){&sink->latest, "", sink->started_at,
+						    sink->changed_at, is_new};
 }
 
 static void conclude(void *state, struct sink_ending *ending)

@@ -51,6 +51,11 @@ struct sinks {
 								##__VA_ARGS__);                    \
 	} while (0)
 
+static bool is_wanted(const struct sink *sink, const struct collector_settings *settings)
+{
+	return !sink->is_wanted || sink->is_wanted(settings);
+}
+
 struct sinks *sinks_open(struct sink_setup *setup)
 {
 	struct sinks *sinks = memory_checked(calloc(1, sizeof(*sinks)));
@@ -61,10 +66,13 @@ struct sinks *sinks_open(struct sink_setup *setup)
 						     : SCOPE_UNRECOGNISED;
 	sinks->covered_from_at = sinks->covered_to_at = NUMBER_NULL;
 	setup->scope = &sinks->scope;
+	for (size_t i = 0; i < ARRAY_SIZE(all_sinks); i++)
+		setup->is_verdict_shown |=
+			all_sinks[i]->shows_verdict && is_wanted(all_sinks[i], setup->settings);
 	for (size_t i = 0; i < ARRAY_SIZE(all_sinks); i++) {
 		const struct sink *sink = all_sinks[i];
 
-		if (sink->is_wanted && !sink->is_wanted(setup->settings))
+		if (!is_wanted(sink, setup->settings))
 			continue;
 
 		void *state = sink->open(setup);

@@ -131,6 +131,10 @@ const struct
 						{"app_paused",
 						 "the app's whole process stood still",
 						 .next = "Look for a garbage collection, a stop signal or a frozen container at these times."},
+					[CAUSE_OVERDUE] =
+						{"overdue",
+						 "callbacks are overdue, and no cause is established",
+						 .next = "See what each open callback waits on. `hooklag doctor --port N` checks the servers' queues."},
 };
 ARRAY_COVERS(catalogue_causes, CAUSE_COUNT);
 
