@@ -82,6 +82,10 @@ static int reconcile(struct store *store, const struct store_query *range,
 						.until_at = range->until_at};
 	int status = CLI_CANNOT_RUN;
 
+	/* Such a file has an event's failed attempt, and lacks the quick retry that succeeded. */
+	if (store_is_filtered(store))
+		return cli_fail("reconcile needs every callback; give it the file of trace --db, "
+				"which --slow does not change, or lines written without --slow");
 	if (reconcile_read_inputs(&reconciliation, &options->inputs, &options->selection, store)) {
 		print(&reconciliation, options);
 		/* The output itself is for the provider, who has no use for this. */

@@ -19,6 +19,7 @@ const struct cli_command cli_trace = {
 	.flags = trace_flags,
 	.examples = "  sudo hooklag trace --port 443\n"
 		    "  sudo hooklag trace --port 443 --path /webhooks --duration 1m\n"
+		    "  sudo hooklag trace --port 443 --slow 500ms\n"
 		    "  sudo hooklag trace --port 443 --entry usdt:/srv/shop:shop:entry\n"
 		    "  sudo hooklag trace --port 80 --netns any\n"
 		    "  sudo hooklag trace --port 8080 --container 'shop/pay-*'\n"

@@ -25,6 +25,7 @@ struct collector_settings {
 
 	bool all_requests;   /* judge them, and not only the callbacks */
 	bool callbacks_only; /* keep other requests out of the JSON and the database */
+	int64_t slow_us;     /* print only the callbacks that took this long, or failed */
 
 	/* These choose the sinks. */
 	bool json;	/* stdout has JSON Lines in place of text */

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "collector/console.h"
 #include "collector/sink.h"
+#include "collector/slow.h"
 #include "collector/totals.h"
 #include "record/json.h"
 #include "view/terminal/diagnose.h"
@@ -11,6 +12,7 @@
 struct summary_sink {
 	struct console *console;
 	bool json;
+	bool is_filtered; /* by --slow */
 	const struct palette *palette;
 	const enum scope *scope;
 	/* Those of every request are kept only for as long as they may be the ones to print. */
@@ -24,6 +26,7 @@ static void *open_summary(const struct sink_setup *setup)
 	sink->console = setup->console;
 	sink->scope = setup->scope;
 	sink->json = setup->settings->json;
+	sink->is_filtered = setup->settings->slow_us;
 	sink->palette = text_palette(sink->json ? stderr : stdout);
 	return sink;
 }
@@ -54,6 +57,7 @@ static void finish(void *state, const struct sink_ending *ending)
 {
 	struct summary_sink *sink = state;
 	struct console *console = sink->console;
+	struct record summary = ending->summary;
 	char line[RECORD_JSON_MAX];
 
 	/* Each stream is waited for in turn, so that the order holds where both go to one file. */
@@ -61,9 +65,11 @@ static void finish(void *state, const struct sink_ending *ending)
 	summary_print(console_draft(console), judged(sink), &ending->summary.summary, *sink->scope,
 		      ending->elapsed_us, sink->palette);
 	verdict_print(console_draft(console), &ending->verdict);
+	if (sink->is_filtered)
+		slow_disclaim_coverage(&summary);
 	if (sink->json) {
 		console_print_draft_on_stderr(console);
-		console_print(console, line, record_to_json(&ending->summary, line));
+		console_print(console, line, record_to_json(&summary, line));
 	} else {
 		console_print_draft(console);
 	}

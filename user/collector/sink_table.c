@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "collector/printer.h"
+#include "record/judge.h"
 #include "view/terminal/table.h"
 
 /* On a shop, the first requests are seldom callbacks. Their rows wait a while for one to come. */
@@ -17,6 +18,7 @@ struct table_sink {
 	struct table table;
 	struct zone *zone;
 	const enum scope *scope;
+	int64_t slow_us;
 	FILE *held; /* NULL before the first such row, and after they are shown or dropped */
 	char *held_text;
 	size_t held_size;
@@ -77,6 +79,9 @@ static void add(void *state, const struct record *record)
 {
 	struct table_sink *sink = state;
 
+	if (record->type == RECORD_CALLBACK &&
+	    !judge_is_slow_or_failed(&record->callback, sink->slow_us))
+		return;
 	if (record->type != RECORD_CALLBACK || scope_has(SCOPE_CALLBACKS, &record->callback) ||
 	    *sink->scope == SCOPE_ALL || sink->shows_all)
 		printer_add(sink, record);
@@ -116,6 +121,7 @@ static void *open_table(const struct sink_setup *setup)
 	sink->printer.console = setup->console;
 	sink->printer.print = print;
 	sink->scope = setup->scope;
+	sink->slow_us = setup->settings->slow_us;
 	sink->zone = zone_load(NULL);
 	sink->table = (struct table){.palette = text_palette(stdout),
 				     .zone = sink->zone,
@@ -129,6 +135,9 @@ static void begin(void *state)
 	struct console *console = sink->printer.console;
 
 	/* On a terminal, the line that announces the trace belongs above the header. */
+	if (sink->slow_us)
+		console_warn("showing only the callbacks that fail or take %s or more",
+			     TEXT_DURATION(sink->slow_us));
 	console_yield_to_stderr(console);
 	table_print_header(&sink->table, console_draft(console));
 	console_print_draft(console);

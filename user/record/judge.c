@@ -49,6 +49,15 @@ bool judge_is_unanswered(const struct callback *callback)
 					   callback->outcome == OUTCOME_NO_REPLY));
 }
 
+bool judge_is_slow_or_failed(const struct callback *callback, int64_t slow_us)
+{
+	bool was_cut =
+		callback->outcome == OUTCOME_SENDER_LEFT || callback->outcome == OUTCOME_NO_REPLY;
+
+	return !slow_us || callback->total_us >= slow_us || judge_is_failure(callback) ||
+	       (judge_is_opaque(callback) && was_cut);
+}
+
 bool judge_is_early_at(int64_t seen_at, int64_t sent_at, int64_t max_offset_us)
 {
 	if (seen_at == NUMBER_NULL || sent_at <= seen_at)
@@ -77,4 +86,9 @@ int64_t judge_balancer_wait_us(const struct callback *callback)
 bool judge_is_purge(const struct record *record)
 {
 	return record->type == RECORD_LOSS && !strcmp(record->loss.where, JUDGE_PURGE);
+}
+
+bool judge_is_filter(const struct record *record)
+{
+	return record->type == RECORD_LOSS && !strcmp(record->loss.where, JUDGE_FILTER);
 }

@@ -48,6 +48,9 @@ bool judge_is_failure(const struct callback *callback);
 /* No whole answer was seen to go out: there is no status, or the connection ended during a 2xx. */
 bool judge_is_unanswered(const struct callback *callback);
 
+/* Whether --slow shows it. With a `slow_us` of 0 it shows all. */
+bool judge_is_slow_or_failed(const struct callback *callback, int64_t slow_us);
+
 /* How far two clocks may differ before one counts as wrong, unless --max-offset is given. */
 #define JUDGE_MAX_OFFSET_US INT64_C(500000)
 
@@ -79,3 +82,8 @@ int64_t judge_balancer_wait_us(const struct callback *callback);
 #define JUDGE_PURGE "purge"
 
 bool judge_is_purge(const struct record *record);
+
+/* The `where` of a loss record that stands for requests which --slow kept out of JSON Lines. */
+#define JUDGE_FILTER "filter"
+
+bool judge_is_filter(const struct record *record);

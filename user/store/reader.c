@@ -179,6 +179,14 @@ void store_warn_of_unmatched(const struct store *store)
 		selector_warn(store->selector, store->files.shared.complain);
 }
 
+bool store_is_filtered(const struct store *store)
+{
+	for (size_t i = 0; i < store->files.count; i++)
+		if (store->files.sources[i].is_filtered)
+			return true;
+	return false;
+}
+
 const struct store_period *store_coverage(const struct store *store, size_t *count)
 {
 	*count = store->files.shared.coverage.count;

@@ -41,6 +41,9 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 /* After the last scan: warns of each path and provider of the selection that matched nothing. */
 void store_warn_of_unmatched(const struct store *store);
 
+/* Whether trace --slow left requests out of one of the files. store_open has warned of that. */
+bool store_is_filtered(const struct store *store);
+
 /* Sorted by host, then time, with overlaps merged. They last as long as the store. */
 const struct store_period *store_coverage(const struct store *store, size_t *count);
 

@@ -26,6 +26,7 @@ struct source {
 	const char *path; /* as messages show it */
 	struct shared *shared;
 	off_t bytes;
+	bool is_filtered; /* trace --slow left requests out of it */
 	double fraction_done;
 	struct period_list extents;   /* for each host, the times of its first and last record */
 	struct period_list contested; /* where another file may hold the same records */

@@ -5,6 +5,7 @@
 
 #include "base/memory.h"
 #include "record/json.h"
+#include "record/judge.h"
 #include "store/coverage_read.h"
 #include "store/lines.h"
 #include "store/source.h"
@@ -80,6 +81,7 @@ static bool note_record(struct source *source, struct block *block, const struct
 		extent = period_add(&source->extents, record->host, INT64_MAX, INT64_MIN);
 	period_widen(extent, at);
 	coverage_reader_take(&file->coverage, source, extent - source->extents.periods, record);
+	source->is_filtered |= judge_is_filter(record);
 	if (record->type == RECORD_MARK)
 		scratch_add_mark(source->shared->scratch, record);
 	block->types |= STORE_TYPE(record->type);
@@ -299,6 +301,10 @@ bool source_open_lines(struct source *source, int fd)
 	if (!indexed)
 		return false;
 	progress_clear(&source->shared->progress);
+	if (source->is_filtered)
+		source->shared->complain("warning: %s is from trace --slow, so it holds only the "
+					 "callbacks that were slow or failed",
+					 source->path);
 	if (file->unknown)
 		source->shared->complain("warning: %s has %lld records of a type that this hooklag "
 					 "does not know; they are skipped",
