@@ -20,6 +20,7 @@ static void take(void *context, const struct open_callback *open)
 	look->open.count++;
 	look->open.count_in[open->stage]++;
 	look->open.overdue += age_us >= OPEN_OVERDUE_US;
+	look->open.overdue_in[open->stage] += age_us >= OPEN_OVERDUE_US;
 	look->open.newly_overdue += open->is_new;
 	if (age_us > look->open.oldest_us)
 		look->open.oldest_us = age_us;
