@@ -7,6 +7,10 @@
 #include "base/array.h"
 #include "base/text.h"
 
+/* A look may fall in the middle of a quick call, which is not why the callback is still open. */
+#define TELLING_WAIT_US (250 * MS_US)
+#define INFERRED " (inferred)"
+
 static const char *const stage_words[] = {
 	[SEGMENT_TCP] = "connecting",
 	[SEGMENT_EDGE_BACKLOG] = "queued for the proxy",
@@ -28,14 +32,16 @@ static const char *const stage_words[] = {
 ARRAY_COVERS(stage_words, SEGMENT_COUNT);
 
 static const struct {
-	const char *verb, *unnamed;
+	const char *now, *so_far, *unnamed;
 	bool holds_queues; /* it also delays a request whose handler has not begun */
 } holdup_words[] = {
-	[HOLDUP_DOWNSTREAM] = {"waiting for", "a peer", false},
-	[HOLDUP_CHILD] = {"waiting for the child", "process", false},
-	[HOLDUP_HELD] = {"behind", "other work", false},
-	[HOLDUP_PAUSED] = {"paused by", "an unknown cause", true},
-	[HOLDUP_THROTTLED] = {"throttled by", "its CPU quota", true},
+	[HOLDUP_DOWNSTREAM] = {"waiting for", "has mostly waited for", "a peer", false},
+	[HOLDUP_CHILD] = {"waiting for the child", "has mostly waited for the child", "process",
+			  false},
+	[HOLDUP_HELD] = {"behind", "has mostly been behind", "other work", false},
+	[HOLDUP_PAUSED] = {"paused by", "has mostly been paused by", "an unknown cause", true},
+	[HOLDUP_THROTTLED] = {"throttled by", "has mostly been throttled by", "its CPU quota",
+			      true},
 };
 ARRAY_COVERS(holdup_words, HOLDUP_COUNT);
 
@@ -69,18 +75,31 @@ static enum holdup find_holdup(const struct open_callback *open)
 
 static void name_holdup(const struct callback *c, enum holdup holdup, struct open_wait *wait)
 {
-	wait->verb = holdup_words[holdup].verb;
+	wait->verb = holdup_words[holdup].now;
 	if (!*holdups_name(c, holdup, wait->name))
 		snprintf(wait->name, sizeof(wait->name), "%s", holdup_words[holdup].unnamed);
-	if (holdup != HOLDUP_DOWNSTREAM)
-		return;
-	/* Calls that have been answered say where the time went, not what the handler does now. */
-	if (c->downstream_result == CALL_RESULT_ANSWERED)
-		wait->verb = "has mostly waited for";
-	if (c->downstream_result == CALL_RESULT_UNCONNECTED)
+}
+
+static void name_present_wait(const struct open_callback *open, struct open_wait *wait)
+{
+	const struct callback *c = &open->record.callback;
+
+	name_holdup(c, open->now.holdup, wait);
+	if (open->now.is_behind_others)
+		wait->verb = "behind others that wait for";
+	else if (open->now.holdup == HOLDUP_DOWNSTREAM &&
+		 c->downstream_result == CALL_RESULT_UNCONNECTED)
 		wait->verb = "connecting to";
-	if (holdups_evidence(c) == EVIDENCE_INFERRED)
-		wait->caveat = " (inferred)";
+	if (open->now.is_behind_others || open->now.evidence == EVIDENCE_INFERRED)
+		wait->caveat = INFERRED;
+}
+
+static void name_past_wait(const struct callback *c, enum holdup holdup, struct open_wait *wait)
+{
+	name_holdup(c, holdup, wait);
+	wait->verb = holdup_words[holdup].so_far;
+	if (holdup == HOLDUP_DOWNSTREAM && holdups_evidence(c) == EVIDENCE_INFERRED)
+		wait->caveat = INFERRED;
 }
 
 bool open_find_wait(const struct open_callback *open, struct open_wait *wait)
@@ -92,8 +111,10 @@ bool open_find_wait(const struct open_callback *open, struct open_wait *wait)
 	enum holdup holdup = find_holdup(open);
 
 	*wait = (struct open_wait){.caveat = ""};
-	if (holdup != HOLDUP_COUNT) {
-		name_holdup(c, holdup, wait);
+	if (open->now.us && open->now.us >= MIN(TELLING_WAIT_US, open->stage_us / 2)) {
+		name_present_wait(open, wait);
+	} else if (holdup != HOLDUP_COUNT) {
+		name_past_wait(c, holdup, wait);
 	} else if (is_queued && *c->held_by) {
 		name_holdup(c, HOLDUP_HELD, wait);
 	} else if (is_upstream && *upstream && c->link != LINK_AMBIGUOUS) {

@@ -8,7 +8,7 @@
 #define OPEN_STAGE_WIDTH 24
 const char *open_stage_words(enum segment stage);
 
-/* What accounts for most of a callback's time in its present stage. */
+/* What a callback waits on now, or else what has taken most of its time in its present stage. */
 struct open_wait {
 	const char *verb; /* "waiting for", "behind", "paused by"; NULL where nothing is known */
 	char name[HOLDUP_TEXT_SIZE]; /* of a peer, a child or a path; it may hold a sender's text */
