@@ -12,7 +12,7 @@
 #define LEFT_OUT_WARNED 100
 
 extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unseen, sink_table,
-	sink_json, sink_summary;
+	sink_json, sink_live, sink_summary;
 
 /*
  * Every sink, in the order in which they are called. The metrics come before the database, so that
@@ -21,7 +21,7 @@ extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unsee
  */
 static const struct sink *const all_sinks[] = {
 	&sink_diagnosis, &sink_metrics, &sink_database, &sink_unseen,
-	&sink_table,	 &sink_json,	&sink_summary,
+	&sink_table,	 &sink_json,	&sink_live,	&sink_summary,
 };
 
 struct open_sink {
