@@ -12,7 +12,7 @@ ALERTS = {
     "HooklagNotAcknowledged", "HooklagEventFailingRepeatedly", "HooklagBacklogOverflow",
     "HooklagClockDrift", "HooklagClockBehindSenders", "HooklagClockStepped", "HooklagNtpDaemonDead",
     "HooklagTracerDown", "HooklagLosingEvents", "HooklagCannotSee", "HooklagProbeFailing",
-    "HooklagDatabaseFailing", "HooklagDatabaseFault", "HooklagNoServer"}
+    "HooklagDatabaseFailing", "HooklagDatabaseFault", "HooklagNoServer", "HooklagCallbacksHanging"}
 
 
 def rules(*arguments, **named):
@@ -91,6 +91,7 @@ def series_of(host, faulty):
         'failed_connections_total{outcome="tls_failed"': "0+1x15",
         'lost_events_total{where="kernel"': rising,
         'unseen_connections_total{reason="io_uring"': rising,
+        'stage_age_seconds{stage="handler"': "0+60x15" if faulty else "4.5x15",
         "clock_offset_seconds{": "-12x15" if faulty else "0.1x15",
         'clock_state{state="drifted"': f"{faulty:d}x15",
         'clock_state{state="stale"': f"{faulty:d}x15",
@@ -156,4 +157,51 @@ def test_a_node_without_a_pod_is_no_fault_while_another_has_one(tmp_path):
             "expr": 'count by (alertname, job) (ALERTS{alertstate="firing"})', "eval_time": "10m",
             "exp_samples": [{"labels": '{alertname="HooklagNoServer",job="down"}',
                              "value": 1}]}]}]}))
+    promtool("test", "rules", tmp_path / "test.yml")
+
+
+def attempts(scrape_s, timeout_s, starts_s, stage="handler"):
+    """A quarter of an hour of a host's series, where attempts start and time out."""
+    times = range(0, 900, scrape_s)
+    ages = [max([now - start for start in starts_s if 0 <= now - start < timeout_s], default=0)
+            for now in times]
+    failures = [sum(start + timeout_s <= now for start in starts_s) for now in times]
+    return {f'stage_age_seconds{{stage="{stage}"': ages,
+            f'slow_failures_total{{stage="{stage}"': failures}
+
+
+@pytest.mark.parametrize("scrape_s", [5, 15, 60])
+def test_a_hang_alerts_though_no_attempt_lasts_a_minute(tmp_path, scrape_s):
+    hanging = {
+        "stuck": attempts(scrape_s, 900, [61], "app_backlog"),
+        "never-seen-open": attempts(scrape_s, 5, range(65, 900, 60)),
+        "backing-off": attempts(scrape_s, 5, [61, 81, 101, 136, 321]),
+        "patient": attempts(scrape_s, 30, range(61, 900, 120))}
+    calm = {
+        "one-timeout": attempts(scrape_s, 30, [290]),
+        "a-timeout-now-and-then": attempts(scrape_s, 10, [20, 400, 780]),
+        "streams": {**attempts(scrape_s, 0, []), "open_callbacks{": [3] * (900 // scrape_s),
+                    "oldest_open_callback_age_seconds{": range(0, 900, scrape_s)}}
+    firing = 'max_over_time(ALERTS{alertstate="firing"}[%s])'
+    (tmp_path / "rules.yml").write_text(rules().stdout)
+    (tmp_path / "test.yml").write_text(yaml.dump({"rule_files": ["rules.yml"], "tests": [{
+        "interval": f"{scrape_s}s",
+        "input_series": [{"series": f'hooklag_{name},host="{host}"}}'.replace("{,", "{"),
+                          "values": " ".join(map(str, values))}
+                         for host, series in (hanging | calm).items()
+                         for name, values in series.items()],
+        "promql_expr_test": [{
+            "expr": f"count by (host) ({firing % time})", "eval_time": time,
+            "exp_samples": [{"labels": f'{{host="{host}"}}', "value": 1} for host in hanging]}
+            for time in ("6m", "15m")],
+        "alert_rule_test": [{
+            "alertname": "HooklagCallbacksHanging", "eval_time": "14m",
+            "exp_alerts": [{
+                "exp_labels": {"host": host, "stage": stage, "severity": "critical"},
+                "exp_annotations": {
+                    "summary": f"Callbacks on {host} are hanging in the {stage} stage",
+                    "description": "Run hooklag top there to see what they wait on, or hooklag "
+                                   "diagnose on its database."}}
+                for host, stage in [("stuck", "app_backlog"), ("never-seen-open", "handler"),
+                                    ("patient", "handler")]]}]}]}))
     promtool("test", "rules", tmp_path / "test.yml")

@@ -30,6 +30,11 @@ static void look(void *metrics, int64_t servers, int64_t looked_mono_us)
 	metrics_look(metrics, servers, looked_mono_us);
 }
 
+static void show(void *metrics, const struct sink_present *present)
+{
+	metrics_see_open(metrics, present->open);
+}
+
 static void narrow(void *metrics)
 {
 	metrics_narrow(metrics);
@@ -45,6 +50,7 @@ const struct sink sink_metrics = {
 	.open = open_metrics,
 	.add = metrics_add,
 	.narrow = narrow,
+	.show = show,
 	.look = look,
 	.close = close_metrics,
 	.outlasts_stdout = true,

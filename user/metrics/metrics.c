@@ -90,6 +90,11 @@ void metrics_look(struct metrics *metrics, int64_t servers, int64_t looked_mono_
 	metrics->looked_mono_us = looked_mono_us;
 }
 
+void metrics_see_open(struct metrics *metrics, const struct open_callbacks *open)
+{
+	series_see_open(metrics->series, open);
+}
+
 void metrics_narrow(struct metrics *metrics)
 {
 	series_narrow(metrics->series);

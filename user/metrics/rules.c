@@ -53,6 +53,7 @@ struct visitor {
 #define ENOUGH " > 2.5"
 #define SHARE_OF_CALLBACKS(series)                                                                 \
 	GROWTH(series) "\n/ " GROWTH("callbacks_total") " > 0.05\nand " GROWTH(series) ENOUGH
+#define BY_STAGE(query) "max by (job, instance, host, stage) (" query ")"
 #define HOST_P95 P95("callback_duration_seconds_bucket")
 #define ON_HOST " on {{ $labels.host }}"
 #define DURATION "{{ $value | humanizeDuration }}"
@@ -79,6 +80,15 @@ static const struct rule fixed_rules[] = {
 	 "- " GROWTH("callback_duration_seconds_bucket{le=\"0.25\"}") ENOUGH,
 	 "Callbacks" ON_HOST " take " DURATION " at p95, over 3 times the other hosts' mean",
 	 "Run hooklag diagnose on all hosts' databases together."},
+	{"HooklagCallbacksHanging", "critical",
+	 BY_STAGE("hooklag_stage_age_seconds") " > 5\n"
+	 /*
+	  * Where senders give up and retry, a scrape may find none open, so failures are counted
+	  * too. Both sides have the same labels, so that `for` runs on from one to the other.
+	  */
+	 "or " BY_STAGE("increase(hooklag_slow_failures_total[@WINDOW@])") " > 1.5",
+	 "Callbacks" ON_HOST " are hanging in the {{ $labels.stage }} stage",
+	 "Run hooklag top there to see what they wait on, or hooklag diagnose on its database."},
 	{"HooklagEdgeRejections", "critical", SHARE_OF_CALLBACKS("edge_rejections_total"),
 	 "The proxy" ON_HOST " refuses " SHARE " of callbacks",
 	 "Check its allow-list, rate limit, WAF and upstreams."},

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "metrics/exposition.h"
+#include "metrics/hangs.h"
 #include "record/awaited.h"
 #include "record/holdups.h"
 #include "record/judge.h"
@@ -38,6 +39,7 @@ struct judged {
 	double holdup_us[HOLDUP_COUNT];
 	struct histogram downstream[SERVICE_COUNT][EVIDENCE_COUNT];
 	uint64_t opaque;
+	struct hangs hangs;
 	struct provider_series providers[PROVIDERS_MAX];
 	size_t provider_count;
 };
@@ -135,6 +137,7 @@ static struct provider_series *add_callback(struct series *series, const struct 
 		if (callback->handler_us[i] != NUMBER_NULL)
 			series->judged.handler_us[i] += callback->handler_us[i];
 	add_holdups(&series->judged, callback);
+	hangs_add(&series->judged.hangs, callback);
 	provider->callbacks++;
 	provider->unacked += failed;
 	for (size_t i = 0; i < LAG_COUNT; i++)
@@ -370,11 +373,17 @@ void series_write_page(void *context, FILE *out)
 		&page, "judging_all_requests",
 		"1 while every request counts as a callback, as it does until one is recognised.",
 		series->scope != SCOPE_CALLBACKS, 1);
+	hangs_write(&series->judged.hangs, &page);
 	write_counters(&page, series);
 	write_durations(&page, series);
 	write_holdups(&page, &series->judged);
 	write_providers(&page, series);
 	write_clock(&page, series);
+}
+
+void series_see_open(struct series *series, const struct open_callbacks *open)
+{
+	hangs_look(&series->judged.hangs, open);
 }
 
 void series_narrow(struct series *series)

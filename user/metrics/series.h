@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "record/open.h"
 #include "record/sorter.h"
 
 struct series;
@@ -12,6 +13,7 @@ struct series *series_new(const char *host, enum scope scope);
 void series_free(struct series *series);
 
 void series_add(struct series *series, const struct record *record);
+void series_see_open(struct series *series, const struct open_callbacks *open);
 
 /*
  * From now on only callbacks count. What was counted of requests returns to zero, which Prometheus

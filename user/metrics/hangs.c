@@ -1,0 +1,65 @@
+#include "metrics/hangs.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "record/names.h"
+#include "record/sorter.h"
+
+/*
+ * An event stream or a long poll is meant to stay open. It may be judged all the same: until a
+ * callback is recognised, under --all-requests or a wide --path, and where it cannot be read.
+ */
+static bool should_be_quick(const struct callback *c)
+{
+	return *c->provider || *c->event_id || *c->payment_id || *c->order_id ||
+	       (c->is_callback == TRUTH_TRUE && judge_is_post(c)) ||
+	       sorter_looks_like_callback(c) || sorter_was_never_read(c);
+}
+
+void hangs_look(struct hangs *hangs, const struct open_callbacks *open)
+{
+	hangs->open = open->count;
+	hangs->oldest_us = open->oldest_us;
+	memcpy(hangs->open_in, open->count_in, sizeof(hangs->open_in));
+	memset(hangs->oldest_us_in, 0, sizeof(hangs->oldest_us_in));
+	for (const struct open_callback *each = open->list; each < open->list + open->listed;
+	     each++)
+		if (should_be_quick(&each->record.callback))
+			hangs->oldest_us_in[each->stage] = MAX(hangs->oldest_us_in[each->stage],
+							       each->record.callback.total_us);
+}
+
+void hangs_add(struct hangs *hangs, const struct callback *request)
+{
+	enum segment widest = 0;
+
+	if (request->total_us < OPEN_OVERDUE_US || !judge_is_failure(request) ||
+	    !should_be_quick(request))
+		return;
+	for (enum segment i = 1; i < SEGMENT_COUNT; i++)
+		if (request->segment_us[i] > request->segment_us[widest])
+			widest = i;
+	hangs->failures_in[widest]++;
+}
+
+void hangs_write(const struct hangs *hangs, struct exposition *page)
+{
+	exposition_gauge(page, "open_callbacks", "Callbacks that have arrived and not yet ended.",
+			 hangs->open, 1);
+	exposition_gauge(page, "oldest_open_callback_age_seconds",
+			 "The age of the oldest open callback, or 0.", hangs->oldest_us, 1e-6);
+	exposition_family(page, "stage_open_callbacks", "gauge",
+			  "Open callbacks, by the segment that they are in now.");
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		exposition_sample(page, LABELS("stage", segment_names[i]), hangs->open_in[i]);
+	exposition_family(page, "stage_age_seconds", "gauge",
+			  "The greatest age among them, leaving out what may be a long poll.");
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		exposition_sample(page, LABELS("stage", segment_names[i]),
+				  hangs->oldest_us_in[i] / 1e6);
+	exposition_family(page, "slow_failures_total", "counter",
+			  "Callbacks that failed after 2 s or more, by their widest segment.");
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		exposition_sample(page, LABELS("stage", segment_names[i]), hangs->failures_in[i]);
+}
