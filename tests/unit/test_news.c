@@ -228,7 +228,7 @@ static void a_senders_text_cannot_push_the_wait_off_the_line(void **state)
 	assert_has(pass(8), POSTGRESQL " (inferred); \\x0a");
 }
 
-static const char *judge(enum cause cause, bool is_new)
+static const char *judge(enum cause cause)
 {
 	static struct verdict verdict = {.meaning = "it \033[2J waits"};
 	struct finding *finding = verdict.findings;
@@ -238,25 +238,23 @@ static const char *judge(enum cause cause, bool is_new)
 	for (int i = 0; i < 30; i++)
 		sprintf(strchr(finding->evidence, '\0'), "Sentence number %d ends here. ", i);
 	strcpy(finding->next, "Look at the locks.");
-	news_tell_verdict(&news, now_us,
-			  &(struct running_verdict){&verdict, "db:5432", .is_new = is_new});
+	news_tell_verdict(&news, now_us, &(struct running_verdict){&verdict, .peer = "db:5432"});
 	return text;
 }
 
 static void the_verdict_is_told_when_a_fault_comes_or_goes(void **state)
 {
 	(void)state;
-	assert_string_equal(judge(CAUSE_HEALTHY, true), "");
-	assert_string_equal(judge(CAUSE_NO_TRAFFIC, true), "");
-	assert_has(judge(CAUSE_HANDLER_SLOW, true),
+	assert_string_equal(judge(CAUSE_HEALTHY), "");
+	assert_string_equal(judge(CAUSE_NO_TRAFFIC), "");
+	assert_has(judge(CAUSE_HANDLER_SLOW),
 		   "live 01:00:00 verdict handler_slow (low confidence) - it \\x1b[2J waits\n");
 	assert_has(text, "db:5432\n");
 	assert_has(text, "number 8 ends here.\nlive          next      Look at the locks.\n");
 	assert_null(strcasestr(text, "verdict:"));
-	assert_string_equal(judge(CAUSE_HANDLER_SLOW, false), "");
-	assert_has(judge(CAUSE_NO_TRAFFIC, true), "verdict no_traffic");
-	assert_has(judge(CAUSE_HEALTHY, true), "verdict healthy");
-	assert_string_equal(judge(CAUSE_NO_TRAFFIC, true), "");
+	assert_has(judge(CAUSE_NO_TRAFFIC), "verdict no_traffic");
+	assert_has(judge(CAUSE_HEALTHY), "verdict healthy");
+	assert_string_equal(judge(CAUSE_NO_TRAFFIC), "");
 }
 
 int main(void)

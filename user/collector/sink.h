@@ -29,6 +29,7 @@ struct sink_setup {
 struct sink_present {
 	const struct open_callbacks *open;
 	struct running_verdict running;
+	bool are_rows_held; /* the table has yet to show or drop some of what has been judged */
 };
 
 /* What is known once the last record has been added. */

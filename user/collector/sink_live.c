@@ -13,6 +13,7 @@ struct live_sink {
 	const struct palette *palette;
 	struct zone *zone;
 	struct news news;
+	bool is_verdict_due;
 };
 
 static bool is_wanted(const struct collector_settings *settings)
@@ -62,6 +63,11 @@ static void show(void *state, const struct sink_present *present)
 	struct live_sink *sink = state;
 
 	news_tell_open(&sink->news, present->open, time_now_us(CLOCK_MONOTONIC));
+	/* A verdict waits for the rows that it is about. */
+	sink->is_verdict_due |= present->running.is_new;
+	if (!sink->is_verdict_due || present->are_rows_held)
+		return;
+	sink->is_verdict_due = false;
 	news_tell_verdict(&sink->news, present->open->at, &present->running);
 }
 

@@ -109,6 +109,13 @@ static void tick(void *state)
 	printer_tick(sink);
 }
 
+static void weigh(void *state, struct sink_present *present)
+{
+	const struct table_sink *sink = state;
+
+	present->are_rows_held = sink->held;
+}
+
 static void flush(void *state)
 {
 	end_holding(state, true);
@@ -159,6 +166,7 @@ const struct sink sink_table = {
 	.add = add,
 	.narrow = narrow,
 	.tick = tick,
+	.weigh = weigh,
 	.take_lost = printer_take_lost,
 	.flush = flush,
 	.finish = printer_finish,

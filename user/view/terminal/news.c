@@ -105,7 +105,7 @@ void news_tell_verdict(struct news *news, int64_t at, const struct running_verdi
 	enum cause cause = running->verdict->findings[0].cause;
 	bool is_fault = cause != CAUSE_HEALTHY && cause != CAUSE_NO_TRAFFIC;
 
-	if (!running->is_new || (!is_fault && !news->has_told_fault))
+	if (!is_fault && !news->has_told_fault)
 		return;
 	live_say_verdict(&news->live, at, running);
 	/* Silence after a fault is no recovery, so a healthy verdict is still to be told. */

@@ -30,4 +30,5 @@ struct news {
 
 /* Takes each look. */
 void news_tell_open(struct news *news, const struct open_callbacks *open, int64_t now_mono_us);
+/* Takes a verdict that has changed. */
 void news_tell_verdict(struct news *news, int64_t at, const struct running_verdict *running);
