@@ -9,6 +9,7 @@
 struct attachment {
 	int ring_fd, shared_fd; /* for drain_open */
 	int news_fd;		/* likewise; see namer.h */
+	int earlier_fd;		/* never blocks, and gives a struct earlier_requests at each read */
 	int peer_fd;		/* becomes readable if the attacher dies */
 	pid_t pid;
 	char description[512]; /* "port 443: nginx (proxy, 4 processes, TLS by libssl.so.3)" */

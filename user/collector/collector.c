@@ -169,12 +169,14 @@ static bool open_sinks(struct collector *collector)
 	collector->base = event_base_new();
 	if (!collector->base)
 		return FAIL(collector, "cannot start tracing: %s", strerror(errno));
-	collector->sinks = sinks_open(&(struct sink_setup){.settings = collector->settings,
-							   .base = collector->base,
-							   .console = collector->console,
-							   .keeper = collector->keeper,
-							   .health = &collector->health,
-							   .complain = collector->complain});
+	collector->sinks =
+		sinks_open(&(struct sink_setup){.settings = collector->settings,
+						.base = collector->base,
+						.console = collector->console,
+						.keeper = collector->keeper,
+						.earlier_fd = collector->attachment.earlier_fd,
+						.health = &collector->health,
+						.complain = collector->complain});
 	return collector->sinks;
 }
 

@@ -5,6 +5,7 @@
 #include "collector/settings.h"
 #include "diagnose/diagnosis.h"
 #include "diagnose/running.h"
+#include "record/earlier.h"
 #include "record/open.h"
 #include "record/record.h"
 
@@ -22,12 +23,14 @@ struct sink_setup {
 	struct keeper *keeper;	     /* of the database */
 	struct store_health *health; /* the database's sink keeps it up to date */
 	complaint *complain;	     /* for a failure to open; later messages go to console_warn */
+	int earlier_fd;		     /* the attachment's, or 0 without one */
 	bool is_verdict_shown;	     /* some sink of this trace has `shows_verdict` */
 };
 
 /* What is known at one look, and valid only during the call. */
 struct sink_present {
 	const struct open_callbacks *open;
+	struct earlier_requests earlier; /* filled in before any other sink weighs */
 	struct running_verdict running;
 	bool are_rows_held; /* the table has yet to show or drop some of what has been judged */
 };

@@ -11,6 +11,7 @@
 
 #define LEFT_OUT_WARNED 100
 
+extern const struct sink sink_earlier;
 extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unseen, sink_table,
 	sink_json, sink_live, sink_summary;
 
@@ -20,8 +21,8 @@ extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unsee
  * is complete before they wait for a slow reader, and the summary is the last thing printed.
  */
 static const struct sink *const all_sinks[] = {
-	&sink_diagnosis, &sink_metrics, &sink_database, &sink_unseen,
-	&sink_table,	 &sink_json,	&sink_live,	&sink_summary,
+	&sink_earlier, &sink_diagnosis, &sink_metrics, &sink_database, &sink_unseen,
+	&sink_table,   &sink_json,	&sink_live,    &sink_summary,
 };
 
 struct open_sink {
