@@ -84,10 +84,24 @@ static void test_each_byte_that_is_not_utf8_is_replaced(void **state)
 	assert_int_equal(utf8_decode("", 0, &character), 0);
 }
 
+static void test_words_agree_with_their_count(void **state)
+{
+	const char *words = "event{s} {was|were} lost{| in all}{ of them}";
+	char small[4];
+
+	(void)state;
+	assert_string_equal(TEXT_COUNT(0, "callback"), "0 callbacks");
+	assert_string_equal(TEXT_COUNT(1, "callback"), "1 callback");
+	assert_string_equal(TEXT_AGREE(1, words), "event was lost");
+	assert_string_equal(TEXT_AGREE(2, words), "events were lost in all of them");
+	assert_string_equal(text_agree(small, sizeof(small), 2, "{was|were}"), "wer");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(test_controls_and_invisible_characters_are_escaped),
+		cmocka_unit_test(test_words_agree_with_their_count),
 		cmocka_unit_test(test_widths_are_those_of_a_terminal),
 		cmocka_unit_test(test_a_column_is_exactly_as_wide_as_asked),
 		cmocka_unit_test(test_each_byte_that_is_not_utf8_is_replaced),

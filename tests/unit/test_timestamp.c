@@ -145,6 +145,27 @@ static void formats_in_a_zone(void **state)
 	assert_string_equal(timestamp_format(text, -1, NULL), "1969-12-31T23:59:59.999999+00:00");
 }
 
+static void a_period_names_each_offset_that_it_spans(void **state)
+{
+	const int64_t hour_us = INT64_C(3600000000), change_at = INT64_C(1774746000000000);
+	struct zone *zone = zone_load("Europe/Berlin");
+	const char *plain = TIMESTAMP_PLAIN(change_at, zone);
+	int64_t at;
+
+	(void)state;
+	assert_string_equal(TIMESTAMP_PERIOD(change_at - hour_us, change_at, zone),
+			    "2026-03-29 01:00:00 UTC+01:00 to 03:00:00 UTC+02:00");
+	assert_string_equal(TIMESTAMP_PERIOD(change_at, change_at + hour_us, zone),
+			    "2026-03-29 03:00:00 to 04:00:00 UTC+02:00");
+	assert_string_equal(TIMESTAMP_PERIOD(change_at - 2 * hour_us, change_at, NULL),
+			    "2026-03-28 23:00:00 to 2026-03-29 01:00:00 UTC");
+	assert_string_equal(TIMESTAMP_PERIOD(change_at, change_at + 9, NULL),
+			    "2026-03-29 01:00:00 UTC");
+	assert_int_equal(timestamp_parse(plain, strlen(plain), NULL, &at), TIMESTAMP_OK);
+	assert_int_equal(at, change_at);
+	zone_free(zone);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -153,6 +174,7 @@ int main(void)
 		cmocka_unit_test(names_what_it_cannot_read),
 		cmocka_unit_test(a_given_order_settles_a_date),
 		cmocka_unit_test(formats_in_a_zone),
+		cmocka_unit_test(a_period_names_each_offset_that_it_spans),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

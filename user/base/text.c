@@ -159,6 +159,31 @@ char *text_duration(char out[TEXT_DURATION_SIZE], int64_t duration_us)
 	return out;
 }
 
+char *text_count(char *out, size_t size, int64_t count, const char *noun)
+{
+	snprintf(out, size, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+	return out;
+}
+
+char *text_agree(char *out, size_t size, int64_t count, const char *words)
+{
+	size_t used = 0;
+	bool is_wanted = true;
+
+	for (; *words && used + 1 < size; words++) {
+		if (*words == '{')
+			is_wanted = (count == 1) == (words[strcspn(words, "|}")] == '|');
+		else if (*words == '|')
+			is_wanted = count != 1;
+		else if (*words == '}')
+			is_wanted = true;
+		else if (is_wanted)
+			out[used++] = *words;
+	}
+	out[used] = '\0';
+	return out;
+}
+
 const struct palette *text_palette(FILE *stream)
 {
 	static const struct palette plain = {"", "", "", "", "", "", ""};

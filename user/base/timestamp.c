@@ -1,5 +1,6 @@
 #include "base/timestamp.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -65,5 +66,30 @@ char *timestamp_format(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *
 	out[26] = minutes < 0 ? '-' : '+';
 	put_pair(out + 27, abs(minutes) / 60);
 	put_pair(out + 30, abs(minutes) % 60);
+	return out;
+}
+
+char *timestamp_plain(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *zone)
+{
+	const char *full = TIMESTAMP(at, zone), *offset = full + 26;
+
+	snprintf(out, TIMESTAMP_SIZE, "%.10s %.8s UTC%.6s", full, full + 11,
+		 strcmp(offset, "+00:00") ? offset : "");
+	return out;
+}
+
+char *timestamp_period(char out[TIMESTAMP_PERIOD_SIZE], int64_t from_at, int64_t to_at,
+		       const struct zone *zone)
+{
+	const char *from = TIMESTAMP_PLAIN(from_at, zone), *to = TIMESTAMP_PLAIN(to_at, zone);
+	bool has_one_offset = !strcmp(from + TIMESTAMP_PLAIN_ZONE, to + TIMESTAMP_PLAIN_ZONE);
+	bool has_one_date = !strncmp(from, to, TIMESTAMP_PLAIN_TIME);
+
+	if (!strcmp(from, to))
+		snprintf(out, TIMESTAMP_PERIOD_SIZE, "%s", from);
+	else
+		snprintf(out, TIMESTAMP_PERIOD_SIZE, "%.*s to %s",
+			 has_one_offset ? TIMESTAMP_PLAIN_ZONE - 1 : TIMESTAMP_LENGTH, from,
+			 has_one_date ? to + TIMESTAMP_PLAIN_TIME : to);
 	return out;
 }

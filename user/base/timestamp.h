@@ -16,6 +16,26 @@ char *timestamp_format(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *
 /* The same. The result lasts until the end of the enclosing block. */
 #define TIMESTAMP(at, zone) timestamp_format((char[TIMESTAMP_SIZE]){0}, (at), (zone))
 
+/*
+ * For a sentence, to the second: "2026-03-01 09:30:00 UTC+08:00", or "2026-03-01 01:30:00 UTC".
+ * timestamp_parse reads it back.
+ */
+char *timestamp_plain(char out[TIMESTAMP_SIZE], int64_t at, const struct zone *zone);
+#define TIMESTAMP_PLAIN(at, zone) timestamp_plain((char[TIMESTAMP_SIZE]){0}, (at), (zone))
+/* Where the time of day and the zone begin in that. */
+#define TIMESTAMP_PLAIN_TIME 11
+#define TIMESTAMP_PLAIN_ZONE 20
+
+/*
+ * "2026-03-01 09:30:00 to 11:00:00 UTC". The date and the offset are given twice only if they
+ * change, and a period within one second is one time.
+ */
+#define TIMESTAMP_PERIOD_SIZE (2 * TIMESTAMP_SIZE + 4)
+char *timestamp_period(char out[TIMESTAMP_PERIOD_SIZE], int64_t from_at, int64_t to_at,
+		       const struct zone *zone);
+#define TIMESTAMP_PERIOD(from_at, to_at, zone)                                                     \
+	timestamp_period((char[TIMESTAMP_PERIOD_SIZE]){0}, (from_at), (to_at), (zone))
+
 /* In UTC, with no NUL. Returns the end. */
 char *timestamp_put(char *out, int64_t at);
 
