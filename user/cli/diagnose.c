@@ -35,8 +35,8 @@ static const struct cli_flag flags[] = {
 	{"since", "TIME", "only from this time on, or from this long ago", cli_set_text,
 	 offsetof(struct options, since)},
 	{"until", "TIME", "only before this time", cli_set_text, offsetof(struct options, until)},
-	{"zone", "TZ", "the zone of a TIME that names none (default: UTC)", cli_set_zone,
-	 offsetof(struct options, zone)},
+	{"zone", "TZ", "the zone of the times shown, and of a TIME that names none (default: UTC)",
+	 cli_set_zone, offsetof(struct options, zone)},
 	{"max-offset", "DURATION", "the clock offset that counts as drift (default: 500ms)",
 	 cli_set_duration, offsetof(struct options, max_offset_us)},
 	CLI_SELECTION_FLAGS,
@@ -85,6 +85,7 @@ static int diagnose(int argc, char **argv, int first, const struct options *opti
 	if (!cli_read_range(options->since, options->until, options->zone, &query))
 		return CLI_CANNOT_RUN;
 	diagnosis_set_attempts_max(diagnosis, DIAGNOSIS_STORED_ATTEMPTS_MAX);
+	diagnosis_set_zone(diagnosis, options->zone);
 	if (options->max_offset_us != NUMBER_NULL)
 		diagnosis_set_max_offset(diagnosis, options->max_offset_us);
 	if (options->baselines.count) {

@@ -32,7 +32,7 @@ static const struct cli_flag flags[] = {
 	 cli_set_text, offsetof(struct options, since)},
 	{"until", "TIME", "only callbacks that arrived before then", cli_set_text,
 	 offsetof(struct options, until)},
-	{"zone", "TZ", "the zone of hours, and of a TIME that names none (default: UTC)",
+	{"zone", "TZ", "the zone of the times shown, and of a TIME that names none (default: UTC)",
 	 cli_set_zone, offsetof(struct options, zone)},
 	CLI_SELECTION_FLAGS,
 	CLI_CONTAINER_FLAG,
@@ -84,6 +84,9 @@ static bool write_html(struct store *store, const struct store_query *range,
 		return false;
 
 	struct overview *overview = overview_new();
+
+	diagnosis_set_zone(overview->diagnosis, options->zone);
+
 	bool good = overview_read(overview, store, range, options->zone) &&
 		    html_file_write(options->html, overview, options->zone, cli_warn);
 

@@ -38,11 +38,11 @@ static void describe_blindness(const struct fleet *fleet, const struct sums *sum
 	static const char *const reasons[] = {
 		[UNSEEN_NULL] = "could not be read",
 		[UNSEEN_TLS_UNREADABLE] = "used a TLS library that hooklag cannot read",
-		[UNSEEN_TLS_OLDER] = "had their TLS set up before tracing began",
-		[UNSEEN_IO_URING] = "were read through io_uring",
+		[UNSEEN_TLS_OLDER] = "had {its|their} TLS set up before tracing began",
+		[UNSEEN_IO_URING] = "{was|were} read through io_uring",
 		[UNSEEN_NOT_HTTP] = "carried something other than HTTP",
-		[UNSEEN_SPLICED] = "were spliced on without being read",
-		[UNSEEN_32_BIT] = "were served by a 32-bit program",
+		[UNSEEN_SPLICED] = "{was|were} spliced on without being read",
+		[UNSEEN_32_BIT] = "{was|were} served by a 32-bit program",
 		[UNSEEN_HTTP2_HEADERS] = "had HTTP/2 headers that could not be decoded",
 		[UNSEEN_MULTIPLEXED] = "could not be read, and carried several requests at once",
 		[UNSEEN_NO_LISTENER] = "found nothing listening",
@@ -57,15 +57,18 @@ static void describe_blindness(const struct fleet *fleet, const struct sums *sum
 			count += fleet->hosts[i]->unseen[reason];
 		explained += count;
 		if (count)
-			wording_add(finding->evidence, "%" PRId64 " %s %s.", count,
-				    reason == UNSEEN_HTTP2_HEADERS ? "requests" : "connections",
-				    reasons[reason]);
+			wording_add(finding->evidence, "%s %s.",
+				    TEXT_COUNT(count, reason == UNSEEN_HTTP2_HEADERS
+							      ? "request"
+							      : "connection"),
+				    TEXT_AGREE(count, reasons[reason]));
 		else if (is_unreadable(fleet, reason))
 			wording_add(finding->evidence, "Any connections to the port %s.",
-				    reasons[reason]);
+				    TEXT_AGREE(0, reasons[reason]));
 	}
 	if (sums->lost)
-		wording_add(finding->evidence, "%" PRId64 " events were lost.", sums->lost);
+		wording_add_for(finding->evidence, sums->lost,
+				"%" PRId64 " event{s} {was|were} lost.", sums->lost);
 	if (sums->purges)
 		wording_add(finding->evidence, "Some callbacks of this period were purged.");
 }
@@ -76,7 +79,7 @@ static void describe_departure(const struct conclusion *conclusion, const struct
 	wording_add(
 		finding->evidence,
 		"The server on %s stopped listening at %s, and nothing is known of later callbacks.",
-		host->name, TIMESTAMP(host->gone_at, NULL));
+		host->name, TIMESTAMP_PLAIN(host->gone_at, conclusion->fleet->zone));
 	finding->next[0] = '\0';
 	wording_add(
 		finding->next,
@@ -145,7 +148,7 @@ static void name_exceptions(const struct conclusion *conclusion, const struct su
 		int64_t count;
 		const char *noun, *rest;
 	} exceptions[] = {
-		{sums->failed, fleet->scope == SCOPE_CALLBACKS ? "callback" : "request", "failed"},
+		{sums->failed, fleet_noun(fleet), "failed"},
 		{sums->lookalikes, "unrecognised POST", "to a callback's kind of path failed"},
 		{sums->suspect_connections, "connection", "failed"},
 		{sums->unseen - sums->strangers - sums->headless - sums->unjudged, "connection",
@@ -159,17 +162,17 @@ static void name_exceptions(const struct conclusion *conclusion, const struct su
 
 	text[0] = '\0';
 	if (sums->opaque)
-		wording_add(
-			text,
+		wording_add_for(
+			text, sums->opaque,
 			"%" PRId64
-			" request%s timed from encrypted records, so paths and statuses are unknown;",
-			sums->opaque, sums->opaque == 1 ? " was" : "s were");
+			" request{s} {was|were} timed from encrypted records, so paths and statuses are unknown;",
+			sums->opaque);
 	if (fleet->scope == SCOPE_UNRECOGNISED && !conclusion_is_opaque(conclusion))
 		wording_add(text, "no callback was recognised;");
 	for (size_t i = 0; i < ARRAY_SIZE(exceptions); i++)
 		if (exceptions[i].count > 0)
-			wording_add(text, "%" PRId64 " %s%s %s;", exceptions[i].count,
-				    exceptions[i].noun, exceptions[i].count == 1 ? "" : "s",
+			wording_add(text, "%s %s;",
+				    TEXT_COUNT(exceptions[i].count, exceptions[i].noun),
 				    exceptions[i].rest);
 	if (sums->is_unreadable && !sums->opaque)
 		wording_add(text, "a server on the port could not be read;");
@@ -193,10 +196,14 @@ static void describe_health(const struct conclusion *conclusion, const struct su
 		wording_add(meaning, "apart from that, no fault was common enough to name");
 		finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
 	}
-	wording_add(finding->evidence, "%" PRId64 " %s took %s on average and %s at worst.",
-		    finding->callbacks, fleet_noun(fleet),
-		    TEXT_DURATION(occurrences_mean_us(&sums->all, sums->all.count)),
-		    TEXT_DURATION(sums->all.max_us));
+	if (finding->callbacks == 1)
+		wording_add(finding->evidence, "1 %s took %s.", fleet_noun(fleet),
+			    TEXT_DURATION(sums->all.max_us));
+	else
+		wording_add(finding->evidence, "%s took %s on average and %s at worst.",
+			    WORDING_JUDGED(fleet, finding->callbacks),
+			    TEXT_DURATION(occurrences_mean_us(&sums->all, sums->all.count)),
+			    TEXT_DURATION(sums->all.max_us));
 	if (sums->slow)
 		wording_add(finding->evidence,
 			    "%" PRId64 " had a segment %s, too few for a finding.", sums->slow,
@@ -227,9 +234,11 @@ static void describe_silence(const struct fleet *fleet, const struct sums *sums,
 			"There is no record of any kind, so hooklag may not have been tracing then.");
 	} else if (sums->others) {
 		finding->confidence = CONFIDENCE_MEDIUM;
-		wording_add(finding->evidence,
-			    "%" PRId64 " requests came, and none was recognised as a callback.",
-			    sums->others);
+		wording_add_for(
+			finding->evidence, sums->others,
+			"%" PRId64
+			" request{s} came, and {it was not|none was} recognised as a callback.",
+			sums->others);
 	} else {
 		wording_add(finding->evidence,
 			    "No request was recorded, and nothing was lost or unreadable.");
@@ -273,8 +282,8 @@ void absence_find(struct conclusion *conclusion)
 	finding.callbacks = callbacks;
 	finding_set_period(&finding, &sums.all);
 	if (blind) {
-		wording_add(finding.evidence, "%" PRId64 " %s could be timed.", sums.timed,
-			    fleet_noun(fleet));
+		wording_add(finding.evidence, "%s could be timed.",
+			    WORDING_JUDGED(fleet, sums.timed));
 		describe_blindness(fleet, &sums, &finding);
 		if (sums.gone)
 			describe_departure(conclusion, sums.gone, &finding);

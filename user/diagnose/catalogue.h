@@ -96,7 +96,7 @@ enum population {
 struct symptom_rule {
 	enum cause cause; /* CAUSE_HEALTHY where the symptom is never reported by itself */
 	enum subject_kind subject;
-	const char *phrase; /* follows "12 of 80 callbacks" */
+	const char *phrase; /* follows "12 of 80 callbacks", once text_agree has had it */
 	const char *caveat; /* a second reading of the evidence, which lowers the confidence */
 	/* The callback's duration, or 0 for a counted symptom that it has; else NUMBER_NULL. */
 	int64_t (*measure)(const struct callback *callback);

@@ -248,12 +248,12 @@ static bool by_senders(const struct fleet *fleet, const struct host *host,
 	opinion->source = "senders";
 	opinion->confidence = CONFIDENCE_MEDIUM;
 	opinion->callbacks = host_seen(host, SYMPTOM_EARLY)->count;
-	wording_add(opinion->evidence,
-		    "The clock of %s is at least %s behind that of %s%s: %" PRId64 " of %" PRId64
-		    " callbacks arrived before they were sent.",
-		    host->name, TEXT_DURATION(-lag_us), sender_name(worst),
-		    worst->fractions ? "" : ", give or take a second of rounding",
-		    opinion->callbacks, host_whole(host)->events);
+	wording_add_for(opinion->evidence, opinion->callbacks,
+			"The clock of %s is at least %s behind that of %s%s: %" PRId64
+			" of %s arrived before {it was|they were} sent.",
+			host->name, TEXT_DURATION(-lag_us), sender_name(worst),
+			worst->fractions ? "" : ", give or take a second of rounding",
+			opinion->callbacks, TEXT_COUNT(host_whole(host)->events, "callback"));
 	return true;
 }
 
@@ -313,11 +313,12 @@ void clocks_judge_zone(const struct host *host, struct clock_opinion *opinion)
 		opinion->callbacks += sender->zoned;
 		wording_add(
 			opinion->evidence,
-			"On %s, %" PRId64 " of %" PRId64
-			" callbacks from %s arrived %lld hour%s %s a time written in them, to within 2 minutes.",
-			host->name, sender->zoned, sender->callbacks, sender_name(sender),
-			llabs(sender->zone_hours), llabs(sender->zone_hours) == 1 ? "" : "s",
-			sender->zone_hours < 0 ? "before" : "after");
+			"On %s, %" PRId64
+			" of %s from %s arrived %s %s a time written in %s, to within 2 minutes.",
+			host->name, sender->zoned, TEXT_COUNT(sender->callbacks, "callback"),
+			sender_name(sender), TEXT_COUNT(llabs(sender->zone_hours), "hour"),
+			sender->zone_hours < 0 ? "before" : "after",
+			TEXT_AGREE(sender->zoned, "{it|them}"));
 		if (sender->zone_assumed)
 			opinion->next =
 				"Give --zone the zone that the sender writes its times in, and check that the app reads them in it too. If one host alone is off, its clock was set to local time.";

@@ -89,10 +89,10 @@ void finding_weigh_opaque(struct finding *finding, int64_t opaque)
 	if (!opaque || opaque * 10 < finding->callbacks)
 		return;
 	finding_cap_confidence(finding, CONFIDENCE_MEDIUM);
-	wording_add(
-		finding->evidence,
+	wording_add_for(
+		finding->evidence, opaque,
 		"%" PRId64
-		" requests were timed from encrypted records, so their paths and statuses are unknown: they may be other than callbacks, and may have been refused.",
+		" request{s} {was|were} timed from encrypted records, so {its path and status|their paths and statuses} are unknown: {it|they} may be other than {a callback|callbacks}, and may have been refused.",
 		opaque);
 }
 

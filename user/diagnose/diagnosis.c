@@ -46,6 +46,11 @@ void diagnosis_set_scope(struct diagnosis *diagnosis, enum scope scope)
 	diagnosis->intake.fleet.scope = scope;
 }
 
+void diagnosis_set_zone(struct diagnosis *diagnosis, const struct zone *zone)
+{
+	diagnosis->intake.fleet.zone = zone;
+}
+
 void diagnosis_add(void *context, const struct record *record)
 {
 	struct diagnosis *diagnosis = context;

@@ -45,6 +45,9 @@ void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *
  */
 void diagnosis_set_scope(struct diagnosis *diagnosis, enum scope scope);
 
+/* The zone of the times in the verdict's sentences: UTC, unless set. It keeps the pointer. */
+void diagnosis_set_zone(struct diagnosis *diagnosis, const struct zone *zone);
+
 /* A record_sink whose context is the diagnosis. It takes every type of record, in any order. */
 record_sink diagnosis_add;
 

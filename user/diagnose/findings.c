@@ -166,12 +166,13 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 	char names[DIAGNOSIS_TEXT_SIZE / 2];
 
 	if (spread->spared)
-		wording_add(finding->evidence,
-			    "That counts only %s; %" PRId64 " other %s were judged apart.",
-			    subjects_list(&spread->channels, names, sizeof(names)), spread->spared,
-			    fleet_noun(fleet));
+		wording_add_for(finding->evidence, spread->spared,
+				"That counts only %s; %" PRId64
+				" other %s{s} {was|were} judged apart.",
+				subjects_list(&spread->channels, names, sizeof(names)),
+				spread->spared, fleet_noun(fleet));
 	if (gathered->burst.count)
-		wording_burst(finding->evidence, &gathered->burst);
+		wording_burst(finding->evidence, &gathered->burst, fleet->zone);
 	if (subjects_format(&spread->handshakes, names, sizeof(names))[0])
 		wording_add(finding->evidence, "In the handshake, %s.", names);
 	advice_give(finding, gathered->signs);
@@ -245,6 +246,7 @@ static void find_causes_of_suspects(struct conclusion *conclusion)
 	struct blame blames[SUSPECTS_MAX], *of_hosts = conclusion->blames;
 
 	stand_ins->scope = fleet->scope;
+	stand_ins->zone = fleet->zone;
 	for (const struct suspect *suspect = suspects->list;
 	     suspect < suspects->list + suspects->count; suspect++) {
 		struct blame *blame = &blames[stand_ins->host_count];
@@ -307,6 +309,7 @@ void findings_conclude(const struct fleet *fleet, const struct replicas *settled
 
 	memset(verdict, 0, sizeof(*verdict));
 	verdict->scope = fleet->scope;
+	verdict->zone = fleet->zone;
 	conclusion.blames =
 		memory_checked(calloc(MAX(fleet->host_count, 1), sizeof(*conclusion.blames)));
 	for (size_t i = 0; i < fleet->host_count; i++) {

@@ -1,6 +1,7 @@
 /* The hosts of one diagnosis, and the limits by which they are judged. */
 #pragma once
 
+#include "base/zone.h"
 #include "diagnose/host.h"
 #include "record/sorter.h"
 
@@ -12,6 +13,7 @@ struct fleet {
 	size_t host_count, latest_host;
 	int64_t left_out; /* records of hosts past FLEET_HOSTS_MAX */
 	enum scope scope;
+	const struct zone *zone; /* of the times in sentences; NULL is UTC */
 	struct max_offset max_offset;
 	struct limits limits; /* of a whole host, and of a channel that the baseline lacks */
 	struct channels baseline_channels;
@@ -44,8 +46,8 @@ struct host *fleet_find_host(struct fleet *fleet, const char *name);
 /* The callback's channel on the latest host. Its tally is made if it is new. */
 struct place fleet_place(struct fleet *fleet, const struct callback *callback);
 
-/* "callbacks", or "requests" where more than callbacks are judged. */
+/* "callback", or "request" where more than callbacks are judged. */
 static inline const char *fleet_noun(const struct fleet *fleet)
 {
-	return fleet->scope == SCOPE_CALLBACKS ? "callbacks" : "requests";
+	return fleet->scope == SCOPE_CALLBACKS ? "callback" : "request";
 }

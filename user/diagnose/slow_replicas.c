@@ -21,9 +21,9 @@ static void compare(const struct fleet *fleet, const struct suspect *suspect,
 	int64_t count = episode->near.count + episode->far.count;
 	int64_t alike = episode->near.alike + episode->far.alike;
 
-	wording_add(finding->evidence,
-		    "At the same time, the app's other replicas took %" PRId64 " such %s", count,
-		    fleet_noun(fleet));
+	wording_add_for(finding->evidence, count,
+			"At the same time, the app's other replicas took %" PRId64 " such %s{s}",
+			count, fleet_noun(fleet));
 	if (suspect->trouble == TROUBLE_SLOW)
 		wording_add(finding->evidence,
 			    "in %s on average, and %" PRId64 " of those came close to its times.",
@@ -74,7 +74,7 @@ static void add_doubts(const struct roster *roster, const struct suspect *suspec
 
 /* Returns whether the trouble is over. */
 static bool tell_of_end(const struct roster *roster, const struct suspect *suspect,
-			struct finding *finding)
+			const struct zone *zone, struct finding *finding)
 {
 	const struct replica *replica = suspect->replica;
 	const struct replica *next = whereabouts_successor(roster, replica);
@@ -84,14 +84,16 @@ static bool tell_of_end(const struct roster *roster, const struct suspect *suspe
 		wording_add(finding->evidence,
 			    "It was restarted: from %s it was %s, in which %" PRId64 " of %" PRId64
 			    " %s.",
-			    TIMESTAMP(next->first_at, NULL), WORDING_CONTAINER(&next->container),
+			    TIMESTAMP_PLAIN(next->first_at, zone),
+			    WORDING_CONTAINER(&next->container),
 			    next->standings[suspect->trouble].troubled, next->settled,
-			    wording_trouble(suspect->trouble));
+			    wording_trouble(suspect->trouble,
+					    next->standings[suspect->trouble].troubled));
 		return true;
 	}
 	if (outliers_has_left(roster, replica)) {
 		wording_add(finding->evidence, "It took none after %s, so it may have gone.",
-			    TIMESTAMP(replica->last_at, NULL));
+			    TIMESTAMP_PLAIN(replica->last_at, zone));
 		return true;
 	}
 	if (standing->since < RECOVERED_MIN ||
@@ -155,16 +157,17 @@ static struct sums describe_replica(const struct conclusion *conclusion,
 
 	if (!finding->callbacks) {
 		finding->callbacks = episode->troubled;
-		wording_add(finding->evidence, "%" PRId64 " of %" PRId64 " %s %s.",
-			    episode->troubled, episode->callbacks, fleet_noun(conclusion->fleet),
-			    catalogue_symptoms[episode->symptom].phrase);
+		wording_add(
+			finding->evidence, "%" PRId64 " of %s %s.", episode->troubled,
+			WORDING_JUDGED(conclusion->fleet, episode->callbacks),
+			TEXT_AGREE(episode->troubled, catalogue_symptoms[episode->symptom].phrase));
 	}
 	finding->first_at = episode->first_at;
 	finding->last_at = episode->last_at;
 	compare(conclusion->fleet, suspect, finding);
 	add_doubts(roster, suspect, sums.is_of_tries, finding);
 	finding->next[0] = '\0';
-	if (tell_of_end(roster, suspect, finding))
+	if (tell_of_end(roster, suspect, conclusion->fleet->zone, finding))
 		wording_add(finding->next,
 			    "Follow its own finding below, so that it does not recur.");
 	else
@@ -179,15 +182,15 @@ static struct sums describe_node(const struct conclusion *conclusion, const stru
 
 	if (suspect->trouble == TROUBLE_FAILED)
 		finding->meaning = "one host fails more than the others";
-	wording_add(finding->evidence, "In the app's %" PRId64 " replicas on %s,",
-		    cohort->own.replicas, finding->host);
+	wording_add(finding->evidence, "In the app's %s on %s,",
+		    TEXT_COUNT(cohort->own.replicas, "replica"), finding->host);
 
 	struct sums sums = add_symptoms(conclusion, suspect, finding);
 
 	wording_add(finding->evidence,
 		    "In its %" PRId64 " on other hosts, %" PRId64 " of %" PRId64 " %s.",
 		    cohort->others.replicas, cohort->others.troubled, cohort->others.callbacks,
-		    wording_trouble(suspect->trouble));
+		    wording_trouble(suspect->trouble, cohort->others.troubled));
 	container_advice_cordon(finding->next, &cohort->first->container);
 	return sums;
 }

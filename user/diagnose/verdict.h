@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/zone.h"
 #include "diagnose/catalogue.h"
 #include "record/container.h"
 #include "record/sorter.h"
@@ -36,6 +37,7 @@ struct finding {
 
 struct verdict {
 	enum scope scope;
+	const struct zone *zone; /* of the times in its sentences, and so of any shown with them */
 	int64_t callbacks, other_requests; /* those that were judged, and the rest */
 	/* What the first finding means. For `healthy` it begins with what failed or was not seen.
 	 */

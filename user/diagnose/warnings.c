@@ -27,54 +27,56 @@ static void warn_of_gaps(const struct conclusion *conclusion)
 				    host->name);
 	}
 	if (fleet->left_out)
-		wording_add(verdict_add_warning(verdict),
-			    "%" PRId64
-			    " records were left out: a diagnosis takes %d hosts at most.",
-			    fleet->left_out, FLEET_HOSTS_MAX);
-	if (lost && verdict->callbacks)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), fleet->left_out,
 			"%" PRId64
-			" events were lost while tracing, so some callbacks are missing or incomplete.",
+			" record{s} {was|were} left out: a diagnosis takes %d hosts at most.",
+			fleet->left_out, FLEET_HOSTS_MAX);
+	if (lost && verdict->callbacks)
+		wording_add_for(
+			verdict_add_warning(verdict), lost,
+			"%" PRId64
+			" event{s} {was|were} lost while tracing, so some callbacks are missing or incomplete.",
 			lost);
 	if (purges && verdict->findings[0].cause != CAUSE_CANNOT_SEE)
 		wording_add(verdict_add_warning(verdict),
 			    "Some callbacks of this period were purged, and are not judged.");
 	if (unseen && verdict->findings[0].cause != CAUSE_CANNOT_SEE)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), unseen,
 			"%" PRId64
-			" connections or requests could not be read; `hooklag doctor` says why.",
+			" connection{s} or request{s} could not be read; `hooklag doctor` says why.",
 			unseen);
 	if (ambiguous)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), ambiguous,
 			"%" PRId64
-			" callbacks could not be joined to the app's side, as identical requests were in flight together.",
+			" callback{s} could not be joined to the app's side, as identical requests were in flight together.",
 			ambiguous);
 	if (undone && (double)undone >= FINDING_SHARE * (double)verdict->callbacks)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), undone,
 			"%" PRId64
-			" acknowledged callbacks were not seen done: still queued, or the --done probe did not fire.",
+			" acknowledged callback{s} {was|were} not seen done: still queued, or the --done probe did not fire.",
 			undone);
 	if (failovers.count) {
 		char *text = verdict_add_warning(verdict);
 
-		wording_add(text,
-			    "%" PRId64
-			    " callbacks needed a second try of an upstream, at little cost so far.",
-			    failovers.count);
+		wording_add_for(
+			text, failovers.count,
+			"%" PRId64
+			" callback{s} needed a second try of an upstream, at little cost so far.",
+			failovers.count);
 		advice_add_evidence(text, failovers.signs);
 		wording_subjects(text, SUBJECT_UPSTREAM, &failovers.subjects);
 		whereabouts_of_failovers(conclusion, failovers.count, text);
 	}
 	if (fleet->baseline_callbacks != NUMBER_NULL &&
 	    fleet->baseline_callbacks < BASELINE_SAMPLES_MIN)
-		wording_add(verdict_add_warning(verdict),
-			    "The baseline has %" PRId64
-			    " callbacks and needs %d, so the default limits apply.",
-			    fleet->baseline_callbacks, BASELINE_SAMPLES_MIN);
+		wording_add_for(verdict_add_warning(verdict), fleet->baseline_callbacks,
+				"The baseline has %" PRId64
+				" callback{s} and needs %d, so the default limits apply.",
+				fleet->baseline_callbacks, BASELINE_SAMPLES_MIN);
 }
 
 static void warn_of_replicas(const struct suspects *suspects, struct verdict *verdict)
@@ -83,16 +85,16 @@ static void warn_of_replicas(const struct suspects *suspects, struct verdict *ve
 	int64_t unnamed = suspects->left_out + replicas->forgotten_outliers;
 
 	if (unnamed)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), unnamed,
 			"%" PRId64
-			" more replicas were worse than their peers; only the worst %d are named.",
+			" more replica{s} {was|were} worse than {its|their} peers; only the worst %d are named.",
 			unnamed, SUSPECTS_MAX);
 	if (replicas->forgotten)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), replicas->forgotten,
 			"Only %zu containers are kept at once. On %" PRId64
-			" occasions, one that had long been unseen was compared with its peers and then forgotten. Its callbacks still count for its host.",
+			" occasion{s}, one that had long been unseen was compared with its peers and then forgotten. Its callbacks still count for its host.",
 			replicas->capacity, replicas->forgotten);
 }
 
@@ -141,20 +143,22 @@ static void warn_of_scope(const struct conclusion *conclusion)
 	if (lookalikes.count) {
 		char *text = verdict_add_warning(verdict);
 
-		wording_add(
-			text,
+		wording_add_for(
+			text, lookalikes.count,
 			"%" PRId64
-			" POSTs with no provider or id were not judged, though their path suggests callbacks; %" PRId64
-			" of them failed.",
+			" POST{s} with no provider or id {was|were} not judged, though {its|their} path suggests {a callback|callbacks}; %" PRId64
+			"{ of them} failed.",
 			lookalikes.count, failed);
 		wording_subjects(text, SUBJECT_PATH, &lookalikes.subjects);
-		wording_add(text, "If they are callbacks, give --path, or trace with --id.");
+		wording_add_for(
+			text, lookalikes.count,
+			"If {it is a callback|they are callbacks}, give --path, or trace with --id.");
 	}
 	if (repeats)
-		wording_add(
-			verdict_add_warning(verdict),
+		wording_add_for(
+			verdict_add_warning(verdict), repeats,
 			"%" PRId64
-			" events were acknowledged both through a proxy and on another host. Whether each is one attempt or two is unknown, so they count as two, and not as duplicates.",
+			" event{s} {was|were} acknowledged both through a proxy and on another host. Whether {that|each} is one attempt or two is unknown, so they count as two, and not as duplicates.",
 			repeats);
 }
 

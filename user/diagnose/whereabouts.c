@@ -164,10 +164,10 @@ static bool tell_of_cold_starts(const struct whereabouts *where, char text[DIAGN
 	if (share_of(where, where->cold) < STORY_SHARE)
 		return false;
 	if (where->cold_replicas == 1)
-		wording_add(
-			text,
+		wording_add_for(
+			text, where->cold,
 			"That looks like a cold start: %" PRId64
-			" were the first that a new replica took, and its later ones did not have it.",
+			" {was|were} the first that a new replica took, and its later ones did not have it.",
 			where->cold);
 	else
 		wording_add(text,
@@ -181,10 +181,10 @@ static bool tell_of_leavers(const struct whereabouts *where, char text[DIAGNOSIS
 {
 	if (share_of(where, where->leaving) < STORY_SHARE)
 		return false;
-	wording_add(text,
-		    "That looks like a rollout: %" PRId64 " were the last that %" PRId64
-		    " replicas were sent before they went.",
-		    where->leaving, where->leavers);
+	wording_add_for(text, where->leavers,
+			"That looks like a rollout: %" PRId64 " %s the last that %" PRId64
+			" replica{s} {was|were} sent before {it|they} went.",
+			where->leaving, TEXT_AGREE(where->leaving, "{was|were}"), where->leavers);
 	return true;
 }
 
@@ -192,7 +192,7 @@ static void tell_of_version(const struct suspect *suspect, struct finding *findi
 {
 	const struct cohort *version = &suspect->cohort;
 	const struct replica *first = version->first;
-	const char *verb = wording_trouble(suspect->trouble);
+	const char *verb = wording_trouble(suspect->trouble, version->own.troubled);
 
 	if (first->workload.revision)
 		wording_add(finding->evidence,

@@ -12,19 +12,35 @@
 
 #define SHORT_ID_LENGTH 12
 
-void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
+static void append(char text[DIAGNOSIS_TEXT_SIZE], const char *format, va_list arguments)
 {
 	char sentence[DIAGNOSIS_TEXT_SIZE];
 	size_t used = strlen(text);
-	va_list arguments;
-
-	va_start(arguments, format);
 	/* NOLINTNEXTLINE(clang-analyzer-valist.*): clang-tidy 14 loses track of a va_list. */
 	size_t length = vsnprintf(sentence, sizeof(sentence), format, arguments);
-	va_end(arguments);
+
 	if (used + 1 + length < DIAGNOSIS_TEXT_SIZE)
 		snprintf(text + used, DIAGNOSIS_TEXT_SIZE - used, "%s%s", used ? " " : "",
 			 sentence);
+}
+
+void wording_add(char text[DIAGNOSIS_TEXT_SIZE], const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	append(text, format, arguments);
+	va_end(arguments);
+}
+
+void wording_add_for(char text[DIAGNOSIS_TEXT_SIZE], int64_t count, const char *format, ...)
+{
+	char agreed[DIAGNOSIS_TEXT_SIZE];
+	va_list arguments;
+
+	va_start(arguments, format);
+	append(text, text_agree(agreed, sizeof(agreed), count, format), arguments);
+	va_end(arguments);
 }
 
 void wording_add_once(char text[DIAGNOSIS_TEXT_SIZE], const char *sentence)
@@ -47,28 +63,33 @@ void wording_symptom(char text[DIAGNOSIS_TEXT_SIZE], const struct fleet *fleet,
 	if (seen->usual_p95_us)
 		snprintf(usual, sizeof(usual), ", against a baseline p95 of %s",
 			 TEXT_DURATION(seen->usual_p95_us));
-	if (rule->limit_us && cut >= seen->count)
-		snprintf(detail, sizeof(detail), ", and were cut short");
+	if (rule->limit_us && cut >= seen->count && cut > seen->endings.of[ENDING_OPEN].count)
+		text_agree(detail, sizeof(detail), seen->count, ", and {was|were} cut short");
+	else if (rule->limit_us && seen->count == 1)
+		snprintf(detail, sizeof(detail), ": %s%s%s", cut ? "at least " : "",
+			 TEXT_DURATION(seen->max_us), usual);
 	else if (rule->limit_us)
 		snprintf(detail, sizeof(detail), ": %s%s on average and %s at worst%s",
 			 cut ? "at least " : "", TEXT_DURATION(mean_us),
 			 TEXT_DURATION(seen->max_us), usual);
 	else if (seen->retries)
-		snprintf(detail, sizeof(detail), "; %" PRId64 " came again, %s later on average",
-			 seen->retries, TEXT_DURATION(mean_us));
-	wording_add(text, "%" PRId64 " of %" PRId64 " %s %s%s.", seen->count, sample->population,
-		    rule->population == POPULATION_CONNECTIONS ? "arrivals" : fleet_noun(fleet),
-		    rule->phrase, detail);
+		snprintf(detail, sizeof(detail), "; %" PRId64 " came again, %s later%s",
+			 seen->retries, TEXT_DURATION(mean_us),
+			 TEXT_AGREE(seen->retries, "{ on average}"));
+	wording_add(text, "%" PRId64 " of %s %s%s.", seen->count,
+		    rule->population == POPULATION_CONNECTIONS
+			    ? TEXT_COUNT(sample->population, "arrival")
+			    : WORDING_JUDGED(fleet, sample->population),
+		    TEXT_AGREE(seen->count, rule->phrase), detail);
 }
 
-void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst)
+void wording_burst(char text[DIAGNOSIS_TEXT_SIZE], const struct burst *burst,
+		   const struct zone *zone)
 {
-	char from[TIMESTAMP_SIZE];
+	const char *from = TIMESTAMP_PLAIN(burst->from_at, zone);
 
-	timestamp_format(from, burst->from_at, NULL);
-	wording_add(text,
-		    "It was %" PRId64 " of %" PRId64 " in the ten minutes from %.10s %.5s UTC.",
-		    burst->count, burst->population, from, from + 11);
+	wording_add(text, "It was %" PRId64 " of %" PRId64 " in the ten minutes from %.16s %s.",
+		    burst->count, burst->population, from, from + TIMESTAMP_PLAIN_ZONE);
 }
 
 void wording_subjects(char text[DIAGNOSIS_TEXT_SIZE], enum subject_kind kind,
@@ -111,8 +132,9 @@ static void describe_leaving(const struct endings *endings, struct finding *find
 	const struct ending_times *left = &endings->of[ENDING_SENDER_LEFT];
 
 	if (left->count >= finding->callbacks)
-		wording_add(finding->evidence, "None was answered: the sender left after %s.",
-			    SPREAD(left));
+		wording_add_for(finding->evidence, left->count,
+				"{It was not|None was} answered: the sender left after %s.",
+				SPREAD(left));
 	else
 		wording_add(finding->evidence,
 			    "The sender left after %s, with no answer, for %" PRId64 " of them.",
@@ -178,10 +200,10 @@ static void describe_retries(const struct provider_deadlines *of, struct finding
 		wording_add(finding->evidence, "A first retry by %s is due after %s.", of->provider,
 			    wait);
 	if (of->like_retries)
-		wording_add(
-			finding->evidence,
+		wording_add_for(
+			finding->evidence, of->like_retries,
 			"%" PRId64
-			" were late by about %s, which is when %s first retries, so look for earlier attempts that failed elsewhere.",
+			" {was|were} late by about %s, which is when %s first retries, so look for earlier attempts that failed elsewhere.",
 			of->like_retries, wait, of->provider);
 }
 
@@ -196,8 +218,7 @@ void wording_endings(const struct endings *endings, struct finding *finding)
 		wording_add(finding->evidence, "The proxy gave up on %" PRId64 " after %s.",
 			    of[ENDING_PROXY_GAVE_UP].count, SPREAD(&of[ENDING_PROXY_GAVE_UP]));
 	if (of[ENDING_OPEN].count)
-		wording_add(finding->evidence,
-			    "%" PRId64 " had no answer after %s, when hooklag stopped watching.",
+		wording_add(finding->evidence, "%" PRId64 " still had no answer after %s.",
 			    of[ENDING_OPEN].count, SPREAD(&of[ENDING_OPEN]));
 	for (size_t i = 0; i < endings->deadlines.count; i++) {
 		wording_deadlines(finding->evidence, &endings->deadlines.of[i]);

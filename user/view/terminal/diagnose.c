@@ -45,22 +45,8 @@ static void print_wrapped(FILE *out, const char *label, int indent, const char *
 	} while (*rest);
 }
 
-static void print_period(FILE *out, const struct finding *finding)
-{
-	char first[TIMESTAMP_SIZE], last[TIMESTAMP_SIZE];
-
-	if (finding->first_at == NUMBER_NULL)
-		return;
-	timestamp_format(first, finding->first_at, NULL);
-	timestamp_format(last, finding->last_at, NULL);
-	first[10] = last[10] = ' ';
-	first[19] = last[19] = '\0';
-	fprintf(out, "%-*s%s to %s UTC\n", INDENT, "   When:", first,
-		strncmp(first, last, 10) ? last : last + 11);
-}
-
 static void print_finding(FILE *out, const struct finding *finding, size_t number,
-			  const struct palette *palette)
+			  const struct zone *zone, const struct palette *palette)
 {
 	char heading[DIAGNOSIS_TEXT_SIZE], label[24], delay[48] = "";
 	char place[FINDING_PLACE_SIZE];
@@ -78,7 +64,9 @@ static void print_finding(FILE *out, const struct finding *finding, size_t numbe
 	print_wrapped(out, label, (int)strlen(label), heading);
 	fputs(palette->reset, out);
 	print_wrapped(out, "   Evidence:", INDENT, finding->evidence);
-	print_period(out, finding);
+	if (finding->first_at != NUMBER_NULL)
+		print_wrapped(out, "   When:", INDENT,
+			      TIMESTAMP_PERIOD(finding->first_at, finding->last_at, zone));
 	print_wrapped(out, "   Next:", INDENT, finding->next);
 }
 
@@ -102,7 +90,7 @@ void verdict_print(FILE *out, const struct verdict *verdict)
 	if (verdict->meaning[length])
 		print_wrapped(out, "", used, verdict->meaning + length + 1);
 	for (size_t i = 0; i < verdict->finding_count; i++)
-		print_finding(out, &verdict->findings[i], i + 1, palette);
+		print_finding(out, &verdict->findings[i], i + 1, verdict->zone, palette);
 	if (verdict->warning_count)
 		fputc('\n', out);
 	for (size_t i = 0; i < verdict->warning_count; i++)
