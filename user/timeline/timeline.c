@@ -336,7 +336,7 @@ struct timeline_horizon timeline_horizon(struct timeline *timeline)
 void timeline_each_open(struct timeline *timeline, open_callback_sink *take, void *context)
 {
 	const struct exchange *exchange;
-	struct open_callback open;
+	struct open_callback open = {0};
 
 	DL_FOREACH(timeline->model.exchanges, exchange) {
 		if (!exchange_is_pending(exchange) || !exchange->edge->is_wanted ||
