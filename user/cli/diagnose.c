@@ -47,8 +47,8 @@ static const struct cli_flag flags[] = {
 
 static bool read_baseline(const struct options *options, struct baseline *baseline)
 {
-	struct store *store = cli_open_store(options->baselines.paths, options->baselines.count,
-					     &options->selection);
+	struct store *store = cli_open_whole_store(options->baselines.paths,
+						   options->baselines.count, &options->selection);
 	const struct store_query query = {.judged_only = true};
 
 	if (!store)
@@ -93,8 +93,8 @@ static int diagnose(int argc, char **argv, int first, const struct options *opti
 			return CLI_CANNOT_RUN;
 		diagnosis_set_baseline(diagnosis, baseline);
 	}
-	if (!read_records(cli_open_store(argv + first, argc - first, &options->selection), &query,
-			  diagnosis))
+	if (!read_records(cli_open_whole_store(argv + first, argc - first, &options->selection),
+			  &query, diagnosis))
 		return CLI_CANNOT_RUN;
 	diagnosis_conclude(diagnosis, &verdict);
 	if (options->json)

@@ -101,6 +101,19 @@ struct store *cli_open_store(char *const *paths, size_t count,
 	return store;
 }
 
+struct store *cli_open_whole_store(char *const *paths, size_t count,
+				   const struct store_selection *selection)
+{
+	struct store *store = cli_open_store(paths, count, selection);
+
+	if (!store || !store_is_filtered(store))
+		return store;
+	cli_warn("this command needs every callback; give it the file of trace --db, which --slow "
+		 "does not change, or lines written without --slow");
+	store_close(store);
+	return NULL;
+}
+
 void cli_close_store(struct store *store)
 {
 	if (store)

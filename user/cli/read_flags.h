@@ -38,5 +38,13 @@ cli_setter cli_add_path, cli_add_provider, cli_add_container; /* struct store_na
 struct store *cli_open_store(char *const *paths, size_t count,
 			     const struct store_selection *selection);
 
+/*
+ * The same for a command that judges the traffic as a whole, which refuses a file from trace
+ * --slow. That has an event's failed attempt without the quick retry, and none of the healthy
+ * callbacks.
+ */
+struct store *cli_open_whole_store(char *const *paths, size_t count,
+				   const struct store_selection *selection);
+
 /* Closes it, after a warning for any flag of the selection that matched nothing. Takes NULL. */
 void cli_close_store(struct store *store);

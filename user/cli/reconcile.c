@@ -82,10 +82,6 @@ static int reconcile(struct store *store, const struct store_query *range,
 						.until_at = range->until_at};
 	int status = CLI_CANNOT_RUN;
 
-	/* Such a file has an event's failed attempt, and lacks the quick retry that succeeded. */
-	if (store_is_filtered(store))
-		return cli_fail("reconcile needs every callback; give it the file of trace --db, "
-				"which --slow does not change, or lines written without --slow");
 	if (reconcile_read_inputs(&reconciliation, &options->inputs, &options->selection, store)) {
 		print(&reconciliation, options);
 		/* The output itself is for the provider, who has no use for this. */
@@ -111,7 +107,7 @@ static int run(int argc, char **argv)
 	else if (options.csv && options.json)
 		cli_warn("--csv and --json do not combine; choose one");
 	else if (cli_read_range(options.since, options.until, options.inputs.options.zone, &range))
-		store = cli_open_store(argv + first, argc - first, &options.selection);
+		store = cli_open_whole_store(argv + first, argc - first, &options.selection);
 
 	int status = store ? reconcile(store, &range, &options) : CLI_CANNOT_RUN;
 

@@ -102,7 +102,7 @@ static int run(int argc, char **argv)
 	int first = cli_parse(&cli_report, argc, argv, &options);
 
 	if (cli_read_range(options.since, options.until, options.zone, &range))
-		store = cli_open_store(argv + first, argc - first, &options.selection);
+		store = cli_open_whole_store(argv + first, argc - first, &options.selection);
 	if (store)
 		store_join_tiers(store, &range);
 

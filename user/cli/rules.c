@@ -83,7 +83,7 @@ static bool read_baseline(const struct options *options, char **paths, size_t co
 	if (!cli_read_range(options->since, options->until, NULL, &query))
 		return false;
 
-	struct store *store = cli_open_store(paths, count, &options->selection);
+	struct store *store = cli_open_whole_store(paths, count, &options->selection);
 
 	if (!store)
 		return false;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/time.h"
 #include "cli/host_flag.h"
 #include "cli/target_flags.h"
 #include "record/judge.h"
@@ -29,6 +30,17 @@ static const char *set_period(void *field, const char *value)
 	return wanted || *(int64_t *)field ? wanted : "a duration above 0";
 }
 
+/* A bare number is seconds, but whoever types --slow 500 means milliseconds. */
+static const char *set_slow(void *field, const char *value)
+{
+	const char *wanted = cli_set_duration(field, value);
+	bool is_bare = !value[strspn(value, "0123456789.")];
+
+	if (!wanted && is_bare && *(int64_t *)field > MINUTE_US)
+		return "a unit after so large a number, as in 500ms or 90s";
+	return wanted;
+}
+
 const struct cli_flag trace_flags[] = {
 	TARGET_FLAGS(struct trace_options, settings.target),
 	{"path", "PREFIX", "these requests are the callbacks; repeatable", set_path, FIELD(paths)},
@@ -50,8 +62,8 @@ const struct cli_flag trace_flags[] = {
 	 FIELD(routes[0].zone)},
 	{"json", NULL, "print JSON Lines; lines for people go to stderr", cli_set_switch,
 	 SETTING(json)},
-	{"slow", "DURATION", "print only the callbacks that take this long, or fail",
-	 cli_set_duration, SETTING(slow_us)},
+	{"slow", "DURATION", "print only the callbacks that take this long, or fail", set_slow,
+	 SETTING(slow_us)},
 	{"quiet", NULL, "print only the summary", cli_set_switch, SETTING(quiet)},
 	{"db", "FILE", "keep the records in this SQLite database", cli_set_text, SETTING(db)},
 	{"retain", "DURATION", "erase older records from the database, as in 14d", set_period,

@@ -9,6 +9,7 @@
 
 struct json_sink {
 	struct printer printer;
+	int64_t slow_us;
 	struct slow_filter *filter; /* NULL without --slow */
 };
 
@@ -30,9 +31,17 @@ static void *open_json(const struct sink_setup *setup)
 
 	sink->printer.console = setup->console;
 	sink->printer.print = print;
-	if (setup->settings->slow_us)
-		sink->filter = slow_filter_new(setup->settings->slow_us);
+	sink->slow_us = setup->settings->slow_us;
+	if (sink->slow_us)
+		sink->filter = slow_filter_new(sink->slow_us);
 	return sink;
+}
+
+static void begin(void *state)
+{
+	const struct json_sink *sink = state;
+
+	slow_announce(sink->slow_us);
 }
 
 static void add(void *state, const struct record *record)
@@ -80,6 +89,7 @@ static void close_json(void *state)
 const struct sink sink_json = {
 	.is_wanted = is_wanted,
 	.open = open_json,
+	.begin = begin,
 	.add = add,
 	.tick = tick,
 	.take_lost = printer_take_lost,

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "collector/printer.h"
+#include "collector/slow.h"
 #include "record/judge.h"
 #include "view/terminal/table.h"
 
@@ -141,10 +142,8 @@ static void begin(void *state)
 	struct table_sink *sink = state;
 	struct console *console = sink->printer.console;
 
+	slow_announce(sink->slow_us);
 	/* On a terminal, the line that announces the trace belongs above the header. */
-	if (sink->slow_us)
-		console_warn("showing only the callbacks that fail or take %s or more",
-			     TEXT_DURATION(sink->slow_us));
 	console_yield_to_stderr(console);
 	table_print_header(&sink->table, console_draft(console));
 	console_print_draft(console);

@@ -4,7 +4,9 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/time.h"
+#include "collector/console.h"
 #include "record/awaited.h"
 #include "record/judge.h"
 
@@ -16,6 +18,13 @@ struct slow_filter {
 	struct record loss;
 	int64_t count_due_mono_us;
 };
+
+void slow_announce(int64_t slow_us)
+{
+	if (slow_us)
+		console_warn("showing only the callbacks that fail or take %s or more",
+			     TEXT_DURATION(slow_us));
+}
 
 static void clear_count(struct slow_filter *filter)
 {

@@ -6,6 +6,9 @@
 
 #include "record/record.h"
 
+/* Says on stderr what is left out, of the table as well. Silent for 0. */
+void slow_announce(int64_t slow_us);
+
 struct slow_filter;
 
 struct slow_filter *slow_filter_new(int64_t slow_us);
