@@ -160,26 +160,29 @@ def test_a_node_without_a_pod_is_no_fault_while_another_has_one(tmp_path):
     promtool("test", "rules", tmp_path / "test.yml")
 
 
-def attempts(scrape_s, timeout_s, starts_s, stage="handler"):
+def attempts(scrape_s, timeout_s, starts_s, stage="handler", healthy_per_s=0.1):
     """A quarter of an hour of a host's series, where attempts start and time out."""
     times = range(0, 900, scrape_s)
     ages = [max([now - start for start in starts_s if 0 <= now - start < timeout_s], default=0)
             for now in times]
     failures = [sum(start + timeout_s <= now for start in starts_s) for now in times]
     return {f'stage_age_seconds{{stage="{stage}"': ages,
-            f'slow_failures_total{{stage="{stage}"': failures}
+            f'slow_failures_total{{stage="{stage}"': failures,
+            'callbacks_total{outcome="sender_left"': failures,
+            'callbacks_total{outcome="answered"': [int(healthy_per_s * now) for now in times]}
 
 
 @pytest.mark.parametrize("scrape_s", [5, 15, 60])
 def test_a_hang_alerts_though_no_attempt_lasts_a_minute(tmp_path, scrape_s):
     hanging = {
-        "stuck": attempts(scrape_s, 900, [61], "app_backlog"),
+        "stuck": attempts(scrape_s, 900, [61], "app_backlog", healthy_per_s=50),
         "never-seen-open": attempts(scrape_s, 5, range(65, 900, 60)),
         "backing-off": attempts(scrape_s, 5, [61, 81, 101, 136, 321]),
         "patient": attempts(scrape_s, 30, range(61, 900, 120))}
     calm = {
         "one-timeout": attempts(scrape_s, 30, [290]),
         "a-timeout-now-and-then": attempts(scrape_s, 10, [20, 400, 780]),
+        "a-few-in-a-crowd": attempts(scrape_s, 5, range(65, 900, 60), healthy_per_s=50),
         "streams": {**attempts(scrape_s, 0, []), "open_callbacks{": [3] * (900 // scrape_s),
                     "oldest_open_callback_age_seconds{": range(0, 900, scrape_s)}}
     firing = 'max_over_time(ALERTS{alertstate="firing"}[%s])'

@@ -86,7 +86,10 @@ static const struct rule fixed_rules[] = {
 	  * Where senders give up and retry, a scrape may find none open, so failures are counted
 	  * too. Both sides have the same labels, so that `for` runs on from one to the other.
 	  */
-	 "or " BY_STAGE("increase(hooklag_slow_failures_total[@WINDOW@])") " > 1.5",
+	 "or " BY_STAGE("increase(hooklag_slow_failures_total[@WINDOW@])") " > 1.5\n"
+	 /* A busy host always has a few. */
+	 "unless on (job, instance, host) " GROWTH("slow_failures_total") "\n"
+	 "/ " GROWTH("callbacks_total") " < 0.01",
 	 "Callbacks" ON_HOST " are hanging in the {{ $labels.stage }} stage",
 	 "Run hooklag top there to see what they wait on, or hooklag diagnose on its database."},
 	{"HooklagEdgeRejections", "critical", SHARE_OF_CALLBACKS("edge_rejections_total"),
