@@ -1,4 +1,4 @@
-/* Diagnoses the records as they come, for the verdict at the end of the trace. */
+/* Diagnoses the records as they come, for the running verdict and for the one at the end. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -8,8 +8,7 @@
 struct diagnosis_sink {
 	struct diagnosis *diagnosis;
 	struct diagnosis *fallback; /* of every request; NULL once a callback has been recognised */
-	struct verdict latest;
-	int64_t started_at, changed_at;
+	struct running *running;    /* NULL where no sink shows it */
 };
 
 static struct diagnosis *new_diagnosis(const struct sink_setup *setup, enum scope scope)
@@ -25,12 +24,14 @@ static void *open_diagnosis(const struct sink_setup *setup)
 {
 	struct diagnosis_sink *sink = memory_checked(calloc(1, sizeof(*sink)));
 
-	sink->started_at = sink->changed_at = time_now_us(CLOCK_REALTIME);
-	sink->latest.findings[0].cause = CAUSE_NO_TRAFFIC;
 	sink->diagnosis =
 		new_diagnosis(setup, *setup->scope == SCOPE_ALL ? SCOPE_ALL : SCOPE_CALLBACKS);
 	if (*setup->scope == SCOPE_UNRECOGNISED)
 		sink->fallback = new_diagnosis(setup, SCOPE_UNRECOGNISED);
+	if (setup->is_verdict_shown)
+		sink->running =
+			running_new(sink->fallback ?: sink->diagnosis, time_now_us(CLOCK_REALTIME),
+				    time_now_us(CLOCK_MONOTONIC));
 	return sink;
 }
 
@@ -41,12 +42,16 @@ static void add(void *state, const struct record *record)
 	diagnosis_add(sink->diagnosis, record);
 	if (sink->fallback)
 		diagnosis_add(sink->fallback, record);
+	if (sink->running)
+		running_add(sink->running, record);
 }
 
 static void narrow(void *state)
 {
 	struct diagnosis_sink *sink = state;
 
+	if (sink->running)
+		running_follow(sink->running, sink->diagnosis);
 	diagnosis_free(sink->fallback);
 	sink->fallback = NULL;
 }
@@ -54,16 +59,10 @@ static void narrow(void *state)
 static void weigh(void *state, struct sink_present *present)
 {
 	struct diagnosis_sink *sink = state;
-	enum cause before = sink->latest.findings[0].cause;
 
-	diagnosis_conclude(sink->fallback ? sink->fallback : sink->diagnosis, &sink->latest);
-
-	bool is_new = sink->latest.findings[0].cause != before;
-
-	if (is_new)
-		sink->changed_at = present->open->at;
-	present->running = (struct running_verdict){&sink->latest, "", sink->started_at,
-						    sink->changed_at, is_new};
+	if (sink->running)
+		present->running =
+			running_look(sink->running, present->open, time_now_us(CLOCK_MONOTONIC));
 }
 
 static void conclude(void *state, struct sink_ending *ending)
@@ -80,6 +79,7 @@ static void close_diagnosis(void *state)
 {
 	struct diagnosis_sink *sink = state;
 
+	running_free(sink->running);
 	diagnosis_free(sink->fallback);
 	diagnosis_free(sink->diagnosis);
 	free(sink);

@@ -18,6 +18,7 @@ struct sums {
 	int64_t unjudged;  /* of the unseen: requests that were timed, beside readable callbacks */
 	int64_t strangers; /* of the unseen: they spoke no HTTP, and so were no callbacks */
 	int64_t headless;  /* of the unseen: requests, and not connections */
+	int64_t lull; /* requests read in a window, which may be too short to hold a callback */
 	int64_t connections, suspect_connections; /* that failed */
 	bool is_unreadable;
 	bool had_no_listener;
@@ -89,15 +90,6 @@ static void describe_departure(const struct conclusion *conclusion, const struct
 			    "the traced server went away, and no request was seen after that");
 }
 
-/* A server's last requests can be later than the last look that found it listening. */
-static bool has_stayed_gone(const struct host *host)
-{
-	int64_t back_at = host->gone_at + SECOND_US;
-
-	return host->gone_at && host_all(host)->last_at < back_at &&
-	       host->latest_other_at < back_at;
-}
-
 static struct sums add_up(const struct conclusion *conclusion)
 {
 	const struct fleet *fleet = conclusion->fleet;
@@ -110,7 +102,7 @@ static struct sums add_up(const struct conclusion *conclusion)
 
 		if (host_tier(host) != TIER_BEHIND)
 			occurrences_merge(&sums.all, host_all(host));
-		if (has_stayed_gone(host))
+		if (host_has_stayed_gone(host))
 			sums.gone = host;
 		sums.had_no_listener |= host->gone_at != 0;
 		sums.timed -= host->untimed;
@@ -118,6 +110,7 @@ static struct sums add_up(const struct conclusion *conclusion)
 		sums.failed += host->failed;
 		sums.unchecked += host->unchecked;
 		sums.others += host_others(host);
+		sums.lull += host->of_trace ? host_others(host) : 0;
 		sums.lookalikes += host->lookalikes_failed;
 		sums.lost += host_lost(host);
 		sums.purges += host->purges;
@@ -262,10 +255,11 @@ void absence_find(struct conclusion *conclusion)
 	int64_t callbacks = conclusion->verdict->callbacks;
 	struct sums sums = add_up(conclusion);
 	bool reported = false;
-	bool blind = sums.gone ||
-		     (sums.timed ? sums.unseen - sums.strangers - sums.unjudged >
-					   sums.timed + sums.others
-				 : callbacks || sums.lost || sums.unseen || sums.is_unreadable);
+	bool blind =
+		sums.gone ||
+		(sums.timed
+			 ? sums.unseen - sums.strangers - sums.unjudged > sums.timed + sums.others
+			 : callbacks || sums.lost || sums.unseen > sums.lull || sums.is_unreadable);
 
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
 		reported |= set_has(&conclusion->reported, symptom);

@@ -184,6 +184,20 @@ static void clear_explained(const struct host *host, enum symptom late, bool has
 		blame->causes[late] = CAUSE_HEALTHY;
 }
 
+/* Whether connections that failed before a window, and no longer do, account for its lateness. */
+static bool follows_failures(const struct host *host, enum symptom late, enum symptom failure)
+{
+	if (!host->of_trace)
+		return false;
+
+	const struct occurrences *failed = host_seen(host->of_trace, failure);
+	const struct occurrences *seen = host_seen(host, late);
+
+	return failed->count * 2 >= seen->count &&
+	       failed->last_at >= seen->first_at - seen->max_us &&
+	       !prevalence_are_strangers(host->of_trace, failure);
+}
+
 /* Somebody else is blamed only for lateness that nothing on our side accounts for. */
 static void explain_lateness(const struct fleet *fleet, const struct host *host,
 			     struct blame *blame)
@@ -201,12 +215,16 @@ static void explain_lateness(const struct fleet *fleet, const struct host *host,
 					blame);
 	/* A failed connection has no event id to link its retry by, so the counts decide. */
 	for (int late = 0; late < SYMPTOM_COUNT; late++)
-		for (int failure = 0; failure < SYMPTOM_COUNT; failure++)
-			if (causes[late] == CAUSE_PROVIDER_LATE &&
-			    catalogue_symptoms[late].retry_explains &&
-			    catalogue_symptoms[failure].connection && causes[failure] &&
-			    host_seen(host, failure)->count * 2 >= host_seen(host, late)->count)
+		for (int failure = 0; failure < SYMPTOM_COUNT; failure++) {
+			if (causes[late] != CAUSE_PROVIDER_LATE ||
+			    !catalogue_symptoms[late].retry_explains ||
+			    !catalogue_symptoms[failure].connection)
+				continue;
+			if ((causes[failure] &&
+			     host_seen(host, failure)->count * 2 >= host_seen(host, late)->count) ||
+			    follows_failures(host, late, failure))
 				causes[late] = causes[failure];
+		}
 }
 
 /* Where failed connections say why no callback came, the requests that did come are the site's. */

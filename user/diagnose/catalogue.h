@@ -125,6 +125,17 @@ extern const enum symptom catalogue_handler_kinds[];
 const char *cause_name(enum cause cause);
 const char *cause_meaning(enum cause cause);
 
+static inline bool cause_is_fault(enum cause cause)
+{
+	return cause != CAUSE_HEALTHY && cause != CAUSE_NO_TRAFFIC;
+}
+
+/* Whether it is a fault that says what is wrong, and not only that this is unknown. */
+static inline bool cause_is_known(enum cause cause)
+{
+	return cause_is_fault(cause) && cause != CAUSE_CANNOT_SEE && cause != CAUSE_OVERDUE;
+}
+
 /* The callback's segment, or what the symptom's `measure` gives; NUMBER_NULL if it has neither. */
 static inline int64_t catalogue_measure(const struct callback *callback, int symptom)
 {

@@ -60,12 +60,12 @@ void diagnosis_add(void *context, const struct record *record)
 
 void diagnosis_conclude(const struct diagnosis *diagnosis, struct verdict *verdict)
 {
-	struct fleet *fleet = fleet_sorted(&diagnosis->intake.fleet);
-	struct replicas settled = replicas_settled(&diagnosis->intake.replicas);
+	findings_conclude(&diagnosis->intake.fleet, &diagnosis->intake.replicas, verdict);
+}
 
-	findings_conclude(fleet, &settled, verdict);
-	replicas_free_settled(&settled);
-	free(fleet);
+const struct intake *diagnosis_intake(const struct diagnosis *diagnosis)
+{
+	return &diagnosis->intake;
 }
 
 size_t diagnosis_host_count(const struct diagnosis *diagnosis)

@@ -20,6 +20,7 @@
 #include "record/sorter.h"
 
 struct diagnosis;
+struct intake;
 
 struct diagnosis *diagnosis_new(void);
 void diagnosis_free(struct diagnosis *diagnosis);
@@ -53,6 +54,9 @@ record_sink diagnosis_add;
 
 /* Applies the rules to the records so far. More may be added afterwards. */
 void diagnosis_conclude(const struct diagnosis *diagnosis, struct verdict *verdict);
+
+/* Its counts, for a window to follow. */
+const struct intake *diagnosis_intake(const struct diagnosis *diagnosis);
 
 /* Hosts are in the order of their names. */
 size_t diagnosis_host_count(const struct diagnosis *diagnosis);

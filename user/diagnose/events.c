@@ -14,6 +14,7 @@ _Static_assert(SYMPTOM_NONE < 1 << 6 && FLEET_HOSTS_MAX <= 1 << 9 && CHANNELS_MA
 
 struct events {
 	struct event_table table;
+	bool was_retry;
 };
 
 /* The attempts that share an id and a path, the latest first. They may be of several events. */
@@ -30,7 +31,7 @@ struct links {
 
 struct events *events_new(size_t attempts_max)
 {
-	struct events *events = memory_checked(malloc(sizeof(*events)));
+	struct events *events = memory_checked(calloc(1, sizeof(*events)));
 
 	event_table_init(&events->table, attempts_max);
 	return events;
@@ -201,6 +202,7 @@ static size_t find_repeats(struct fleet *fleet, const struct kin *kin, struct ev
 size_t events_add(struct events *events, struct fleet *fleet, const struct events_attempt *attempt,
 		  struct events_repeat repeats[EVENTS_KIN_MAX])
 {
+	events->was_retry = false;
 	if (!attempt->key.id)
 		return 0;
 
@@ -227,10 +229,16 @@ size_t events_add(struct events *events, struct fleet *fleet, const struct event
 		return 0;
 	sort(fleet, &kin);
 	relink(fleet, &kin, fresh);
+	events->was_retry = fresh->is_excused;
 
 	size_t count = fresh->is_acked ? find_repeats(fleet, &kin, fresh, repeats) : 0;
 
 	if (kin.count > EVENTS_KIN_MAX)
 		event_table_remove(&events->table, kin.slots[EVENTS_KIN_MAX]);
 	return count;
+}
+
+bool events_was_retry(const struct events *events)
+{
+	return events->was_retry;
 }

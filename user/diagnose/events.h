@@ -39,3 +39,6 @@ struct event_key events_key(struct events *events, const struct callback *callba
  */
 size_t events_add(struct events *events, struct fleet *fleet, const struct events_attempt *attempt,
 		  struct events_repeat repeats[EVENTS_KIN_MAX]);
+
+/* Whether the attempt that was added last follows an earlier one. */
+bool events_was_retry(const struct events *events);

@@ -159,6 +159,16 @@ static void doubt_answer(const struct gathered *gathered, struct finding *findin
 		"With this many repeats, doubt the answer too: compare its status and body with what the provider requires, and check that nothing in front changes or delays it.");
 }
 
+static void name_peer(const struct gathered *gathered, struct finding *finding)
+{
+	static const enum subject_kind kinds[] = {SUBJECT_UPSTREAM, SUBJECT_DOWNSTREAM};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if (*subjects_majority(&gathered->subjects[kinds[i]]))
+			snprintf(finding->peer, sizeof(finding->peer), "%s",
+				 subjects_majority(&gathered->subjects[kinds[i]]));
+}
+
 static void describe(const struct conclusion *conclusion, struct gathered *gathered,
 		     const struct spread *spread, struct finding *finding)
 {
@@ -219,6 +229,7 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 		spread_over(conclusion, i, &finding, &spread);
 	finding.callbacks = MAX(gathered.most, gathered.all.count - gathered.all.repeats);
 	describe(conclusion, &gathered, &spread, &finding);
+	name_peer(&gathered, &finding);
 	finding_set_delay(&finding, gathered.delay_us);
 	finding_set_period(&finding, &gathered.all);
 	finding_weigh_samples(&finding, 5, 20);
@@ -301,10 +312,12 @@ static void find_wrong_clock(struct conclusion *conclusion, const struct host *h
 		rank_clock(conclusion, host, &zone);
 }
 
-void findings_conclude(const struct fleet *fleet, const struct replicas *settled,
+void findings_conclude(const struct fleet *hosts, const struct replicas *replicas,
 		       struct verdict *verdict)
 {
-	struct suspects *suspects = suspects_find(fleet, settled);
+	struct fleet *fleet = fleet_sorted(hosts);
+	struct replicas settled = replicas_settled(replicas);
+	struct suspects *suspects = suspects_find(fleet, &settled);
 	struct conclusion conclusion = {.fleet = fleet, .verdict = verdict, .suspects = suspects};
 
 	memset(verdict, 0, sizeof(*verdict));
@@ -333,4 +346,6 @@ void findings_conclude(const struct fleet *fleet, const struct replicas *settled
 	warnings_add(&conclusion);
 	free(conclusion.blames);
 	suspects_free(suspects);
+	replicas_free_settled(&settled);
+	free(fleet);
 }

@@ -4,5 +4,5 @@
 #include "diagnose/replicas.h"
 #include "diagnose/verdict.h"
 
-void findings_conclude(const struct fleet *fleet, const struct replicas *settled,
+void findings_conclude(const struct fleet *hosts, const struct replicas *replicas,
 		       struct verdict *verdict);

@@ -51,6 +51,15 @@ bool host_admit(struct host *host, enum scope scope, const struct callback *requ
 	return is_judged;
 }
 
+/* A server's last requests can be later than the last look that found it listening. */
+bool host_has_stayed_gone(const struct host *host)
+{
+	int64_t back_at = host->gone_at + SECOND_US;
+
+	return host->gone_at && host_all(host)->last_at < back_at &&
+	       host->latest_other_at < back_at;
+}
+
 enum tier host_tier(const struct host *host)
 {
 	if (host->behind * 2 > host_all(host)->count)

@@ -21,6 +21,10 @@ enum tier {
 struct host {
 	char name[RECORD_HOST_SIZE];
 	const struct host *node; /* set in one that only stands in for some of a node's replicas */
+	/* Where this counts only a window of a running trace: the same host over the whole trace.
+	 */
+	const struct host *of_trace;
+	bool is_wary; /* a symptom in that window must be more than chance among many windows */
 	struct channels channels;
 	/* By the channel's place. The last is the whole host's, and alone has failed connections.
 	 */
@@ -93,6 +97,9 @@ bool host_is_only_a_site(const struct host *host);
  * readable callbacks is judged by those.
  */
 bool host_admit(struct host *host, enum scope scope, const struct callback *request);
+
+/* Whether its port lost its listener, and no request came after that. */
+bool host_has_stayed_gone(const struct host *host);
 
 enum tier host_tier(const struct host *host);
 int64_t host_lost(const struct host *host);

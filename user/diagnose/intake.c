@@ -6,12 +6,12 @@
 
 #include "base/array.h"
 #include "diagnose/route.h"
-#include "diagnose/symptoms.h"
 #include "diagnose/tries.h"
 #include "record/judge.h"
 #include "record/names.h"
 
 #define ATTEMPTS_MAX 80000 /* that a trace has the memory to link */
+#define FOLLOWER_VISITS_MAX 2048
 #define COUNT_MAX INT64_C(1000000000)
 
 void intake_init(struct intake *intake, enum scope scope)
@@ -20,6 +20,16 @@ void intake_init(struct intake *intake, enum scope scope)
 	fleet_init(&intake->fleet);
 	intake->fleet.scope = scope;
 	replicas_init(&intake->replicas, 1);
+}
+
+void intake_init_follower(struct intake *intake, const struct intake *leader)
+{
+	*intake = (struct intake){.leader = leader};
+	fleet_init(&intake->fleet);
+	intake->fleet.scope = leader->fleet.scope;
+	intake->fleet.max_offset = leader->fleet.max_offset;
+	replicas_init(&intake->replicas, 1);
+	intake->replicas.contrast.capacity = FOLLOWER_VISITS_MAX;
 }
 
 void intake_set_attempts_max(struct intake *intake, size_t attempts_max)
@@ -33,6 +43,8 @@ void intake_clear(struct intake *intake)
 {
 	fleet_clear(&intake->fleet);
 	replicas_clear(&intake->replicas);
+	if (intake->leader)
+		return;
 	events_free(intake->events);
 	awaited_free(intake->awaited);
 }
@@ -153,7 +165,8 @@ static void count_callback(struct intake *intake, struct arrival *arrival)
 		return;
 	host->undone += c->handled_at == NUMBER_NULL && c->received_at != NUMBER_NULL &&
 			c->replied_at != NUMBER_NULL && judge_is_acked(c);
-	awaited_add(intake->awaited, c, tally_at(fleet, arrival->edge));
+	if (!intake->leader)
+		awaited_add(intake->awaited, c, tally_at(fleet, arrival->edge));
 }
 
 static void note_failover(struct host *host, const struct arrival *arrival)
@@ -170,12 +183,28 @@ static void note_failover(struct host *host, const struct arrival *arrival)
 	subjects_add(&host->failovers.subjects, subject, 1);
 }
 
+static size_t follow_attempt(const struct intake *leader, struct fleet *fleet,
+			     const struct events_attempt *attempt,
+			     struct events_repeat repeats[EVENTS_KIN_MAX])
+{
+	if (attempt->late != SYMPTOM_NONE && events_was_retry(leader->events)) {
+		tally_at(fleet, attempt->place)->symptoms[attempt->late]->excused++;
+		host_whole(fleet->hosts[attempt->place.host])->symptoms[attempt->late]->excused++;
+	}
+	for (size_t i = 0; i < leader->links.repeats; i++)
+		repeats[i] = (struct events_repeat){attempt->at, attempt->place};
+	return leader->links.repeats;
+}
+
 static void link_attempt(struct intake *intake, struct arrival *arrival,
 			 const struct events_attempt *attempt)
 {
 	struct events_repeat repeats[EVENTS_KIN_MAX];
-	size_t count = events_add(intake->events, arrival->fleet, attempt, repeats);
+	size_t count = intake->leader
+			       ? follow_attempt(intake->leader, arrival->fleet, attempt, repeats)
+			       : events_add(intake->events, arrival->fleet, attempt, repeats);
 
+	intake->links.repeats = count;
 	for (size_t i = 0; i < count; i++) {
 		/* Each is another callback, so none has counted toward the cause yet. */
 		arrival->causes = (struct set){0};
@@ -184,7 +213,8 @@ static void link_attempt(struct intake *intake, struct arrival *arrival,
 	}
 }
 
-static void add_callback(struct intake *intake, struct host *host, const struct callback *c)
+static void add_callback(struct intake *intake, struct host *host, const struct callback *c,
+			 bool is_linked)
 {
 	struct fleet *fleet = &intake->fleet;
 	struct place place = fleet_place(fleet, c);
@@ -192,14 +222,14 @@ static void add_callback(struct intake *intake, struct host *host, const struct 
 	struct arrival arrival = {
 		.fleet = fleet, .callback = c, .edge = place, .app = place, .route = &route};
 	bool is_overdue = deadlines_of(c) == DEADLINE_PASSED;
-	struct events_attempt attempt = {.key = events_key(intake->events, c),
-					 .at = c->arrived_at,
-					 .place = place,
-					 .late = SYMPTOM_NONE,
-					 .is_acked = judge_is_acked(c) && !is_overdue,
-					 .is_passed_on = is_passed_on(c),
-					 .has_failover =
-						 c->segment_us[SEGMENT_FAILOVER] != NUMBER_NULL};
+	struct events_attempt attempt = {
+		.key = intake->leader ? (struct event_key){0} : events_key(intake->events, c),
+		.at = c->arrived_at,
+		.place = place,
+		.late = SYMPTOM_NONE,
+		.is_acked = judge_is_acked(c) && !is_overdue,
+		.is_passed_on = is_passed_on(c),
+		.has_failover = c->segment_us[SEGMENT_FAILOVER] != NUMBER_NULL};
 	enum sender_time sender_time =
 		clock_evidence_add_callback(&host->clock, c, &fleet->max_offset);
 	struct symptoms found;
@@ -230,7 +260,11 @@ static void add_callback(struct intake *intake, struct host *host, const struct 
 		attempt.failed_at = place_of(&arrival, found.failure);
 	}
 	route_end(&route, &host->channels.list[place.channel]);
-	link_attempt(intake, &arrival, &attempt);
+	intake->links.is_judged = true;
+	intake->links.place = place;
+	intake->links.has_symptom = found.count || found.failure != SYMPTOM_NONE;
+	if (is_linked)
+		link_attempt(intake, &arrival, &attempt);
 }
 
 static void add_other_request(struct host *host, const struct callback *c)
@@ -248,26 +282,57 @@ static void add_other_request(struct host *host, const struct callback *c)
 	subjects_add(&host->lookalikes.subjects, path, 1);
 }
 
-static void add_mark(struct intake *intake, struct host *host, const struct mark *mark)
+static void link_mark(struct intake *intake, const struct mark *mark, bool done)
 {
 	struct awaited_callback before;
+
+	if (!awaited_fold(intake->awaited, mark, &before) || (!done && mark->name != MARK_VISIBLE))
+		return;
+	intake->links.waited = (struct timed_symptom){
+		.symptom = done ? SYMPTOM_DONE_LATE : SYMPTOM_VISIBLE_LATE,
+		.us = lags_between_us(done ? before.replied_at : before.handled_at, mark->at)};
+	intake->links.tally = before.context;
+	intake->links.arrived_at = before.arrived_at;
+}
+
+/* The host's tally for the channel that `tally` counts on `source`, or NULL if it has none. */
+static struct tally *same_tally(const struct host *host, const struct host *source,
+				const struct tally *tally)
+{
+	for (size_t i = 0; i < source->channels.count; i++) {
+		if (source->tallies[i] != tally)
+			continue;
+
+		size_t place = channels_find(&host->channels, &source->channels.list[i]);
+
+		return place < host->channels.count ? host->tallies[place] : NULL;
+	}
+	return NULL;
+}
+
+static void add_mark(struct intake *intake, struct host *host, const struct mark *mark)
+{
+	const struct intake *linker = intake->leader ?: intake;
+	const struct intake_links *links = &linker->links;
 	bool done = mark->name == MARK_HANDLED && mark->by != HANDLED_BY_RESPONSE;
-	enum symptom symptom = done ? SYMPTOM_DONE_LATE : SYMPTOM_VISIBLE_LATE;
 
 	host->undone -= done && host->undone > 0;
-	if (!awaited_fold(intake->awaited, mark, &before))
-		return;
-	if (!done && mark->name != MARK_VISIBLE)
+	if (!intake->leader)
+		link_mark(intake, mark, done);
+
+	struct timed_symptom waited = links->waited;
+
+	if (waited.symptom == SYMPTOM_NONE ||
+	    waited.us < links->tally->limits->of[waited.symptom].limit_us)
 		return;
 
-	struct tally *tallies[] = {before.context, host_whole(host)};
-	int64_t late_us = lags_between_us(done ? before.replied_at : before.handled_at, mark->at);
+	struct tally *tallies[] = {
+		host_whole(host),
+		same_tally(host, linker->fleet.hosts[linker->fleet.latest_host], links->tally)};
 
-	if (late_us < tallies[0]->limits->of[symptom].limit_us)
-		return;
-	for (size_t i = 0; i < ARRAY_SIZE(tallies); i++)
-		occurrences_add_duration(tally_count(tallies[i], symptom, before.arrived_at, 1),
-					 late_us);
+	for (size_t i = 0; i < ARRAY_SIZE(tallies) && tallies[i]; i++)
+		occurrences_add_duration(
+			tally_count(tallies[i], waited.symptom, links->arrived_at, 1), waited.us);
 }
 
 static int64_t bounded_count(int64_t count, int64_t when_null)
@@ -330,17 +395,31 @@ static void add_loss(struct host *host, const struct record *record)
 
 void intake_add(struct intake *intake, const struct record *record)
 {
+	intake_add_within(intake, record, intake->fleet.scope);
+}
+
+void intake_add_apart(struct intake *intake, const struct record *record)
+{
+	struct host *host = fleet_find_host(&intake->fleet, record->host);
+
+	if (host && host_admit(host, SCOPE_ALL, &record->callback))
+		add_callback(intake, host, &record->callback, false);
+}
+
+void intake_add_within(struct intake *intake, const struct record *record, enum scope scope)
+{
 	struct fleet *fleet = &intake->fleet;
 	struct host *host = fleet_find_host(fleet, record->host);
 
+	intake->links = (struct intake_links){.waited.symptom = SYMPTOM_NONE};
 	if (!host) {
 		fleet->left_out++;
 		return;
 	}
 	switch (record->type) {
 	case RECORD_CALLBACK:
-		if (host_admit(host, fleet->scope, &record->callback))
-			add_callback(intake, host, &record->callback);
+		if (host_admit(host, scope, &record->callback))
+			add_callback(intake, host, &record->callback, true);
 		else
 			add_other_request(host, &record->callback);
 		break;

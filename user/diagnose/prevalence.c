@@ -142,6 +142,11 @@ static bool connections_are_common(const struct host *host, enum symptom symptom
 }
 
 /* Each channel is another chance for noise, so it needs more than a whole host does. */
+static bool is_more_than_noise(int64_t count, int64_t population)
+{
+	return count >= CHANNEL_COUNT_MIN || (count > 1 && count * 2 >= population);
+}
+
 static bool is_common_on_channel(const struct host *host, size_t channel, enum symptom symptom,
 				 struct burst *burst)
 {
@@ -150,11 +155,11 @@ static bool is_common_on_channel(const struct host *host, size_t channel, enum s
 	int64_t population = tally_population(tally, symptom);
 
 	return host->channels.list[channel].kind != CHANNEL_UNREAD &&
-	       (count >= CHANNEL_COUNT_MIN || (count > 1 && count * 2 >= population)) &&
+	       is_more_than_noise(count, population) &&
 	       is_common(tally, symptom, population, burst);
 }
 
-struct prevalence prevalence_judge(const struct host *host, enum symptom symptom)
+static struct prevalence judge_period(const struct host *host, enum symptom symptom)
 {
 	const struct tally *whole = host_whole(host);
 	struct prevalence prevalence = {0};
@@ -186,6 +191,38 @@ struct prevalence prevalence_judge(const struct host *host, enum symptom symptom
 	for (size_t i = 0; i < host->channels.count; i++)
 		if (tally_seen(host->tallies[i], symptom)->count)
 			prevalence.tallies |= UINT32_C(1) << i;
+	return prevalence;
+}
+
+/*
+ * Each window of a running trace is another chance for noise too. So its symptom must be common in
+ * the whole trace, or be a burst against the rest of it.
+ */
+static bool stands_out(const struct host *host, uint32_t tallies, enum symptom symptom)
+{
+	const struct host *trace = host->of_trace;
+	struct prevalence in_trace = judge_period(trace, symptom);
+	bool is_steady = in_trace.tallies && !in_trace.burst.count;
+	struct sample now = {0}, ever = {0};
+
+	host_sample(host, tallies, symptom, &now);
+	if (catalogue_symptoms[symptom].connection && now.seen.count < CONNECTIONS_MIN)
+		return false;
+	if (!is_more_than_noise(now.seen.count, now.population))
+		return is_steady && now.population * FINDING_SHARE < 1 &&
+		       now.seen.max_us / 4 >= host_whole(host)->limits->of[symptom].limit_us;
+	host_sample(trace, host_same_channels(trace, host, tallies) ?: HOST_WHOLE, symptom, &ever);
+	return is_steady ||
+	       is_burst(&(struct burst){.count = now.seen.count, .population = now.population},
+			&ever.seen, ever.population, 1);
+}
+
+struct prevalence prevalence_judge(const struct host *host, enum symptom symptom)
+{
+	struct prevalence prevalence = judge_period(host, symptom);
+
+	if (prevalence.tallies && host->is_wary && !stands_out(host, prevalence.tallies, symptom))
+		return (struct prevalence){0};
 	return prevalence;
 }
 

@@ -171,6 +171,14 @@ const char *subjects_heaviest(const struct subjects *subjects)
 	return heaviest->name;
 }
 
+const char *subjects_majority(const struct subjects *subjects)
+{
+	for (int i = 0; i < SUBJECTS_MAX; i++)
+		if (subjects->top[i].sure * 3 > subjects->total * 2)
+			return subjects->top[i].name;
+	return "";
+}
+
 bool subjects_have(const struct subjects *subjects, const char *name)
 {
 	for (int i = 0; *name && i < SUBJECTS_MAX; i++)

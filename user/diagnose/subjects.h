@@ -42,6 +42,8 @@ void subjects_add(struct subjects *subjects, const char *name, double weight);
 void subjects_merge(struct subjects *into, const struct subjects *from);
 /* The heaviest name, which is empty if there is none. */
 const char *subjects_heaviest(const struct subjects *subjects);
+/* The name with over two thirds of the weight, which is empty if there is none. */
+const char *subjects_majority(const struct subjects *subjects);
 bool subjects_have(const struct subjects *subjects, const char *name);
 /* "/export (80%), /pay (20%)". */
 char *subjects_format(const struct subjects *subjects, char *out, size_t size);

@@ -31,6 +31,7 @@ struct finding {
 	int64_t delay_us;	     /* the delay explained, summed; null where none was measured */
 	int64_t offset_us;	     /* of a wrong clock or zone, negative when behind; else null */
 	int64_t first_at, last_at;
+	char peer[SUBJECT_SIZE]; /* the service or upstream that had most of the trouble, or "" */
 	char evidence[DIAGNOSIS_TEXT_SIZE];
 	char next[DIAGNOSIS_TEXT_SIZE];
 };
@@ -50,6 +51,15 @@ struct verdict {
 };
 
 const char *confidence_name(enum confidence confidence);
+
+/* Its finding with that cause, or NULL. */
+const struct finding *verdict_find(const struct verdict *verdict, enum cause cause);
+
+/*
+ * Makes this finding, which must lie elsewhere, the verdict. It takes the place of the one with its
+ * cause, and of any that says that nothing is wrong.
+ */
+void verdict_lead_with(struct verdict *verdict, const struct finding *finding);
 
 /* "web-1", "shop/pay-7d9f-x2k on web-1", or "". Returns `out`. */
 #define FINDING_PLACE_SIZE (CONTAINER_LABEL_SIZE + RECORD_HOST_SIZE + 4)

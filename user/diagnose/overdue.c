@@ -1,0 +1,165 @@
+#include "diagnose/overdue.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "diagnose/conclusion.h"
+#include "diagnose/findings.h"
+#include "diagnose/window.h"
+#include "diagnose/wording.h"
+
+/* Those that hang together do not all become overdue at one look. */
+#define JUDGED_FROM_US (OPEN_OVERDUE_US / 2)
+/* This many that hang in one way are a fault, however many others pass. */
+#define ALIKE_MIN 3
+#define OF_OPEN "Of those open for over a second, "
+
+struct hang {
+	int64_t overdue, oldest_us;
+};
+
+static bool is_judged(const struct intake *trace, const struct open_callback *open)
+{
+	return open->is_likely || judge_is_recognised(&open->record.callback) ||
+	       (!judge_is_opaque(&open->record.callback) && window_judges(trace, &open->record));
+}
+
+static struct hang measure(const struct intake *trace, const struct open_callbacks *open)
+{
+	struct hang hang = {0};
+
+	for (size_t i = 0; i < open->listed; i++) {
+		const struct open_callback *each = &open->list[i];
+		int64_t age_us = each->record.callback.total_us;
+
+		if (age_us < OPEN_OVERDUE_US || !is_judged(trace, each))
+			continue;
+		hang.overdue += 1 + each->unlisted_overdue;
+		hang.oldest_us = MAX(hang.oldest_us, age_us);
+	}
+	for (int stage = 0; stage < SEGMENT_COUNT; stage++)
+		hang.oldest_us = MAX(hang.oldest_us, open->oldest_likely_us_in[stage]);
+	if (hang.oldest_us >= OPEN_OVERDUE_US)
+		hang.overdue = MAX(hang.overdue, 1);
+	return hang;
+}
+
+static void conclude_open(const struct intake *trace, const struct open_callbacks *open,
+			  bool only_in_handler, struct verdict *verdict)
+{
+	struct intake *intake = memory_checked(malloc(sizeof(*intake)));
+
+	intake_init_follower(intake, trace);
+	for (size_t i = 0; i < open->listed; i++) {
+		struct record record = open->list[i].record;
+		struct callback *c = &record.callback;
+
+		if (c->total_us < JUDGED_FROM_US || !is_judged(trace, &open->list[i]) ||
+		    (only_in_handler && open->list[i].stage != SEGMENT_HANDLER))
+			continue;
+		/* How late it came is not why it hangs. */
+		c->paid_at = c->sent_at = c->attempt_sent_at = c->balancer_at = NUMBER_NULL;
+		if (judge_is_recognised(c) && intake->fleet.scope == SCOPE_UNRECOGNISED)
+			intake->fleet.scope = SCOPE_CALLBACKS;
+		intake_add_apart(intake, &record);
+	}
+	findings_conclude(&intake->fleet, &intake->replicas, verdict);
+	intake_clear(intake);
+	free(intake);
+}
+
+/* Among themselves the overdue always have a common symptom, so it is set against the rest. */
+static bool is_established(const struct finding *finding, const struct verdict *of_window,
+			   const struct open_callbacks *open)
+{
+	return cause_is_known(finding->cause) &&
+	       (finding->callbacks >= ALIKE_MIN || verdict_find(of_window, finding->cause) ||
+		(double)finding->callbacks >=
+			FINDING_SHARE * (double)(of_window->callbacks + open->count));
+}
+
+static void tell_hang(struct finding *finding, const struct hang *hang, const char *lead)
+{
+	char rest[DIAGNOSIS_TEXT_SIZE];
+
+	memcpy(rest, finding->evidence, sizeof(rest));
+	finding->evidence[0] = '\0';
+	wording_add(finding->evidence, "%" PRId64 " overdue now, %s for %s.", hang->overdue,
+		    hang->overdue == 1 ? "open" : "the oldest open",
+		    TEXT_DURATION(hang->oldest_us));
+	/* Sentence by sentence, so that a long text loses only its end. */
+	for (const char *text = rest, *end; *text; text = end + !!*end, lead = "") {
+		end = strstr(text, ". ") ? strstr(text, ". ") + 1 : text + strlen(text);
+		wording_add(finding->evidence, "%s%.*s", lead, (int)(end - text), text);
+	}
+}
+
+/* The window may have more callbacks to show for the same fault. */
+static void lead_with(const struct finding *of_open, const struct hang *hang, const char *lead,
+		      struct verdict *verdict)
+{
+	const struct finding *ended = verdict_find(verdict, of_open->cause);
+	bool has_more = ended && ended->callbacks > MAX(of_open->callbacks, hang->overdue) &&
+			(!*of_open->peer || !strcmp(ended->peer, of_open->peer));
+	struct finding finding = has_more ? *ended : *of_open;
+
+	tell_hang(&finding, hang, has_more ? "Of those that ended, " : lead);
+	verdict_lead_with(verdict, &finding);
+}
+
+static void lead_without_cause(const struct finding *of_open, const struct hang *hang,
+			       struct verdict *verdict)
+{
+	struct finding finding = *of_open;
+	struct finding plain = finding_new(CAUSE_OVERDUE);
+
+	if (!cause_is_known(of_open->cause))
+		finding = plain;
+	finding.cause = plain.cause;
+	finding.meaning = plain.meaning;
+	memcpy(finding.next, plain.next, sizeof(finding.next));
+	finding.callbacks = hang->overdue;
+	finding.confidence = CONFIDENCE_LOW;
+	lead_with(&finding, hang, OF_OPEN, verdict);
+}
+
+struct set overdue_judge(const struct intake *trace, const struct open_callbacks *open,
+			 struct verdict *verdict)
+{
+	struct hang hang = measure(trace, open);
+	struct set causes = {0};
+
+	if (!hang.overdue)
+		return causes;
+
+	struct verdict *of_open = memory_checked(malloc(sizeof(*of_open)));
+
+	conclude_open(trace, open, false, of_open);
+	set_add(&causes, CAUSE_OVERDUE);
+	for (size_t i = of_open->finding_count; i--;) {
+		const struct finding *finding = &of_open->findings[i];
+
+		if (!is_established(finding, verdict, open))
+			continue;
+		verdict->scope = of_open->scope;
+		lead_with(finding, &hang, OF_OPEN, verdict);
+		set_add(&causes, finding->cause);
+	}
+	/* A few workers that hang can have a queue of any length behind them, and are its cause. */
+	if (set_has(&causes, CAUSE_APP_QUEUE)) {
+		conclude_open(trace, open, true, of_open);
+		if (catalogue_causes[of_open->findings[0].cause].holds_workers) {
+			lead_with(of_open->findings, &hang,
+				  "Some wait for a worker. Of those that have one, ", verdict);
+			set_add(&causes, of_open->findings[0].cause);
+		}
+	}
+	if (!cause_is_known(verdict->findings[0].cause))
+		lead_without_cause(of_open->findings, &hang, verdict);
+	free(of_open);
+	return causes;
+}

@@ -1,0 +1,13 @@
+/* Judges the callbacks that are open and overdue, apart from all those that have ended. */
+#pragma once
+
+#include "diagnose/intake.h"
+#include "diagnose/verdict.h"
+#include "record/open.h"
+
+/*
+ * Puts what they show ahead of the findings of `verdict`, which is a window's. Returns the causes
+ * that they show, with CAUSE_OVERDUE if any is overdue.
+ */
+struct set overdue_judge(const struct intake *trace, const struct open_callbacks *open,
+			 struct verdict *verdict);
