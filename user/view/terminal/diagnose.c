@@ -70,7 +70,7 @@ static void print_finding(FILE *out, const struct finding *finding, size_t numbe
 	print_wrapped(out, "   Next:", INDENT, finding->next);
 }
 
-static const char *colour_of(const struct palette *palette, enum cause cause)
+const char *verdict_colour(const struct palette *palette, enum cause cause)
 {
 	if (cause == CAUSE_HEALTHY)
 		return palette->green;
@@ -85,7 +85,7 @@ void verdict_print(FILE *out, const struct verdict *verdict)
 	int used = (int)(strlen("Verdict:  - ") + strlen(cause_name(cause)));
 	size_t length = line_length(verdict->meaning, WIDTH - used);
 
-	fprintf(out, "Verdict: %s%s%s%s - %.*s\n", palette->bold, colour_of(palette, cause),
+	fprintf(out, "Verdict: %s%s%s%s - %.*s\n", palette->bold, verdict_colour(palette, cause),
 		cause_name(cause), palette->reset, (int)length, verdict->meaning);
 	if (verdict->meaning[length])
 		print_wrapped(out, "", used, verdict->meaning + length + 1);

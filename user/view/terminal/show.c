@@ -6,13 +6,10 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "base/timestamp.h"
-#include "diagnose/deadlines.h"
 #include "record/attempt.h"
-#include "record/container.h"
-#include "record/holdups.h"
 #include "record/judge.h"
 #include "record/names.h"
-#include "record/spans.h"
+#include "view/terminal/waterfall.h"
 
 #define BAR_WIDTH 60
 /* Most senders give times in whole seconds, so a shorter delay is not worth a sentence. */
@@ -25,22 +22,12 @@ struct page {
 	const struct report_event *event;
 	const struct record **attempts;
 	size_t count;
-	int64_t longest_us; /* the longest attempt, which is drawn BAR_WIDTH wide */
+	struct waterfall waterfall;
 };
 
 static const struct callback *attempt(const struct page *page, size_t index)
 {
 	return &page->attempts[index]->callback;
-}
-
-static struct span widest_span(const struct callback *callback)
-{
-	struct span spans[SEGMENT_COUNT], widest = {.duration_us = NUMBER_NULL};
-
-	for (size_t i = 0, count = spans_lay_out(callback, spans); i < count; i++)
-		if (spans[i].duration_us > widest.duration_us)
-			widest = spans[i];
-	return widest;
 }
 
 static void print_failures(const struct page *page, size_t acked)
@@ -67,7 +54,7 @@ static void print_failures(const struct page *page, size_t acked)
 static void print_acked(const struct page *page, size_t index)
 {
 	const struct callback *callback = attempt(page, index);
-	struct span widest = widest_span(callback);
+	struct span widest = waterfall_widest(callback);
 	int64_t acked_at = attempt_acked_at(callback), applied_at = attempt_applied_at(callback);
 
 	fprintf(page->out, "Attempt %zu was %s in %s", index + 1,
@@ -143,87 +130,6 @@ static bool has_lookalike(const struct report_event *first, const struct report_
 	return false;
 }
 
-static void print_moment(const struct page *page, const char *name, int64_t at, int64_t origin_at,
-			 const char *origin)
-{
-	if (at == NUMBER_NULL)
-		return;
-	fprintf(page->out, "%-11s %s  %s %s %s\n", name, TIMESTAMP(at, page->zone),
-		TEXT_DURATION(at < origin_at ? origin_at - at : at - origin_at),
-		at < origin_at ? "before" : "after", origin);
-}
-
-static int column_of(const struct page *page, int64_t offset_us)
-{
-	double column = (double)offset_us / (double)page->longest_us * BAR_WIDTH + 0.5;
-
-	return column < 0 ? 0 : column > BAR_WIDTH ? BAR_WIDTH : (int)column;
-}
-
-static void print_spans(const struct page *page, const struct callback *callback)
-{
-	struct span spans[SEGMENT_COUNT], widest = widest_span(callback);
-
-	for (size_t i = 0, count = spans_lay_out(callback, spans); i < count; i++) {
-		int from = column_of(page, spans[i].start_us);
-		int to = column_of(page, spans[i].start_us + spans[i].duration_us);
-
-		fprintf(page->out, "  %-13s %7s  %*s%s", segment_names[spans[i].segment],
-			TEXT_DURATION(spans[i].duration_us), from, "",
-			spans[i].segment == widest.segment ? page->palette->yellow
-							   : page->palette->cyan);
-		fputc(to > from ? '#' : '|', page->out);
-		while (++from < to)
-			fputc('#', page->out);
-		fprintf(page->out, "%s\n", page->palette->reset);
-	}
-}
-
-static void print_inside(const struct page *page, const struct callback *callback)
-{
-	if (callback->handler_us[HANDLER_CPU] != NUMBER_NULL) {
-		fputs("  in the handler:", page->out);
-		for (int i = 0; i < HANDLER_PART_COUNT; i++)
-			fprintf(page->out, "%s %s %s", i ? "," : "", handler_part_names[i],
-				TEXT_DURATION(callback->handler_us[i]));
-		fputc('\n', page->out);
-	}
-	for (int i = 0; i < HOLDUP_COUNT; i++) {
-		char text[HOLDUP_TEXT_SIZE];
-
-		if (holdups_us(callback, i) > 0)
-			fprintf(page->out, "  %s\n",
-				TEXT_SAFE(holdups_describe(callback, i, text)));
-	}
-	if (callback->opaque == TRUTH_TRUE)
-		fputs("  timed from encrypted records, which hide its path and status\n",
-		      page->out);
-	if (*callback->held_by && callback->held_us <= 0)
-		fprintf(page->out, "  the workers were busy with %s\n",
-			TEXT_SAFE(callback->held_by));
-	if (callback->link == LINK_AMBIGUOUS)
-		fputs("  the app's side could not be told from that of an identical request\n",
-		      page->out);
-	for (unsigned i = 0; i < callback->hop_count; i++) {
-		const struct hop *hop = &callback->hops[i];
-		char label[CONTAINER_LABEL_SIZE];
-
-		fprintf(page->out, "%s%s", i ? " > " : "  via ",
-			TEXT_SAFE(*hop->name ? hop->name : hop->address));
-		if (hop->pid != NUMBER_NULL)
-			fprintf(page->out, "[%lld]", (long long)hop->pid);
-		if (*container_label(&hop->container, label))
-			fprintf(page->out, " in %s", TEXT_SAFE(label));
-		if (*hop->on_host)
-			fprintf(page->out, " on %s", TEXT_SAFE(hop->on_host));
-		if (hop->opaque == TRUTH_TRUE)
-			fputs(" (timed, not read)", page->out);
-		if (hop->result > HOP_ANSWERED)
-			fprintf(page->out, " (%s)", hop_result_names[hop->result]);
-		fputs(i + 1 == callback->hop_count ? "\n" : "", page->out);
-	}
-}
-
 static void print_gap(const struct page *page, size_t index)
 {
 	const struct callback *before = attempt(page, index - 1), *after = attempt(page, index);
@@ -238,46 +144,16 @@ static void print_gap(const struct page *page, size_t index)
 		same_clock ? "" : " (by two hosts' clocks)");
 }
 
-static void print_deadline(const struct page *page, const struct callback *callback)
-{
-	static const char *const phrases[DEADLINE_COUNT] = {
-		[DEADLINE_NEAR] = "the answer came close to",
-		[DEADLINE_PASSED] = "the answer came after",
-		[DEADLINE_LEFT_AT] = "the sender had reached",
-		[DEADLINE_LEFT_SOONER] = "the sender left well before",
-	};
-	const struct provider_habits *habits = provider_habits(callback->provider);
-	enum deadline deadline = deadlines_of(callback);
-
-	if (deadline != DEADLINE_NONE)
-		fprintf(page->out, "  %s%s %s's time-out of %s%s%s\n", page->palette->yellow,
-			phrases[deadline], TEXT_SAFE(callback->provider),
-			TEXT_DURATION(habits->timeout_us),
-			habits->timeout_is_final ? ", after which it does not retry" : "",
-			page->palette->reset);
-}
-
 static void print_attempt(const struct page *page, size_t index)
 {
 	const struct callback *callback = attempt(page, index);
 	const struct palette *palette = page->palette;
-	int64_t ended_at = attempt_ended_at(callback);
-	bool failed = !judge_is_acked(callback);
 
 	fprintf(page->out, "%sAttempt %-3zu%s %s  on %s, from %s\n", palette->bold, index + 1,
 		palette->reset, TIMESTAMP(callback->arrived_at, page->zone),
 		TEXT_SAFE(page->attempts[index]->host),
 		TEXT_SAFE(*callback->peer ? callback->peer : "-"));
-	fprintf(page->out, "  %s %s: %s%s%s%s, after %s\n", TEXT_SAFE(callback->method),
-		TEXT_SAFE(callback->path), failed ? palette->red : palette->green,
-		failed ? "NOT ACKNOWLEDGED, " : "", ATTEMPT_RESULT(callback), palette->reset,
-		TEXT_DURATION(callback->total_us));
-	print_deadline(page, callback);
-	print_spans(page, callback);
-	print_inside(page, callback);
-	if (callback->handled_by == HANDLED_BY_PROBE)
-		print_moment(page, "Handled", callback->handled_at, ended_at, "the request ended");
-	print_moment(page, "Visible", callback->visible_at, ended_at, "the request ended");
+	waterfall_print(&page->waterfall, callback);
 }
 
 static void print_event(const struct page *page, bool may_be_repeat)
@@ -296,8 +172,8 @@ static void print_event(const struct page *page, bool may_be_repeat)
 		      page->out);
 	print_summary(page);
 	fputc('\n', page->out);
-	print_moment(page, "Paid", paid_at, first->arrived_at, "attempt 1");
-	print_moment(page, "Sent", sent_at, first->arrived_at, "attempt 1");
+	waterfall_print_moment(&page->waterfall, "Paid", paid_at, first->arrived_at, "attempt 1");
+	waterfall_print_moment(&page->waterfall, "Sent", sent_at, first->arrived_at, "attempt 1");
 	for (size_t i = 0; i < page->count; i++) {
 		if (i)
 			print_gap(page, i);
@@ -308,12 +184,13 @@ static void print_event(const struct page *page, bool may_be_repeat)
 void show_print(FILE *out, const struct trail *trail, const struct zone *zone)
 {
 	const struct report_event *events = trail->events.all;
-	struct page page = {out, text_palette(out), zone, .longest_us = 1};
+	const struct palette *palette = text_palette(out);
+	struct page page = {out, palette, zone, .waterfall = {out, palette, zone, 1, BAR_WIDTH}};
 
 	for (size_t i = 0; i < trail->events.count; i++)
 		for (size_t k = 0; k < events[i].count; k++)
-			page.longest_us =
-				MAX(page.longest_us, events[i].attempts[k]->callback.total_us);
+			page.waterfall.longest_us = MAX(page.waterfall.longest_us,
+							events[i].attempts[k]->callback.total_us);
 	if (trail->events.count > 1)
 		fprintf(out, "%s has %zu events, shown in order of arrival.\n\n",
 			TEXT_SAFE(trail->id), trail->events.count);

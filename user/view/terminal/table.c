@@ -13,6 +13,7 @@
 #include "record/judge.h"
 #include "record/names.h"
 #include "record/served.h"
+#include "view/terminal/columns.h"
 #include "view/terminal/notices.h"
 
 #define HEADER_EVERY_ROWS 40
@@ -22,16 +23,6 @@
 #define REQUEST_WIDTH 31
 #define NOTE_INDENT (TIME_WIDTH + 3)
 
-/* The segments do not all fit, so a column adds up those that one party is responsible for. */
-enum column {
-	COLUMN_NULL, /* a segment that was left out of column_of, which a test refuses */
-	COLUMN_SENDER,
-	COLUMN_PROXY,
-	COLUMN_QUEUE,
-	COLUMN_APP,
-	COLUMN_COUNT,
-};
-
 static const char *const column_titles[] = {
 	[COLUMN_SENDER] = "SENDER",
 	[COLUMN_PROXY] = "PROXY",
@@ -39,18 +30,6 @@ static const char *const column_titles[] = {
 	[COLUMN_APP] = "APP",
 };
 ARRAY_COVERS(column_titles, COLUMN_COUNT);
-
-static const enum column column_of[] = {
-	[SEGMENT_TCP] = COLUMN_SENDER,	       [SEGMENT_TLS] = COLUMN_SENDER,
-	[SEGMENT_SENDER] = COLUMN_SENDER,      [SEGMENT_UPLOAD] = COLUMN_SENDER,
-	[SEGMENT_EDGE_BACKLOG] = COLUMN_PROXY, [SEGMENT_EDGE_WAIT] = COLUMN_PROXY,
-	[SEGMENT_PROXY] = COLUMN_PROXY,	       [SEGMENT_FAILOVER] = COLUMN_PROXY,
-	[SEGMENT_CONNECT] = COLUMN_PROXY,      [SEGMENT_REPLY] = COLUMN_PROXY,
-	[SEGMENT_APP_BACKLOG] = COLUMN_QUEUE,  [SEGMENT_APP_WAIT] = COLUMN_QUEUE,
-	[SEGMENT_DISPATCH] = COLUMN_APP,       [SEGMENT_HANDLER] = COLUMN_APP,
-	[SEGMENT_REMOTE] = COLUMN_APP,	       [SEGMENT_DOWNLOAD] = COLUMN_SENDER,
-};
-ARRAY_COVERS(column_of, SEGMENT_COUNT);
 
 /* The lines below a row. */
 struct note {
@@ -155,16 +134,6 @@ static void print_note(FILE *out, const struct callback *c, bool id_in_row)
 		fputc('\n', out);
 }
 
-static int64_t add_segments(const struct callback *c, enum column column)
-{
-	int64_t sum_us = NUMBER_NULL;
-
-	for (int i = 0; i < SEGMENT_COUNT; i++)
-		if (column_of[i] == column && c->segment_us[i] != NUMBER_NULL)
-			sum_us = c->segment_us[i] + (sum_us == NUMBER_NULL ? 0 : sum_us);
-	return sum_us;
-}
-
 static void print_time(const struct table *table, FILE *out, int64_t at)
 {
 	char time[TIMESTAMP_SIZE];
@@ -191,8 +160,9 @@ static void print_row(const struct table *table, FILE *out, const struct callbac
 	for (enum column i = COLUMN_NULL + 1; i < COLUMN_COUNT; i++) {
 		bool marked = widest >= 0 && column_of[widest] == i;
 
-		fprintf(out, "%s%7s%c%s", marked ? emphasis : "", TEXT_DURATION(add_segments(c, i)),
-			marked ? '*' : ' ', marked ? palette->reset : "");
+		fprintf(out, "%s%7s%c%s", marked ? emphasis : "",
+			TEXT_DURATION(columns_add(c->segment_us, i)), marked ? '*' : ' ',
+			marked ? palette->reset : "");
 	}
 	fprintf(out, " %s%-12s%s %s%s%s\n", emphasis, widest < 0 ? "-" : segment_names[widest],
 		palette->reset,
