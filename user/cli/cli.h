@@ -32,7 +32,7 @@ struct cli_command {
 	int (*run)(int argc, char **argv);
 };
 
-extern const struct cli_command cli_trace, cli_doctor, cli_clock, cli_report, cli_show,
+extern const struct cli_command cli_trace, cli_top, cli_doctor, cli_clock, cli_report, cli_show,
 	cli_diagnose, cli_reconcile, cli_probe, cli_rules, cli_export, cli_purge;
 
 /*

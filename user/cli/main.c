@@ -5,8 +5,8 @@
 #include "cli/cli.h"
 
 static const struct cli_command *const commands[] = {
-	&cli_trace,	&cli_doctor, &cli_clock, &cli_report, &cli_show,  &cli_diagnose,
-	&cli_reconcile, &cli_probe,  &cli_rules, &cli_export, &cli_purge,
+	&cli_trace,    &cli_top,       &cli_doctor, &cli_clock, &cli_report, &cli_show,
+	&cli_diagnose, &cli_reconcile, &cli_probe,  &cli_rules, &cli_export, &cli_purge,
 };
 
 static void print_help(void)
@@ -17,6 +17,7 @@ static void print_help(void)
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
 	puts("\nExamples:\n"
+	     "  sudo hooklag top --port 443\n"
 	     "  sudo hooklag trace --port 443 --db callbacks.db\n"
 	     "  sudo hooklag diagnose callbacks.db\n"
 	     "  hooklag trace --help");

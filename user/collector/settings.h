@@ -8,6 +8,8 @@
 #include "discover/target.h"
 #include "provider/provider.h"
 
+struct feed;
+
 struct collector_settings {
 	struct target target;
 	const char *host;	  /* the name that records carry; never NULL */
@@ -33,4 +35,5 @@ struct collector_settings {
 	const char *db; /* the database's path */
 	int64_t retain_us;
 	const char *metrics; /* the address to serve them on */
+	struct feed *feed;   /* to the display of `top` */
 };

@@ -13,7 +13,7 @@
 
 extern const struct sink sink_earlier;
 extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unseen, sink_table,
-	sink_json, sink_live, sink_summary;
+	sink_json, sink_live, sink_top, sink_summary;
 
 /*
  * Every sink, in the order in which they are called. The metrics come before the database, so that
@@ -22,7 +22,7 @@ extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unsee
  */
 static const struct sink *const all_sinks[] = {
 	&sink_earlier, &sink_diagnosis, &sink_metrics, &sink_database, &sink_unseen,
-	&sink_table,   &sink_json,	&sink_live,    &sink_summary,
+	&sink_table,   &sink_json,	&sink_live,    &sink_top,      &sink_summary,
 };
 
 struct open_sink {

@@ -1,5 +1,6 @@
 #include "sandbox/sandbox.h"
 
+#include <asm/termbits.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
@@ -45,11 +46,13 @@ static const int allowed_calls[] = {
 /* clang-format on */
 
 /* Calls that are allowed where one argument, under a mask, has this value. */
-static const struct {
+struct narrowed_call {
 	int call;
 	unsigned argument;
 	uint64_t mask, value;
-} narrowed_calls[] = {
+};
+
+static const struct narrowed_call narrowed_calls[] = {
 	{SCMP_SYS(clone), 0, CLONE_THREAD, CLONE_THREAD},
 	{SCMP_SYS(mmap), 2, PROT_EXEC, 0},
 	{SCMP_SYS(mprotect), 2, PROT_EXEC, 0},
@@ -64,6 +67,16 @@ static const struct {
 	{SCMP_SYS(fcntl), 1, UINT32_MAX, F_GETLK},
 	{SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETLK},
 	{SCMP_SYS(fcntl), 1, UINT32_MAX, F_SETLKW},
+};
+
+/* Besides those, for the process that owns a terminal: its modes, and whose turn it is there. */
+static const struct narrowed_call terminal_calls[] = {
+	{SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETSW},
+	/* From version 2.42, glibc uses these two. */
+	{SCMP_SYS(ioctl), 1, UINT32_MAX, TCGETS2},
+	{SCMP_SYS(ioctl), 1, UINT32_MAX, TCSETSW2},
+	{SCMP_SYS(ioctl), 1, UINT32_MAX, TIOCGPGRP},
+	{SCMP_SYS(getpgid), 0, UINT32_MAX, 0},
 };
 
 static const char *read_id(const char *text, unsigned *id)
@@ -122,29 +135,39 @@ static const char *drop_privilege(const struct sandbox_user *user)
 	return failed ? "drop capabilities" : NULL;
 }
 
-static int add_rules(scmp_filter_ctx filter)
+static int add_narrowed(scmp_filter_ctx filter, const struct narrowed_call *calls, size_t count)
+{
+	int failure = 0;
+
+	for (const struct narrowed_call *each = calls; !failure && each < calls + count; each++)
+		failure = seccomp_rule_add(
+			filter, SCMP_ACT_ALLOW, each->call, 1,
+			SCMP_CMP(each->argument, SCMP_CMP_MASKED_EQ, each->mask, each->value));
+	return failure;
+}
+
+static int add_rules(scmp_filter_ctx filter, bool has_terminal)
 {
 	/* A filter cannot read clone3's flags. On ENOSYS, glibc uses clone. */
 	int failure = seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
 
 	for (size_t i = 0; !failure && i < ARRAY_SIZE(allowed_calls); i++)
 		failure = seccomp_rule_add(filter, SCMP_ACT_ALLOW, allowed_calls[i], 0);
-	for (size_t i = 0; !failure && i < ARRAY_SIZE(narrowed_calls); i++)
-		failure =
-			seccomp_rule_add(filter, SCMP_ACT_ALLOW, narrowed_calls[i].call, 1,
-					 SCMP_CMP(narrowed_calls[i].argument, SCMP_CMP_MASKED_EQ,
-						  narrowed_calls[i].mask, narrowed_calls[i].value));
+	if (!failure)
+		failure = add_narrowed(filter, narrowed_calls, ARRAY_SIZE(narrowed_calls));
+	if (!failure && has_terminal)
+		failure = add_narrowed(filter, terminal_calls, ARRAY_SIZE(terminal_calls));
 	/* For abort(). */
 	return failure ? failure
 		       : seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(tgkill), 1,
 					  SCMP_A0(SCMP_CMP_EQ, getpid()));
 }
 
-static const char *filter_calls(void)
+static const char *filter_calls(bool has_terminal)
 {
 	/* An error, not a kill: libraries try calls that they can do without. */
 	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
-	int failure = filter ? add_rules(filter) : -ENOMEM;
+	int failure = filter ? add_rules(filter, has_terminal) : -ENOMEM;
 
 	if (!failure)
 		failure = seccomp_load(filter);
@@ -189,5 +212,10 @@ const char *sandbox_drop_privilege(const struct sandbox_user *user)
 
 const char *sandbox_enter(const struct sandbox_user *user)
 {
-	return sandbox_drop_privilege(user) ?: filter_calls();
+	return sandbox_drop_privilege(user) ?: filter_calls(false);
+}
+
+const char *sandbox_enter_with_terminal(const struct sandbox_user *user)
+{
+	return sandbox_drop_privilege(user) ?: filter_calls(true);
 }

@@ -26,5 +26,8 @@ const char *sandbox_drop_privilege(const struct sandbox_user *user);
  */
 const char *sandbox_enter(const struct sandbox_user *user);
 
+/* The same, but the process can still set its terminal's modes, and ask which job has it. */
+const char *sandbox_enter_with_terminal(const struct sandbox_user *user);
+
 /* Gives up core dumps, and every capability but those over files' permissions and owners. */
 void sandbox_keep_file_rights(void);
