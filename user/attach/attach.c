@@ -34,6 +34,7 @@ static bool receive_report(int fd, struct attacher_report *report)
 	report->attachment.ring_fd = fds[0];
 	report->attachment.shared_fd = fds[1];
 	report->attachment.news_fd = fds[2];
+	report->attachment.earlier_fd = fds[3];
 	return true;
 }
 

@@ -12,6 +12,7 @@
 
 #include "attach/apaches.h"
 #include "attach/description.h"
+#include "attach/earlier.h"
 #include "attach/load.h"
 #include "attach/namer.h"
 #include "attach/probes.h"
@@ -38,6 +39,7 @@ struct attacher {
 	struct apaches apaches;
 	struct watch watch;
 	struct namer namer;
+	struct earlier earlier;
 	/*
 	 * The lineages that have been followed during this tick. Without this list, a server that
 	 * forks a worker for each request would have each worker's files looked into.
@@ -134,10 +136,16 @@ static int start(struct attacher *attacher, const struct target *target,
 		description_write(&report->attachment, &survey, probes_tls_file(attacher->probes));
 		status = tracepoints_attach(attacher->bpf, &survey, error, error_size);
 	}
-	if (!status)
-		watch_start(&attacher->watch, attacher->bpf, attacher->shared, attacher->probes,
-			    target, &survey);
-	survey_free(&survey);
+	if (status) {
+		survey_free(&survey);
+		return status;
+	}
+	watch_start(&attacher->watch, attacher->bpf, attacher->shared, attacher->probes, target,
+		    &survey);
+	status = earlier_start(&attacher->earlier, &survey);
+	if (status)
+		snprintf(error, error_size, "cannot make a pipe: %s; check the limit on open files",
+			 strerror(-status));
 	return status;
 }
 
@@ -150,7 +158,7 @@ static bool send_report(const struct attacher *attacher, struct attacher_report 
 	if (!report->status) {
 		int fds[ATTACHER_FD_COUNT] = {bpf_map__fd(attacher->bpf->maps.ring),
 					      bpf_map__fd(attacher->bpf->maps.shared),
-					      attacher->namer.news_fd};
+					      attacher->namer.news_fd, attacher->earlier.fds[0]};
 		struct cmsghdr *header = (struct cmsghdr *)control;
 
 		*header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof(fds)),
@@ -197,6 +205,7 @@ static void follow(struct attacher *attacher, int peer_fd)
 			watch_look(&attacher->watch);
 			if (looks++ % (TICK_MS / WATCH_INTERVAL_MS) == 0)
 				tick(attacher);
+			earlier_tend(&attacher->earlier);
 		}
 		probes_watch(attacher->probes, fds + 2);
 

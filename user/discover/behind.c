@@ -17,7 +17,7 @@ struct followed {
 static bool add_listeners_for(struct walk *walk, struct netns *netns,
 			      const struct tcp_socket *client)
 {
-	if (!sockets_has_peer_of(netns->diag, client))
+	if (!sockets_find_other_end(netns->diag, client, NULL))
 		return false;
 	netns_read_listeners(netns);
 	for (size_t i = 0; i < netns->listener_count; i++)

@@ -37,7 +37,8 @@ struct config {
 	struct config_section *sections;
 	struct config_route *routes;
 	size_t section_count, route_count;
-	bool is_whole; /* every file was found and understood */
+	bool is_whole;	     /* every file was found and understood */
+	bool streams_bodies; /* against the habit of its dialect */
 
 	/* While it is read. */
 	pid_t pid;
@@ -56,6 +57,7 @@ struct config_dialect {
 	const char *flags[2];	 /* that name a file on the command line */
 	const char *defaults[4]; /* tried in turn; a relative one starts at the program's folder */
 	void (*take)(struct config *config, const struct statement *statement);
+	bool buffers_bodies; /* it passes a request on only once all of it has come */
 };
 
 /* `dialect` may be NULL, and the result is then not whole. Free it in any case. */

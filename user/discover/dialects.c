@@ -58,6 +58,9 @@ static void take_nginx(struct config *config, const struct statement *statement)
 	for (size_t i = 0; i < ARRAY_SIZE(passes); i++)
 		if (statement_is(statement, passes[i].directive))
 			config_add_route(config, statement, first, passes[i].protocol);
+	config->streams_bodies |=
+		config->in_stream || statement_is(statement, "grpc_pass") ||
+		(strstr(statement->words[0], "_request_buffering") && has_word(statement, "off"));
 }
 
 static bool begins_haproxy_section(struct config *config, const struct statement *statement)
@@ -237,17 +240,21 @@ static void take_caddy(struct config *config, const struct statement *statement)
 	}
 }
 
-static const struct config_dialect nginx = {
-	SYNTAX_SEMICOLONS, {"-c"}, {"../conf/nginx.conf", "/etc/nginx/nginx.conf"}, take_nginx};
-static const struct config_dialect haproxy = {SYNTAX_LINES, {"-f"}, {NULL}, take_haproxy};
+static const struct config_dialect nginx = {SYNTAX_SEMICOLONS,
+					    {"-c"},
+					    {"../conf/nginx.conf", "/etc/nginx/nginx.conf"},
+					    take_nginx,
+					    true};
+static const struct config_dialect haproxy = {SYNTAX_LINES, {"-f"}, {NULL}, take_haproxy, false};
 static const struct config_dialect caddy = {
-	SYNTAX_LINE_BLOCKS, {"--config", "-config"}, {NULL}, take_caddy};
+	SYNTAX_LINE_BLOCKS, {"--config", "-config"}, {NULL}, take_caddy, false};
 static const struct config_dialect apache = {SYNTAX_LINES,
 					     {"-f"},
 					     {"../conf/httpd.conf", "/etc/apache2/apache2.conf",
 					      "/etc/httpd/conf/httpd.conf",
 					      "/etc/apache2/httpd.conf"},
-					     take_apache};
+					     take_apache,
+					     false};
 
 const struct config_dialect *dialect_of(const char *process_name)
 {

@@ -95,8 +95,10 @@ int process_table_read(struct process_table *table)
 
 void process_table_free(struct process_table *table)
 {
-	for (size_t i = 0; i < table->count; i++)
+	for (size_t i = 0; i < table->count; i++) {
 		free(table->processes[i].socket_inodes);
+		free(table->processes[i].epoll_fds);
+	}
 	free(table->processes);
 }
 
@@ -140,7 +142,8 @@ static void read_fd(struct process *process, int folder, const char *name)
 	if (!strcmp(name, "1") || !strcmp(name, "2"))
 		process->log_inodes[name[0] - '1'] = inode;
 	process->has_io_uring |= !strcmp(link, "anon_inode:[io_uring]");
-	process->has_epoll |= !strcmp(link, "anon_inode:[eventpoll]");
+	if (!strcmp(link, "anon_inode:[eventpoll]"))
+		*ARRAY_PUSH(process->epoll_fds, process->epoll_count) = (int)strtol(name, NULL, 10);
 }
 
 void process_read_fds(struct process *process, size_t fds)
@@ -157,7 +160,7 @@ void process_read_fds(struct process *process, size_t fds)
 
 	int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	process->socket_count = 0;
+	process->socket_count = process->epoll_count = 0;
 	while (folder >= 0 && seen < fds &&
 	       (size = getdents64(folder, entries, sizeof(entries))) > 0) {
 		for (ssize_t at = 0; at < size; seen++) {
@@ -182,6 +185,25 @@ bool process_holds(struct process *process, uint32_t socket_inode, size_t fds)
 	return process->socket_count &&
 	       bsearch(&socket_inode, process->socket_inodes, process->socket_count,
 		       sizeof(uint32_t), compare_inodes);
+}
+
+uint32_t process_socket_at(pid_t pid, int fd)
+{
+	char path[64], link[32] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, fd);
+	return readlink(path, link, sizeof(link) - 1) < 0 ? 0 : inode_in(link, "socket:[");
+}
+
+bool process_read_text(const char *path, char *out, size_t size)
+{
+	int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t length = fd < 0 ? 0 : read(fd, out, size - 1);
+
+	if (fd >= 0)
+		close(fd);
+	out[length > 0 ? length : 0] = '\0';
+	return length > 0;
 }
 
 int process_open_socket(pid_t pid, uint32_t socket_inode)

@@ -19,7 +19,9 @@ struct process {
 	size_t fds_read;
 	uint32_t *socket_inodes; /* sorted */
 	size_t socket_count;
-	bool has_io_uring, has_epoll;
+	int *epoll_fds;
+	size_t epoll_count;
+	bool has_io_uring;
 	uint32_t log_inodes[2]; /* its stdout and stderr, where they are sockets */
 };
 
@@ -49,6 +51,12 @@ bool process_descends_from(const struct process_table *table, const struct proce
 /* Reads at least the first `fds` descriptors, unless that has been done. */
 void process_read_fds(struct process *process, size_t fds);
 bool process_holds(struct process *process, uint32_t socket_inode, size_t fds);
+
+/* The inode of the socket that is this descriptor of the process, or 0. */
+uint32_t process_socket_at(pid_t pid, int fd);
+
+/* Reads the start of a file in /proc as a string. False if it gives nothing. */
+bool process_read_text(const char *path, char *out, size_t size);
 
 /* An O_PATH descriptor for a socket of that process, which leaves the socket as it is; or -1. */
 int process_open_socket(pid_t pid, uint32_t socket_inode);

@@ -229,6 +229,10 @@ void routes_follow(struct walk *walk, size_t listener)
 	holder = surveyed(survey, proxy->pid);
 	use = config.is_whole ? use : PROXY_UNREAD;
 	holder->use = use > holder->use ? use : holder->use;
+	if (!config.is_whole || !config.dialect->buffers_bodies || config.streams_bodies)
+		survey->bodies = BODIES_STREAMED;
+	else if (!survey->bodies)
+		survey->bodies = BODIES_WHOLE;
 	config_free(&config);
 }
 

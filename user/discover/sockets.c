@@ -114,9 +114,9 @@ static void visit_tcp(const struct nlmsghdr *reply, const struct visitor *visito
 {
 	const struct inet_diag_msg *message = NLMSG_DATA(reply);
 	const struct inet_diag_sockid *id = &message->id;
-	struct tcp_info info = {0};
+	size_t size;
+	const void *info = attribute(reply, sizeof(*message), INET_DIAG_INFO, &size);
 
-	copy_attribute(reply, sizeof(*message), INET_DIAG_INFO, &info, sizeof(info));
 	visitor->tcp(visitor->context,
 		     &(struct tcp_socket){
 			     .local = endpoint_from(message->idiag_family, id->idiag_src,
@@ -127,8 +127,7 @@ static void visit_tcp(const struct nlmsghdr *reply, const struct visitor *visito
 			     .inode = message->idiag_inode,
 			     .queued = message->idiag_rqueue,
 			     .backlog = message->idiag_wqueue,
-			     .since_sent_ms = info.tcpi_last_data_sent,
-			     .since_received_ms = info.tcpi_last_data_recv,
+			     .counters = counters_read(info, size),
 		     });
 }
 
@@ -216,27 +215,40 @@ int sockets_each_unix(int diag, void (*visit)(void *context, const struct unix_s
 		   &(struct visitor){.local = visit, .context = context});
 }
 
-/* Asked for a connection that it does not have, the kernel answers with the port's listener. */
-static void note_connected(void *found, const struct tcp_socket *socket)
+static void keep_found(void *found, const struct tcp_socket *socket)
 {
-	*(bool *)found = socket->state != TCP_LISTEN;
+	*(struct tcp_socket *)found = *socket;
 }
 
-bool sockets_has_peer_of(int diag, const struct tcp_socket *client)
+bool sockets_find_other_end(int diag, const struct tcp_socket *socket, struct tcp_socket *other_end)
 {
-	bool is_v4 = IN6_IS_ADDR_V4MAPPED(&client->remote.address), found = false;
+	bool is_v4 = IN6_IS_ADDR_V4MAPPED(&socket->remote.address);
+	struct tcp_socket found = {.state = TCP_LISTEN};
 	size_t skipped = is_v4 ? 12 : 0, size = sizeof(struct in6_addr) - skipped;
 	struct inet_diag_req_v2 request = {
 		.sdiag_family = is_v4 ? AF_INET : AF_INET6,
 		.sdiag_protocol = IPPROTO_TCP,
-		.id.idiag_sport = htons(client->remote.port),
-		.id.idiag_dport = htons(client->local.port),
+		.idiag_ext = 1 << (INET_DIAG_INFO - 1),
+		.id.idiag_sport = htons(socket->remote.port),
+		.id.idiag_dport = htons(socket->local.port),
 		.id.idiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE},
 	};
 
-	memcpy(request.id.idiag_src, client->remote.address.s6_addr + skipped, size);
-	memcpy(request.id.idiag_dst, client->local.address.s6_addr + skipped, size);
+	memcpy(request.id.idiag_src, socket->remote.address.s6_addr + skipped, size);
+	memcpy(request.id.idiag_dst, socket->local.address.s6_addr + skipped, size);
 	ask(diag, 0, &request, sizeof(request),
-	    &(struct visitor){.tcp = note_connected, .context = &found});
-	return found;
+	    &(struct visitor){.tcp = keep_found, .context = &found});
+	/* Asked for a connection that it does not have, the kernel answers with the port's
+	 * listener. */
+	if (found.state == TCP_LISTEN)
+		return false;
+	if (other_end)
+		*other_end = found;
+	return true;
+}
+
+uint32_t sockets_unread(const struct tcp_socket *socket)
+{
+	/* The kernel counts a FIN as one unread byte. */
+	return socket->queued - (socket->state == TCP_CLOSE_WAIT && socket->queued);
 }

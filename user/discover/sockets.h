@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "discover/counters.h"
 #include "discover/endpoint.h"
 #include "discover/target.h"
 
@@ -17,7 +18,7 @@ struct tcp_socket {
 	uint32_t inode;	  /* 0 until it is accepted */
 	uint32_t queued;  /* bytes unread; for a listener, connections not accepted */
 	uint32_t backlog; /* a listener's limit */
-	uint32_t since_sent_ms, since_received_ms; /* or, with no data yet, since the handshake */
+	struct tcp_counters counters;
 };
 
 struct unix_socket {
@@ -40,5 +41,9 @@ int sockets_each_tcp(int diag, uint32_t states,
 int sockets_each_unix(int diag, void (*visit)(void *context, const struct unix_socket *socket),
 		      void *context);
 
-/* Whether the other end of this connection is in the namespace. */
-bool sockets_has_peer_of(int diag, const struct tcp_socket *client);
+/* Whether the other end of this connection is in the namespace. `other_end` may be NULL. */
+bool sockets_find_other_end(int diag, const struct tcp_socket *socket,
+			    struct tcp_socket *other_end);
+
+/* The bytes of a connection that its holder has not read. */
+uint32_t sockets_unread(const struct tcp_socket *socket);

@@ -19,6 +19,13 @@ enum proxy_use {
 	PROXY_UNREAD,
 };
 
+/* When the proxies pass a request on. Of several, the last counts. */
+enum proxy_bodies {
+	BODIES_UNKNOWN,	 /* no configuration was asked */
+	BODIES_WHOLE,	 /* once all of its body has come */
+	BODIES_STREAMED, /* sooner, or they may */
+};
+
 enum upstream_protocol {
 	UPSTREAM_UNKNOWN,
 	UPSTREAM_HTTP,
@@ -64,6 +71,7 @@ struct survey_process {
 struct survey_listener {
 	char address[RECORD_ADDRESS_SIZE];
 	struct endpoint endpoint; /* its port is 0 for a unix socket */
+	uint64_t file;		  /* a unix socket's, as sockets.h has it */
 	uint32_t inode, netns_inode;
 	uint32_t queued, backlog; /* connections not yet accepted, and the limit on them */
 	bool is_edge;
@@ -86,5 +94,6 @@ struct survey {
 	size_t listener_count;
 	struct survey_hop *hops; /* only where configurations are read */
 	size_t hop_count;
+	enum proxy_bodies bodies;
 	char absence[SURVEY_ABSENCE_SIZE]; /* if there is no listener: says so, and what there is */
 };

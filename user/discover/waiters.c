@@ -18,8 +18,7 @@ struct queue {
 static void keep_waiter(void *context, const struct tcp_socket *socket)
 {
 	struct queue *queue = context;
-	/* The kernel counts a FIN as one unread byte. */
-	uint32_t unread = socket->queued - (socket->state == TCP_CLOSE_WAIT && socket->queued);
+	uint32_t unread = sockets_unread(socket);
 
 	if (socket->inode && !unread)
 		return;
@@ -34,8 +33,8 @@ static void keep_waiter(void *context, const struct tcp_socket *socket)
 
 		waiter->listener = i;
 		waiter->accepted = socket->inode;
-		waiter->age_us =
-			MS_US * (socket->inode ? socket->since_received_ms : socket->since_sent_ms);
+		waiter->age_us = MS_US * (socket->inode ? socket->counters.since_received_ms
+							: socket->counters.since_sent_ms);
 		waiter->unread_bytes = unread;
 		endpoint_text(waiter->peer, &socket->remote);
 		return;

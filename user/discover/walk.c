@@ -76,7 +76,7 @@ void walk_add_process(struct walk *walk, struct process *process, bool is_edge)
 	added->is_edge = is_edge;
 	added->is_32_bit = process_files_is_32_bit(process->pid);
 	added->has_io_uring = process->has_io_uring;
-	added->uses_io_uring = process->has_io_uring && !process->has_epoll;
+	added->uses_io_uring = process->has_io_uring && !process->epoll_count;
 }
 
 void walk_add_workers(struct walk *walk, struct survey_process parent)
@@ -193,6 +193,7 @@ void walk_add_unix_listener(struct walk *walk, const struct netns *netns,
 		.netns_inode = netns->inode,
 		.queued = socket->queued,
 		.backlog = socket->backlog,
+		.file = socket->file,
 	};
 
 	snprintf(listener.address, sizeof(listener.address), "unix:%.108s", socket->path);

@@ -15,6 +15,7 @@
 #include "discover/probe_file.h"
 #include "discover/resolve.h"
 #include "discover/survey.h"
+#include "doctor/hangs.h"
 #include "doctor/hops.h"
 #include "elf/elf.h"
 
@@ -133,6 +134,7 @@ static void examine(const struct target *target, const struct probe_spec *specs,
 	for (size_t i = 0; i < doctor->survey.listener_count; i++)
 		container_of(doctor->survey.listeners[i].pid, &doctor->containers[i]);
 	doctor->waiters = waiters_list(target, &doctor->survey, &doctor->waiter_count);
+	unanswered_find(&doctor->unanswered, &doctor->survey);
 	doctor_servers_find(&doctor->servers, target, &doctor->survey, &doctor->findings);
 	for (size_t i = 0; i < doctor->servers.count; i++)
 		if (doctor->servers.list[i].place != PLACE_NEARBY)
@@ -215,6 +217,9 @@ int doctor_run(const struct target *asked, struct doctor *doctor, char *error, s
 	if (!doctor_findings_have(&doctor->findings, "kernel") &&
 	    !doctor_findings_have(&doctor->findings, "btf"))
 		try_programs(target, doctor);
+	/* The load has taken a while, which a second look needs. */
+	doctor_hangs_confirm(&doctor->unanswered, &doctor->survey);
+	doctor_hangs_judge(&doctor->unanswered, &doctor->findings);
 	doctor_stamps_grade(doctor->stamps, target, doctor->probe_found, &doctor->servers,
 			    &doctor->findings);
 	return 0;
@@ -225,6 +230,7 @@ void doctor_free(struct doctor *doctor)
 	doctor_servers_free(&doctor->servers);
 	free(doctor->containers);
 	free(doctor->waiters);
+	unanswered_free(&doctor->unanswered);
 	free(doctor->findings.list);
 	survey_free(&doctor->survey);
 }

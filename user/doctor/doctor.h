@@ -1,6 +1,7 @@
 /* What `doctor` reports: what `trace` would find and see. It attaches nothing and sends nothing. */
 #pragma once
 
+#include "discover/unanswered.h"
 #include "discover/waiters.h"
 #include "doctor/findings.h"
 #include "doctor/servers.h"
@@ -14,6 +15,7 @@ struct doctor {
 	struct doctor_servers servers;
 	struct waiter *waiters; /* oldest first */
 	size_t waiter_count;
+	struct unanswered_look unanswered;
 	bool probe_found[TARGET_PROBE_COUNT];
 	struct doctor_stamp stamps[STAMP_COUNT];
 	struct doctor_findings findings;

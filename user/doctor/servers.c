@@ -179,6 +179,17 @@ void doctor_servers_free(struct doctor_servers *servers)
 	free(servers->files);
 }
 
+const struct container *doctor_servers_container(const struct doctor_servers *servers, pid_t pid)
+{
+	static const struct container none;
+
+	for (size_t i = 0; i < servers->count; i++)
+		for (size_t p = 0; p < servers->list[i].pid_count; p++)
+			if (servers->list[i].pids[p] == pid)
+				return &servers->list[i].container;
+	return &none;
+}
+
 bool doctor_file_is_repeat(const struct doctor_servers *servers, size_t index)
 {
 	const struct doctor_file *file = &servers->files[index];

@@ -53,6 +53,9 @@ void doctor_servers_find(struct doctor_servers *servers, const struct target *ta
 			 const struct survey *survey, struct doctor_findings *findings);
 void doctor_servers_free(struct doctor_servers *servers);
 
+/* The container of a server's process. Its members are all null for any other pid. */
+const struct container *doctor_servers_container(const struct doctor_servers *servers, pid_t pid);
+
 /* Whether an earlier file has the same path and probes, as another container's copy does. */
 bool doctor_file_is_repeat(const struct doctor_servers *servers, size_t index);
 

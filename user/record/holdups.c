@@ -55,13 +55,18 @@ enum evidence holdups_evidence(const struct callback *c)
 	return c->downstream_evidence ?: EVIDENCE_CERTAIN;
 }
 
+char *holdups_title_service(enum service service, const char *process,
+			    char out[HOLDUP_SERVICE_SIZE])
+{
+	const char *title = service_titles[service];
+
+	snprintf(out, HOLDUP_SERVICE_SIZE, *title && *process ? "%s (%s)" : "%s%s", title, process);
+	return out;
+}
+
 char *holdups_name_service(const struct callback *c, char out[HOLDUP_SERVICE_SIZE])
 {
-	const char *title = service_titles[c->downstream_service];
-
-	snprintf(out, HOLDUP_SERVICE_SIZE, *title && *c->downstream_process ? "%s (%s)" : "%s%s",
-		 title, c->downstream_process);
-	return out;
+	return holdups_title_service(c->downstream_service, c->downstream_process, out);
 }
 
 char *holdups_name(const struct callback *c, enum holdup holdup, char out[HOLDUP_TEXT_SIZE])

@@ -35,3 +35,5 @@ char *holdups_describe(const struct callback *callback, enum holdup holdup,
 /* "PostgreSQL (postgres)", or as much of that as is known. Returns `out`. */
 #define HOLDUP_SERVICE_SIZE 48
 char *holdups_name_service(const struct callback *callback, char out[HOLDUP_SERVICE_SIZE]);
+char *holdups_title_service(enum service service, const char *process,
+			    char out[HOLDUP_SERVICE_SIZE]);

@@ -4,6 +4,7 @@
 
 #include "attach/requirements.h"
 #include "base/json.h"
+#include "doctor/hangs.h"
 #include "doctor/hops.h"
 #include "record/names.h"
 
@@ -134,6 +135,50 @@ static void put_waiters(struct json *json, const struct doctor *doctor)
 	json_end(json);
 }
 
+static void put_awaited(struct json *json, const struct unanswered_look *look,
+			const struct unanswered *request)
+{
+	static const struct awaited none;
+	const struct awaited *peer =
+		request->peer == SIZE_MAX ? &none : &look->peers[request->peer];
+
+	json_text(json, "downstream_peer", *peer->address ? peer->address : NULL);
+	json_text(json, "downstream_service", service_names[peer->service]);
+	json_text(json, "downstream_process", *peer->process ? peer->process : NULL);
+	json_text(json, "downstream_evidence",
+		  peer == &none		  ? NULL
+		  : request->is_peer_sure ? "inferred"
+					  : "possible");
+}
+
+static void put_unanswered(struct json *json, const struct doctor *doctor)
+{
+	const struct unanswered_look *look = &doctor->unanswered;
+	char sender[RECORD_ADDRESS_SIZE];
+
+	json_array(json, "unanswered");
+	for (size_t i = 0; i < look->count; i++) {
+		const struct unanswered *request = &look->list[i];
+
+		json_object(json, NULL);
+		json_text(json, "listener",
+			  request->listener == SIZE_MAX
+				  ? NULL
+				  : doctor->survey.listeners[request->listener].address);
+		json_text(json, "peer",
+			  request->sender.port ? endpoint_text(sender, &request->sender) : NULL);
+		json_text(json, "process", request->process);
+		json_integer(json, "pid", request->pid);
+		json_ms(json, "age_ms", request->age_us);
+		json_text(json, "evidence", doctor_hangs_evidence(request));
+		json_bool(json, "sender_left", request->sender_has_left);
+		put_awaited(json, look, request);
+		put_container(json, doctor_servers_container(&doctor->servers, request->pid));
+		json_end(json);
+	}
+	json_end(json);
+}
+
 static void put_findings(struct json *json, const char *key, const struct doctor_findings *findings,
 			 bool is_problem)
 {
@@ -166,6 +211,7 @@ void doctor_print_json(FILE *out, const struct doctor *doctor)
 	put_stamps(json, doctor->stamps);
 	put_usdt(json, &doctor->servers);
 	put_waiters(json, doctor);
+	put_unanswered(json, doctor);
 	put_findings(json, "problems", &doctor->findings, DOCTOR_PROBLEM);
 	put_findings(json, "notes", &doctor->findings, DOCTOR_NOTE);
 	json_close(json);

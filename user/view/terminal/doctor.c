@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "discover/labels.h"
+#include "doctor/hangs.h"
 #include "doctor/hops.h"
 #include "elf/libraries.h"
 #include "record/names.h"
@@ -251,6 +252,35 @@ static void print_waiters(FILE *out, const struct doctor *doctor)
 		fputs("  nothing\n", out);
 }
 
+static void print_request(FILE *out, const struct doctor *doctor, const struct unanswered *request)
+{
+	char label[CONTAINER_LABEL_SIZE], address[RECORD_ADDRESS_SIZE];
+
+	container_label(doctor_servers_container(&doctor->servers, request->pid), label);
+	fprintf(out, "  %7s  %-8s  %s %d%s%s", TEXT_DURATION(request->age_us),
+		doctor_hangs_evidence(request), TEXT_SAFE(request->process), request->pid,
+		*label ? " in " : "", TEXT_SAFE(label));
+	if (request->sender.port)
+		fprintf(out, ", from %s", endpoint_text(address, &request->sender));
+	if (request->peer != SIZE_MAX)
+		fprintf(out, ", %s for %s", request->is_peer_sure ? "waits" : "may wait",
+			TEXT_SAFE(doctor->unanswered.peers[request->peer].address));
+	fputs(request->sender_has_left ? ", sender gone\n" : "\n", out);
+}
+
+static void print_unanswered(FILE *out, const struct doctor *doctor)
+{
+	const struct unanswered_look *look = &doctor->unanswered;
+
+	print_heading(out, "Read and not answered");
+	for (size_t i = 0; i < look->count && i < WAITERS_SHOWN; i++)
+		print_request(out, doctor, &look->list[i]);
+	if (look->count > WAITERS_SHOWN)
+		fprintf(out, "  and %zu younger\n", look->count - WAITERS_SHOWN);
+	if (!look->count)
+		fputs("  none found\n", out);
+}
+
 /* Breaks a line only at a semicolon, so that each clause stays whole and can be searched for. */
 static void print_finding(FILE *out, const struct doctor_finding *finding)
 {
@@ -279,10 +309,14 @@ void doctor_print_text(FILE *out, const struct doctor *doctor)
 		print_stamps(out, doctor);
 		print_probes(out, doctor);
 		print_waiters(out, doctor);
+		print_unanswered(out, doctor);
 	}
 	fputc('\n', out);
 	for (size_t i = 0; i < doctor->findings.count; i++)
 		print_finding(out, &doctor->findings.list[i]);
 	if (!doctor_findings_have_problem(&doctor->findings))
-		fputs("No problem found.\n", out);
+		fputs(doctor->unanswered.count || doctor->unanswered.query_count
+			      ? "No problem is established, but something may be hanging.\n"
+			      : "No problem found.\n",
+		      out);
 }

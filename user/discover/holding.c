@@ -1,0 +1,337 @@
+#include "discover/holding.h"
+
+#include <stdlib.h>
+
+/* A pong or an acknowledgement of HTTP/2 comes within one round trip. */
+#define MOMENT_MS 500
+/* A PROXY header for IPv4 has up to 56 bytes. A balancer may send one and then wait. */
+#define REQUEST_MIN_BYTES 57
+/* A call is taken for a request's if it began this soon after the request came. */
+#define QUERY_LEAD_US SECOND_US
+#define CALL_LEAD_US (250 * MS_US)
+#define TICK_US (12 * MS_US)
+/* Among so many quiet connections of about its age, a call meets one by chance. */
+#define CROWD 4
+#define CROWD_SPAN_US (2 * SECOND_US)
+/* So many queries that are stuck at once are no chance. */
+#define PILE 3
+#define WAITS_MAX 512
+
+static enum speaker last_speaker(const struct tcp_counters *counters,
+				 const struct tcp_counters *other_end)
+{
+	enum speaker speaker = counters_last_speaker(counters);
+
+	if (!speaker && other_end && counters_last_speaker(other_end) == SPEAKER_THIS_END)
+		return SPEAKER_OTHER_END;
+	return speaker;
+}
+
+enum turn holding_turn(const struct tcp_counters *counters, const struct tcp_counters *other_end)
+{
+	int64_t silence_ms = (int64_t)counters->since_sent_ms - counters->since_received_ms;
+
+	/* A connection of many tiny segments is a WebSocket or the like. */
+	if (!counters->segments_received || counters->since_received_ms * MS_US < OPEN_OVERDUE_US ||
+	    counters->bytes_received < REQUEST_MIN_BYTES)
+		return TURN_ANSWERED;
+	if (!counters->segments_sent)
+		return TURN_NEVER_ANSWERED;
+	/* The server never speaks first, so it has answered a sender that spoke only once. */
+	if (counters->segments_received == 1 || silence_ms <= -MOMENT_MS ||
+	    counters->bytes_received / counters->segments_received < REQUEST_MIN_BYTES)
+		return TURN_ANSWERED;
+	if (silence_ms >= MOMENT_MS)
+		return TURN_SENDER_LAST;
+	switch (last_speaker(counters, other_end)) {
+	case SPEAKER_THIS_END:
+		return TURN_SERVER_JUST_LAST;
+	case SPEAKER_OTHER_END:
+		return TURN_SENDER_JUST_LAST;
+	default:
+		return TURN_TIED;
+	}
+}
+
+/* The clients of these keep a question open for as long as there is no news. */
+static bool is_polled(enum service service)
+{
+	return service == SERVICE_REDIS || service == SERVICE_MONGODB || service == SERVICE_AMQP ||
+	       service == SERVICE_KAFKA;
+}
+
+enum call_kind holding_call_kind(const struct tcp_counters *counters, enum service service,
+				 enum reader reader, bool is_dedicated)
+{
+	bool is_blocked = reader == READER_THREAD;
+	bool is_sql = service == SERVICE_POSTGRESQL || service == SERVICE_MYSQL;
+
+	if (!counters) {
+		if (!is_blocked || (is_polled(service) && !is_dedicated))
+			return CALL_NONE;
+		return is_polled(service) ? CALL_PERHAPS : CALL_BLOCKED;
+	}
+
+	enum speaker speaker = counters_last_speaker(counters);
+	bool has_more_questions = counters->segments_sent > counters->segments_received;
+
+	if (speaker == SPEAKER_OTHER_END || (!speaker && !has_more_questions) ||
+	    (is_polled(service) && !(is_dedicated && is_blocked)))
+		return CALL_NONE;
+	if (is_blocked)
+		return is_sql ? CALL_QUERY : CALL_BLOCKED;
+	/* A log's connection is only written to. */
+	if (reader == READER_NONE || (!counters->segments_received && counters->segments_sent > 2))
+		return CALL_NONE;
+	if (!speaker)
+		return is_sql ? CALL_PERHAPS : CALL_NONE;
+	/* MySQL does not answer the message that closes a prepared statement. */
+	if (service == SERVICE_MYSQL)
+		return CALL_PERHAPS;
+	return service == SERVICE_POSTGRESQL ? CALL_QUERY : CALL_ASKED;
+}
+
+static void mark(struct held_connection *connection, enum evidence evidence)
+{
+	/* The better evidence has the lower number, but for EVIDENCE_NULL. */
+	if (!connection->evidence || evidence == EVIDENCE_CERTAIN)
+		connection->evidence = evidence;
+	connection->is_unanswered = true;
+}
+
+static bool is_clear(enum turn turn)
+{
+	return turn >= TURN_SENDER_LAST;
+}
+
+/* What a TCP connection shows by itself. */
+static void judge_alone(const struct holding *holding, struct held_connection *connection)
+{
+	enum turn turn = connection->turn;
+	bool is_unwatched = connection->reader == READER_NONE;
+	bool has_all_come = is_unwatched || connection->sender_has_left ||
+			    (connection->is_behind && holding->gets_whole_bodies);
+
+	/* The last bytes of a sender that has left may be its goodbye in TLS. */
+	if (connection->sender_has_left && turn != TURN_NEVER_ANSWERED)
+		return;
+	if (turn == TURN_NEVER_ANSWERED ? has_all_come
+					: is_unwatched && turn >= TURN_SENDER_JUST_LAST)
+		mark(connection, EVIDENCE_CERTAIN);
+	else if (is_clear(turn) || (is_unwatched && (turn == TURN_TIED || connection->may_be_tls)))
+		mark(connection, EVIDENCE_NULL);
+}
+
+/* Whether the wait began just after the connection's latest bytes came. */
+static bool follows(const struct held_wait *wait, const struct held_connection *connection)
+{
+	int64_t lead_us = connection->age_us - wait->us;
+	bool is_sure = wait->kind == CALL_QUERY || connection->reader == READER_NONE;
+
+	/* In HTTP/2, the sender acknowledges the server's settings after its request. */
+	return lead_us >= (connection->may_be_tls ? -MOMENT_MS * MS_US : -TICK_US) &&
+	       lead_us <= (is_sure ? QUERY_LEAD_US : CALL_LEAD_US);
+}
+
+/* Whether a call of this kind can add anything to what the connection shows. */
+static bool can_explain(enum call_kind kind, const struct held_connection *connection)
+{
+	if (connection->turn == TURN_ANSWERED || connection->reader == READER_THREAD)
+		return false;
+	return connection->is_unanswered || kind == CALL_QUERY ||
+	       (kind == CALL_BLOCKED && connection->reader == READER_NONE);
+}
+
+static bool is_better(const struct held_wait *wait, const struct held_connection *a,
+		      const struct held_connection *b)
+{
+	if (a->is_unanswered != b->is_unanswered)
+		return a->is_unanswered;
+	if (a->turn != b->turn)
+		return a->turn > b->turn;
+	return llabs(a->age_us - wait->us) < llabs(b->age_us - wait->us);
+}
+
+static bool is_crowded(const struct held_connection *list, size_t count,
+		       const struct held_wait *wait)
+{
+	size_t near = 0;
+
+	for (size_t i = 0; i < count && near <= CROWD; i++)
+		near += list[i].turn && !list[i].is_unanswered &&
+			llabs(list[i].age_us - wait->us) <= CROWD_SPAN_US;
+	return near > CROWD;
+}
+
+static bool has_pile(const struct holding *holding)
+{
+	return holding->wait_count >= PILE && holding->waits[PILE - 1].kind == CALL_QUERY;
+}
+
+/* What a connection and the call that followed its bytes show together. */
+static enum evidence weigh(const struct held_connection *connection, enum call_kind kind,
+			   bool may_be_chance)
+{
+	/* Without TLS, what the server sent last was an answer, or an acknowledgement of h2c. */
+	if (connection->turn == TURN_SERVER_JUST_LAST && !connection->may_be_tls)
+		return EVIDENCE_NULL;
+	if (kind >= CALL_BLOCKED && connection->reader == READER_NONE)
+		return EVIDENCE_INFERRED;
+	if (kind >= CALL_ASKED && connection->turn == TURN_NEVER_ANSWERED)
+		return EVIDENCE_INFERRED;
+	return kind == CALL_QUERY && (is_clear(connection->turn) || !may_be_chance)
+		       ? EVIDENCE_INFERRED
+		       : EVIDENCE_NULL;
+}
+
+static void match_call(struct holding *holding, struct held_wait *call)
+{
+	struct held_connection *best = NULL;
+
+	for (size_t i = 0; i < holding->connection_count; i++) {
+		struct held_connection *each = &holding->connections[i];
+		/* A worker with one thread can be blocked for no other request. */
+		bool is_own = holding->is_dedicated && each->reader == READER_NONE &&
+			      call->kind >= CALL_BLOCKED;
+
+		if (!each->is_unix && !each->wait && can_explain(call->kind, each) &&
+		    (is_own || follows(call, each)) && (!best || is_better(call, each, best)))
+			best = each;
+	}
+	if (!best)
+		return;
+
+	bool may_be_chance = !has_pile(holding) &&
+			     is_crowded(holding->connections, holding->connection_count, call);
+
+	mark(best, weigh(best, call->kind, may_be_chance));
+	best->wait = call;
+	call->is_taken = true;
+}
+
+/* The proxy's connection on which a request came just before the wait began; or NULL. */
+static struct held_connection *find_sender(struct held_edge *edge, const struct held_wait *wait,
+					   enum reader reader)
+{
+	struct held_connection *best = NULL;
+
+	for (size_t i = 0; i < edge->quiet_count; i++) {
+		struct held_connection *each = &edge->quiet[i];
+
+		each->reader = reader;
+		if (!each->is_unanswered && follows(wait, each) &&
+		    (!best || is_better(wait, each, best)))
+			best = each;
+	}
+	return best;
+}
+
+/* Returns whether the wait is taken for that of the unix socket's request. */
+static bool match_unix(const struct holding *holding, struct held_edge *edge,
+		       struct held_connection *connection, const struct held_wait *wait)
+{
+	bool is_unwatched = connection->reader == READER_NONE;
+	bool is_own = holding->is_dedicated && is_unwatched;
+
+	if (!is_unwatched && wait->kind < CALL_ASKED)
+		return false;
+
+	struct held_connection *sender = find_sender(edge, wait, connection->reader);
+	bool may_be_chance = !has_pile(holding) && is_crowded(edge->quiet, edge->quiet_count, wait);
+
+	if ((is_own && wait->kind >= CALL_BLOCKED) ||
+	    (is_unwatched && sender && is_clear(sender->turn)))
+		mark(connection, EVIDENCE_INFERRED);
+	else if (sender &&
+		 (wait->kind == CALL_QUERY || (wait->kind == CALL_BLOCKED && is_unwatched) ||
+		  (wait->kind >= CALL_ASKED && sender->turn == TURN_NEVER_ANSWERED)))
+		mark(connection, weigh(sender, wait->kind, may_be_chance));
+	else if (sender && is_unwatched &&
+		 (sender->may_be_tls || sender->turn > TURN_SERVER_JUST_LAST) &&
+		 (is_own || (!may_be_chance && !edge->streams)))
+		mark(connection, EVIDENCE_NULL);
+	else
+		return false;
+	if (sender)
+		sender->is_unanswered = true;
+	connection->age_us = wait->us;
+	connection->wait = wait;
+	return true;
+}
+
+/*
+ * A unix socket whose request no wait explains, as when the handler computes. It has no age, so it
+ * counts only if later looks find it too.
+ */
+static void judge_ageless(const struct holding *holding, struct held_edge *edge,
+			  struct held_connection *connection)
+{
+	bool is_own = holding->is_dedicated && connection->reader == READER_NONE;
+
+	if (connection->reader == READER_NONE && edge->streams) {
+		edge->streams--;
+		return;
+	}
+	for (size_t i = 0; i < edge->quiet_count; i++) {
+		struct held_connection *sender = &edge->quiet[i];
+
+		if (!sender->is_unanswered &&
+		    (is_clear(sender->turn) || (is_own && sender->may_be_tls))) {
+			sender->is_unanswered = true;
+			mark(connection, EVIDENCE_NULL);
+			return;
+		}
+	}
+}
+
+static void judge_unix(struct holding *holding, struct held_edge *edge, enum reader reader)
+{
+	size_t next = 0, tried = 0;
+
+	for (size_t i = 0; i < holding->connection_count && tried++ < WAITS_MAX; i++) {
+		struct held_connection *each = &holding->connections[i];
+
+		if (!each->is_unix || each->reader != reader) {
+			tried--;
+			continue;
+		}
+		for (; next < holding->wait_count && !each->wait; next++) {
+			struct held_wait *wait = &holding->waits[next];
+
+			if (!wait->is_taken && wait->us >= OPEN_OVERDUE_US)
+				wait->is_taken = match_unix(holding, edge, each, wait);
+		}
+		if (!each->wait)
+			judge_ageless(holding, edge, each);
+	}
+}
+
+static int surest_then_oldest(const void *left, const void *right)
+{
+	const struct held_wait *a = left, *b = right;
+
+	if (a->kind != b->kind)
+		return (int)b->kind - (int)a->kind;
+	return (a->us < b->us) - (a->us > b->us);
+}
+
+void holding_judge(struct holding *holding, struct held_edge *edge)
+{
+	if (holding->wait_count)
+		qsort(holding->waits, holding->wait_count, sizeof(*holding->waits),
+		      surest_then_oldest);
+	if (holding->wait_count > WAITS_MAX)
+		holding->wait_count = WAITS_MAX;
+	for (size_t i = 0; i < holding->connection_count; i++) {
+		struct held_connection *each = &holding->connections[i];
+
+		/* A thread that is blocked on the connection waits for the sender. */
+		if (each->turn && each->reader != READER_THREAD)
+			judge_alone(holding, each);
+	}
+	for (size_t i = 0; i < holding->wait_count && holding->waits[i].kind; i++)
+		match_call(holding, &holding->waits[i]);
+	judge_unix(holding, edge, READER_NONE);
+	judge_unix(holding, edge, READER_LOOP);
+	judge_unix(holding, edge, READER_UNKNOWN);
+}
