@@ -11,12 +11,12 @@ each_incident = pytest.mark.parametrize("incident", [
 
 @each_incident
 def test_the_fault_is_named(files, incident):
-    result = trial.stage(files, incident, faulty=True)
+    result = trial.stage(files, incident, faulty=True, patient=not incident.quick)
     allowed = Mark.RIGHT if incident.required else Mark.UNKNOWN
     assert result.grade.mark <= allowed, f"{result.grade.reason}\n{result.text}"
 
 
 @each_incident
 def test_the_control_is_healthy(files, incident):
-    result = trial.stage(files, incident, faulty=False)
+    result = trial.stage(files, incident, faulty=False, patient=not incident.quick)
     assert result.grade.mark == Mark.RIGHT, f"{result.grade.reason}\n{result.text}"

@@ -9,6 +9,7 @@ static struct running *running;
 static struct running_verdict latest;
 static struct open_callback list[OPEN_LISTED_MAX];
 static struct open_callbacks open_now;
+static struct earlier_requests earlier;
 static int64_t now;
 static int64_t look_gap; /* tests of long periods look less often, to be quick */
 static char told[1024];	 /* each new verdict, in order */
@@ -22,6 +23,7 @@ static int begin_trace(enum scope scope)
 	look_gap = 500 * MS;
 	running = running_new(diagnosis, now, now);
 	open_now = (struct open_callbacks){.list = list};
+	earlier.count = 0;
 	told[0] = '\0';
 	memset(seed, 0, sizeof(seed));
 	return 0;
@@ -52,7 +54,7 @@ static void look(void)
 		if (*list[i].record.callback.downstream_peer)
 			list[i].record.callback.downstream_us += look_gap;
 	}
-	latest = running_look(running, &open_now, now);
+	latest = running_look(running, &open_now, &earlier, now);
 	if (latest.is_new)
 		snprintf(told + strlen(told), sizeof(told) - strlen(told), "%s%s", *told ? " " : "",
 			 cause_name(first()->cause));
@@ -176,6 +178,19 @@ TEST(the_only_callback_hangs)
 	idle(2 * S);
 	assert_told("handler_downstream");
 	assert_int_equal(first()->confidence, CONFIDENCE_LOW);
+}
+
+TEST(a_hang_from_before_the_trace_is_not_health)
+{
+	earlier = (struct earlier_requests){5, 7 * S, EVIDENCE_NULL, "gunicorn", DATABASE};
+	PASS(5 * S, S, );
+	assert_told("healthy");
+	earlier.evidence = EVIDENCE_CERTAIN;
+	PASS(MINUTE, S, );
+	assert_string_equal(latest.peer, DATABASE);
+	earlier.count = 0;
+	PASS(25 * S, S, );
+	assert_told("healthy overdue healthy");
 }
 
 TEST(a_hang_replaces_an_older_fault_at_once)
@@ -403,6 +418,7 @@ int main(void)
 		RUN(a_hang_after_long_health_is_named_at_once_and_ends),
 		RUN(one_hang_among_many_is_overdue_until_more_join_it),
 		RUN(the_only_callback_hangs),
+		RUN(a_hang_from_before_the_trace_is_not_health),
 		RUN(a_hang_replaces_an_older_fault_at_once),
 		RUN(a_queue_does_not_replace_the_handler_that_makes_it),
 		RUN(another_peer_is_news),

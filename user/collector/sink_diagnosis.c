@@ -61,8 +61,8 @@ static void weigh(void *state, struct sink_present *present)
 	struct diagnosis_sink *sink = state;
 
 	if (sink->running)
-		present->running =
-			running_look(sink->running, present->open, time_now_us(CLOCK_MONOTONIC));
+		present->running = running_look(sink->running, present->open, &present->earlier,
+						time_now_us(CLOCK_MONOTONIC));
 }
 
 static void conclude(void *state, struct sink_ending *ending)

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "base/utf8.h"
 #include "diagnose/conclusion.h"
 #include "diagnose/findings.h"
 #include "diagnose/window.h"
@@ -162,4 +163,28 @@ struct set overdue_judge(const struct intake *trace, const struct open_callbacks
 		lead_without_cause(of_open->findings, &hang, verdict);
 	free(of_open);
 	return causes;
+}
+
+bool overdue_judge_earlier(const struct earlier_requests *earlier, struct verdict *verdict)
+{
+	enum cause cause = verdict->findings[0].cause;
+
+	if (!earlier->count || !earlier->evidence)
+		return false;
+	if (cause_is_known(cause) || cause == CAUSE_OVERDUE)
+		return true;
+
+	struct finding finding = finding_new(CAUSE_OVERDUE);
+
+	finding.meaning = "requests from before the trace are unanswered, and may be callbacks";
+	finding.confidence = CONFIDENCE_LOW;
+	utf8_copy(finding.peer, sizeof(finding.peer), earlier->peer, strlen(earlier->peer));
+	wording_add_for(finding.evidence, earlier->count,
+			"%" PRId64
+			" request{s} {has|have} waited in %s, {for|the oldest for} at least %s.",
+			earlier->count, earlier->process, TEXT_DURATION(earlier->oldest_us));
+	finding.next[0] = '\0';
+	wording_add(finding.next, "The trace cannot follow them. Run `hooklag doctor --port N`.");
+	verdict_lead_with(verdict, &finding);
+	return true;
 }

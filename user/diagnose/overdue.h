@@ -3,6 +3,7 @@
 
 #include "diagnose/intake.h"
 #include "diagnose/verdict.h"
+#include "record/earlier.h"
 #include "record/open.h"
 
 /*
@@ -11,3 +12,9 @@
  */
 struct set overdue_judge(const struct intake *trace, const struct open_callbacks *open,
 			 struct verdict *verdict);
+
+/*
+ * Requests that were hanging before the trace began may be callbacks. They make the verdict
+ * CAUSE_OVERDUE, unless it has a cause. Returns whether there are any.
+ */
+bool overdue_judge_earlier(const struct earlier_requests *earlier, struct verdict *verdict);

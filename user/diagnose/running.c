@@ -47,6 +47,8 @@ struct running {
 	struct window *windows[WINDOW_COUNT];
 	int64_t at, now_mono_us, started_mono_us; /* the first two are of the latest look */
 
+	const struct open_callbacks *open; /* these two are valid only during a look */
+	const struct earlier_requests *earlier;
 	struct verdict found; /* at the latest look */
 	struct set hung;      /* the causes that overdue callbacks showed then */
 	enum cause rival;     /* that would be told if it lasted; CAUSE_HEALTHY for none */
@@ -139,10 +141,12 @@ void running_add(struct running *running, const struct record *record)
 			     running->now_mono_us - running->started_mono_us, running->now_mono_us);
 }
 
-static void judge(struct running *running, const struct open_callbacks *open)
+static void judge(struct running *running)
 {
 	window_conclude(running->windows[WINDOW_JUDGED], true, &running->found);
-	running->hung = overdue_judge(running->trace, open, &running->found);
+	running->hung = overdue_judge(running->trace, running->open, &running->found);
+	if (overdue_judge_earlier(running->earlier, &running->found))
+		set_add(&running->hung, CAUSE_OVERDUE);
 }
 
 /* Brings the figures up to date, with this finding of `found` first. */
@@ -278,7 +282,7 @@ static bool has_calmed(struct running *running)
 	return age_us(running, WINDOW_CALM) >= needed_us;
 }
 
-static void watch_fault(struct running *running, const struct open_callbacks *open)
+static void watch_fault(struct running *running)
 {
 	enum cause cause = running->gist.cause;
 	bool is_calm = has_calmed(running);
@@ -287,7 +291,7 @@ static void watch_fault(struct running *running, const struct open_callbacks *op
 	if (is_calm && age_us(running, WINDOW_CALM) < age_us(running, WINDOW_JUDGED)) {
 		promote(running, WINDOW_CALM);
 		restart(running, WINDOW_CALM);
-		judge(running, open);
+		judge(running);
 	}
 
 	const struct finding *same = verdict_find(&running->found, cause);
@@ -322,16 +326,18 @@ static void word_meaning(struct running *running)
 }
 
 struct running_verdict running_look(struct running *running, const struct open_callbacks *open,
-				    int64_t now_mono_us)
+				    const struct earlier_requests *earlier, int64_t now_mono_us)
 {
+	running->open = open;
+	running->earlier = earlier;
 	running->at = open->at;
 	running->now_mono_us = now_mono_us;
 	running->is_new = false;
 	if (age_us(running, WINDOW_NEXT) >= WINDOW_STEP_US)
 		promote(running, WINDOW_NEXT);
-	judge(running, open);
+	judge(running);
 	if (cause_is_fault(running->gist.cause))
-		watch_fault(running, open);
+		watch_fault(running);
 	else
 		watch_health(running);
 	word_meaning(running);

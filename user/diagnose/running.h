@@ -6,6 +6,7 @@
 #pragma once
 
 #include "diagnose/diagnosis.h"
+#include "record/earlier.h"
 #include "record/open.h"
 
 struct running_verdict {
@@ -30,4 +31,4 @@ void running_add(struct running *running, const struct record *record);
 
 /* Call it about twice a second. The result is valid until the next call. */
 struct running_verdict running_look(struct running *running, const struct open_callbacks *open,
-				    int64_t now_mono_us);
+				    const struct earlier_requests *earlier, int64_t now_mono_us);

@@ -12,7 +12,7 @@ An incident is a function in faults/. It is staged twice: with its fault, and as
 | Module       | Holds                                                                |
 |--------------|----------------------------------------------------------------------|
 | catalogue.py | @incident, and what an incident can expect                           |
-| scene.py     | Scene: trace(), fault(), deliver(), deliver_many()                   |
+| scene.py     | Scene: trace(), fault(), deliver(), deliver_many(), hang()           |
 | sites.py     | A shop behind nginx, HAProxy or Caddy                                |
 | providers.py | Fresh callbacks from Stripe, Alipay, WeChat Pay and a generic sender |
 | visitors.py  | The rest of the port's traffic                                       |

@@ -49,6 +49,7 @@ def stage_both(incident):
 
 def describe(fault, control):
     notes = [fault.grade.reason or fault.cause]
+    notes.append(f"running: {', '.join(fault.running) or 'none'}")
     if control.grade.mark != Mark.RIGHT:
         notes.append(f"CONTROL: {control.grade.reason}")
     if repeats := fault.stagings + control.stagings - 2:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 DOUBT = r"\b(unknown|not known|cannot (tell|be told)|(may|could) (be|have)|looks the same)\b"
+OVERDUE_MS = 2000
 
 
 class Mark(enum.IntEnum):
@@ -16,6 +17,10 @@ class Grade(NamedTuple):
     """Of several, max() gives the worst."""
     mark: Mark
     reason: str = ""
+
+
+def worst_of(grades):
+    return Grade(max(grades).mark, "; ".join(each.reason for each in grades if each.reason))
 
 
 def has(words, text):
@@ -37,12 +42,16 @@ def grade_cause(incident, finding, is_first):
     return Grade(Mark.WRONG, said)
 
 
-def grade_words(incident, findings):
-    """Yields a grade for each fault in the wording."""
+def grade_forbidden_words(incident, findings):
     for finding in findings:
         for words in incident.never:
             if found := has(words, f"{finding.evidence} {finding.next}"):
                 yield Grade(Mark.WRONG, f"{finding.cause} says '{found[0]}'")
+
+
+def grade_words(incident, findings):
+    """Yields a grade for each fault in the wording."""
+    yield from grade_forbidden_words(incident, findings)
     first = findings[0]
     if first.cause == incident.cause:
         for part, text, needed in [("evidence", first.evidence, incident.evidence),
@@ -59,4 +68,22 @@ def grade(incident, verdict, sent=None):
     grades += grade_words(incident, verdict.findings)
     if sent not in (None, verdict.callbacks) and verdict.cause != "cannot_see":
         grades.append(Grade(Mark.WRONG, f"judged {verdict.callbacks} callbacks, of {sent} sent"))
-    return Grade(max(grades).mark, "; ".join(each.reason for each in grades if each.reason))
+    return worst_of(grades)
+
+
+def grade_running(incident, findings, true_causes):
+    """Each running verdict must be true. It may be vague, since it has only a part of the records.
+
+    `true_causes` are those that the host's own records showed in the end.
+    """
+    true_causes = {incident.cause, *incident.also, *incident.vaguer, *true_causes}
+    if incident.delay_ms >= OVERDUE_MS:
+        true_causes.add("overdue")
+    grades = [Grade(Mark.RIGHT), *grade_forbidden_words(incident, findings)]
+    grades += [Grade(Mark.WRONG, f"said {finding.cause}")
+               for finding in findings if finding.cause not in true_causes]
+    grades += [Grade(Mark.WRONG, f"never said {incident.cause} with '{words}'")
+               for words in incident.running
+               if not any(finding.cause == incident.cause and has(words, finding.evidence)
+                          for finding in findings)]
+    return worst_of(grades)

@@ -6,12 +6,14 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import Tracer
+from harness import Tracer, wait_for
 
+from . import verdicts
 from .visitors import SHOPPING, Visit, Visitors
 
 COUNT = 8  # callbacks in an incident, unless it needs more
 PROVIDER = "127.0.1.1"
+PATIENCE_S = 4  # a running verdict of low confidence is told after 3 s
 
 
 class Trace(NamedTuple):
@@ -25,10 +27,13 @@ def plainly(connection, data):
 
 
 class Scene:
-    """Leaving it ends the traces, and then whatever was entered into `cleanup`."""
+    """Leaving it ends the traces, and then whatever was entered into `cleanup`.
 
-    def __init__(self, rig, faulty):
-        self.rig, self.faulty = rig, faulty
+    A patient scene first gives the traces time for a running verdict.
+    """
+
+    def __init__(self, rig, faulty, patient):
+        self.rig, self.faulty, self.patient = rig, faulty, patient
         self.cleanup = contextlib.ExitStack()
         self.traces = []
         self.visitors = None
@@ -44,9 +49,15 @@ class Scene:
             if not failure:
                 # Visitors stay to the end, so the trace stops with requests open.
                 time.sleep(0.3)
+                until_s = time.monotonic() + PATIENCE_S * self.patient
+                while time.monotonic() < until_s and not self.running():
+                    time.sleep(0.1)
                 for trace in self.traces:
                     assert trace.tracer.stop(signal.SIGINT) == 0, trace.tracer.stderr
         assert failure or len(self.visitors.served) >= 5, "the shop served hardly any visitor"
+
+    def running(self):
+        return [finding for trace in self.traces for finding in verdicts.running(trace.tracer)]
 
     def fault(self, value, otherwise):
         """The first value, or the second in the healthy control."""
@@ -93,6 +104,18 @@ class Scene:
         statuses = self.spread(lambda: self.deliver(provider(**orders), send), count, gap_s)
         expect = orders.get("status", 200) if expect == () else expect
         assert statuses == [expect] * count, f"the callbacks got {statuses}, and not {expect}"
+
+    def hang(self, provider, count=COUNT, gap_s=0.03, **orders):
+        """Sends callbacks that the fault leaves unanswered to the end. Waits for a verdict."""
+        if not self.faulty:
+            return self.deliver_many(provider, count, gap_s, **orders)
+        for _ in range(count):
+            connection = self.cleanup.enter_context(self.connect_provider())
+            connection.handshake().send(provider(**orders).as_bytes())
+            self.took_ms.append(0)
+            time.sleep(gap_s)
+        wait_for(self.running, "a running verdict")
+        time.sleep(2)  # in which a vague one may be replaced
 
     def browse(self, count):
         """Makes this many more of a shopper's requests, at full speed, in the background."""

@@ -6,6 +6,8 @@ from typing import NamedTuple
 PRINTED_FINDING = re.compile(
     r"^\d+\. (\w+).*?(\w+)\s+confidence\)\s+Evidence:(.*?)(?:^ +When:.*?)?^ +Next:(.*?)(?:\n\n|\Z)",
     re.MULTILINE | re.DOTALL)
+RUNNING_FINDING = re.compile(r"^hooklag: live \S+ verdict (\w+).*?\((\w+) confidence\).*\n"
+                             r"((?:hooklag: live +(?:peer|evidence|next) .*\n)*)", re.MULTILINE)
 
 
 class Finding(NamedTuple):
@@ -25,7 +27,16 @@ class Verdict(NamedTuple):
         return self.findings[0].cause
 
 
-def live(tracer):
+def running(tracer):
+    """Each running verdict so far. Its peer is the start of its evidence."""
+    def said(label, lines):
+        return " ".join(re.findall(rf"live +(?:{label}) +(.*)", lines))
+
+    return [Finding(cause, confidence, said("peer|evidence", lines), said("next", lines))
+            for cause, confidence, lines in RUNNING_FINDING.findall(tracer.stderr)]
+
+
+def final(tracer):
     text = tracer.stderr[tracer.stderr.index("Verdict: "):]
     findings = [Finding(*(" ".join(part.split()) for part in found))
                 for found in PRINTED_FINDING.findall(text)]
