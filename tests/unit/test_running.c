@@ -403,6 +403,34 @@ TEST(a_wrong_clock_stays_until_it_is_corrected)
 	assert_told("clock_drift healthy");
 }
 
+static void end_trace(void)
+{
+	for (size_t i = 0; i < open_now.listed; i++)
+		diagnosis_add(diagnosis, &list[i].record);
+}
+
+TEST(the_final_verdict_names_a_hang_that_lasts_to_the_end)
+{
+	PASS(MINUTE, 50 * MS, );
+	hang(5, SEGMENT_HANDLER, DATABASE);
+	idle(7 * S);
+	end_trace();
+	assert_string_equal(causes(), "handler_downstream");
+	assert_says(WORST.evidence, DATABASE);
+}
+
+TEST(the_final_verdict_mentions_a_lone_hang)
+{
+	PASS(MINUTE, 50 * MS, );
+	hang(1, SEGMENT_HANDLER, DATABASE);
+	idle(7 * S);
+	hang(5, SEGMENT_HANDLER, DATABASE);
+	idle(S);
+	end_trace();
+	assert_string_equal(causes(), "healthy");
+	assert_says(verdict.meaning, "1 callback had long been waiting");
+}
+
 static int tear_down(__attribute__((unused)) void **state)
 {
 	running_free(running);
@@ -438,6 +466,8 @@ int main(void)
 		RUN(retries_of_dropped_connections_do_not_blame_the_provider),
 		RUN(repeats_and_marks_are_linked_to_callbacks_before_the_window),
 		RUN(a_wrong_clock_stays_until_it_is_corrected),
+		RUN(the_final_verdict_names_a_hang_that_lasts_to_the_end),
+		RUN(the_final_verdict_mentions_a_lone_hang),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, tear_down);

@@ -13,7 +13,7 @@
 /* The whole fleet's counts. A callback that two hosts saw is in them once. */
 struct sums {
 	struct occurrences all;
-	int64_t timed, slow, failed, unchecked, others, lookalikes;
+	int64_t timed, slow, failed, hung, unchecked, others, lookalikes;
 	int64_t lost, unseen, opaque, purges;
 	int64_t unjudged;  /* of the unseen: requests that were timed, beside readable callbacks */
 	int64_t strangers; /* of the unseen: they spoke no HTTP, and so were no callbacks */
@@ -107,6 +107,7 @@ static struct sums add_up(const struct conclusion *conclusion)
 		sums.had_no_listener |= host->gone_at != 0;
 		sums.timed -= host->untimed;
 		sums.slow += host->slow;
+		sums.hung += host->hung;
 		sums.failed += host->failed;
 		sums.unchecked += host->unchecked;
 		sums.others += host_others(host);
@@ -142,6 +143,7 @@ static void name_exceptions(const struct conclusion *conclusion, const struct su
 		const char *noun, *rest;
 	} exceptions[] = {
 		{sums->failed, fleet_noun(fleet), "failed"},
+		{sums->hung, "callback", "had long been waiting for an answer when tracing ended"},
 		{sums->lookalikes, "unrecognised POST", "to a callback's kind of path failed"},
 		{sums->suspect_connections, "connection", "failed"},
 		{sums->unseen - sums->strangers - sums->headless - sums->unjudged, "connection",

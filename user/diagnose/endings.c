@@ -3,6 +3,8 @@
 #include <sys/param.h>
 
 #include "diagnose/tries.h"
+#include "record/judge.h"
+#include "record/open.h"
 
 static enum ending endings_of(const struct callback *c)
 {
@@ -29,6 +31,12 @@ static void merge_times(struct ending_times *into, const struct ending_times *fr
 	into->count += from->count;
 }
 
+bool endings_is_hung(const struct callback *c)
+{
+	return c->outcome == OUTCOME_UNFINISHED && c->status == NUMBER_NULL &&
+	       c->total_us >= OPEN_OVERDUE_US && judge_is_recognised(c);
+}
+
 void endings_add(struct endings *endings, const struct callback *c)
 {
 	enum ending ending = endings_of(c);
@@ -36,6 +44,7 @@ void endings_add(struct endings *endings, const struct callback *c)
 	if (ending != ENDING_NONE)
 		merge_times(&endings->of[ending],
 			    &(struct ending_times){1, c->total_us, c->total_us});
+	endings->hung += endings_is_hung(c);
 	deadlines_add(&endings->deadlines, c);
 }
 
@@ -43,6 +52,7 @@ void endings_merge(struct endings *into, const struct endings *from)
 {
 	for (int i = 0; i < ENDING_COUNT; i++)
 		merge_times(&into->of[i], &from->of[i]);
+	into->hung += from->hung;
 	deadlines_merge(&into->deadlines, &from->deadlines);
 }
 

@@ -15,8 +15,15 @@ struct endings {
 	struct ending_times {
 		int64_t count, least_us, most_us;
 	} of[ENDING_COUNT];
+	int64_t hung; /* see endings_is_hung */
 	struct deadlines deadlines;
 };
+
+/* This many that hang in one way are a fault, however many others passed. */
+#define ENDINGS_HUNG_MIN 3
+
+/* A recognised callback that was overdue, and unanswered, when recording ended. */
+bool endings_is_hung(const struct callback *callback);
 
 void endings_add(struct endings *endings, const struct callback *callback);
 void endings_merge(struct endings *into, const struct endings *from);

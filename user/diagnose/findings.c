@@ -186,7 +186,8 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 	if (subjects_format(&spread->handshakes, names, sizeof(names))[0])
 		wording_add(finding->evidence, "In the handshake, %s.", names);
 	advice_give(finding, gathered->signs);
-	wording_endings(&gathered->all.endings, finding);
+	if (!fleet->are_all_open)
+		wording_endings(&gathered->all.endings, finding);
 	/* A holder that few waits had is no account of the rest. */
 	if (gathered->signs[SIGN_HELD] < gathered->signs[SIGN_UNHELD])
 		gathered->subjects[SUBJECT_HOLDER] = (struct subjects){0};

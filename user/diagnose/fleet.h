@@ -14,6 +14,7 @@ struct fleet {
 	int64_t left_out; /* records of hosts past FLEET_HOSTS_MAX */
 	enum scope scope;
 	const struct zone *zone; /* of the times in sentences; NULL is UTC */
+	bool are_all_open; /* its callbacks have not ended, so nothing is said of how they did */
 	struct max_offset max_offset;
 	struct limits limits; /* of a whole host, and of a channel that the baseline lacks */
 	struct channels baseline_channels;

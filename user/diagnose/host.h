@@ -35,7 +35,7 @@ struct host {
 	int64_t opaque;	       /* judged, though they were only timed from encrypted records */
 	int64_t opaque_others; /* the same, and not judged, as callbacks could be read beside them
 				*/
-	int64_t slow, failed;
+	int64_t slow, failed, hung;
 	int64_t unchecked; /* taken as acknowledged by their status, as the body was unreadable */
 	int64_t undone;	   /* acknowledged events whose handling was not seen to end */
 	int64_t unjoined_repeats; /* a duplicate, or one attempt on two tiers */

@@ -238,6 +238,7 @@ static void add_callback(struct intake *intake, struct host *host, const struct 
 	route_begin(&route, &intake->replicas, fleet, host->name, c);
 	symptoms_find(c, tally_at(fleet, place)->limits, &found);
 	deadlines_add(&host->deadlines, c);
+	host->hung += endings_is_hung(c);
 	host->slow += found.is_slow;
 	host->failed += judge_is_failure(c) || is_overdue;
 	for (size_t i = 0; i < found.count; i++) {

@@ -15,9 +15,7 @@
 
 /* Those that hang together do not all become overdue at one look. */
 #define JUDGED_FROM_US (OPEN_OVERDUE_US / 2)
-/* This many that hang in one way are a fault, however many others pass. */
-#define ALIKE_MIN 3
-#define OF_OPEN "Of those open for over a second, "
+#define OF_OPEN "Of those open over 1s, "
 
 struct hang {
 	int64_t overdue, oldest_us;
@@ -55,6 +53,7 @@ static void conclude_open(const struct intake *trace, const struct open_callback
 	struct intake *intake = memory_checked(malloc(sizeof(*intake)));
 
 	intake_init_follower(intake, trace);
+	intake->fleet.are_all_open = true;
 	for (size_t i = 0; i < open->listed; i++) {
 		struct record record = open->list[i].record;
 		struct callback *c = &record.callback;
@@ -78,7 +77,7 @@ static bool is_established(const struct finding *finding, const struct verdict *
 			   const struct open_callbacks *open)
 {
 	return cause_is_known(finding->cause) &&
-	       (finding->callbacks >= ALIKE_MIN || verdict_find(of_window, finding->cause) ||
+	       (finding->callbacks >= ENDINGS_HUNG_MIN || verdict_find(of_window, finding->cause) ||
 		(double)finding->callbacks >=
 			FINDING_SHARE * (double)(of_window->callbacks + open->count));
 }
@@ -89,9 +88,9 @@ static void tell_hang(struct finding *finding, const struct hang *hang, const ch
 
 	memcpy(rest, finding->evidence, sizeof(rest));
 	finding->evidence[0] = '\0';
-	wording_add(finding->evidence, "%" PRId64 " overdue now, %s for %s.", hang->overdue,
-		    hang->overdue == 1 ? "open" : "the oldest open",
-		    TEXT_DURATION(hang->oldest_us));
+	wording_add_for(finding->evidence, hang->overdue,
+			"%" PRId64 " overdue now, open for {|up to }%s.", hang->overdue,
+			TEXT_DURATION(hang->oldest_us));
 	/* Sentence by sentence, so that a long text loses only its end. */
 	for (const char *text = rest, *end; *text; text = end + !!*end, lead = "") {
 		end = strstr(text, ". ") ? strstr(text, ". ") + 1 : text + strlen(text);

@@ -47,7 +47,8 @@ static bool is_common(const struct tally *tally, enum symptom symptom, int64_t p
 		return seen->count && (population <= 4 || (FINDING_SHARE * (double)population < 1 &&
 							   limit->share * (double)population < 1 &&
 							   seen->max_us / 4 >= limit->limit_us));
-	if ((double)seen->count >= limit->share * (double)population - 1e-9)
+	if ((double)seen->count >= limit->share * (double)population - 1e-9 ||
+	    seen->endings.hung >= ENDINGS_HUNG_MIN)
 		return true;
 
 	double windows = (double)(tally->all.last_at - tally->all.first_at) /

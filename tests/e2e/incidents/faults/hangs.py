@@ -1,7 +1,7 @@
 """Callbacks hang, and still do when the trace ends. The running verdict must name the cause."""
 import time
 
-from harness import callers, hangs, stacks
+from harness import callers, hangs, post, stacks
 
 from .. import sites
 from ..catalogue import incident
@@ -52,6 +52,8 @@ def call_a_dead_peer(scene, start_app, app=None):
     peer = scene.rig.shop(listen=9000, threads=32)
     start_app(scene.rig)
     sites.nginx(scene.rig, app)
+    for _ in range(3):  # the first calls of a JVM are slow
+        post("/?do=api:1")
     scene.trace()
     scene.deliver_many(stripe, 4, do="api:1")
     if scene.faulty:
