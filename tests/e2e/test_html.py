@@ -3,11 +3,23 @@ import html.parser
 import json
 import random
 import re
-import struct
 from datetime import datetime, timedelta, timezone
+
+import pytest
+
+from harness.browser import Browser
+from page_checks import assert_fits, assert_legible, printed_text
 
 START = datetime(2026, 3, 1, 9, tzinfo=timezone.utc)
 HOSTILE = '</code></title>"><script>document.title="owned"</script><img src=//x.test/a>=1+1'
+# For each finding above the first chart, the bars whose middles lie under its lines.
+MARKED_BARS = """
+const box = each => each.getBoundingClientRect(), middle = bar => box(bar).x + box(bar).width / 2;
+const under = (bar, line) => box(line).left < middle(bar) && middle(bar) < box(line).right;
+[...document.querySelectorAll(".wide .lane")].map(lane => [...document.getElementsByName("all")]
+    .filter(bar => [...lane.querySelectorAll("i")].some(line => under(bar, line)))
+    .map(bar => bar.id))
+"""
 
 
 def callback(number, host, at_s, clock_s=0, **fields):
@@ -70,25 +82,43 @@ def report(rig, records, *flags):
 def test_the_page_shows_the_verdict_first_and_senders_text_as_text(rig):
     source = report(rig, a_day(), "--zone", "+08:00")
     assert (rig.dir / "report.html").stat().st_mode & 0o777 == 0o600
-    shown = rig.run("chromium", "--headless", "--no-sandbox", "--disable-gpu", "--no-zygote",
-                    f"--user-data-dir={rig.dir}/profile", "--window-size=1200,1600", "--dump-dom",
-                    f"--screenshot={rig.dir}/page.png", f"file://{rig.dir}/report.html",
-                    timeout=120)
-    page = Page(shown.stdout)
-    picture = (rig.dir / "page.png").read_bytes()
-    assert struct.unpack(">II", picture[16:24])[0] == 1200 and len(picture) > 50000  # not blank
+    with Browser(rig) as browser:
+        browser.open(rig.dir / "report.html", 360, touch=True)
+        page = Page(browser.ask("document.documentElement.outerHTML"))
+        links = browser.ask("[...document.links].map(each => each.getAttribute('href'))")
+        charts, lanes = browser.texts("#segments figcaption"), browser.texts(".wide .lane")
+        flags, times = browser.texts(".flag"), browser.texts(".wide .times span")
+        marked = browser.ask(MARKED_BARS)
     assert not {"script", "img", "link", "iframe"} & set(page.tags)
-    assert not {"src", "href"} & page.attributes and "url(" not in source
-    assert page.tags.count("svg") == 6
+    assert "src" not in page.attributes and "url(" not in source
+    assert all(each.startswith("#") for each in links)
 
-    assert list(page.sections) == ["verdict", "segments", "lags", "hosts", "events"]
-    verdict, _, lags, hosts, events = (" ".join(each.split()) for each in page.sections.values())
+    assert list(page.sections) == [
+        "verdict", "segments", "hosts", "events", "lags", "host-clocks", "terms"]
+    verdict, _, hosts, events, lags, clocks, terms = (
+        " ".join(each.split()) for each in page.sections.values())
+    assert charts[0] == "All hosts, averaged together"
+    assert sorted(charts[1:]) == ["web-1", "web-2", "web-3"]
+    assert times == ["18:00 1 Mar", "00:00 2 Mar", "06:00", "12:00"]
+    assert {lane.split(" ", 1)[1]: bars for lane, bars in zip(lanes, marked)}.items() >= {
+        "edge_rejects on web-1": ["all-2"],
+        "app_queue on web-2": ["all-10", "all-11", "all-12"]}.items()
+    assert len(flags) == 2 and all("On web-3, the clock was 12.0s slow" in each for each in flags)
+    for lag, callbacks, p50 in ("app", 120, r"0\.\d+ms"), ("edge", 80, r"1\d\dms"), (
+            "bent-edge", 40, r"-11\.9s"):
+        figure = Page("<section id=lag>" + re.search(f'id="{lag}".*?</figure>', source, re.S)[0])
+        assert len(re.findall(rf"2026-03-0[12] \d\d:00:00 UTC\+08:00 {callbacks} {p50} ",
+                              figure.sections["lag"])) == 23 + (lag == "bent-edge")
+    assert "of all hosts together" in lags
+    assert re.search(r"web-1 finding \d 970 9 .* web-3 wrong clock 960 0 ", hosts)
+    assert re.search(r"web-3 drifted -12\.\d+s by peers -11\.9s 0 Its lags are bent", clocks)
+    assert "Least lag is the shortest time" in clocks
+    for term in "tcp tls proxy app_backlog handler mean p99 drifted attempt".split():
+        assert f" {term} " in terms
+
     diagnosis = json.loads(rig.hooklag("diagnose", "--json", rig.dir / "records.jsonl").stdout)
     assert verdict.startswith(f"Verdict: {diagnosis['verdict']}")
     assert "app_queue on web-2" in verdict and "clock_drift on web-3" in verdict
-    assert len(re.findall(r"2026-03-0[12] \d\d:00 1[23]0 ", lags)) == 24
-    assert "2026-03-01 17:00 120" in lags
-    assert re.search(r"web-1 970 9 .* web-3 960 0 .* drifted -12\.\d+s", hosts)
     assert f"9m00s · {HOSTILE}" in events and "10 attempts" in events
     assert re.findall(r"2026-03-01 19:(\d\d):00", events) == "01 02 03 04 05 06 07 10".split()
     assert "2 attempts are left out here. The last came 3m00s later" in events
@@ -100,7 +130,7 @@ def test_an_unrecognised_senders_500_is_a_failure_and_a_browsers_404_is_not(rig)
     records = [callback(1, "h", 0, method="POST", status=500, **unknown),
                callback(2, "h", 1, method="GET", status=404, **unknown)]
     sections = Page(report(rig, records)).sections
-    assert " h 2 1 " in " ".join(sections["hosts"].split())
+    assert re.search(r" h (finding 1 )?2 1 ", " ".join(sections["hosts"].split()))
     assert re.findall(r"(\d+), not acknowledged", sections["events"]) == ["500"]
 
 
@@ -112,7 +142,56 @@ def test_thin_and_odd_recordings_give_a_page(rig):
     for records in ([one], [bare], [one, years_apart]):
         source = report(rig, records)
         assert "script" not in Page(source).tags and not re.search(r"\b(nan|inf)\b", source)
-        assert len(source) < 30000
+        assert len(source) < 50000
+
+
+def many_hosts(count):
+    """The last host queues."""
+    return (callback(number, f"web-{number % count + 1}", number, ms={
+        "handler": 40, "app_backlog": 3000 if number % count == count - 1 else 0.1})
+        for number in range(12 * count))
+
+
+def test_the_host_that_the_verdict_names_comes_first_of_many(rig):
+    source = report(rig, many_hosts(300))
+    sections = {name: " ".join(text.split()) for name, text in Page(source).sections.items()}
+    assert "web-300" in sections["verdict"]
+    hosts = re.findall(r"web-\d+", sections["hosts"])
+    assert hosts[0] == "web-300" and len(set(hosts)) == 300
+    assert re.findall(r'id="host\d"><b>(.*?)</b>', source)[0] == "web-300"
+    assert "290 more hosts" in sections["hosts"] and len(source) < 500000
+
+
+def summer_time_ends():
+    """From 22:00 in Berlin until 06:00, which is nine hours."""
+    start_s = (datetime(2026, 10, 24, 20, tzinfo=timezone.utc) - START).total_seconds()
+    return (callback(number, "h", start_s + 600 * number, ms={"handler": 40})
+            for number in range(54))
+
+
+def test_the_axis_and_the_values_follow_a_change_of_the_clocks(rig):
+    source = report(rig, summer_time_ends(), "--zone", "Europe/Berlin")
+    axis = re.search(r'class="times dense.*?</div>', source, re.S)[0]
+    assert [" ".join(each.split()) for each in re.findall(r">([^<]+)</span>", axis)] == [
+        "22:00 24 Oct +02:00", "23:00", "00:00 25 Oct", "01:00", "02:00", "02:00 +01:00", "03:00",
+        "04:00", "05:00"]
+    for period in ("02:00:00 to 02:10:00 UTC+02:00", "02:50:00 UTC+02:00 to 02:00:00 UTC+01:00",
+                   "02:00:00 to 02:10:00 UTC+01:00"):
+        assert f"<small>2026-10-25 {period}</small> <span><b>40.0ms</b> for 1 callback<" in source
+    assert "1 callbacks" not in source
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("records, on_paper", [
+    (a_day, "web-3 drifted"), (lambda: many_hosts(200), "web-199"), (summer_time_ends, "+01:00"),
+    (lambda: [callback(1, "h" * 60, 0, ms={"handler": 1e9})], "for 1 callback")],
+    ids=["a day", "200 hosts", "summer time", "one callback"])
+def test_nothing_is_cut_off_on_a_phone_or_on_paper(rig, records, on_paper):
+    report(rig, records(), "--zone", "Europe/Berlin")
+    with Browser(rig) as browser:
+        assert_fits(browser, rig.dir / "report.html")
+        assert_legible(browser, rig.dir / "report.html")
+        assert on_paper in printed_text(rig, browser, rig.dir / "report.html")
 
 
 def test_a_forgotten_page_name_overwrites_no_records(rig):

@@ -3,6 +3,10 @@
 /* Years here start in March, which puts the leap day last and makes months 30.6 days long. */
 #define EPOCH_DAY 719468
 
+const char *const calendar_months[] = {"january",   "february", "march",    "april",
+				       "may",	    "june",	"july",	    "august",
+				       "september", "october",	"november", "december"};
+
 static uint32_t year_start(uint32_t year)
 {
 	return year * 365 + year / 4 - year / 100 + year / 400;

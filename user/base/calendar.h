@@ -7,6 +7,9 @@ struct date {
 	int year, month, day;
 };
 
+/* In English and lower case, January first. */
+extern const char *const calendar_months[12];
+
 /* Days since 1970-01-01, for years 1 to 9999. */
 int64_t calendar_day_number(struct date date);
 struct date calendar_date(int64_t day_number);

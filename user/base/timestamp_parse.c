@@ -24,9 +24,6 @@ struct written {
 	int64_t fraction_us, resolution_us, offset_us;
 };
 
-static const char *const months[] = {"january",	  "february", "march",	  "april",
-				     "may",	  "june",     "july",	  "august",
-				     "september", "october",  "november", "december"};
 static const char *const weekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
 				       "friday", "saturday", "sunday"};
 static const char *const fillers[] = {"t", "at", "of", "st", "nd", "rd", "th"};
@@ -193,7 +190,7 @@ static const char *take_word(const char *text, struct written *time)
 		return text + length;
 	if (time->named_month)
 		return NULL;
-	time->named_month = find_name(months, ARRAY_SIZE(months), text, length);
+	time->named_month = find_name(calendar_months, ARRAY_SIZE(calendar_months), text, length);
 	return time->named_month ? text + length : NULL;
 }
 

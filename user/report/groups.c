@@ -5,13 +5,13 @@
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/calendar.h"
 #include "base/memory.h"
 #include "base/time.h"
 #include "base/timestamp.h"
 #include "record/container.h"
 #include "record/fields.h"
 #include "record/served.h"
+#include "report/periods.h"
 
 #define GROUPS_MAX 1000
 #define GROUP_OTHER "(other)"
@@ -41,13 +41,6 @@ const struct grouping groupings[] = {
 ARRAY_COVERS(groupings, BY_COUNT);
 
 const struct group_rank group_ranks[] = {{"p50", 50}, {"p95", 95}, {"p99", 99}, {"max", 100}};
-
-static int64_t hour_start_at(const struct zone *zone, int64_t at)
-{
-	int64_t offset_us = zone_offset_s(zone, at) * SECOND_US;
-
-	return calendar_floor(at + offset_us, HOUR_US) - offset_us;
-}
 
 /* The host of its last hop. */
 static const char *last_host(const struct record *record)
@@ -155,7 +148,7 @@ static struct group *group_of(struct table *table, const struct record *record)
 	char buffer[KEY_SIZE];
 
 	if (table->request->by == BY_HOUR)
-		hour_at = hour_start_at(table->request->zone, at);
+		hour_at = period_start_at(table->request->zone, at, HOUR_US);
 	if (table->request->by <= BY_HOUR && table->latest && table->latest->hour_at == hour_at)
 		return table->latest;
 
@@ -289,7 +282,8 @@ bool groups_read(struct store *store, const struct groups_request *request, grou
 	     at = query.until_at) {
 		query.since_at = at;
 		query.until_at =
-			MIN(hour_start_at(request->zone, at + WINDOW_HOURS * HOUR_US), end_at);
+			MIN(period_start_at(request->zone, at + WINDOW_HOURS * HOUR_US, HOUR_US),
+			    end_at);
 		if (!read_range(store, &query, request, sink, context))
 			return false;
 	}

@@ -1,18 +1,14 @@
 #include "report/overview.h"
 
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
-#include "base/array.h"
-#include "base/calendar.h"
 #include "base/memory.h"
 #include "base/time.h"
-#include "record/judge.h"
-#include "record/served.h"
 
-#define FINE_STEPS_MAX 72
-#define STEPS_MAX (31 * 24 + 1)
+#define FINE_BARS_MAX 72 /* of those under an hour */
+#define BARS_MAX 96
+#define HOURS_MAX (31 * 24 + 1)
 
 struct overview *overview_new(void)
 {
@@ -27,26 +23,35 @@ struct overview *overview_new(void)
 	return overview;
 }
 
-static void free_sets(struct percentiles *sets, size_t count)
+static void free_lags(struct percentiles sets[LAG_KIND_COUNT][LAG_COUNT])
 {
-	for (size_t i = 0; i < count; i++)
-		percentiles_free(&sets[i]);
+	for (size_t kind = 0; kind < LAG_KIND_COUNT; kind++)
+		for (size_t lag = 0; lag < LAG_COUNT; lag++)
+			percentiles_free(&sets[kind][lag]);
+}
+
+static void free_series(struct overview_series *series)
+{
+	for (size_t i = 0; i < series->periods.count; i++)
+		free_lags(series->steps[i].lag);
+	periods_free(&series->periods);
+	free(series->steps);
+	free(series->gaps_us);
 }
 
 void overview_free(struct overview *overview)
 {
-	for (size_t i = 0; i < overview->step_count; i++)
-		free_sets(overview->steps[i].lag, LAG_COUNT);
-	for (size_t i = 0; i < overview->host_count; i++)
-		percentiles_free(&overview->hosts[i].total);
+	free_series(&overview->bars);
+	free_series(&overview->hours);
+	places_free(&overview->places);
 	percentiles_free(&overview->total);
-	free_sets(overview->segment, SEGMENT_COUNT);
-	free_sets(overview->lag, LAG_COUNT);
+	for (size_t i = 0; i < SEGMENT_COUNT; i++)
+		percentiles_free(&overview->segment[i]);
+	free_lags(overview->lag);
 	wait_rows_free(&overview->waits);
 	diagnosis_free(overview->diagnosis);
 	story_free(overview->story);
 	worst_free(overview->worst);
-	free(overview->steps);
 	free(overview);
 }
 
@@ -66,71 +71,80 @@ void overview_survey(void *context, const struct record *record)
 		overview->first_at = callback->arrived_at;
 	if (callback->arrived_at > overview->last_at)
 		overview->last_at = callback->arrived_at;
-	overview->has_containers |= *callback->container.name || *served_by(callback)->name;
+	overview->needs_hops |= *callback->container.name != 0;
+	for (unsigned i = 0; i < callback->hop_count; i++)
+		overview->needs_hops |=
+			*callback->hops[i].on_host || *callback->hops[i].container.name;
 	worst_survey(overview->worst, record);
 }
 
-/* A step is an hour: less for a recording of under 6 hours, and more for one of over a month. */
-static int64_t choose_step_us(int64_t span_us)
+/* Few enough bars for a phone to tell apart. From 18 hours to four days, each is an hour. */
+static int64_t choose_bar_us(int64_t span_us)
 {
-	static const int64_t fine_s[] = {1, 2, 5, 10, 15, 30, 60, 120, 300};
-	int64_t step_us = HOUR_US;
+	int64_t fine_us = period_round_length_us((span_us + 1.0) / FINE_BARS_MAX);
 
-	for (size_t i = 0; i < ARRAY_SIZE(fine_s); i++)
-		if (span_us < fine_s[i] * SECOND_US * FINE_STEPS_MAX)
-			return fine_s[i] * SECOND_US;
-	while (span_us / step_us >= STEPS_MAX)
-		step_us *= step_us == HOUR_US ? 6 : 4;
-	return step_us;
+	if (fine_us <= 15 * MINUTE_US)
+		return fine_us;
+	return period_round_length_us(MAX(HOUR_US, (span_us + 1.0) / BARS_MAX));
 }
 
-void overview_plan(struct overview *overview, int64_t zone_offset_us)
+static void cut_series(const struct overview *overview, struct overview_series *series,
+		       const struct zone *zone, int64_t length_us)
 {
-	if (overview->first_at == NUMBER_NULL)
-		return;
-	overview->step_us = choose_step_us(overview->last_at - overview->first_at);
-	overview->start_at =
-		calendar_floor(overview->first_at + zone_offset_us, overview->step_us) -
-		zone_offset_us;
-	overview->step_count = (overview->last_at - overview->start_at) / overview->step_us + 1;
-	overview->steps = memory_checked(calloc(overview->step_count, sizeof(*overview->steps)));
+	series->periods = periods_cut(zone, overview->from_at, overview->to_at, length_us);
+	series->steps = memory_checked(calloc(series->periods.count, sizeof(*series->steps)));
 }
 
-double overview_total_us(const struct overview_sums *sums)
+/* A finding may lie outside the callbacks' time, as when a firewall has dropped all since. */
+static void find_span(struct overview *overview)
 {
-	double total_us = 0;
+	overview->from_at = overview->first_at;
+	overview->to_at = overview->last_at;
+	for (size_t i = 0; i < overview->story->part_count; i++) {
+		const struct story_part *part = &overview->story->parts[i];
 
-	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		total_us += sums->segment_us[i];
-	return total_us;
-}
-
-static void add_to_sums(struct overview_sums *sums, const struct callback *callback)
-{
-	sums->callbacks++;
-	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		if (callback->segment_us[i] > 0)
-			sums->segment_us[i] += callback->segment_us[i];
-}
-
-static void add_to_host(struct overview *overview, const struct record *record)
-{
-	struct overview_host *host = overview->hosts + overview->host_count;
-
-	while (host > overview->hosts && strcmp(host[-1].name, record->host) != 0)
-		host--;
-	if (host > overview->hosts) {
-		host--;
-	} else if (overview->host_count < OVERVIEW_HOSTS_MAX) {
-		host = &overview->hosts[overview->host_count++];
-		memcpy(host->name, record->host, strlen(record->host));
-	} else {
-		overview->hosts_left_out = true;
-		return;
+		for (size_t j = 0; j < part->period_count; j++) {
+			overview->from_at = MIN(overview->from_at, part->periods[j].from_at);
+			overview->to_at = MAX(overview->to_at, part->periods[j].to_at);
+		}
 	}
-	add_to_sums(&host->sums, &record->callback);
-	percentiles_add(&host->total, record->callback.total_us);
-	host->failed += judge_is_failure(&record->callback);
+}
+
+void overview_plan(struct overview *overview, const struct zone *zone)
+{
+	if (overview->first_at != NUMBER_NULL) {
+		find_span(overview);
+
+		int64_t span_us = overview->to_at - overview->from_at;
+
+		cut_series(overview, &overview->bars, zone, choose_bar_us(span_us));
+		if (overview->bars.periods.length_us > HOUR_US && span_us < HOURS_MAX * HOUR_US)
+			cut_series(overview, &overview->hours, zone, HOUR_US);
+	}
+	places_plan(&overview->places, overview->story, overview->diagnosis,
+		    overview->bars.periods.count);
+}
+
+static void add_lags(struct percentiles sets[LAG_KIND_COUNT][LAG_COUNT],
+		     const struct callback *callback, const struct place *host)
+{
+	for (size_t lag = 0; lag < LAG_COUNT; lag++) {
+		bool is_bent = host && place_bends(host, lag, callback->lag_us[lag]);
+
+		percentiles_add(&sets[is_bent ? LAGS_BENT : LAGS_SOUND][lag],
+				callback->lag_us[lag]);
+	}
+}
+
+/* Returns the step. */
+static size_t add_to_series(struct overview_series *series, const struct callback *callback,
+			    const struct place *host)
+{
+	size_t step = periods_find(&series->periods, callback->arrived_at);
+
+	sums_add(&series->steps[step].sums, callback);
+	add_lags(series->steps[step].lag, callback, host);
+	return step;
 }
 
 void overview_add(void *context, const struct record *record)
@@ -138,31 +152,34 @@ void overview_add(void *context, const struct record *record)
 	struct overview *overview = context;
 	const struct callback *callback = &record->callback;
 
-	if (!overview->steps || callback->arrived_at < overview->first_at ||
+	if (!overview->bars.steps || callback->arrived_at < overview->first_at ||
 	    callback->arrived_at > overview->last_at)
 		return;
 
-	struct overview_step *step =
-		&overview->steps[(callback->arrived_at - overview->start_at) / overview->step_us];
+	const struct place *host = places_find_host(&overview->places, record->host);
 
-	add_to_sums(&overview->sums, callback);
-	add_to_sums(&step->sums, callback);
+	sums_add(&overview->sums, callback);
 	percentiles_add(&overview->total, callback->total_us);
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
 		percentiles_add(&overview->segment[i], callback->segment_us[i]);
-	for (size_t i = 0; i < LAG_COUNT; i++) {
-		percentiles_add(&overview->lag[i], callback->lag_us[i]);
-		percentiles_add(&step->lag[i], callback->lag_us[i]);
-	}
+	add_lags(overview->lag, callback, host);
+	places_add(&overview->places, record, add_to_series(&overview->bars, callback, host));
+	if (overview->hours.steps)
+		add_to_series(&overview->hours, callback, host);
 	wait_rows_add(&overview->waits, callback);
-	add_to_host(overview, record);
 	worst_add(overview->worst, record);
 }
 
-static int compare_hosts(const void *a, const void *b)
+void overview_finish(struct overview *overview, const struct store_period *covered, size_t count)
 {
-	return strcmp(((const struct overview_host *)a)->name,
-		      ((const struct overview_host *)b)->name);
+	const struct gaps_source coverage = {covered, count, overview->from_at, overview->to_at};
+
+	if (overview->bars.steps)
+		overview->bars.gaps_us = gaps_measure(&coverage, NULL, &overview->bars.periods);
+	if (overview->hours.steps)
+		overview->hours.gaps_us = gaps_measure(&coverage, NULL, &overview->hours.periods);
+	places_finish(&overview->places, overview->story, &coverage, &overview->bars.periods);
+	wait_rows_sort(&overview->waits);
 }
 
 bool overview_read(struct overview *overview, struct store *store, const struct store_query *range,
@@ -176,15 +193,16 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 	if (!store_scan(store, &query, overview_survey, overview))
 		return false;
 	story_tell(overview->story, overview->diagnosis);
-	if (overview->first_at == NUMBER_NULL)
-		return true;
-	overview_plan(overview, zone_offset_s(zone, overview->first_at) * SECOND_US);
+	overview_plan(overview, zone);
 	query.types = STORE_TYPE(RECORD_CALLBACK);
-	query.fields = overview->has_containers ? FIELDS_ALL : FIELDS_ALL & ~FIELDS_HOPS;
+	query.fields = overview->needs_hops ? FIELDS_ALL : FIELDS_ALL & ~FIELDS_HOPS;
 	query.judged_only = true;
-	if (!store_scan(store, &query, overview_add, overview))
+	if (overview->bars.steps && !store_scan(store, &query, overview_add, overview))
 		return false;
-	wait_rows_sort(&overview->waits);
-	qsort(overview->hosts, overview->host_count, sizeof(*overview->hosts), compare_hosts);
+
+	size_t count;
+	const struct store_period *covered = store_coverage(store, &count);
+
+	overview_finish(overview, covered, count);
 	return worst_read(overview->worst, store, query);
 }

@@ -4,30 +4,30 @@
 #include "base/percentile.h"
 #include "base/zone.h"
 #include "diagnose/diagnosis.h"
+#include "report/places.h"
 #include "report/scope.h"
 #include "report/story.h"
 #include "report/waits.h"
 #include "report/worst.h"
 #include "store/reader.h"
 
-#define OVERVIEW_HOSTS_MAX 200
-
-struct overview_sums {
-	uint64_t callbacks;
-	double segment_us[SEGMENT_COUNT];
+/* Lags that a wrong clock or zone has bent are kept apart from the others. */
+enum lag_kind {
+	LAGS_SOUND,
+	LAGS_BENT,
+	LAG_KIND_COUNT
 };
 
-/* One bar of the charts: the callbacks that arrived within step_us. */
+/* The callbacks that arrived in one period. */
 struct overview_step {
-	struct overview_sums sums;
-	struct percentiles lag[LAG_COUNT];
+	struct sums sums;
+	struct percentiles lag[LAG_KIND_COUNT][LAG_COUNT];
 };
 
-struct overview_host {
-	char name[RECORD_HOST_SIZE];
-	struct overview_sums sums;
-	struct percentiles total;
-	uint64_t failed;
+struct overview_series {
+	struct periods periods;
+	struct overview_step *steps;
+	int64_t *gaps_us; /* as gaps_measure gives them, for all hosts together */
 };
 
 struct overview {
@@ -36,17 +36,16 @@ struct overview {
 	struct worst *worst;
 	struct report_scope scope;
 	int64_t first_at, last_at; /* arrivals; null with no callback */
-	bool has_containers;	   /* so hops are worth reading */
+	bool needs_hops;	   /* some are in a container, or on another host */
 
-	struct overview_sums sums;
-	struct percentiles total, segment[SEGMENT_COUNT], lag[LAG_COUNT];
+	struct sums sums;
+	struct percentiles total, segment[SEGMENT_COUNT], lag[LAG_KIND_COUNT][LAG_COUNT];
 	struct wait_rows waits;
-	int64_t start_at, step_us;
-	size_t step_count;
-	struct overview_step *steps;
-	size_t host_count;
-	bool hosts_left_out;
-	struct overview_host hosts[OVERVIEW_HOSTS_MAX];
+	int64_t from_at, to_at; /* of the callbacks and the findings together */
+	struct overview_series bars;
+	/* Has periods only where a bar is longer than an hour, and there is at most a month. */
+	struct overview_series hours;
+	struct places places;
 };
 
 struct overview *overview_new(void);
@@ -61,11 +60,10 @@ bool overview_read(struct overview *overview, struct store *store, const struct 
 
 /*
  * The parts of overview_read that need no store, in order. The survey takes every record, and finds
- * the time that they span. The plan cuts that time into steps. Then each judged request is added.
+ * the time that they span. The plan cuts that time into steps. Then each judged request is added,
+ * and the finish takes what the files cover.
  */
 record_sink overview_survey;
-void overview_plan(struct overview *overview, int64_t zone_offset_us);
+void overview_plan(struct overview *overview, const struct zone *zone);
 record_sink overview_add;
-
-/* The time in all segments together. */
-double overview_total_us(const struct overview_sums *sums);
+void overview_finish(struct overview *overview, const struct store_period *covered, size_t count);

@@ -27,9 +27,8 @@ is in the report.
 Imported by name: stacks (Debian's proxies, app servers and PostgreSQL), current (newer Node, Go and
 JDK, and Traefik), crowd (concurrent senders), http2, container (namespaces, nftables), cgroup (CPU
 weights and quotas), far_host (an upstream on another host), empty_root (the static program in a
-chroot), dns (a name server), hangs (callbacks that wait for a row lock), tmux (a terminal, for
-`top`) and engines (real Docker
-and Podman, in a guest).
+chroot), browser (Chromium), dns (a name server), hangs (callbacks that wait for a row lock), tmux
+(a terminal, for `top`) and engines (real Docker and Podman, in a guest).
 
 tests/receivers/shop.c lists what a request can tell the shop to do. Marks are in pytest.ini.
 

@@ -2,203 +2,192 @@
 
 #include <math.h>
 
-#include "base/array.h"
-#include "base/calendar.h"
 #include "base/text.h"
-#include "base/time.h"
-#include "record/names.h"
+#include "base/timestamp.h"
 
-#define MARGIN_LEFT 56
-#define MARGIN_RIGHT 18
-#define MARGIN_TOP 10
-#define MARGIN_BOTTOM 22
-#define TIME_LABEL_WIDTH 85
-#define VALUE_TICKS 4
+#define LANES_MAX 6
+#define GAP_SHARE 10 /* a period is shaded if one part in this many is not covered */
+#define NO_STEP SIZE_MAX
 
-struct chart {
-	const struct html_page *page;
-	double width, height;
-	double low_us, high_us;
-};
-
-static double x_of(const struct chart *chart, double step)
+static const struct periods *periods_of(const struct chart *chart)
 {
-	return MARGIN_LEFT + (chart->width - MARGIN_LEFT - MARGIN_RIGHT) * step /
-				     chart->page->overview->step_count;
+	return &chart->axes.page->overview->bars.periods;
 }
 
-static double y_of(const struct chart *chart, double value_us)
+double chart_left(const struct chart *chart, size_t step)
 {
-	return MARGIN_TOP + (chart->height - MARGIN_TOP - MARGIN_BOTTOM) *
-				    (chart->high_us - value_us) / (chart->high_us - chart->low_us);
+	return axes_x(&chart->axes, periods_of(chart)->edges_at[step]);
 }
 
-/* Rounds up to a duration that suits a tick on an axis, such as 20 ms, 15 s or 6 h. */
-static int64_t round_duration_us(double at_least_us)
+double chart_right(const struct chart *chart, size_t step)
 {
-	static const int64_t clock_s[] = {1,   2,   5,	 10,   15,   30,   60,	  120,
-					  300, 600, 900, 1800, 3600, 7200, 21600, 43200};
-	static const int digits[] = {1, 2, 5};
-	int64_t days_us = DAY_US;
-
-	for (int64_t power = 10; power < SECOND_US; power *= 10)
-		for (size_t i = 0; i < ARRAY_SIZE(digits); i++)
-			if (digits[i] * power >= at_least_us)
-				return digits[i] * power;
-	for (size_t i = 0; i < ARRAY_SIZE(clock_s); i++)
-		if (clock_s[i] * SECOND_US >= at_least_us)
-			return clock_s[i] * SECOND_US;
-	while (days_us < at_least_us && days_us < INT64_MAX / 4)
-		days_us *= 2;
-	return days_us;
+	return chart_left(chart, step + 1);
 }
 
-static void print_value_axis(struct chart *chart)
+bool chart_has_gap(const struct chart *chart, size_t step)
 {
-	double tick_us = round_duration_us((chart->high_us - chart->low_us) / VALUE_TICKS);
-	int low = floor(chart->low_us / tick_us);
-	int high = fmax(ceil(chart->high_us / tick_us), low + 1);
+	return chart->gaps_us && chart->gaps_us[step] >= periods_of(chart)->length_us / GAP_SHARE;
+}
 
-	chart->low_us = low * tick_us;
-	chart->high_us = high * tick_us;
-	for (int i = low; i <= high; i++) {
-		double y = y_of(chart, i * tick_us);
+/* Whether the chart marks that part of the story in that period. */
+static bool is_marked(const struct chart *chart, size_t index, size_t step)
+{
+	const struct story_part *part = &chart->axes.page->overview->story->parts[index];
+	const int64_t *edges_at = periods_of(chart)->edges_at;
 
-		fprintf(chart->page->out,
-			"<line%s x1=\"%d\" x2=\"%.0f\" y1=\"%.1f\" y2=\"%.1f\"/>"
-			"<text x=\"%d\" y=\"%.1f\" text-anchor=\"end\">%s</text>\n",
-			i ? "" : " class=\"zero\"", MARGIN_LEFT, chart->width - MARGIN_RIGHT, y, y,
-			MARGIN_LEFT - 6, y + 4, i ? TEXT_DURATION(i * tick_us) : "0");
+	for (size_t i = 0; chart->parts >> index & 1 && i < part->period_count; i++)
+		if (part->periods[i].from_at < edges_at[step + 1] &&
+		    part->periods[i].to_at >= edges_at[step])
+			return true;
+	return false;
+}
+
+/* A finding's name, over a line that spans the bars in which it held. */
+static void print_lane(const struct chart *chart, size_t index)
+{
+	const struct story_part *part = &chart->axes.page->overview->story->parts[index];
+	const struct periods *periods = periods_of(chart);
+	FILE *out = chart->axes.page->out;
+	char place[FINDING_PLACE_SIZE];
+
+	fprintf(out,
+		"<div class=\"lane\"><p><span style=\"flex-basis:%.2f%%\"></span>"
+		"<a href=\"#finding-%zu\"%s><b class=\"number\">%zu</b> %s",
+		chart_left(chart, periods_find(periods, part->periods[0].from_at)), index + 1,
+		chart->is_wide ? "" : " tabindex=\"-1\"", index + 1,
+		cause_name(part->finding->cause));
+	if (chart->is_wide && *finding_place(part->finding, place)) {
+		fputs(*part->finding->container.name ? " in " : " on ", out);
+		html_print_text(out, place);
+	}
+	fputs("</a></p>", out);
+	for (size_t i = 0; i < part->period_count; i++) {
+		double left = chart_left(chart, periods_find(periods, part->periods[i].from_at));
+		double right = chart_right(chart, periods_find(periods, part->periods[i].to_at));
+
+		fprintf(out, "<i style=\"left:%.2f%%;width:%.2f%%\"></i>", left, right - left);
+	}
+	fputs("</div>\n", out);
+}
+
+static void print_lanes(const struct chart *chart)
+{
+	const struct story *story = chart->axes.page->overview->story;
+	size_t count = 0;
+
+	for (size_t i = 0; i < story->part_count; i++)
+		if (chart->parts >> i & 1 && story->parts[i].period_count && count++ < LANES_MAX)
+			print_lane(chart, i);
+	if (count > LANES_MAX)
+		fprintf(chart->axes.page->out,
+			"<p class=\"lane note\">%s named only in the values below.</p>\n",
+			count == LANES_MAX + 1 ? "A later finding is" : "Later findings are");
+}
+
+static void print_gaps(const struct chart *chart)
+{
+	FILE *out = chart->axes.page->out;
+
+	fputs("<path class=\"gap\" d=\"", out);
+	for (size_t i = 0; i < periods_of(chart)->count; i++)
+		if (chart_has_gap(chart, i))
+			fprintf(out, "M%.2f 0V100H%.2fV0z", chart_left(chart, i),
+				chart_right(chart, i));
+	fputs("\"/>", out);
+}
+
+/* The first period from `step` on that has a value. */
+static size_t find_value(const struct chart *chart, size_t step)
+{
+	for (; step < periods_of(chart)->count; step++)
+		if (!isnan(chart->kind->top_us(chart, step)))
+			return step;
+	return NO_STEP;
+}
+
+static size_t find_highest(const struct chart *chart)
+{
+	size_t highest = find_value(chart, 0);
+
+	for (size_t i = highest; i != NO_STEP; i = find_value(chart, i + 1))
+		if (chart->kind->top_us(chart, i) > chart->kind->top_us(chart, highest))
+			highest = i;
+	return highest;
+}
+
+/* A bar can be narrower than a finger, so these lead to its neighbours. */
+static void print_arrow(const struct chart *chart, const char *class, size_t step)
+{
+	if (step != NO_STEP)
+		fprintf(chart->axes.page->out, "<label class=\"%s\" for=\"%s-%zu\"></label>", class,
+			chart->id, step);
+}
+
+static void print_figures(const struct chart *chart, size_t step, bool is_highest)
+{
+	const struct html_page *page = chart->axes.page;
+	const int64_t *edges_at = periods_of(chart)->edges_at;
+	FILE *out = page->out;
+
+	fprintf(out, "<p id=\"%s-%zuv\"><small>%s%s</small> ", chart->id, step,
+		is_highest ? "Highest: " : "",
+		TIMESTAMP_PERIOD(edges_at[step], edges_at[step + 1], page->zone));
+	chart->kind->read_out(chart, step);
+	if (chart_has_gap(chart, step))
+		fprintf(out, "<span>records may be missing for %s</span> ",
+			TEXT_DURATION(chart->gaps_us[step]));
+	for (size_t i = 0; i < page->overview->story->part_count; i++)
+		if (is_marked(chart, i, step))
+			fprintf(out, "<span class=\"bad\">finding %zu</span> ", i + 1);
+	fputs("</p>", out);
+}
+
+static void print_values(const struct chart *chart)
+{
+	FILE *out = chart->axes.page->out;
+	size_t highest = find_highest(chart), before = NO_STEP, next;
+
+	for (size_t i = find_value(chart, 0); i != NO_STEP; before = i, i = next) {
+		next = find_value(chart, i + 1);
+		fprintf(out,
+			"<input type=\"radio\" name=\"%s\" id=\"%s-%zu\" aria-labelledby=\"%s-%zuv\" "
+			"style=\"left:%.2f%%;width:%.2f%%\"%s><div class=\"value\">",
+			chart->id, chart->id, i, chart->id, i, chart_left(chart, i),
+			chart_right(chart, i) - chart_left(chart, i),
+			i == highest ? " checked" : "");
+		print_figures(chart, i, i == highest && (before != NO_STEP || next != NO_STEP));
+		print_arrow(chart, "back", before);
+		print_arrow(chart, "on", next);
+		fputs("</div>\n", out);
 	}
 }
 
-static void print_time_axis(const struct chart *chart)
+void chart_begin(const struct chart *chart)
 {
-	const struct html_page *page = chart->page;
-	const struct overview *overview = page->overview;
-	int64_t span_us = overview->step_us * (int64_t)overview->step_count;
-	int64_t offset_us = zone_offset_s(page->zone, overview->first_at) * SECOND_US;
-	int64_t tick_us =
-		round_duration_us(fmax(overview->step_us, (double)span_us * TIME_LABEL_WIDTH /
-								  (chart->width - MARGIN_LEFT)));
-	int64_t at =
-		calendar_floor(overview->start_at + offset_us + tick_us - 1, tick_us) - offset_us;
-
-	for (; at < overview->start_at + span_us; at += tick_us) {
-		double x = x_of(chart, (double)(at - overview->start_at) / overview->step_us);
-		double y = chart->height - MARGIN_BOTTOM;
-
-		fprintf(page->out,
-			"<line class=\"zero\" x1=\"%.1f\" x2=\"%.1f\" y1=\"%.0f\" y2=\"%.0f\"/>"
-			"<text x=\"%.1f\" y=\"%.0f\" text-anchor=\"middle\">",
-			x, x, y, y + 4, fmin(x, chart->width - 28), y + 17);
-		if ((at + offset_us) % DAY_US == 0)
-			html_print_time(page, at, HTML_MONTH, HTML_DATE_END);
-		else
-			html_print_time(page, at, HTML_HOUR,
-					tick_us < MINUTE_US ? HTML_SECOND_END : HTML_MINUTE_END);
-		fputs("</text>\n", page->out);
-	}
+	fprintf(chart->axes.page->out, "<figure%s><figcaption id=\"%s\">",
+		chart->is_wide ? " class=\"wide\"" : "", chart->id);
 }
 
-static void begin_chart(struct chart *chart, const char *subject)
+void chart_plot(const struct chart *chart)
 {
-	fprintf(chart->page->out,
-		"<svg viewBox=\"0 0 %.0f %.0f\" role=\"img\" aria-label=\"%s over time\">\n",
-		chart->width, chart->height, subject);
-	print_value_axis(chart);
-	print_time_axis(chart);
+	FILE *out = chart->axes.page->out;
+
+	fputs("</figcaption>\n<div class=\"lanes\">", out);
+	print_lanes(chart);
+	fprintf(out,
+		"</div><div class=\"plot\" role=\"radiogroup\" aria-labelledby=\"%s\">"
+		"<div aria-hidden=\"true\">",
+		chart->id);
+	axes_print(&chart->axes, chart->is_wide);
+	fputs("<svg viewBox=\"0 0 100 100\" preserveAspectRatio=\"none\">", out);
+	print_gaps(chart);
+	chart->kind->draw(chart);
+	fputs("</svg></div>\n", out);
+	print_values(chart);
+	fputs("</div><div>", out);
 }
 
-static void print_stack(const struct chart *chart, size_t index)
+void chart_end(const struct chart *chart)
 {
-	const struct html_page *page = chart->page;
-	const struct overview_sums *sums = &page->overview->steps[index].sums;
-	double room = x_of(chart, 1) - x_of(chart, 0), width = room > 4 ? room * 0.86 : room;
-	double below_us = 0;
-
-	fputs("<g><title>", page->out);
-	html_print_time(page, page->overview->start_at + (int64_t)index * page->overview->step_us,
-			HTML_YEAR, HTML_SECOND_END);
-	fprintf(page->out, ", %llu callbacks", (unsigned long long)sums->callbacks);
-	for (size_t i = 0; i < SEGMENT_COUNT; i++)
-		if (sums->segment_us[i] / sums->callbacks >= chart->high_us / 100)
-			fprintf(page->out, "\n%s %s", segment_names[i],
-				TEXT_DURATION(sums->segment_us[i] / sums->callbacks));
-	fputs("</title>", page->out);
-	for (size_t i = 0; i < SEGMENT_COUNT; i++) {
-		double mean_us = sums->segment_us[i] / sums->callbacks;
-		double top = y_of(chart, below_us + mean_us), height = y_of(chart, below_us) - top;
-
-		if (height >= 0.05)
-			fprintf(page->out,
-				"<rect class=\"s%zu\" x=\"%.1f\" y=\"%.1f\" width=\"%.1f\" "
-				"height=\"%.2f\"/>",
-				i, x_of(chart, index) + (room - width) / 2, top, width, height);
-		below_us += mean_us;
-	}
-	fputs("</g>\n", page->out);
-}
-
-void html_print_segment_chart(const struct html_page *page)
-{
-	const struct overview *overview = page->overview;
-	struct chart chart = {.page = page, .width = 1040, .height = 210};
-
-	for (size_t i = 0; i < overview->step_count; i++) {
-		const struct overview_sums *sums = &overview->steps[i].sums;
-
-		if (sums->callbacks)
-			chart.high_us =
-				fmax(chart.high_us, overview_total_us(sums) / sums->callbacks);
-	}
-	begin_chart(&chart, "Mean of each segment");
-	for (size_t i = 0; i < overview->step_count; i++)
-		if (overview->steps[i].sums.callbacks)
-			print_stack(&chart, i);
-	fputs("</svg>\n", page->out);
-}
-
-/*
- * The line has a gap at each step with no measurement. A point between two gaps would be invisible,
- * so a second call, with `dots`, draws only those points.
- */
-static void print_line(const struct chart *chart, enum lag lag, int percent, bool dots)
-{
-	const struct overview *overview = chart->page->overview;
-	const struct overview_step *steps = overview->steps;
-	FILE *out = chart->page->out;
-
-	fprintf(out, "<path class=\"p%d%s\" d=\"", percent, dots ? " dots" : "");
-	for (size_t i = 0; i < overview->step_count; i++) {
-		bool follows = i && steps[i - 1].lag[lag].count;
-		bool leads = i + 1 < overview->step_count && steps[i + 1].lag[lag].count;
-
-		if (steps[i].lag[lag].count && dots == !(follows || leads))
-			fprintf(out, "%c%.1f %.1f%s", follows ? 'L' : 'M', x_of(chart, i + 0.5),
-				y_of(chart, percentiles_at(&steps[i].lag[lag], percent)),
-				dots ? "h0" : "");
-	}
-	fputs("\"/>\n", out);
-}
-
-void html_print_lag_chart(const struct html_page *page, enum lag lag)
-{
-	static const int percents[] = {99, 95, 50};
-	struct chart chart = {.page = page, .width = 335, .height = 140};
-
-	for (size_t i = 0; i < page->overview->step_count; i++) {
-		const struct percentiles *set = &page->overview->steps[i].lag[lag];
-
-		if (!set->count)
-			continue;
-		chart.low_us = fmin(chart.low_us, percentiles_at(set, 50));
-		chart.high_us = fmax(chart.high_us, percentiles_at(set, 99));
-	}
-	begin_chart(&chart, lag_names[lag]);
-	for (size_t i = 0; i < ARRAY_SIZE(percents); i++) {
-		print_line(&chart, lag, percents[i], false);
-		print_line(&chart, lag, percents[i], true);
-	}
-	fputs("</svg>\n", page->out);
+	fputs("</div></figure>\n", chart->axes.page->out);
 }

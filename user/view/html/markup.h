@@ -31,3 +31,19 @@ enum html_time_mark {
 /* Prints the part of the time that lies between two of those places. */
 void html_print_time(const struct html_page *page, int64_t at, enum html_time_mark from,
 		     enum html_time_mark to);
+
+/* The host's name, or the container's and its host's. */
+void html_print_place(FILE *out, const struct place *place);
+/* A segment's name, after a patch of its colour. */
+void html_print_segment(FILE *out, enum segment segment);
+/* The segments that have `least_share` of the time, largest first, each with its mean. */
+void html_print_means(FILE *out, const struct sums *sums, double least_share);
+/* A round length, as it follows "each": "hour" or "15 minutes". */
+void html_print_length(FILE *out, int64_t length_us);
+
+/*
+ * A table's row has a name, and then five figures at most, which a phone shows under the name.
+ * These are a set's count, p50, p95, p99 and maximum.
+ */
+#define HTML_SET_HEADS "<th>Callbacks</th><th>p50</th><th>p95</th><th>p99</th><th>max</th>"
+void html_print_set_cells(FILE *out, const struct percentiles *set);
