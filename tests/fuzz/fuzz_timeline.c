@@ -1,14 +1,21 @@
 /*
  * The event stream. Each four bytes of input choose an event on one of a few connections, so that
- * whole callbacks are within reach; one choice passes the bytes that follow as they are.
+ * whole callbacks are within reach; one choice passes the bytes that follow as they are. Each input
+ * is played with looks at the open callbacks and without, and must give the same records.
  */
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+#include "bpf/calls_event.h"
 #include "bpf/events.h"
 #include "bpf/process_events.h"
 #include "bpf/turn_event.h"
+#include "record/json.h"
 #include "timeline/timeline.h"
 
 #define CONNS 8
@@ -43,6 +50,7 @@ union event {
 	struct worker_event worker;
 	struct turn_event turn;
 	struct wire_event wire;
+	struct call_event call;
 	struct io_event io;
 	uint8_t bytes[sizeof(struct io_event) + 256];
 };
@@ -52,7 +60,7 @@ struct kernel {
 	uint32_t lost;
 };
 
-static void check(void *context, const struct record *record)
+static void check(const struct record *record)
 {
 	const struct callback *callback = &record->callback;
 	int64_t sum_us = 0, handler_us = 0;
@@ -69,6 +77,39 @@ static void check(void *context, const struct record *record)
 	for (int i = 0; i < HANDLER_PART_COUNT; i++)
 		handler_us += callback->handler_us[i];
 	assert(handler_us == callback->segment_us[SEGMENT_HANDLER]);
+}
+
+/* The context is a hash of the records so far. */
+static void take_record(void *context, const struct record *record)
+{
+	static char line[RECORD_JSON_MAX];
+	uint64_t *hash = context;
+
+	check(record);
+	*hash = XXH3_64bits_withSeed(line, record_to_json(record, line), *hash);
+}
+
+static void look(struct timeline *timeline, enum scope scope)
+{
+	static struct open_callback list[OPEN_LISTED_MAX];
+	static struct sorter sorter;
+	struct open_callbacks open;
+	int64_t count = 0;
+
+	timeline_look(timeline, &(struct open_judge){scope, &sorter}, list, &open);
+	for (int stage = 0; stage < SEGMENT_COUNT; stage++) {
+		assert(open.overdue_in[stage] >= 0 &&
+		       open.overdue_in[stage] <= open.count_in[stage]);
+		count += open.count_in[stage];
+	}
+	assert(count == open.count && (int64_t)open.listed == MIN(count, OPEN_LISTED_MAX));
+	for (const struct open_callback *each = list; each < list + open.listed; each++) {
+		check(&each->record);
+		assert(each->now.us >= 0 && each->now.us <= each->stage_us);
+		assert(each->stage_us <= each->record.callback.total_us);
+		assert(each == list ||
+		       strcmp(each->record.callback.id, each[-1].record.callback.id));
+	}
 }
 
 static int64_t wall_offset_ns(void *context, uint64_t mono_ns)
@@ -154,6 +195,15 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 	} else if (event->head.type == EVENT_WAIT) {
 		event->wait.tgid = choice[2] >> 6;
 		event->wait.wait = choice[2] & 3;
+		event->wait.server.port = 5432;
+	} else if (event->head.type == EVENT_CALL) {
+		event->head.conn = 0;
+		event->call.tgid = choice[2] >> 6;
+		event->call.thread = choice[1] >> 7;
+		event->call.socket = conn + 1;
+		event->call.peer.port = 5432 + conn % 2;
+		event->call.news = choice[2] & 7;
+		event->call.sleep = choice[2] >> 3 & 3;
 	} else if (event->head.type == EVENT_WORKER) {
 		event->worker.tgid = choice[2] >> 6;
 		event->worker.thread = choice[1] >> 7;
@@ -173,12 +223,14 @@ static void make(union event *event, struct kernel *kernel, const uint8_t *choic
 	}
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+/* Returns a hash of the records. */
+static uint64_t play(const uint8_t *data, size_t size, bool takes_looks)
 {
 	static struct kernel_shared shared;
 	static struct provider_set *providers;
 	const struct provider_route route = {.id = "form:id"};
 	struct kernel kernel = {.mono_ns = 1000000000};
+	uint64_t hash = 0;
 	char error[256];
 
 	if (!providers)
@@ -192,7 +244,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		.providers = providers,
 		.shared = &shared,
 		.wall_offset_ns = wall_offset_ns,
-		.emit = check,
+		.context = &hash,
+		.emit = take_record,
 	});
 
 	for (size_t at = 0; at + 4 <= size; at += 4) {
@@ -217,8 +270,18 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 						.container.name = "app"});
 		}
 		timeline_event(timeline, &event, length);
+		if (takes_looks && at % 3 == 0)
+			look(timeline, at % 8 ? SCOPE_ALL : size % SCOPE_COUNT);
 	}
 	timeline_finish(timeline, kernel.mono_ns);
 	timeline_free(timeline);
+	return hash;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	uint64_t with_looks = play(data, size, true), without = play(data, size, false);
+
+	assert(with_looks == without);
 	return 0;
 }

@@ -207,6 +207,18 @@ struct timeline_horizon scene_horizon(void)
 	return timeline_horizon(timeline);
 }
 
+const struct open_callbacks *scene_look(enum scope scope)
+{
+	static struct open_callback list[OPEN_LISTED_MAX];
+	static struct open_callbacks open;
+	static struct sorter sorter;
+
+	scene_feed();
+	timeline_tick(timeline, scene.now_us * 1000 + 999);
+	timeline_look(timeline, &(struct open_judge){scope, &sorter}, list, &open);
+	return &open;
+}
+
 void scene_close(void)
 {
 	timeline_finish(timeline, scene.now_us * 1000 + 999);

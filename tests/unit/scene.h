@@ -63,6 +63,8 @@ void scene_tell(const struct tenant_news *news);
 uint64_t scene_awaits_until(void);
 /* Feeds the events, and lets the present come. */
 struct timeline_horizon scene_horizon(void);
+/* Likewise, and looks at the open callbacks. What it returns lasts until the next look. */
+const struct open_callbacks *scene_look(enum scope scope);
 void scene_close(void);
 
 /* The records of a type; and one of them, which must exist. */

@@ -176,9 +176,10 @@ struct timeline_horizon drain_horizon(struct drain *drain)
 	return timeline_horizon(drain->timeline);
 }
 
-void drain_each_open(struct drain *drain, open_callback_sink *take, void *context)
+void drain_look(struct drain *drain, const struct open_judge *judge,
+		struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open)
 {
-	timeline_each_open(drain->timeline, take, context);
+	timeline_look(drain->timeline, judge, list, open);
 }
 
 const struct kernel_shared *drain_shared(const struct drain *drain)

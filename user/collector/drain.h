@@ -30,6 +30,7 @@ bool drain_run(struct drain *drain);
 void drain_finish(struct drain *drain);
 
 struct timeline_horizon drain_horizon(struct drain *drain);
-void drain_each_open(struct drain *drain, open_callback_sink *take, void *context);
+void drain_look(struct drain *drain, const struct open_judge *judge,
+		struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open);
 const struct kernel_shared *drain_shared(const struct drain *drain);
 uint64_t drain_unbound_probes(const struct drain *drain);

@@ -180,10 +180,9 @@ void sinks_tick(struct sinks *sinks)
 	CALL_EACH(sinks, tick);
 }
 
-bool sinks_judge(const struct sinks *sinks, const struct callback *request)
+struct open_judge sinks_judge(const struct sinks *sinks)
 {
-	return scope_has(sinks->scope, request) ||
-	       sorter_is_callback(&sinks->sorting.sorter, request);
+	return (struct open_judge){sinks->scope, &sinks->sorting.sorter};
 }
 
 void sinks_show_present(struct sinks *sinks, const struct open_callbacks *open)

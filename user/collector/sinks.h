@@ -15,8 +15,8 @@ void sinks_begin(struct sinks *sinks);
 void sinks_init_record(const struct sinks *sinks, struct record *record, enum record_type type);
 void sinks_add(struct sinks *sinks, const struct record *record);
 void sinks_tick(struct sinks *sinks);
-/* Whether a request that is still open is among those judged. */
-bool sinks_judge(const struct sinks *sinks, const struct callback *request);
+/* What tells which of the requests that are still open are judged. */
+struct open_judge sinks_judge(const struct sinks *sinks);
 /* Weighs and shows. */
 void sinks_show_present(struct sinks *sinks, const struct open_callbacks *open);
 void sinks_look(struct sinks *sinks, int64_t servers, int64_t looked_mono_us);

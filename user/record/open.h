@@ -5,6 +5,7 @@
 
 #include "base/time.h"
 #include "record/holdups.h"
+#include "record/sorter.h"
 
 /* A callback that has been open this long is overdue. */
 #define OPEN_OVERDUE_US (2 * SECOND_US)
@@ -35,14 +36,17 @@ struct open_callback {
 	int64_t stage_us;   /* the time that it has spent there */
 	struct open_holdup now;
 	bool is_new; /* this is the first look that finds it overdue */
-	/* Something speaks for its being a callback, besides that all requests are judged. */
+	/* Something speaks for its being a callback; see sorter_is_likely. */
 	bool is_likely;
 	/* On the oldest of a provider and path: how many more of theirs are open and not listed. */
 	int64_t unlisted, unlisted_overdue;
 };
 
-/* Takes one open callback, which is valid only during the call. */
-typedef void open_callback_sink(void *context, const struct open_callback *open);
+/* What decides which of the open requests are callbacks. */
+struct open_judge {
+	enum scope scope;
+	const struct sorter *sorter;
+};
 
 /* docs/inside.md says which requests are among these. */
 struct open_callbacks {

@@ -113,6 +113,15 @@ bool sorter_was_never_read(const struct callback *request)
 	return false;
 }
 
+bool sorter_is_likely(const struct callback *request)
+{
+	/* A wide --path takes long polls and streams for callbacks too. */
+	return request->provider[0] || request->event_id[0] || request->payment_id[0] ||
+	       request->order_id[0] ||
+	       (request->is_callback == TRUTH_TRUE && judge_is_post(request)) ||
+	       sorter_looks_like_callback(request) || sorter_was_never_read(request);
+}
+
 const char *scope_name(enum scope scope)
 {
 	static const char *const names[] = {

@@ -38,6 +38,12 @@ bool sorter_looks_like_callback(const struct callback *request);
 /* It waited in a queue until it ended, and so nobody can say that it was no callback. */
 bool sorter_was_never_read(const struct callback *request);
 
+/*
+ * Whether something speaks for a judged request's being a callback, or for a callback's faring no
+ * better. That all requests are judged does not, and nor does an opaque one's being unknown.
+ */
+bool sorter_is_likely(const struct callback *request);
+
 /* The value of `is_callback`. Nobody can say of an opaque request that it is one, or is not. */
 static inline enum truth sorter_truth(const struct callback *request, bool is_callback)
 {

@@ -7,7 +7,6 @@
 #include "timeline/conn/stream.h"
 #include "timeline/emit/apps.h"
 #include "timeline/emit/blocks.h"
-#include "timeline/emit/callback.h"
 #include "timeline/emit/children.h"
 #include "timeline/emit/counts.h"
 #include "timeline/emit/workers.h"
@@ -20,6 +19,7 @@
 #include "timeline/join/roles.h"
 #include "timeline/join/threads.h"
 #include "timeline/join/unread.h"
+#include "timeline/look/look.h"
 #include "timeline/model/lifetime.h"
 #include "timeline/model/tenants.h"
 
@@ -333,21 +333,10 @@ struct timeline_horizon timeline_horizon(struct timeline *timeline)
 					 oldest_mono_ns != UINT64_MAX};
 }
 
-void timeline_each_open(struct timeline *timeline, open_callback_sink *take, void *context)
+void timeline_look(struct timeline *timeline, const struct open_judge *judge,
+		   struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open)
 {
-	const struct exchange *exchange;
-	struct open_callback open = {0};
-
-	DL_FOREACH(timeline->model.exchanges, exchange) {
-		if (!exchange_is_pending(exchange) || !exchange->edge->is_wanted ||
-		    exchange->result)
-			continue;
-		callback_describe(&timeline->emitter, exchange->edge, &open);
-		open.is_new = !exchange->edge->is_overdue &&
-			      open.record.callback.total_us >= OPEN_OVERDUE_US;
-		exchange->edge->is_overdue |= open.is_new;
-		take(context, &open);
-	}
+	look_take(&timeline->joiner, judge, list, open);
 }
 
 uint64_t timeline_unbound_probes(const struct timeline *timeline)

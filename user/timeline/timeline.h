@@ -7,7 +7,8 @@
  *     join/   ties the exchanges of one callback together, and decides when its record is due
  *     emit/   makes the records
  *
- * model/ holds the types that they share, and alone allocates and frees them.
+ * model/ holds the types that they share, and alone allocates and frees them. look/ reads all of
+ * them, to tell which callbacks are open.
  */
 #pragma once
 
@@ -46,8 +47,12 @@ struct timeline_horizon {
 /* It looks at every connection, so call it only a few times a second. */
 struct timeline_horizon timeline_horizon(struct timeline *timeline);
 
-/* Gives each request that is open on a traced port, oldest first. */
-void timeline_each_open(struct timeline *timeline, open_callback_sink *take, void *context);
+/*
+ * Fills in all of `open` but its `at`, with `list` as its list. It changes no record. It goes
+ * through every connection, so call it only a few times a second.
+ */
+void timeline_look(struct timeline *timeline, const struct open_judge *judge,
+		   struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open);
 
 /* Firings of --entry, --done or --visible that belonged to no single request. */
 uint64_t timeline_unbound_probes(const struct timeline *timeline);

@@ -150,7 +150,7 @@ void calls_take(struct calls *calls, const struct call_event *event, size_t size
 void calls_begin(struct calls *calls, const struct app_request *app)
 {
 	requests_begin(&calls->log.requests, app->exchange.process->tgid,
-		       app->exchange.request.began.mono_ns);
+		       app->exchange.request.began.mono_ns, (uint32_t)app->path_hash);
 }
 
 void calls_withdraw(struct calls *calls, const struct app_request *app)
@@ -172,8 +172,7 @@ static uint64_t awake_ns(const struct app_request *app)
 	return to->mono_ns - earlier(from->mono_ns + 1000 * slept_us, to->mono_ns);
 }
 
-static struct inference infer(struct calls *calls, const struct app_request *app,
-			      uint64_t to_mono_ns, bool is_cut)
+static struct handling handling_of(const struct app_request *app, uint64_t to_mono_ns, bool is_cut)
 {
 	const struct exchange *exchange = &app->exchange;
 	uint64_t from_mono_ns = exchange->request.began.mono_ns;
@@ -186,9 +185,10 @@ static struct inference infer(struct calls *calls, const struct app_request *app
 		to_mono_ns = answer_mono_ns;
 		is_cut = false;
 	}
-	const struct handling handling = {
+	return (struct handling){
 		.tgid = exchange->process->tgid,
 		.owner = owner_of(app),
+		.path_hash = (uint32_t)app->path_hash,
 		.from_mono_ns = from_mono_ns,
 		.ready_mono_ns = earlier(later(ready_mono_ns, app->entry.mono_ns), to_mono_ns),
 		.to_mono_ns = to_mono_ns,
@@ -196,10 +196,15 @@ static struct inference infer(struct calls *calls, const struct app_request *app
 		.is_cut = is_cut,
 		.has_failed = exchange->answer.status >= 500,
 	};
-	struct requests *requests = &calls->log.requests;
+}
 
-	requests_end(requests, handling.tgid, from_mono_ns);
-	return from_mono_ns ? infer_waits(&calls->log, &handling) : (struct inference){0};
+static struct inference infer(struct calls *calls, const struct app_request *app,
+			      uint64_t to_mono_ns, bool is_cut)
+{
+	const struct handling handling = handling_of(app, to_mono_ns, is_cut);
+
+	requests_end(&calls->log.requests, handling.tgid, handling.from_mono_ns);
+	return handling.from_mono_ns ? infer_waits(&calls->log, &handling) : (struct inference){0};
 }
 
 void calls_end(struct calls *calls, struct app_request *app)
@@ -217,20 +222,12 @@ void calls_end(struct calls *calls, struct app_request *app)
 	}
 }
 
-struct calls_account calls_account(struct calls *calls, const struct app_request *app,
-				   uint64_t to_mono_ns, bool is_cut)
+struct calls_account calls_account_own(const struct calls *calls, const struct app_request *app,
+				       uint64_t to_mono_ns)
 {
 	const struct request_calls *kept = app->calls;
 	struct calls_account account = {0};
 
-	if (app->exchange.result != HOP_ANSWERED) {
-		account.inferred = infer(calls, app, to_mono_ns, is_cut);
-	} else if (kept) {
-		account.inferred = kept->inferred;
-		blame_cut(&account.inferred.most, to_mono_ns);
-		account.inferred.all_ns -=
-			kept->inferred.most.waited_ns - account.inferred.most.waited_ns;
-	}
 	if (!kept || app->exchange.request.began.mono_ns < calls->log.gap_mono_ns)
 		return account;
 	account.has_others_calls = kept->has_others_calls;
@@ -244,6 +241,32 @@ struct calls_account calls_account(struct calls *calls, const struct app_request
 			account.own = blame;
 	}
 	return account;
+}
+
+struct calls_account calls_account(struct calls *calls, const struct app_request *app,
+				   uint64_t to_mono_ns, bool is_cut)
+{
+	const struct request_calls *kept = app->calls;
+	struct calls_account account = calls_account_own(calls, app, to_mono_ns);
+
+	if (app->exchange.result != HOP_ANSWERED) {
+		account.inferred = infer(calls, app, to_mono_ns, is_cut);
+	} else if (kept) {
+		account.inferred = kept->inferred;
+		blame_cut(&account.inferred.most, to_mono_ns);
+		account.inferred.all_ns -=
+			kept->inferred.most.waited_ns - account.inferred.most.waited_ns;
+	}
+	return account;
+}
+
+struct call_wait calls_awaited(struct calls *calls, const struct app_request *app,
+			       uint64_t now_mono_ns, bool may_infer)
+{
+	const struct handling handling = handling_of(app, now_mono_ns, true);
+	bool has_thread = !app->is_shared && !(app->calls && app->calls->has_others_calls);
+
+	return waiting_find(&calls->log, &(struct waiter){app, &handling, has_thread, may_infer});
 }
 
 /* Whether the thread's open call to the peer is a connect. */

@@ -4,12 +4,14 @@
  *     log.h     turns the kernel's steps into calls
  *     runs.h    finds those that lie inside a handler
  *     infer.h   judges whether they were the handler's
+ *     waiting.h finds the one that a handler waits for at this moment
  *
  * A call that the handler's own thread made and slept for needs no judging, and is summed here.
  */
 #pragma once
 
 #include "timeline/calls/infer.h"
+#include "timeline/calls/waiting.h"
 #include "timeline/model/exchange.h"
 
 struct calls;
@@ -40,9 +42,16 @@ struct calls_account {
 	bool has_others_calls; /* its thread also read answers that the request never asked for */
 };
 
+/* It claims the calls that it infers, so call it only for a record that is to be written. */
 struct calls_account calls_account(struct calls *calls, const struct app_request *app,
 				   uint64_t to_mono_ns, bool is_cut);
 
+/* The same with nothing inferred. */
+struct calls_account calls_account_own(const struct calls *calls, const struct app_request *app,
+				       uint64_t to_mono_ns);
+/* The call that an open request waits for. `may_infer` allows a search of the whole log. */
+struct call_wait calls_awaited(struct calls *calls, const struct app_request *app,
+			       uint64_t now_mono_ns, bool may_infer);
 /* A wait that the scheduler saw, for a call that had not ended. Adds the thread's other waits. */
 struct blame calls_unended(struct calls *calls, const struct app_request *app,
 			   const struct wait_event *wait, uint64_t waited_ns, uint64_t to_mono_ns);

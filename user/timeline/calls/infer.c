@@ -178,9 +178,11 @@ static bool is_contested(struct call_log *log, const struct runs *runs, const st
 {
 	uint64_t from_mono_ns = chain->from_mono_ns;
 	uint64_t within_ns = earlier(later(2 * chain->before_ns, SOON_NS), 2 * SOON_NS);
-	unsigned rivals =
-		requests_open(&log->requests, handling->tgid,
-			      from_mono_ns - earlier(within_ns, from_mono_ns), from_mono_ns);
+	struct rivals found = requests_rivals(
+		&log->requests,
+		(struct open_request){handling->from_mono_ns, handling->tgid, handling->path_hash},
+		from_mono_ns - earlier(within_ns, from_mono_ns), from_mono_ns);
+	unsigned rivals = found.count - (handling->takes_alike ? found.alike : 0);
 	unsigned like_runs = 0;
 
 	/* If each of them has a call like it, it does not matter which is whose. */
@@ -352,21 +354,30 @@ static void excuse(struct call_log *log, const struct runs *runs, const struct c
 	}
 }
 
-static bool try_run(struct call_log *log, struct runs *runs, struct run *core,
-		    const struct handling *handling, struct inference *found)
+/* Chooses the chain around the run, and says whether that was the handler's. */
+static bool accept_run(struct call_log *log, struct runs *runs, struct run *core,
+		       const struct handling *handling, struct chain *chain)
 {
 	uint64_t least_ns = later(WAIT_MIN_NS, (handling->to_mono_ns - handling->ready_mono_ns) /
 						       WAIT_MIN_SHARE);
-	struct chain chain = chain_around(runs, core, handling);
-	struct inference sum = sum_chosen(runs);
 
-	if (sum.most.waited_ns < least_ns || !is_credible(log, runs, &chain, handling))
+	*chain = chain_around(runs, core, handling);
+	return sum_chosen(runs).most.waited_ns >= least_ns &&
+	       is_credible(log, runs, chain, handling);
+}
+
+static bool try_run(struct call_log *log, struct runs *runs, struct run *core,
+		    const struct handling *handling, struct inference *found)
+{
+	struct chain chain;
+
+	if (!accept_run(log, runs, core, handling, &chain))
 		return false;
 	for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
 		if (run->is_chosen)
 			claim(log, run, handling);
 	excuse(log, runs, &chain, handling);
-	*found = sum;
+	*found = sum_chosen(runs);
 	return true;
 }
 
@@ -438,5 +449,38 @@ struct inference infer_waits(struct call_log *log, const struct handling *handli
 	}
 	if (handling->to_mono_ns - handling->from_mono_ns < QUICK_REQUEST_NS)
 		spend_last_call(log, handling);
+	return found;
+}
+
+/* The open call that ends the first chain to be accepted, or NULL. */
+static struct logged_call *find_open_call(struct call_log *log, struct runs *runs,
+					  const struct handling *handling)
+{
+	struct chain chain;
+
+	for (unsigned i = 0; i < runs->count && i < RUNS_TRIED; i++) {
+		if (!accept_run(log, runs, &runs->items[i], handling, &chain))
+			continue;
+		for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
+			if (run->is_chosen && !run->last->to_mono_ns)
+				return run->last;
+		break;
+	}
+	return NULL;
+}
+
+struct open_inference infer_open_call(struct call_log *log, const struct handling *handling)
+{
+	struct handling with_alike = *handling;
+	struct open_inference found = {0};
+	struct runs runs;
+
+	runs_find(log, handling, &runs);
+	with_alike.takes_alike = true;
+	found.call = find_open_call(log, &runs, handling);
+	found.is_own = found.call;
+	if (!found.call)
+		found.call = find_open_call(log, &runs, &with_alike);
+	found.is_in_doubt = found.call || has_doubt(log, &runs, handling);
 	return found;
 }

@@ -53,6 +53,12 @@ struct open_call {
 	uint64_t thread;
 	bool may_be_last_word; /* it may only acknowledge the answer before it */
 	bool has_blocked;      /* its thread has slept on a socket since */
+	/* Kept by waiting.c, for looks alone. */
+	struct {
+		uint64_t
+			path_hash; /* a request for this path waits for it; 0 if none is known to */
+		uint32_t owner;	   /* that request, if it is known which */
+	} waiter;
 	struct open_call *prev, *next, *socket_next;
 };
 

@@ -5,11 +5,12 @@ static struct open_request *slot_of(struct requests *requests, uint64_t began_mo
 	return &requests->open[(began_mono_ns * 0x9e3779b97f4a7c15 >> 40) % REQUEST_SLOTS];
 }
 
-void requests_begin(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns)
+void requests_begin(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns,
+		    uint32_t path_hash)
 {
 	struct latest_requests *latest = &requests->latest[tgid % REQUEST_PROCESS_SLOTS];
 
-	*slot_of(requests, began_mono_ns) = (struct open_request){began_mono_ns, tgid};
+	*slot_of(requests, began_mono_ns) = (struct open_request){began_mono_ns, tgid, path_hash};
 	*latest = (struct latest_requests){
 		{began_mono_ns, latest->tgid == tgid ? latest->began_mono_ns[0] : 0}, tgid};
 }
@@ -31,14 +32,18 @@ unsigned requests_since(const struct requests *requests, uint32_t tgid, uint64_t
 	return (latest->began_mono_ns[0] > mono_ns) + (latest->began_mono_ns[1] > mono_ns);
 }
 
-unsigned requests_open(const struct requests *requests, uint32_t tgid, uint64_t from_mono_ns,
-		       uint64_t to_mono_ns)
+struct rivals requests_rivals(const struct requests *requests, struct open_request request,
+			      uint64_t from_mono_ns, uint64_t to_mono_ns)
 {
-	unsigned count = 0;
+	struct rivals rivals = {0};
 
 	for (const struct open_request *slot = requests->open;
-	     slot < requests->open + REQUEST_SLOTS; slot++)
-		count += slot->tgid == tgid && slot->began_mono_ns >= from_mono_ns &&
-			 slot->began_mono_ns <= to_mono_ns;
-	return count;
+	     slot < requests->open + REQUEST_SLOTS; slot++) {
+		if (slot->tgid != request.tgid || slot->began_mono_ns == request.began_mono_ns ||
+		    slot->began_mono_ns < from_mono_ns || slot->began_mono_ns > to_mono_ns)
+			continue;
+		rivals.count++;
+		rivals.alike += slot->path_hash == request.path_hash;
+	}
+	return rivals;
 }

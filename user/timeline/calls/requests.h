@@ -11,7 +11,7 @@
 struct requests {
 	struct open_request {
 		uint64_t began_mono_ns;
-		uint32_t tgid;
+		uint32_t tgid, path_hash;
 	} open[REQUEST_SLOTS];
 	struct latest_requests {
 		uint64_t began_mono_ns[2]; /* the latest, and the one before it */
@@ -19,12 +19,18 @@ struct requests {
 	} latest[REQUEST_PROCESS_SLOTS];
 };
 
-void requests_begin(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns);
+void requests_begin(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns,
+		    uint32_t path_hash);
 void requests_end(struct requests *requests, uint32_t tgid, uint64_t began_mono_ns);
 
 /* How many of the process's requests have begun since then: 0, 1, or 2 for any more. */
 unsigned requests_since(const struct requests *requests, uint32_t tgid, uint64_t mono_ns);
 
-/* How many of its open requests began between these two times. */
-unsigned requests_open(const struct requests *requests, uint32_t tgid, uint64_t from_mono_ns,
-		       uint64_t to_mono_ns);
+/* Other open requests, and how many of those are for the same path. */
+struct rivals {
+	unsigned count, alike;
+};
+
+/* Those of `request` that began between these two times. */
+struct rivals requests_rivals(const struct requests *requests, struct open_request request,
+			      uint64_t from_mono_ns, uint64_t to_mono_ns);

@@ -121,7 +121,7 @@ static void add_run(struct call_log *log, const struct handling *handling, struc
 	keep(runs, &run);
 }
 
-static bool awaits_answer(struct call_log *log, const struct open_call *open)
+bool runs_awaits_answer(struct call_log *log, const struct open_call *open)
 {
 	const struct peer *peer = peers_get(&log->peers, open->call.peer);
 	enum service service = peer ? peer_service(peer) : SERVICE_NULL;
@@ -129,9 +129,8 @@ static bool awaits_answer(struct call_log *log, const struct open_call *open)
 	return !open->may_be_last_word || (log_is_database(service) && service != SERVICE_MYSQL);
 }
 
-/* Steps through the open calls that began since the handler did, newest first. */
-static struct open_call *earlier_open(struct call_log *log, const struct handling *handling,
-				      const struct open_call *open)
+struct open_call *runs_earlier_open(struct call_log *log, const struct handling *handling,
+				    const struct open_call *open)
 {
 	struct open_call *next = open == log->open ? NULL : (open ? open : log->open)->prev;
 
@@ -140,11 +139,11 @@ static struct open_call *earlier_open(struct call_log *log, const struct handlin
 
 bool runs_has_left_open(struct call_log *log, const struct handling *handling, uint64_t within_ns)
 {
-	for (struct open_call *open = NULL; (open = earlier_open(log, handling, open));) {
+	for (struct open_call *open = NULL; (open = runs_earlier_open(log, handling, open));) {
 		const struct logged_call *parent = log_call(log, open->call.parent);
 
 		if (is_free(&open->call, handling) && !open->call.is_doubtful &&
-		    awaits_answer(log, open) && (!parent || is_free(parent, handling)) &&
+		    runs_awaits_answer(log, open) && (!parent || is_free(parent, handling)) &&
 		    open->call.from_mono_ns <= handling->ready_mono_ns + within_ns)
 			return true;
 	}
@@ -157,9 +156,9 @@ void runs_find(struct call_log *log, const struct handling *handling, struct run
 
 	runs->count = 0;
 	log->visit++;
-	for (struct open_call *open = NULL; (open = earlier_open(log, handling, open));)
+	for (struct open_call *open = NULL; (open = runs_earlier_open(log, handling, open));)
 		if (is_free(&open->call, handling) && may_have_waited(log, &open->call, handling) &&
-		    awaits_answer(log, open))
+		    runs_awaits_answer(log, open))
 			add_run(log, handling, runs, &open->call);
 	for (uint32_t number = log->latest;
 	     (call = log_call(log, number)) && call->to_mono_ns >= handling->from_mono_ns; number--)

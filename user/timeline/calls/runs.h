@@ -9,12 +9,14 @@
 /* A handler, as far as the calls are concerned. */
 struct handling {
 	uint32_t tgid;
-	uint32_t owner;		/* names the request in the calls that it claims; not 0 */
+	uint32_t owner; /* names the request in the calls that it claims; not 0 */
+	uint32_t path_hash;
 	uint64_t from_mono_ns;	/* the request began to be read */
 	uint64_t ready_mono_ns; /* the handler had all of it */
 	uint64_t to_mono_ns;
 	uint64_t awake_ns; /* how long its thread did not sleep; 0 if that is not known */
 	bool is_cut;	   /* it was still at work at that time */
+	bool takes_alike;  /* a call counts even if it may be another's for the same path */
 	bool has_failed;   /* it answered with a 5xx */
 };
 
@@ -40,6 +42,11 @@ struct runs {
 /* Leaves out calls that other requests have claimed, and loops that are older than the handler. */
 void runs_find(struct call_log *log, const struct handling *handling, struct runs *runs);
 
+/* Steps through the open calls that began since the handler did, newest first. Start with NULL. */
+struct open_call *runs_earlier_open(struct call_log *log, const struct handling *handling,
+				    const struct open_call *open);
+/* False for a write that may only acknowledge the answer before it. */
+bool runs_awaits_answer(struct call_log *log, const struct open_call *open);
 /* Whether a call that began this soon after the handler did is still owed its answer. */
 bool runs_has_left_open(struct call_log *log, const struct handling *handling, uint64_t within_ns);
 

@@ -4,8 +4,6 @@
 #include "timeline/emit/segments.h"
 #include "timeline/join/pending.h"
 
-/* No provider waits longer for an answer, so a handshake that is slower brings no callback. */
-#define HANDSHAKE_MAX_NS (30 * SECOND_NS)
 /* Bytes that nobody has read or written off for this long are given up. */
 #define STUCK_NS (OPEN_MAX_NS + 30 * SECOND_NS)
 /* A TLS library reads an alert with no event. With a block cipher, one takes up to this many bytes.
@@ -39,7 +37,7 @@ static void hold_packets(struct search *search, const struct arrivals *arrivals,
 	}
 }
 
-static bool has_unread_request(const struct stream *stream)
+bool horizon_has_unread_request(const struct stream *stream)
 {
 	return stream->arrivals.count &&
 	       arrivals_from(&stream->arrivals, stream->read_seq) >=
@@ -101,7 +99,7 @@ static void hold_conn(struct search *search, const struct conn *conn)
 			     exchange->life.since_mono_ns);
 	if (conn->is_retired || carries_no_requests(conn))
 		return;
-	if (has_unread_request(&conn->stream))
+	if (horizon_has_unread_request(&conn->stream))
 		hold_packets(search, &conn->stream.arrivals, conn->stream.read_seq,
 			     opened_at(conn));
 	if (!conn->is_unseen)
@@ -144,7 +142,7 @@ void horizon_forget_conn(struct follower *follower, const struct conn *conn)
 	/* A server need not read the rest of a body that it has answered. */
 	if (conn->side != SIDE_EDGE || conn->stream.owes_body || carries_no_requests(conn))
 		return;
-	if (has_unread_request(&conn->stream))
+	if (horizon_has_unread_request(&conn->stream))
 		hold_packets(&search, &conn->stream.arrivals, conn->stream.read_seq, 0);
 	hold_opening(&search, conn);
 	if (search.oldest_mono_ns != UINT64_MAX)

@@ -16,3 +16,6 @@ void horizon_forget_flow(struct follower *follower, const struct early_flow *ear
 /* Call it after an edge connection's read has been taken. `bytes` may be NULL. */
 void horizon_take_read(struct follower *follower, const struct conn *conn,
 		       const struct io_event *event, const uint8_t *bytes);
+
+/* Whether the bytes that seem unread are too many to be a TLS alert. */
+bool horizon_has_unread_request(const struct stream *stream);

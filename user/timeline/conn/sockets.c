@@ -9,6 +9,7 @@
 #include "timeline/emit/counts.h"
 #include "timeline/join/dials.h"
 #include "timeline/join/ending.h"
+#include "timeline/join/pending.h"
 #include "timeline/join/unread.h"
 #include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
@@ -86,8 +87,10 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 		conn->dialed_mono_ns = event->head.mono_ns;
 	else if (!conn->is_old)
 		conn->established_mono_ns = established_at(event);
-	if (conn->side == SIDE_EDGE)
+	if (conn->side == SIDE_EDGE) {
+		pending_await(follower->joiner, conn);
 		start_reading(follower, conn, event);
+	}
 	if (conn->side != SIDE_INNER)
 		return;
 	pair_ends(conn, model_find_conn(follower->model, event->upstream));

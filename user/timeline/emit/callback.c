@@ -6,7 +6,6 @@
 #include "timeline/emit/handler.h"
 #include "timeline/emit/held.h"
 #include "timeline/emit/hops.h"
-#include "timeline/emit/segments.h"
 #include "timeline/emit/stalls.h"
 
 /* Null for what came after `limit_mono_ns`. */
@@ -61,7 +60,7 @@ static void fill_event(const struct draft *draft, const struct edge *edge)
 	const struct provider_facts *facts = edge->facts;
 	struct callback *callback = draft->callback;
 
-	if (draft->model->options.path_count)
+	if (draft->model->options.path_count && edge->is_wanted)
 		callback->is_callback = TRUTH_TRUE;
 	callback->read_whole = facts ? facts->read_whole : TRUTH_FALSE;
 	if (!facts)
@@ -129,36 +128,13 @@ static void fill_received(const struct draft *draft, const struct course *course
 		callback->entry = entry_mono_ns ? app->firings.entry : ENTRY_READ;
 }
 
-static void fill(const struct emitter *emitter, const struct draft *draft)
-{
-	struct callback *callback = draft->callback;
-	struct course course;
-
-	segments_measure(draft, &course);
-	fill_request(draft);
-	fill_answer(draft);
-	fill_event(draft, draft->edge->edge);
-	fill_handled(draft, &course);
-	if (course.app && course.app->exchange.request.began.mono_ns)
-		fill_received(draft, &course);
-	course.handler.has_loop_alone = held_has_loop_alone(emitter, &course);
-	if (course.handler.from_mono_ns)
-		handler_fill(draft, emitter->calls, course.app, &course.handler);
-	record_compute_lags(callback);
-	hops_fill(draft);
-	held_fill(emitter, &course, callback);
-	children_fill(emitter->children, &course, callback);
-	stalls_fill(emitter->apps, &course, callback);
-}
-
-/* Returns the offset by which its times were put on the wall clock. */
-static int64_t make(const struct emitter *emitter, const struct edge *edge, enum outcome outcome,
-		    uint64_t end_mono_ns, struct record *record)
+/* Starts the record, and fills in what needs no more than the request on the traced port. */
+static struct draft begin(const struct emitter *emitter, const struct edge *edge,
+			  enum outcome outcome, uint64_t end_mono_ns, struct record *record)
 {
 	uint64_t idle_ns, arrived_mono_ns = segments_arrival(edge->exchange, &idle_ns);
-	struct callback *callback = &record->callback;
 	const struct draft draft = {
-		.callback = callback,
+		.callback = &record->callback,
 		.model = emitter->model,
 		.edge = edge->exchange,
 		.outcome = outcome,
@@ -167,23 +143,36 @@ static int64_t make(const struct emitter *emitter, const struct edge *edge, enum
 	};
 
 	emitter_start_record(emitter, record, RECORD_CALLBACK);
-	emitter_callback_id(emitter, edge->serial, callback->id);
-	callback->arrived_at = draft_at(&draft, arrived_mono_ns);
-	fill(emitter, &draft);
-	return draft.wall_offset_ns;
+	emitter_callback_id(emitter, edge->label.number, draft.callback->id);
+	draft.callback->arrived_at = draft_at(&draft, arrived_mono_ns);
+	fill_request(&draft);
+	fill_answer(&draft);
+	fill_event(&draft, edge);
+	return draft;
 }
 
-void callback_describe(const struct emitter *emitter, const struct edge *edge,
-		       struct open_callback *open)
+void callback_complete(const struct emitter *emitter, const struct draft *draft,
+		       struct course *course, struct calls_account account)
 {
-	const int64_t *segment_us = open->record.callback.segment_us;
+	struct callback *callback = draft->callback;
 
-	make(emitter, edge, OUTCOME_UNFINISHED, emitter->model->now_mono_ns, &open->record);
-	open->stage = SEGMENT_TCP;
-	for (enum segment i = 0; i < SEGMENT_COUNT; i++)
-		if (segment_us[i] > 0)
-			open->stage = i;
-	open->stage_us = segment_us[open->stage];
+	fill_handled(draft, course);
+	if (course->app && course->app->exchange.request.began.mono_ns)
+		fill_received(draft, course);
+	course->handler.has_loop_alone = held_has_loop_alone(emitter, course);
+	if (course->handler.from_mono_ns)
+		handler_fill(draft, emitter->calls, course->app, &course->handler, account);
+	record_compute_lags(callback);
+	hops_fill(draft);
+	held_fill(emitter, course, callback);
+	children_fill(emitter->children, course, callback);
+	stalls_fill(emitter->apps, course, callback);
+}
+
+struct draft callback_begin_open(const struct emitter *emitter, const struct edge *edge,
+				 struct record *record)
+{
+	return begin(emitter, edge, OUTCOME_UNFINISHED, emitter->model->now_mono_ns, record);
 }
 
 struct receipt callback_write(const struct emitter *emitter, const struct edge *edge,
@@ -191,13 +180,21 @@ struct receipt callback_write(const struct emitter *emitter, const struct edge *
 {
 	struct record record;
 	const struct callback *callback = &record.callback;
-	int64_t wall_offset_ns = make(emitter, edge, outcome, end_mono_ns, &record);
+	const struct draft draft = begin(emitter, edge, outcome, end_mono_ns, &record);
+	struct calls_account account = {0};
+	struct course course;
 
+	segments_measure(&draft, &course);
+	if (course.handler.from_mono_ns)
+		account = calls_account(emitter->calls, course.app, course.handler.to_mono_ns,
+					course.handler.is_cut);
+	callback_complete(emitter, &draft, &course, account);
 	emitter_send(emitter, &record);
 	return (struct receipt){
 		.exists = true,
 		.serial = edge->serial,
-		.wall_offset_ns = wall_offset_ns,
+		.number = edge->label.number,
+		.wall_offset_ns = draft.wall_offset_ns,
 		.event_key = edge->event_key,
 		.given = (callback->received_at != NUMBER_NULL) << PROBE_ENTRY |
 			 (callback->handled_at != NUMBER_NULL) << PROBE_DONE |

@@ -333,3 +333,29 @@ void children_fill(const struct children *children, const struct course *course,
 	callback->child_us = waited_us;
 	utf8_copy(callback->child_process, sizeof(callback->child_process), name, strlen(name));
 }
+
+struct child_wait children_awaited(const struct children *children, const struct app_request *app)
+{
+	const struct exchange *exchange = &app->exchange;
+	uint64_t began_mono_ns = exchange->request.began.mono_ns;
+	uint64_t now_mono_ns = children->model->now_mono_ns;
+	const struct job *job;
+
+	for (size_t age = 0; (job = job_at(children, age)) && job->from_mono_ns >= began_mono_ns;
+	     age++) {
+		if (job->owner != began_mono_ns || job->app_tgid != exchange->process->tgid ||
+		    job->to_mono_ns != NEVER || !job->has_execed)
+			continue;
+
+		struct child_wait wait = {.since_mono_ns = job->from_mono_ns,
+					  .is_seen_waiting =
+						  job->has_own_thread && job->is_awaited};
+		struct programs programs = {0};
+
+		credit_members(job, now_mono_ns, &programs);
+		utf8_copy(wait.name, sizeof(wait.name), busiest(&programs),
+			  strlen(busiest(&programs)));
+		return wait;
+	}
+	return (struct child_wait){0};
+}

@@ -38,21 +38,21 @@ static const struct exchange *find_own_server(const struct draft *draft, const s
 	return NULL;
 }
 
-void downstream_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
-		     const struct blame *blame, enum evidence evidence)
+bool downstream_fill(const struct draft *draft, struct calls *calls, const struct blame *blame,
+		     enum evidence evidence)
 {
 	const struct peer *peer = calls_peer(calls, blame->peer);
 	struct callback *callback = draft->callback;
 
 	if (!peer || blame->waited_ns < 1000)
-		return;
+		return false;
 	const struct exchange *server = find_own_server(draft, peer);
 	/* Another traced port may be another app's, but a proxy's ports all lead to the same. */
-	bool is_self = server || (peer->is_edge && draft->edge != &app->exchange);
+	bool is_self = server || (peer->is_edge && draft->edge->role == EXCHANGE_AT_PROXY);
 
 	address_format(callback->downstream_peer, &peer->address, peer->path);
 	if (!*callback->downstream_peer)
-		return;
+		return false;
 	callback->downstream_us = (int64_t)(blame->waited_ns / 1000);
 	callback->downstream_calls = blame->count ? blame->count : 1;
 	callback->downstream_evidence = evidence;
@@ -60,4 +60,5 @@ void downstream_fill(const struct draft *draft, struct calls *calls, const struc
 	callback->downstream_service = is_self ? SERVICE_SELF : peer_service(peer);
 	memcpy(callback->downstream_process, server ? server->process->name : peer->name,
 	       sizeof(callback->downstream_process));
+	return true;
 }

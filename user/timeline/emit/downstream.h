@@ -4,6 +4,6 @@
 #include "timeline/calls/calls.h"
 #include "timeline/emit/draft.h"
 
-/* Fills every `downstream_` field, or none if the peer has been forgotten. */
-void downstream_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
-		     const struct blame *blame, enum evidence evidence);
+/* Fills every `downstream_` field, or none if the peer has been forgotten. Returns which. */
+bool downstream_fill(const struct draft *draft, struct calls *calls, const struct blame *blame,
+		     enum evidence evidence);

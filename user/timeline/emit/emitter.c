@@ -28,9 +28,9 @@ static char *put_hex(char *out, uint64_t number, int digits)
 	return out;
 }
 
-void emitter_callback_id(const struct emitter *emitter, uint64_t serial, char id[RECORD_ID_SIZE])
+void emitter_callback_id(const struct emitter *emitter, uint64_t number, char id[RECORD_ID_SIZE])
 {
 	id = put_hex(id, emitter->model->options.run_id, 16);
 	*id++ = '-';
-	*put_hex(id, serial, 10) = '\0';
+	*put_hex(id, number, 10) = '\0';
 }

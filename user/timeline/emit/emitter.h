@@ -31,7 +31,7 @@ void emitter_send(const struct emitter *emitter, const struct record *record);
 /* Wall clock minus monotonic clock, as it stood at that time. */
 int64_t emitter_wall_offset_ns(const struct emitter *emitter, uint64_t mono_ns);
 
-/* The `id` of the callback with this serial. */
-void emitter_callback_id(const struct emitter *emitter, uint64_t serial, char id[RECORD_ID_SIZE]);
+/* The `id` of the callback whose label has this number. */
+void emitter_callback_id(const struct emitter *emitter, uint64_t number, char id[RECORD_ID_SIZE]);
 
 #define COPY_TEXT(field, text) utf8_copy(field, sizeof(field), text, strlen(text))

@@ -174,7 +174,7 @@ static void reconcile_split(const struct draft *draft, struct calls *calls,
 		give_up(parts_us);
 }
 
-static void name_peer(const struct draft *draft, struct calls *calls, const struct app_request *app,
+static void name_peer(const struct draft *draft, struct calls *calls,
 		      const struct calls_account *account)
 {
 	int64_t *parts_us = draft->callback->handler_us;
@@ -195,15 +195,12 @@ static void name_peer(const struct draft *draft, struct calls *calls, const stru
 		most_us = parts_us[HANDLER_DOWNSTREAM];
 	}
 	blame.waited_ns = earlier(blame.waited_ns, most_us > 0 ? most_us * 1000 : 0);
-	downstream_fill(draft, calls, app, &blame,
-			is_inferred ? EVIDENCE_INFERRED : EVIDENCE_CERTAIN);
+	downstream_fill(draft, calls, &blame, is_inferred ? EVIDENCE_INFERRED : EVIDENCE_CERTAIN);
 }
 
 void handler_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
-		  const struct handler_segment *segment)
+		  const struct handler_segment *segment, struct calls_account account)
 {
-	struct calls_account account =
-		calls_account(calls, app, segment->to_mono_ns, segment->is_cut);
 	uint64_t answering_thread = app->exchange.answer.latest.thread;
 	const struct wait_event *longest = NULL;
 
@@ -214,7 +211,7 @@ void handler_fill(const struct draft *draft, struct calls *calls, const struct a
 	}
 	if (split_by_thread(draft, app, segment, &longest))
 		reconcile_split(draft, calls, app, segment, longest, &account);
-	name_peer(draft, calls, app, &account);
+	name_peer(draft, calls, &account);
 	if (ran_elsewhere(draft, app, segment))
 		give_up(draft->callback->handler_us);
 }

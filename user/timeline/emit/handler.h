@@ -13,4 +13,4 @@ struct handler_segment {
 
 /* Fills `handler_us`, if one thread served this request alone, and the `downstream_` fields. */
 void handler_fill(const struct draft *draft, struct calls *calls, const struct app_request *app,
-		  const struct handler_segment *segment);
+		  const struct handler_segment *segment, struct calls_account account);

@@ -18,7 +18,7 @@ static void write_mark(const struct emitter *emitter, struct receipt *receipt, e
 		return;
 	receipt->given |= 1 << kind;
 	emitter_start_record(emitter, &record, RECORD_MARK);
-	emitter_callback_id(emitter, receipt->serial, record.mark.callback_id);
+	emitter_callback_id(emitter, receipt->number, record.mark.callback_id);
 	record.mark.name = names[kind];
 	record.mark.at = wall_us(mono_ns, receipt->wall_offset_ns);
 	if (kind == PROBE_ENTRY)

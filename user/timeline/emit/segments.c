@@ -40,6 +40,19 @@ static uint64_t untaken_ns(const struct walk *walk, enum segment segment, uint64
 			    to_mono_ns);
 }
 
+/* If the network or the sender holds the callback up at a stretch's end, that is its stage. */
+static void note_stage(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
+{
+	const struct wire *wire = walk->draft->edge->conn->wire;
+	bool is_way_in = walk->outside != SEGMENT_DOWNLOAD;
+	uint64_t outside_mono_ns = is_way_in ? walk->gaps.open_mono_ns : 0;
+
+	if (wire && !is_way_in && untaken_ns(walk, segment, to_mono_ns))
+		outside_mono_ns = wire->full.open_mono_ns;
+	walk->course->stage = outside_mono_ns ? walk->outside : segment;
+	walk->course->stage_mono_ns = earlier(later(outside_mono_ns, walk->at_mono_ns), to_mono_ns);
+}
+
 /*
  * A boundary of 0 was not observed, and its stretch falls to the next segment. The part of a
  * stretch that the network or the sender is known to have caused goes to `walk->outside` instead,
@@ -67,6 +80,7 @@ static int64_t run(struct walk *walk, enum segment segment, uint64_t to_mono_ns)
 	add_us(&callback->segment_us[segment],
 	       draft_between_us(walk->draft, walk->at_mono_ns, to_mono_ns) - outside_us);
 	stay_add(&walk->course->stay, segment, walk->at_mono_ns, to_mono_ns);
+	note_stage(walk, segment, to_mono_ns);
 	walk->at_mono_ns = to_mono_ns;
 	return outside_us;
 }
@@ -153,7 +167,7 @@ uint64_t segments_arrival(const struct exchange *edge, uint64_t *idle_ns)
 		*idle_ns = hello_mono_ns - conn->established_mono_ns;
 		return hello_mono_ns;
 	}
-	first_mono_ns = earlier(first_mono_ns, or_never(hello_mono_ns));
+	first_mono_ns = earlier(or_never(first_mono_ns), or_never(hello_mono_ns));
 	first_mono_ns = earlier(first_mono_ns, or_never(conn->established_mono_ns));
 	first_mono_ns = earlier(first_mono_ns, or_never(conn->accepted_mono_ns));
 	return earlier(first_mono_ns, or_never(conn->syn_mono_ns));
@@ -165,6 +179,11 @@ static void walk_opening(struct walk *walk, const struct exchange *edge, enum se
 {
 	const struct conn *conn = edge->conn;
 	uint64_t arrived_mono_ns = walk->at_mono_ns;
+	/* A handshake that has not ended lasts until the bytes that lie unread, if there are any.
+	 */
+	uint64_t tls_mono_ns = conn->tls_mono_ns || !edge->awaits_plaintext
+				       ? conn->tls_mono_ns
+				       : or_never(edge->request.first_byte_mono_ns);
 
 	if (conn->syn_mono_ns == arrived_mono_ns)
 		run(walk, SEGMENT_TCP, conn->established_mono_ns);
@@ -172,14 +191,13 @@ static void walk_opening(struct walk *walk, const struct exchange *edge, enum se
 		run_queue(walk, conn, backlog, NEVER);
 	else if (conn->accepted_mono_ns > arrived_mono_ns)
 		run_queue(walk, conn, backlog, conn->accepted_mono_ns);
-	if (exchange_is_over_tls(edge) && conn->tls_mono_ns > arrived_mono_ns) {
+	if (exchange_is_over_tls(edge) && tls_mono_ns > arrived_mono_ns) {
 		/* The unread stretches lie inside the handshake; only their sum is known. */
-		uint64_t length_ns =
-			conn->tls_mono_ns - earlier(walk->at_mono_ns, conn->tls_mono_ns);
+		uint64_t length_ns = tls_mono_ns - earlier(walk->at_mono_ns, tls_mono_ns);
 
 		run_queue(walk, conn, wait,
 			  walk->at_mono_ns + earlier(conn->tls_unread_ns, length_ns));
-		run(walk, SEGMENT_TLS, conn->tls_mono_ns);
+		run(walk, SEGMENT_TLS, tls_mono_ns);
 	}
 }
 
@@ -383,6 +401,10 @@ static void walk_back(struct walk *walk, const struct proxy_request *first, uint
 	walk->limit_mono_ns = end_mono_ns;
 	if (walk->at_mono_ns < end_mono_ns || (first && first->tries && chain_is_certain(first)))
 		run(walk, first ? SEGMENT_REPLY : SEGMENT_HANDLER, end_mono_ns);
+	/* After a try that failed, a proxy that has not begun to answer may yet make another. */
+	if (walk->course->stage == SEGMENT_REPLY && first && first->tries &&
+	    !first->exchange.answer.status && !chain_next(&first->exchange)->answer.status)
+		walk->course->stage = SEGMENT_PROXY;
 }
 
 void segments_measure(const struct draft *draft, struct course *course)

@@ -12,6 +12,9 @@ struct course {
 	struct handler_segment handler; /* all 0 if the handler was not reached */
 	struct queue_wait queued;	/* its longest wait for a worker */
 	struct stay stay;
+	/* Where the callback was at the record's end, and since when. */
+	enum segment stage;
+	uint64_t stage_mono_ns;
 };
 
 /* When the callback arrived. Sets `idle_ns` to the sender's silence before that, or to 0. */

@@ -210,3 +210,20 @@ void stalls_fill(const struct apps *apps, const struct course *course, struct ca
 	if (throttled_us >= STALL_MIN_US)
 		callback->throttled_us = throttled_us;
 }
+
+struct stretch stalls_find_stop(const struct apps *apps, const struct course *course)
+{
+	struct stretch latest = {0};
+	struct pool pool;
+
+	find_pool(apps, course, &pool);
+	for (size_t i = 0; i < pool.count; i++) {
+		struct stretch stop = apps_open_stop(apps, pool.members[i]);
+
+		if (!stop.kind)
+			return stop;
+		if (stop.from_mono_ns > latest.from_mono_ns)
+			latest = stop;
+	}
+	return latest;
+}

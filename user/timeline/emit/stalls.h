@@ -9,3 +9,7 @@
  * for, and withdraws what was said of busy workers that in truth stood still.
  */
 void stalls_fill(const struct apps *apps, const struct course *course, struct callback *callback);
+
+/* The stop that the callback's app is in now, with all its workers. Its kind is 0 if there is none.
+ */
+struct stretch stalls_find_stop(const struct apps *apps, const struct course *course);

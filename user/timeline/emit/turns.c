@@ -91,9 +91,9 @@ static const struct suspect *owner_of(const struct emitter *emitter, const struc
 		return cause_of(block);
 	for (size_t i = 0; i < block->suspect_count; i++) {
 		const struct suspect *suspect = &block->suspects[i];
-		const struct route *route =
-			workers_route(emitter->workers, block->worker, suspect->path_hash);
-		unsigned weight = route->clean_count > route->suspect_count
+		struct route route =
+			workers_peek_route(emitter->workers, block->worker, suspect->path_hash);
+		unsigned weight = route.clean_count > route.suspect_count
 					  ? 0
 					  : weigh(emitter->blocks, block, suspect);
 

@@ -130,13 +130,24 @@ const struct job *workers_finished(const struct workers *workers, size_t back)
 	return &workers->finished[(workers->finished_count - 1 - back) % JOBS_MAX];
 }
 
+static uint64_t route_key(uint64_t worker, uint64_t path_hash)
+{
+	return path_hash + (worker >> 32);
+}
+
+struct route workers_peek_route(const struct workers *workers, uint64_t worker, uint64_t path_hash)
+{
+	uint64_t key = route_key(worker, path_hash);
+	const struct route *route = &workers->routes[key % ROUTES_MAX];
+
+	return route->key == key ? *route : (struct route){.key = key};
+}
+
 struct route *workers_route(struct workers *workers, uint64_t worker, uint64_t path_hash)
 {
-	uint64_t key = path_hash + (worker >> 32);
-	struct route *route = &workers->routes[key % ROUTES_MAX];
+	struct route *route = &workers->routes[route_key(worker, path_hash) % ROUTES_MAX];
 
-	if (route->key != key)
-		*route = (struct route){.key = key};
+	*route = workers_peek_route(workers, worker, path_hash);
 	return route;
 }
 
@@ -149,8 +160,7 @@ static void end_sleep(struct worker *worker, uint64_t mono_ns)
 
 void workers_enter(struct workers *workers, struct app_request *app)
 {
-	const struct request *request = &app->exchange.request;
-	uint64_t mono_ns = request->began.mono_ns;
+	uint64_t mono_ns = app->exchange.request.began.mono_ns;
 
 	if (app->exchange.process->is_go)
 		return;
@@ -162,7 +172,6 @@ void workers_enter(struct workers *workers, struct app_request *app)
 	worker->acted_mono_ns = later(worker->acted_mono_ns, mono_ns);
 	if (worker->open_jobs++)
 		worker->interleaved_mono_ns = mono_ns;
-	app->path_hash = XXH3_64bits(request->path, request->path_length);
 	app->is_serving = true;
 	DL_APPEND2(workers->serving, app, serving_prev, serving_next);
 }

@@ -109,3 +109,5 @@ const struct job *workers_finished(const struct workers *workers, size_t back);
 
 /* Routes share places, so one that is new starts zeroed and displaces another. */
 struct route *workers_route(struct workers *workers, uint64_t worker, uint64_t path_hash);
+/* The same, but it displaces none. */
+struct route workers_peek_route(const struct workers *workers, uint64_t worker, uint64_t path_hash);

@@ -46,7 +46,7 @@ static bool may_be_wanted(const struct exchange *exchange)
 	       (proxy->rewrites_targets || !(proxy->keeps_targets || proxy->has_lent_wanted_path));
 }
 
-static const struct request *lent_head(const struct exchange *exchange)
+const struct request *borrowing_lent_head(const struct exchange *exchange)
 {
 	const struct proxy_request *request = exchange_at_proxy(exchange);
 	const struct upstream_try *upstream;
@@ -69,7 +69,7 @@ void borrowing_conclude(struct joiner *joiner, struct exchange *exchange)
 	if (!own->is_undecoded)
 		return;
 
-	const struct request *lent = lent_head(exchange);
+	const struct request *lent = borrowing_lent_head(exchange);
 
 	if (lent) {
 		memcpy(own->print.method, lent->print.method, sizeof(own->print.method));

@@ -17,5 +17,7 @@ bool borrowing_is_awaited(const struct exchange *exchange);
 void borrowing_join(struct joiner *joiner, struct proxy_request *request,
 		    const struct upstream_try *upstream);
 
+/* The head that stands in for that of a request on a traced port, or NULL. */
+const struct request *borrowing_lent_head(const struct exchange *exchange);
 /* Takes a request on a traced port whose chain is settled, just before its record is written. */
 void borrowing_conclude(struct joiner *joiner, struct exchange *exchange);

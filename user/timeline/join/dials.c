@@ -222,3 +222,28 @@ void dials_claim(struct joiner *joiner, struct proxy_request *request)
 	       claim_one(joiner, request))
 		;
 }
+
+struct conn *dials_find_open(const struct proxy_request *request)
+{
+	const struct upstream_try *last = chain_last_try(request);
+	uint64_t from_mono_ns =
+		last ? last->exchange.ended_mono_ns : request->exchange.request.last_read_mono_ns;
+	uint64_t next_mono_ns = 0;
+	struct conn *dial;
+
+	DL_FOREACH2(from_mono_ns ? request->exchange.process->proxy.dials : NULL, dial, dial_next) {
+		/* A dial that fitted and failed leads on to the one that followed it. */
+		if (next_mono_ns && dial->dialed_mono_ns >= next_mono_ns) {
+			from_mono_ns = next_mono_ns;
+			next_mono_ns = 0;
+		}
+		if (dial->dialed_mono_ns < from_mono_ns ||
+		    dial->dialed_mono_ns >= from_mono_ns + ADJACENT_NS || !has_failed(dial))
+			continue;
+		if (!dial->left_mono_ns && !dial->closed_mono_ns)
+			return dial;
+		if (!next_mono_ns)
+			next_mono_ns = dial->left_mono_ns ?: dial->closed_mono_ns;
+	}
+	return NULL;
+}

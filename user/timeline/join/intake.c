@@ -34,6 +34,15 @@ void intake_begin(struct joiner *joiner, struct exchange *exchange)
 	}
 }
 
+static void start_at_app(struct joiner *joiner, struct app_request *app)
+{
+	const struct request *request = &app->exchange.request;
+
+	app->path_hash = XXH3_64bits(request->path, request->path_length);
+	calls_begin(joiner->emitter->calls, app);
+	threads_add(joiner, app);
+}
+
 void intake_head(struct joiner *joiner, struct exchange *exchange, uint64_t thread)
 {
 	struct app_request *app = exchange_at_app(exchange);
@@ -45,9 +54,7 @@ void intake_head(struct joiner *joiner, struct exchange *exchange, uint64_t thre
 	if (exchange->is_lost || exchange->result)
 		return;
 	if (app)
-		calls_begin(joiner->emitter->calls, app);
-	if (app)
-		threads_add(joiner, app);
+		start_at_app(joiner, app);
 	else if (exchange->role == EXCHANGE_TRY)
 		match_add_try(exchange_as_try(exchange));
 	else
@@ -71,8 +78,7 @@ void intake_opaque(struct joiner *joiner, struct exchange *exchange)
 		request->is_blind = true;
 	if (app) {
 		app->thread = exchange->request.began.thread;
-		calls_begin(joiner->emitter->calls, app);
-		threads_add(joiner, app);
+		start_at_app(joiner, app);
 	}
 }
 
@@ -87,8 +93,7 @@ void intake_again(struct joiner *joiner, struct exchange *exchange, const struct
 	exchange->request.began = *stamp;
 	app->thread = stamp->thread;
 	app->is_shared = false;
-	calls_begin(joiner->emitter->calls, app);
-	threads_add(joiner, app);
+	start_at_app(joiner, app);
 }
 
 /* A body that a proxy sent from a file was not copied, so it is hashed where it is read. */

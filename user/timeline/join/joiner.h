@@ -10,7 +10,7 @@ struct joiner {
 	struct model *model;
 	struct emitter *emitter;
 
-	uint64_t last_serial;			     /* pending.c */
+	uint64_t last_serial, last_number;	     /* pending.c */
 	struct edge *due;			     /* pending.c */
 	struct edge *by_event[EVENT_BUCKETS];	     /* identity.c */
 	struct app_request *threads[THREAD_BUCKETS]; /* threads.c */

@@ -5,6 +5,7 @@
 #include "timeline/join/links.h"
 #include "timeline/join/marks.h"
 #include "timeline/join/opaque_tries.h"
+#include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
 
 #define ELIMINATION_ROUNDS_MAX 4
@@ -72,6 +73,18 @@ static void doubt_lookalikes(const struct upstream_try *upstream)
 	}
 }
 
+/* A proxy that rewrites bodies sends tries that match no request. */
+static void suspect_rewriting(const struct upstream_try *upstream)
+{
+	const char *method = upstream->exchange.request.print.method;
+	struct proxy_request *request;
+
+	DL_FOREACH(upstream->exchange.process->proxy.requests, request)
+		if (candidates_just_read(request, chain_try_start(upstream)) &&
+		    !strcmp(method, request->exchange.request.print.method))
+			request->may_have_left = true;
+}
+
 /* Returns false if the try has to go on waiting. */
 static bool resolve(struct joiner *joiner, struct upstream_try *upstream)
 {
@@ -86,6 +99,7 @@ static bool resolve(struct joiner *joiner, struct upstream_try *upstream)
 	if (!found.count) {
 		if (!upstream->is_ambiguous)
 			doubt_lookalikes(upstream);
+		suspect_rewriting(upstream);
 		upstream->is_stray = !upstream->has_had_candidates;
 		remove_try(joiner, upstream);
 		return true;

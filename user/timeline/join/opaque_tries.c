@@ -1,12 +1,11 @@
 #include "timeline/join/opaque_tries.h"
 
 #include "base/array.h"
+#include "timeline/join/candidates.h"
 #include "timeline/join/links.h"
 #include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
 
-/* A proxy passes a request on this soon after it has read it, and an answer likewise. */
-#define ADJACENT_NS (20 * MS_NS)
 /* Until then a request can still claim a try that is over. */
 #define KEPT_NS SECOND_NS
 #define OPAQUE_TRIES_MAX 1024 /* in each proxy */
@@ -31,14 +30,6 @@ static bool leads_to_a_store(const struct conn *conn)
 	return false;
 }
 
-static bool starts_on(const struct proxy_request *request, uint64_t start_mono_ns)
-{
-	uint64_t read_mono_ns = request->exchange.request.last_read_mono_ns;
-
-	return !request->tries && read_mono_ns <= start_mono_ns &&
-	       start_mono_ns <= read_mono_ns + ADJACENT_NS;
-}
-
 bool opaque_tries_may_begin(const struct conn *conn, uint64_t start_mono_ns)
 {
 	const struct proxy_request *request;
@@ -46,7 +37,7 @@ bool opaque_tries_may_begin(const struct conn *conn, uint64_t start_mono_ns)
 	if (leads_to_a_store(conn))
 		return false;
 	DL_FOREACH(conn->process->proxy.requests, request)
-		if (starts_on(request, start_mono_ns))
+		if (candidates_just_read(request, start_mono_ns))
 			return true;
 	return false;
 }
@@ -73,17 +64,18 @@ static bool is_long_over(const struct model *model, const struct exchange *sent)
 /* A try is joined only at its end. Until then, `held_by` finds its request by the target. */
 static void note_only_source(struct upstream_try *upstream)
 {
-	const struct proxy_request *request, *only = NULL;
+	struct proxy_request *request, *only = NULL;
+	unsigned count = 0;
 
 	DL_FOREACH(upstream->exchange.process->proxy.requests, request) {
-		if (!starts_on(request, chain_try_start(upstream)))
+		if (!candidates_just_read(request, chain_try_start(upstream)))
 			continue;
-		if (only)
-			return;
+		request->may_have_left = true;
 		only = request;
+		count++;
 	}
-	upstream->has_had_candidates = only != NULL;
-	if (only)
+	upstream->has_had_candidates = count == 1;
+	if (count == 1)
 		upstream->exchange.request.print.target_hash =
 			only->exchange.request.print.target_hash;
 }
@@ -116,7 +108,7 @@ static enum fit fit_end(const struct model *model, const struct exchange *receiv
 {
 	const struct answer *answer = &received->answer;
 	uint64_t end_mono_ns = answer->status ? answer->began_mono_ns : model->now_mono_ns;
-	bool is_adjacent = end_mono_ns <= sent->ended_mono_ns + ADJACENT_NS;
+	bool is_adjacent = end_mono_ns <= sent->ended_mono_ns + PASSED_ON_NS;
 
 	/* A proxy may put a page of its own in place of an error's. */
 	if (sent->answer.status)
@@ -137,8 +129,7 @@ static enum fit fit_end(const struct model *model, const struct exchange *receiv
 		       : FIT_NONE;
 }
 
-static enum fit fit(const struct model *model, const struct proxy_request *request,
-		    const struct upstream_try *upstream)
+static bool fits_start(const struct proxy_request *request, const struct upstream_try *upstream)
 {
 	const struct request *received = &request->exchange.request;
 	const struct exchange *sent = &upstream->exchange;
@@ -148,10 +139,10 @@ static enum fit fit(const struct model *model, const struct proxy_request *reque
 				    ? received->print.body.length
 				    : earlier(received->print.body.length, BODY_HASHED_BYTES);
 
-	if (!starts_on(request, chain_try_start(upstream)) || leads_to_a_store(sent->conn) ||
-	    sent->request.print.body.length < REQUEST_HEAD_MIN + received->path_length + body_min)
-		return FIT_NONE;
-	return fit_end(model, &request->exchange, sent);
+	return candidates_just_read(request, chain_try_start(upstream)) &&
+	       !leads_to_a_store(sent->conn) &&
+	       sent->request.print.body.length >=
+		       REQUEST_HEAD_MIN + received->path_length + body_min;
 }
 
 void opaque_tries_claim(struct joiner *joiner, struct proxy_request *request)
@@ -161,7 +152,10 @@ void opaque_tries_claim(struct joiner *joiner, struct proxy_request *request)
 	unsigned count = 0;
 
 	DL_FOREACH(request->exchange.process->proxy.opaque_tries, upstream) {
-		enum fit found = fit(joiner->model, request, upstream);
+		enum fit found =
+			fits_start(request, upstream)
+				? fit_end(joiner->model, &request->exchange, &upstream->exchange)
+				: FIT_NONE;
 
 		if (found < best_fit)
 			continue;
@@ -178,4 +172,14 @@ void opaque_tries_claim(struct joiner *joiner, struct proxy_request *request)
 	}
 	links_add_try(joiner, request, best);
 	opaque_tries_remove(joiner, best);
+}
+
+bool opaque_tries_is_open_for(const struct model *model, const struct proxy_request *request,
+			      const struct upstream_try *upstream)
+{
+	const struct exchange *sent = &upstream->exchange;
+
+	/* A log is never answered either, but nor has its connection ever been. */
+	return !sent->result && fits_start(request, upstream) &&
+	       (fit_end(model, &request->exchange, sent) || sent->conn->stream.offset[READS]);
 }

@@ -16,3 +16,6 @@ void opaque_tries_remove(struct joiner *joiner, struct upstream_try *upstream);
 
 /* Takes an ended request with no try. Joins the one that fits; with several, it is ambiguous. */
 void opaque_tries_claim(struct joiner *joiner, struct proxy_request *request);
+/* Whether the try has had no answer, and so far fits a request that has had none either. */
+bool opaque_tries_is_open_for(const struct model *model, const struct proxy_request *request,
+			      const struct upstream_try *upstream);

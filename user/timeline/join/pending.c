@@ -9,8 +9,15 @@
 #include "timeline/model/lifetime.h"
 #include "timeline/model/tenants.h"
 
+void pending_await(struct joiner *joiner, struct conn *conn)
+{
+	conn->label = (struct label){.number = ++joiner->last_number};
+}
+
 void pending_open(struct joiner *joiner, struct edge *edge)
 {
+	edge->label = edge->exchange->conn->label;
+	pending_await(joiner, edge->exchange->conn);
 	edge->is_pending = true;
 	edge->serial = ++joiner->last_serial;
 	identity_begin(joiner, edge);
@@ -110,6 +117,9 @@ void pending_lose(struct joiner *joiner, struct exchange *exchange)
 
 void pending_withdraw(struct joiner *joiner, struct exchange *exchange)
 {
-	if (exchange_is_pending(exchange))
-		close_edge(joiner, exchange->edge);
+	if (!exchange_is_pending(exchange))
+		return;
+	/* The same request may come again, as plaintext. */
+	exchange->conn->label = exchange->edge->label;
+	close_edge(joiner, exchange->edge);
 }

@@ -6,6 +6,8 @@
 
 #include "timeline/join/joiner.h"
 
+/* Gives an edge connection the label of its next request. */
+void pending_await(struct joiner *joiner, struct conn *conn);
 void pending_open(struct joiner *joiner, struct edge *edge);
 
 /* Sets when to stop waiting for the sender, and puts the request on the joiner's `due` list. */

@@ -94,6 +94,17 @@ void threads_end(struct joiner *joiner, struct app_request *app)
 		threads_forget(joiner, app);
 }
 
+static void note_sleep(struct app_request *app, const struct wait_event *event)
+{
+	app->waits->last = *event;
+	app->waits->last_woke_mono_ns = NEVER;
+	/* Once the peer has left, the record needs no later sleep. */
+	if (!app->exchange.conn->left_mono_ns) {
+		app->waits->latest = *event;
+		app->waits->woke_mono_ns = NEVER;
+	}
+}
+
 void threads_wait(struct joiner *joiner, const struct wait_event *event)
 {
 	struct app_request *app = NULL;
@@ -110,11 +121,9 @@ void threads_wait(struct joiner *joiner, const struct wait_event *event)
 		} else if (event->wait == WAIT_WAS_FOR_THREAD) {
 			waits->handed_back_mono_ns = event->head.mono_ns;
 		} else if (event->wait == WAIT_IS_OVER) {
-			waits->woke_mono_ns = event->head.mono_ns;
-		} else if (!app->exchange.conn->left_mono_ns) {
-			/* Once the peer has left, the record needs no later sleep. */
-			waits->latest = *event;
-			waits->woke_mono_ns = NEVER;
+			waits->woke_mono_ns = waits->last_woke_mono_ns = event->head.mono_ns;
+		} else {
+			note_sleep(app, event);
 		}
 	}
 }

@@ -8,8 +8,7 @@
 /* Bytes that have waited less than this may be about to be read. */
 #define UNREAD_MIN_NS (250 * MS_NS)
 
-/* When the bytes came that nobody has read, or 0. */
-static uint64_t unread_since(const struct model *model, const struct conn *conn)
+uint64_t unread_since(const struct model *model, const struct conn *conn)
 {
 	const struct stream *stream = &conn->stream;
 	uint64_t mono_ns = arrivals_of_byte(&stream->arrivals, stream->read_seq);

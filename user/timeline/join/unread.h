@@ -7,6 +7,8 @@
 
 #include "timeline/join/joiner.h"
 
+/* When the bytes came that nobody has read, and that may be a request of their own; or 0. */
+uint64_t unread_since(const struct model *model, const struct conn *conn);
 /* Writes a record if a sender waits, or has given up, unread on this edge connection. */
 void unread_write(struct joiner *joiner, struct conn *conn);
 

@@ -27,7 +27,7 @@ uint64_t chain_try_start(const struct upstream_try *upstream);
 /* For an exchange on a traced port. */
 static inline bool exchange_is_over_tls(const struct exchange *edge)
 {
-	return edge->conn->stream.is_decrypted || edge->is_opaque;
+	return edge->conn->stream.is_decrypted || edge->is_opaque || edge->awaits_plaintext;
 }
 
 /* Whether the try lies unread at a listener on this host. */

@@ -56,6 +56,12 @@ struct wire {
 	uint64_t repeat_mono_ns; /* the sender last repeated bytes that had come */
 };
 
+/* A request has this before it is read, so that it is known as one from a look to its record. */
+struct label {
+	uint64_t number;	  /* in its record's id */
+	uint64_t overdue_mono_ns; /* when a look found it overdue, or 0 */
+};
+
 struct conn {
 	uint64_t id;
 	uint64_t peer_id; /* an upstream connection and its inner end name each other */
@@ -88,7 +94,8 @@ struct conn {
 	bool has_opaque_peer;  /* its inner end is timed by the turns of its bytes */
 	bool has_lost_packets; /* it has been counted as stuck on them */
 
-	struct ping ping; /* since the latest request */
+	struct ping ping;   /* since the latest request */
+	struct label label; /* of an edge connection's next request; kept by join/pending.c */
 	struct stream stream;
 	struct wire *wire; /* NULL while it has had no trouble */
 

@@ -60,8 +60,9 @@ struct firings {
 /* What is needed to write a callback's marks, once its record is out. See join/marks.h. */
 struct receipt {
 	bool exists;
-	uint8_t given;	 /* a bit for each enum probe_kind that needs no mark */
-	uint64_t serial; /* 0 where --path left the record out */
+	uint8_t given;	      /* a bit for each enum probe_kind that needs no mark */
+	uint64_t number : 48; /* of its label */
+	uint64_t serial;      /* 0 where --path left the record out */
 	int64_t wall_offset_ns;
 	uint64_t event_key;
 };
@@ -81,9 +82,10 @@ struct exchange {
 	bool is_first;	   /* on its connection */
 	bool is_lost;	   /* some of its events are missing */
 	bool is_in_parser;
-	bool may_be_proxys; /* it is an app's so far; see join/roles.h */
-	bool is_opaque;	    /* its bytes cannot be read, and only their times are known */
-	bool was_expired;   /* it has been open for OPEN_MAX_NS once already */
+	bool may_be_proxys;    /* it is an app's so far; see join/roles.h */
+	bool is_opaque;	       /* its bytes cannot be read, and only their times are known */
+	bool awaits_plaintext; /* it is a sketch, and its connection has begun TLS */
+	bool was_expired;      /* it has been open for OPEN_MAX_NS once already */
 
 	struct firings firings;
 	struct receipt receipt;
@@ -102,9 +104,10 @@ struct proxy_request {
 	struct exchange exchange;
 	struct upstream_try *tries; /* in the order of their starts */
 	unsigned try_count;
-	bool is_ambiguous; /* one of its tries cannot be told from another request's */
-	bool is_blind;	   /* the proxy may have forwarded it in a way that was not seen */
-	bool has_twin;	   /* an identical request overlapped it, soon after a loss */
+	bool is_ambiguous;  /* one of its tries cannot be told from another request's */
+	bool is_blind;	    /* the proxy may have forwarded it in a way that was not seen */
+	bool may_have_left; /* something that cannot be matched went upstream just after its read */
+	bool has_twin;	    /* an identical request overlapped it, soon after a loss */
 
 	bool is_matching; /* it is among its proxy's `requests` */
 	struct proxy_request *prev, *next;
@@ -134,6 +137,9 @@ struct waits {
 	struct wait_event longest, latest;
 	uint64_t woke_mono_ns;	      /* from the latest */
 	uint64_t handed_back_mono_ns; /* when another thread last woke its event loop, or 0 */
+	/* As `latest` and `woke_mono_ns`, but a look needs these even once the peer has left. */
+	struct wait_event last;
+	uint64_t last_woke_mono_ns;
 };
 
 /* A request that an app received. */
@@ -157,14 +163,14 @@ struct app_request {
 /* What a request on a traced port needs for its record. */
 struct edge {
 	struct exchange *exchange;
-	uint64_t serial; /* numbers the records of one trace */
+	uint64_t serial; /* gives the order in which requests began to be read */
+	struct label label;
 
 	/* Kept by conn/pacing.c: the rest of the body was waiting for the app to ask for it. */
 	uint64_t unasked_ns;	  /* in all, before the wait that is still open */
 	uint64_t unasked_mono_ns; /* that one's start, or 0 */
 
 	bool is_from_browser; /* by a header that no provider sends */
-	bool is_overdue;      /* a look has found it so */
 
 	/* Kept by join/pending.c. */
 	bool is_pending;      /* its record is neither written nor counted as lost */

@@ -177,6 +177,34 @@ static enum exchange_role role_on(const struct conn *conn, const struct process 
 	return process->is_proxy ? EXCHANGE_AT_PROXY : EXCHANGE_AT_APP;
 }
 
+/* Takes an exchange that is all zeroes. */
+static void place_on(struct model *model, struct conn *conn, struct exchange *exchange)
+{
+	exchange->conn = conn;
+	exchange->process = conn->process ? conn->process : &model->nobody;
+	exchange->role = role_on(conn, exchange->process);
+	exchange->is_first = !conn->has_request;
+	exchange->request.print.declared_length = -1;
+	exchange->life.since_mono_ns = model->now_mono_ns;
+	if (conn->has_exchange)
+		exchange->reused = TRUTH_TRUE;
+	else if (!conn->stream.is_midway)
+		exchange->reused = TRUTH_FALSE;
+}
+
+struct exchange *lifetime_sketch(struct model *model, struct conn *conn, struct sketch *sketch)
+{
+	struct exchange *exchange = &sketch->app.exchange;
+
+	memset(sketch, 0, sizeof(*sketch));
+	place_on(model, conn, exchange);
+	if (conn->side == SIDE_EDGE) {
+		sketch->edge = (struct edge){.exchange = exchange, .label = conn->label};
+		exchange->edge = &sketch->edge;
+	}
+	return exchange;
+}
+
 struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 {
 	struct process *process = conn->process ? conn->process : &model->nobody;
@@ -192,17 +220,8 @@ struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 		exchange->edge = (struct edge *)(block + size);
 		exchange->edge->exchange = exchange;
 	}
-	exchange->role = role;
+	place_on(model, conn, exchange);
 	exchange->may_be_proxys = may_be_proxys;
-	exchange->conn = conn;
-	exchange->process = process;
-	exchange->is_first = !conn->has_request;
-	exchange->request.print.declared_length = -1;
-	exchange->life.since_mono_ns = model->now_mono_ns;
-	if (conn->has_exchange)
-		exchange->reused = TRUTH_TRUE;
-	else if (!conn->stream.is_midway)
-		exchange->reused = TRUTH_FALSE;
 	conn->has_request = conn->has_exchange = true;
 	process->users++;
 	DL_APPEND2(conn->exchanges, exchange, conn_prev, conn_next);

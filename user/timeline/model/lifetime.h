@@ -30,6 +30,20 @@ void lifetime_review_conn(struct model *model, struct conn *conn);
 
 /* Its role follows from the connection. The next collection frees it unless it is needed. */
 struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn);
+
+/* Room for an exchange that lasts for one look. */
+struct sketch {
+	union {
+		struct app_request app;
+		struct proxy_request proxy;
+		struct upstream_try upstream;
+	};
+	struct edge edge;
+};
+
+/* Makes the exchange that would be the connection's next. Nothing else learns of it. */
+struct exchange *lifetime_sketch(struct model *model, struct conn *conn, struct sketch *sketch);
+
 /* Changes the role of one that `may_be_proxys`, and that no list of apps' requests holds. */
 struct proxy_request *lifetime_make_proxys(struct model *model, struct app_request *app);
 /* Copies the path, as far as a record would show it. Call it at most once. */

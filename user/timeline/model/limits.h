@@ -24,6 +24,8 @@
 #define OPEN_MAX_NS (300 * SECOND_NS)
 /* A longer wait for the sender to begin is idle time, and no part of the callback. */
 #define SILENCE_NS SECOND_NS
+/* No provider waits longer for an answer, so a handshake that is slower brings no callback. */
+#define HANDSHAKE_MAX_NS (30 * SECOND_NS)
 /* A sender that has sent its FIN may still be reading, so its record waits for an answer. */
 #define FIN_WAIT_NS (700 * MS_NS)
 /* An answered request waits for such a sender's reset, or for a body that is still coming. */
