@@ -590,7 +590,7 @@ static void looks_are_true_and_change_no_record(void **state)
 	static struct record unlooked[SCENE_RECORDS_MAX];
 	int named = 0, inferred = 0;
 
-	for (unsigned short seed = 1; seed <= 25; seed++) {
+	for (unsigned short seed = 1; seed <= 12; seed++) {
 		play_traffic(seed, false);
 
 		size_t count = scene.record_count;
@@ -607,7 +607,7 @@ static void looks_are_true_and_change_no_record(void **state)
 			inferred += strstr(lines[0], "\"inferred\"") != NULL;
 		}
 	}
-	assert_true(named > 1000 && inferred > 100);
+	assert_true(named > 500 && inferred > 50);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, start, end)

@@ -31,6 +31,11 @@ static struct open_call *find_own(struct call_log *log, const struct waiter *wai
 	return NULL;
 }
 
+static bool is_owed_answer(struct call_log *log, const struct open_call *open)
+{
+	return !open->call.is_doubtful && runs_awaits_answer(log, open);
+}
+
 /* The scheduler shows the socket even where no call is open, as between two rows of an answer. */
 static struct call_wait wait_in_sleep(struct call_log *log, const struct waiter *waiter)
 {
@@ -43,9 +48,14 @@ static struct call_wait wait_in_sleep(struct call_log *log, const struct waiter 
 	const struct peer *called = own ? peers_get(&log->peers, own->call.peer) : NULL;
 
 	/* One address can be several peers, in different network namespaces. */
-	if (called && peer == peers_find(&log->peers, &called->address, called->path) &&
-	    own->call.from_mono_ns <= sleep->head.mono_ns && awake_ns < BETWEEN_SLEEPS_NS)
+	bool is_for_own = called && peer == peers_find(&log->peers, &called->address, called->path);
+
+	if (is_for_own && own->call.from_mono_ns <= sleep->head.mono_ns &&
+	    awake_ns < BETWEEN_SLEEPS_NS)
 		return wait_for(own, waiter, EVIDENCE_CERTAIN);
+	/* After a read, as of TLS session tickets, a poll of several descriptors is not seen. */
+	if (is_for_own && awake_ns && is_owed_answer(log, own))
+		return wait_for(own, waiter, EVIDENCE_INFERRED);
 	if (!peer || awake_ns)
 		return (struct call_wait){0};
 
@@ -54,14 +64,6 @@ static struct call_wait wait_in_sleep(struct call_log *log, const struct waiter 
 
 	return (struct call_wait){.blame = blame_of(&call, 0, now_mono_ns),
 				  .evidence = EVIDENCE_CERTAIN};
-}
-
-/* A goroutine's sleep is not seen, so its call counts only if it is sure to be owed an answer. */
-static struct open_call *find_goroutines(struct call_log *log, const struct waiter *waiter)
-{
-	struct open_call *own = find_own(log, waiter);
-
-	return own && !own->call.is_doubtful && runs_awaits_answer(log, own) ? own : NULL;
 }
 
 /* What an earlier look has inferred still holds, though the log may have lost the evidence. */
@@ -164,7 +166,9 @@ struct call_wait waiting_find(struct call_log *log, const struct waiter *waiter)
 	}
 	if (waiter->handling->from_mono_ns < log->gap_mono_ns)
 		return (struct call_wait){.is_in_doubt = true};
+	/* A goroutine's sleep is not seen. */
 	if (waiter->has_thread && app->exchange.process->is_go)
-		own = find_goroutines(log, waiter);
-	return own ? wait_for(own, waiter, EVIDENCE_INFERRED) : wait_by_timing(log, waiter);
+		own = find_own(log, waiter);
+	return own && is_owed_answer(log, own) ? wait_for(own, waiter, EVIDENCE_INFERRED)
+					       : wait_by_timing(log, waiter);
 }
