@@ -127,7 +127,8 @@ def test_a_throttled_docker_container_gets_dockers_commands():
     assert "`docker update --cpus N shop-app-3`" in verdict["findings"][1]["next"]
     shown = hooklag("diagnose", "-", input=lines(records)).stdout
     assert "instance_slow - one replica is slower than the others" in shown
-    assert "1. instance_slow in shop-app-3 on node-1 (" in shown
+    assert "1. handler_starved in shop-app-3 on node-1 (" in shown and "\n2. " not in shown
+    assert "(instance_slow in shop-app-3 on node-1," in " ".join(shown.split())
 
 
 @pytest.mark.parametrize("layout", [direct, proxied])

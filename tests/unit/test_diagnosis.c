@@ -232,8 +232,8 @@ TEST(peers_show_a_clock_that_is_off_either_way)
 TEST(senders_times_prove_only_a_slow_clock)
 {
 	SEND("a", 50, shift_clock(-10 * S), c->paid_at -= 60 * S);
-	EXPECT("clock_drift provider_late");
-	assert_offset(-10 * S, 100 * MS);
+	EXPECT("provider_late clock_drift");
+	assert_true(llabs(verdict.findings[1].offset_us + 10 * S) <= 100 * MS);
 	SEND("a", 50, shift_clock(10 * S));
 	EXPECT("provider_late");
 	assert_says(WORST.evidence, "fast clock");

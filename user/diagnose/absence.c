@@ -276,7 +276,7 @@ void absence_find(struct conclusion *conclusion)
 	if (fleet->host_count == 1)
 		memcpy(finding.host, fleet->hosts[0]->name, sizeof(finding.host));
 	finding.callbacks = callbacks;
-	finding_set_period(&finding, &sums.all);
+	finding_set_period(&finding, sums.all.first_at, sums.all.last_at);
 	if (blind) {
 		wording_add(finding.evidence, "%s could be timed.",
 			    WORDING_JUDGED(fleet, sums.timed));

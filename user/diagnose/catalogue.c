@@ -106,7 +106,7 @@ const struct
 					[CAUSE_INSTANCE_SLOW] =
 						{"instance_slow",
 						 "one host is slower than the others",
-						 .next = "Take that host out of the balancer, then follow its own finding below."},
+						 .next = "Take that host out of the balancer until the cause is mended."},
 					[CAUSE_CLOCK_DRIFT] =
 						{"clock_drift",
 						 "a clock is wrong, and so is every lag taken from it",

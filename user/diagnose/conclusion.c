@@ -11,6 +11,7 @@ struct finding finding_new(enum cause cause)
 {
 	struct finding finding = {.cause = cause,
 				  .meaning = cause_meaning(cause),
+				  .noun = "callback",
 				  .confidence = CONFIDENCE_HIGH,
 				  .delay_us = NUMBER_NULL,
 				  .offset_us = NUMBER_NULL,
@@ -56,12 +57,14 @@ enum cause conclusion_cause_of(const struct conclusion *conclusion, const struct
 	return CAUSE_HEALTHY;
 }
 
-void finding_set_period(struct finding *finding, const struct occurrences *seen)
+void finding_set_period(struct finding *finding, int64_t first_at, int64_t last_at)
 {
-	if (!seen->first_at)
+	if (!first_at)
 		return;
-	finding->first_at = seen->first_at;
-	finding->last_at = seen->last_at;
+	finding->first_at = first_at;
+	finding->last_at = last_at;
+	finding->periods[0] = (struct finding_period){first_at, last_at};
+	finding->period_count = 1;
 }
 
 void finding_weigh_samples(struct finding *finding, int64_t for_medium, int64_t for_high)

@@ -17,7 +17,8 @@ struct conclusion {
 
 /* It has high confidence, the cause's own next step, and nulls. */
 struct finding finding_new(enum cause cause);
-void finding_set_period(struct finding *finding, const struct occurrences *seen);
+/* It has one period, until when.h finds better ones. A `first_at` of 0 is no time. */
+void finding_set_period(struct finding *finding, int64_t first_at, int64_t last_at);
 void finding_set_delay(struct finding *finding, double delay_us);
 
 /* These lower the confidence, for few callbacks and for what was missed, and say why. */

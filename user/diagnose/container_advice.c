@@ -88,15 +88,15 @@ void container_advice_replace(char next[DIAGNOSIS_TEXT_SIZE], const struct conta
 	if (*container->pod)
 		wording_add(
 			next,
-			"Follow its own finding below, and keep its log. `kubectl -n %s delete pod %s` then has its controller replace it.",
+			"Look into the cause, and keep its log. `kubectl -n %s delete pod %s` then has its controller replace it.",
 			NAMESPACE(container), POD(container));
 	else if (has_engines_name(container))
 		wording_add(
 			next,
-			"Take it out of the balancer, and follow its own finding below. `docker restart %s` then starts it afresh.",
+			"Take it out of the balancer, and look into the cause. `docker restart %s` then starts it afresh.",
 			NAME(container));
 	else
-		wording_add(next, "Take %s out of the balancer, then follow its own finding below.",
+		wording_add(next, "Take %s out of the balancer, then look into the cause.",
 			    NAME(container));
 }
 

@@ -80,3 +80,18 @@ void diagnosis_host_clock(const struct diagnosis *diagnosis, size_t index, struc
 	clocks_describe(fleet, fleet->hosts[index], clock);
 	free(fleet);
 }
+
+size_t diagnosis_clock_findings(const struct diagnosis *diagnosis, size_t index,
+				struct finding found[HOST_CLOCK_FINDINGS_MAX])
+{
+	struct fleet *fleet = fleet_sorted(&diagnosis->intake.fleet);
+	size_t count = findings_of_clock(fleet, fleet->hosts[index], found, NULL);
+
+	free(fleet);
+	return count;
+}
+
+bool diagnosis_is_repeat(const struct diagnosis *diagnosis, const struct callback *callback)
+{
+	return events_was_acked(diagnosis->intake.events, callback);
+}

@@ -62,3 +62,9 @@ const struct intake *diagnosis_intake(const struct diagnosis *diagnosis);
 size_t diagnosis_host_count(const struct diagnosis *diagnosis);
 void diagnosis_host_clock(const struct diagnosis *diagnosis, size_t index,
 			  struct host_clock *clock);
+/* Returns how many findings that host's clock has, also where the verdict had no room for them. */
+size_t diagnosis_clock_findings(const struct diagnosis *diagnosis, size_t index,
+				struct finding found[HOST_CLOCK_FINDINGS_MAX]);
+
+/* Whether an attempt that it remembers acknowledged the callback's event before this one came. */
+bool diagnosis_is_repeat(const struct diagnosis *diagnosis, const struct callback *callback);

@@ -242,3 +242,16 @@ bool events_was_retry(const struct events *events)
 {
 	return events->was_retry;
 }
+
+bool events_was_acked(struct events *events, const struct callback *callback)
+{
+	struct event_key key = events_key(events, callback);
+	struct kin kin;
+
+	kin.count = key.id ? event_table_find(&events->table, key.id, kin.slots) : 0;
+	for (size_t i = 0; i < kin.count; i++)
+		if (kin.slots[i]->is_acked && kin.slots[i]->at < callback->arrived_at &&
+		    ids_are_one_event(key_of(kin.slots[i]), key))
+			return true;
+	return false;
+}

@@ -42,3 +42,6 @@ size_t events_add(struct events *events, struct fleet *fleet, const struct event
 
 /* Whether the attempt that was added last follows an earlier one. */
 bool events_was_retry(const struct events *events);
+
+/* Whether an attempt at the callback's event, which came before it, was acknowledged. */
+bool events_was_acked(struct events *events, const struct callback *callback);

@@ -14,6 +14,7 @@
 #include "diagnose/instances.h"
 #include "diagnose/slow_replicas.h"
 #include "diagnose/warnings.h"
+#include "diagnose/when.h"
 #include "diagnose/whereabouts.h"
 #include "diagnose/wording.h"
 
@@ -60,6 +61,7 @@ static void gather_symptom(struct conclusion *conclusion, enum symptom symptom,
 	if (seen->count > gathered->most) {
 		gathered->most = seen->count;
 		gathered->population = sample.population;
+		finding->noun = rule->connection ? "connection" : fleet_noun(fleet);
 	}
 	if (rule->cause != finding->cause)
 		return;
@@ -216,6 +218,18 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 		doubt_answer(gathered, finding);
 }
 
+static void find_periods(const struct conclusion *conclusion, struct finding *finding)
+{
+	struct when *when = when_begin(finding);
+
+	for (size_t i = 0; i < conclusion->fleet->host_count; i++)
+		for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+			if (conclusion->blames[i].causes[symptom] == finding->cause)
+				when_add(when, conclusion->fleet->hosts[i],
+					 conclusion->blames[i].where[symptom].tallies, symptom);
+	when_end(when, finding);
+}
+
 static void find_cause(struct conclusion *conclusion, enum cause cause)
 {
 	struct finding finding = finding_new(cause);
@@ -232,7 +246,8 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 	describe(conclusion, &gathered, &spread, &finding);
 	name_peer(&gathered, &finding);
 	finding_set_delay(&finding, gathered.delay_us);
-	finding_set_period(&finding, &gathered.all);
+	finding_set_period(&finding, gathered.all.first_at, gathered.all.last_at);
+	find_periods(conclusion, &finding);
 	finding_weigh_samples(&finding, 5, 20);
 	finding_weigh_gaps(&finding, spread.missed, spread.requests);
 	if (gathered.all.sum_us > 0)
@@ -279,11 +294,9 @@ static void find_causes_of_suspects(struct conclusion *conclusion)
 	free(stand_ins);
 }
 
-static void rank_clock(struct conclusion *conclusion, const struct host *host,
-		       const struct clock_opinion *opinion)
+static struct finding clock_finding(const struct host *host, const struct clock_opinion *opinion)
 {
 	struct finding finding = finding_new(opinion->cause);
-	double size_us = (double)lags_size_us(opinion->offset_us);
 
 	memcpy(finding.host, host->name, sizeof(finding.host));
 	memcpy(finding.evidence, opinion->evidence, sizeof(finding.evidence));
@@ -292,25 +305,39 @@ static void rank_clock(struct conclusion *conclusion, const struct host *host,
 	finding.confidence = opinion->confidence;
 	finding.callbacks = opinion->callbacks;
 	finding.offset_us = opinion->offset_us;
-	finding_set_period(&finding, host_all(host));
-	/* A wrong clock outranks provider_late, because it distorts the lags that show that. */
-	conclusion_rank(conclusion, &finding,
-			size_us * (double)MAX(opinion->callbacks, 1) +
-				conclusion->cause_weights_us[CAUSE_PROVIDER_LATE]);
+	finding_set_period(&finding, host_all(host)->first_at, host_all(host)->last_at);
+	return finding;
 }
 
-static void find_wrong_clock(struct conclusion *conclusion, const struct host *host)
+size_t findings_of_clock(const struct fleet *fleet, const struct host *host,
+			 struct finding found[HOST_CLOCK_FINDINGS_MAX], struct verdict *to_warn)
 {
 	struct clock_opinion offset, zone;
+	size_t count = 0;
 
-	clocks_judge_offset(conclusion->fleet, host, &offset);
+	clocks_judge_offset(fleet, host, &offset);
 	clocks_judge_zone(host, &zone);
 	if (offset.cause)
-		rank_clock(conclusion, host, &offset);
-	else if (offset.doubt[0])
-		wording_add(verdict_add_warning(conclusion->verdict), "%s", offset.doubt);
+		found[count++] = clock_finding(host, &offset);
+	else if (offset.doubt[0] && to_warn)
+		wording_add(verdict_add_warning(to_warn), "%s", offset.doubt);
 	if (zone.cause && offset.cause != CAUSE_ZONE_MISMATCH)
-		rank_clock(conclusion, host, &zone);
+		found[count++] = clock_finding(host, &zone);
+	return count;
+}
+
+/*
+ * A wrong clock delays nothing by itself, and blame.c has cleared the lateness that it feigns. So
+ * it weighs under a microsecond, and is ranked only among other clocks.
+ */
+static void find_wrong_clock(struct conclusion *conclusion, const struct host *host)
+{
+	struct finding found[HOST_CLOCK_FINDINGS_MAX];
+	size_t count = findings_of_clock(conclusion->fleet, host, found, conclusion->verdict);
+
+	for (size_t i = 0; i < count; i++)
+		conclusion_rank(conclusion, &found[i],
+				(double)lags_size_us(found[i].offset_us) / (double)INT64_MAX);
 }
 
 void findings_conclude(const struct fleet *hosts, const struct replicas *replicas,

@@ -16,12 +16,13 @@ static uint32_t count_in(const struct history *history, enum symptom symptom, si
 	return history->counts[symptom] ? history->counts[symptom][place] : 0;
 }
 
-struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at)
+struct burst history_span(const struct history *history, enum symptom symptom, int64_t from_at,
+			  int buckets)
 {
 	enum population population = catalogue_symptoms[symptom].population;
 	struct burst window = {.from_at = from_at};
 
-	for (int i = 0; i < HISTORY_WINDOW_BUCKETS; i++) {
+	for (int i = 0; i < buckets; i++) {
 		int64_t number = from_at / HISTORY_BUCKET_US + i;
 		const struct history_bucket *bucket = &history->buckets[number % HISTORY_BUCKETS];
 
@@ -35,6 +36,11 @@ struct burst history_window(const struct history *history, enum symptom symptom,
 		window.population += window.count;
 	window.population = MAX(window.population, window.count);
 	return window;
+}
+
+struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at)
+{
+	return history_span(history, symptom, from_at, HISTORY_WINDOW_BUCKETS);
 }
 
 static void keep_worse(const struct history *history, size_t first, enum symptom symptom,

@@ -34,6 +34,9 @@ void history_clear(struct history *history);
 struct history_bucket *history_bucket(struct history *history, int64_t at);
 void history_count(struct history *history, enum symptom symptom, int64_t at, int64_t count);
 
+/* The counts of that many buckets, from the one that has `from_at`. */
+struct burst history_span(const struct history *history, enum symptom symptom, int64_t from_at,
+			  int buckets);
 struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at);
 /* The window with the most of `symptom`, among those where it touched a tenth. May be empty. */
 struct burst history_worst(const struct history *history, enum symptom symptom);

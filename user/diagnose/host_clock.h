@@ -3,6 +3,9 @@
 
 #include "record/record.h"
 
+/* A host can have a clock_drift, and a zone_mismatch beside it. */
+#define HOST_CLOCK_FINDINGS_MAX 2
+
 /* Offsets are local minus true: negative when slow. */
 struct host_clock {
 	char host[RECORD_HOST_SIZE];

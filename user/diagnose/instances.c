@@ -106,6 +106,7 @@ void instances_find_slow(struct conclusion *conclusion, size_t index)
 		host_sample(host, blame->where[i].tallies, i, &sample);
 		wording_symptom(symptoms, fleet, i, &sample);
 		occurrences_merge(&own, &sample.seen);
+		set_add(&finding.sums_up, blame->causes[i]);
 		finding.callbacks = MAX(finding.callbacks, sample.seen.count);
 		weight_us += prevalence_weight_us(&sample.seen, i);
 		rank_us = MAX(rank_us, conclusion->cause_weights_us[blame->causes[i]]);
@@ -117,17 +118,18 @@ void instances_find_slow(struct conclusion *conclusion, size_t index)
 			occurrences_merge(&peers, host_all(fleet->hosts[i]));
 	memcpy(finding.host, host->name, sizeof(finding.host));
 	wording_add(finding.evidence,
-		    "A callback takes %s on average on %s, and %s on the other hosts. On %s,",
+		    "A callback takes %s on average on %s, and %s on the other hosts.",
 		    TEXT_DURATION(occurrences_mean_us(host_all(host), host_all(host)->count)),
-		    host->name, TEXT_DURATION(occurrences_mean_us(&peers, peers.count)),
-		    host->name);
-	wording_add(finding.evidence, "%s", symptoms);
+		    host->name, TEXT_DURATION(occurrences_mean_us(&peers, peers.count)));
+	finding.repeats_from = strlen(finding.evidence);
+	wording_add(finding.evidence, "On %s, %s", host->name, symptoms);
+	finding.repeats_to = strlen(finding.evidence);
 	if (!is_witnessed || peers.last_at < own.first_at || peers.first_at > own.last_at) {
 		wording_add(finding.evidence, "The others were recorded at another time.");
 		finding_cap_confidence(&finding, CONFIDENCE_LOW);
 	}
 	finding_set_delay(&finding, weight_us);
-	finding_set_period(&finding, &own);
+	finding_set_period(&finding, own.first_at, own.last_at);
 	finding_weigh_samples(&finding, 5, 20);
 	finding_weigh_gaps(&finding, host_lost(host), host_all(host)->count);
 	conclusion_rank_summary(conclusion, &finding, weight_us, rank_us);

@@ -4,19 +4,18 @@
 #include <sys/param.h>
 
 #define ZONE_HOURS_MAX 26
-#define ZONE_TOLERANCE_US (2 * MINUTE_US)
 /* From this many lags on, the least two are passed over, in case the sender misdated them. */
 #define TRIMMED_SAMPLES_MIN 40
 
 int64_t lags_whole_hours(int64_t lag_us)
 {
-	if (!lags_is_usable(lag_us) || llabs(lag_us) < HOUR_US - ZONE_TOLERANCE_US)
+	if (!lags_is_usable(lag_us) || llabs(lag_us) < HOUR_US - LAGS_ZONE_TOLERANCE_US)
 		return 0;
 
 	int64_t hours = (lag_us + (lag_us < 0 ? -HOUR_US : HOUR_US) / 2) / HOUR_US;
 
 	return llabs(hours) <= ZONE_HOURS_MAX &&
-			       llabs(lag_us - hours * HOUR_US) <= ZONE_TOLERANCE_US
+			       llabs(lag_us - hours * HOUR_US) <= LAGS_ZONE_TOLERANCE_US
 		       ? hours
 		       : 0;
 }

@@ -30,6 +30,8 @@ static inline int64_t lags_size_us(int64_t lag_us)
 	return lag_us == NUMBER_NULL ? 0 : llabs(lag_us);
 }
 
+#define LAGS_ZONE_TOLERANCE_US (2 * MINUTE_US)
+
 /* The whole hours, as a time zone would cause, that a lag is within 2 minutes of; or 0. */
 int64_t lags_whole_hours(int64_t lag_us);
 

@@ -129,12 +129,14 @@ static struct sums add_symptoms(const struct conclusion *conclusion, const struc
 		host_sample(suspect->stand_in, HOST_WHOLE, i, &sample);
 		wording_symptom(finding->evidence, conclusion->fleet, i, &sample);
 		occurrences_merge(&all, &sample.seen);
+		set_add(&finding->sums_up, cause);
 		finding->callbacks = MAX(finding->callbacks, sample.seen.count);
 		sums.weight_us += prevalence_weight_us(&sample.seen, i);
 		sums.rank_us = MAX(sums.rank_us, conclusion->cause_weights_us[cause]);
 		sums.is_of_tries |= culprit_is_a_try(i);
 	}
-	finding_set_period(finding, &all);
+	finding->repeats_to = finding->callbacks ? strlen(finding->evidence) : 0;
+	finding_set_period(finding, all.first_at, all.last_at);
 	finding_set_delay(finding, all.sum_us - all.usual_us);
 	return sums;
 }
@@ -162,14 +164,12 @@ static struct sums describe_replica(const struct conclusion *conclusion,
 			WORDING_JUDGED(conclusion->fleet, episode->callbacks),
 			TEXT_AGREE(episode->troubled, catalogue_symptoms[episode->symptom].phrase));
 	}
-	finding->first_at = episode->first_at;
-	finding->last_at = episode->last_at;
+	finding_set_period(finding, episode->first_at, episode->last_at);
 	compare(conclusion->fleet, suspect, finding);
 	add_doubts(roster, suspect, sums.is_of_tries, finding);
 	finding->next[0] = '\0';
 	if (tell_of_end(roster, suspect, conclusion->fleet->zone, finding))
-		wording_add(finding->next,
-			    "Follow its own finding below, so that it does not recur.");
+		wording_add(finding->next, "Mend the cause, so that it does not recur.");
 	else
 		container_advice_replace(finding->next, &replica->container);
 	return sums;
@@ -188,7 +188,8 @@ static struct sums describe_node(const struct conclusion *conclusion, const stru
 	struct sums sums = add_symptoms(conclusion, suspect, finding);
 
 	wording_add(finding->evidence,
-		    "In its %" PRId64 " on other hosts, %" PRId64 " of %" PRId64 " %s.",
+		    "In the %" PRId64 " that the app has on other hosts, %" PRId64 " of %" PRId64
+		    " %s.",
 		    cohort->others.replicas, cohort->others.troubled, cohort->others.callbacks,
 		    wording_trouble(suspect->trouble, cohort->others.troubled));
 	container_advice_cordon(finding->next, &cohort->first->container);

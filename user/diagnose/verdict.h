@@ -20,6 +20,12 @@ enum confidence {
 	CONFIDENCE_COUNT
 };
 
+#define FINDING_PERIODS_MAX 8
+
+struct finding_period {
+	int64_t from_at, to_at; /* the same for one callback */
+};
+
 /* Texts may quote paths and names that a sender chose: escape them for the output in hand. */
 struct finding {
 	enum cause cause;
@@ -32,6 +38,13 @@ struct finding {
 	int64_t offset_us;	     /* of a wrong clock or zone, negative when behind; else null */
 	int64_t first_at, last_at;
 	char peer[SUBJECT_SIZE]; /* the service or upstream that had most of the trouble, or "" */
+	/* In order of time. There may be stray cases outside them, from first_at to last_at. */
+	struct finding_period periods[FINDING_PERIODS_MAX];
+	size_t period_count;
+	const char *noun; /* what `callbacks` counts, in the singular; set for a cause of delay */
+	/* Of an instance_slow: its causes, and the bytes of `evidence` that repeat them. */
+	struct set sums_up;
+	size_t repeats_from, repeats_to;
 	char evidence[DIAGNOSIS_TEXT_SIZE];
 	char next[DIAGNOSIS_TEXT_SIZE];
 };
@@ -64,6 +77,11 @@ void verdict_lead_with(struct verdict *verdict, const struct finding *finding);
 /* "web-1", "shop/pay-7d9f-x2k on web-1", or "". Returns `out`. */
 #define FINDING_PLACE_SIZE (CONTAINER_LABEL_SIZE + RECORD_HOST_SIZE + 4)
 const char *finding_place(const struct finding *finding, char out[FINDING_PLACE_SIZE]);
+
+static inline bool finding_is_of_a_clock(const struct finding *finding)
+{
+	return finding->cause == CAUSE_CLOCK_DRIFT || finding->cause == CAUSE_ZONE_MISMATCH;
+}
 
 static inline void finding_cap_confidence(struct finding *finding, enum confidence most)
 {

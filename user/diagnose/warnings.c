@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/timestamp.h"
 #include "diagnose/advice.h"
 #include "diagnose/whereabouts.h"
 #include "diagnose/wording.h"
@@ -225,6 +226,9 @@ static void warn_of_rare_symptom(const struct conclusion *conclusion, enum sympt
 	advice_add_evidence(text, seen->signs);
 	wording_subjects(text, rule->subject, &seen->subjects);
 	whereabouts_of_symptom(conclusion, symptom, text);
+	if (seen->first_at)
+		wording_add(text, "When: %s.",
+			    TIMESTAMP_PERIOD(seen->first_at, seen->last_at, fleet->zone));
 }
 
 void warnings_add(const struct conclusion *conclusion)

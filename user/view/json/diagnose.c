@@ -19,6 +19,14 @@ static void write_finding(struct json *json, const struct finding *finding)
 	json_ms(json, "offset_ms", finding->offset_us);
 	json_time(json, "first_at", finding->first_at);
 	json_time(json, "last_at", finding->last_at);
+	json_array(json, "periods");
+	for (size_t i = 0; i < finding->period_count; i++) {
+		json_object(json, NULL);
+		json_time(json, "from_at", finding->periods[i].from_at);
+		json_time(json, "to_at", finding->periods[i].to_at);
+		json_end(json);
+	}
+	json_end(json);
 	json_end(json);
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "base/timestamp.h"
+#include "diagnose/telling.h"
 
 #define WIDTH 100
 #define INDENT 13
@@ -45,28 +45,27 @@ static void print_wrapped(FILE *out, const char *label, int indent, const char *
 	} while (*rest);
 }
 
-static void print_finding(FILE *out, const struct finding *finding, size_t number,
-			  const struct zone *zone, const struct palette *palette)
+static void print_finding(FILE *out, const struct verdict *verdict, const struct finding *finding,
+			  size_t number)
 {
-	char heading[DIAGNOSIS_TEXT_SIZE], label[24], delay[48] = "";
-	char place[FINDING_PLACE_SIZE];
+	const struct palette *palette = text_palette(out);
+	char text[DIAGNOSIS_TEXT_SIZE], label[24], delay[48] = "";
 
 	if (finding->delay_us != NUMBER_NULL)
 		snprintf(delay, sizeof(delay), "%s of delay in all, ",
 			 TEXT_DURATION(finding->delay_us));
 	snprintf(label, sizeof(label), "%zu. ", number);
-	snprintf(heading, sizeof(heading), "%s%s%s (%s%s confidence)", cause_name(finding->cause),
-		 finding->container.name[0] ? " in "
-		 : finding->host[0]	    ? " on "
-					    : "",
-		 finding_place(finding, place), delay, confidence_name(finding->confidence));
+	snprintf(text, sizeof(text), "%s%s (%s%s confidence)", cause_name(finding->cause),
+		 TELLING_PLACE(finding), delay, confidence_name(finding->confidence));
 	fprintf(out, "\n%s", palette->bold);
-	print_wrapped(out, label, (int)strlen(label), heading);
+	print_wrapped(out, label, (int)strlen(label), text);
 	fputs(palette->reset, out);
 	print_wrapped(out, "   Evidence:", INDENT, finding->evidence);
-	if (finding->first_at != NUMBER_NULL)
-		print_wrapped(out, "   When:", INDENT,
-			      TIMESTAMP_PERIOD(finding->first_at, finding->last_at, zone));
+	if (finding->period_count)
+		print_wrapped(out, "   When:", INDENT, telling_when(text, finding, verdict->zone));
+	for (const struct finding *instance = NULL;
+	     (instance = telling_next_instance(verdict, finding, instance));)
+		print_wrapped(out, "   Where:", INDENT, telling_instance(text, instance, finding));
 	print_wrapped(out, "   Next:", INDENT, finding->next);
 }
 
@@ -81,6 +80,7 @@ const char *verdict_colour(const struct palette *palette, enum cause cause)
 void verdict_print(FILE *out, const struct verdict *verdict)
 {
 	const struct palette *palette = text_palette(out);
+	const struct finding *told[DIAGNOSIS_FINDINGS_MAX];
 	enum cause cause = verdict->findings[0].cause;
 	int used = (int)(strlen("Verdict:  - ") + strlen(cause_name(cause)));
 	size_t length = line_length(verdict->meaning, WIDTH - used);
@@ -89,8 +89,8 @@ void verdict_print(FILE *out, const struct verdict *verdict)
 		cause_name(cause), palette->reset, (int)length, verdict->meaning);
 	if (verdict->meaning[length])
 		print_wrapped(out, "", used, verdict->meaning + length + 1);
-	for (size_t i = 0; i < verdict->finding_count; i++)
-		print_finding(out, &verdict->findings[i], i + 1, verdict->zone, palette);
+	for (size_t i = 0, count = telling_order(verdict, told); i < count; i++)
+		print_finding(out, verdict, told[i], i + 1);
 	if (verdict->warning_count)
 		fputc('\n', out);
 	for (size_t i = 0; i < verdict->warning_count; i++)
