@@ -102,8 +102,8 @@ def test_the_pages_verdict_names_a_slow_replica(tmp_path):
     path = save(tmp_path / "a.jsonl", traced(0, 120, *(
         direct(i, docker(f"shop-app-{i % 3}") | {"container_id": str(i % 3) * 64},
                handler_ms=20 if i % 3 else 900) for i in range(90))))
-    assert "instance_slow</code> in shop-app-0 on web-1</h1>" in hooklag(
-        "report", "--html", "-", path).stdout
+    page = hooklag("report", "--html", "-", path).stdout
+    assert ", in shop-app-0 on web-1</h1>" in page and "instance_slow in shop-app-0 on" in page
 
 
 @KINDS

@@ -151,11 +151,10 @@ def test_every_reader_has_the_same_events(tmp_path, case):
         (each,) for each in attempts]
 
     assert hooklag("report", "--html", tmp_path / "a.html", path).returncode == 0
-    headings = re.findall(r'class="event"><h3>(.*)</h3>', (tmp_path / "a.html").read_text())
+    headings = re.findall(r'class="event"><h4>(.*)</h4>', (tmp_path / "a.html").read_text())
     counts = [int(found[1]) if (found := re.search(r"(\d+) attempts", each)) else 1
               for each in headings]
-    # The page reads an event's other attempts only if one failed, or the trace counted several.
-    assert len(counts) == len(attempts) and (not retried or sorted(counts) == sorted(attempts))
+    assert sorted(counts) == sorted(attempts)
 
     for order in records, records[::-1]:
         verdict = hooklag("diagnose", "--json", "-", input=lines(order)).stdout

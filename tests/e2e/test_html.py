@@ -117,11 +117,11 @@ def test_the_page_shows_the_verdict_first_and_senders_text_as_text(rig):
         assert f" {term} " in terms
 
     diagnosis = json.loads(rig.hooklag("diagnose", "--json", rig.dir / "records.jsonl").stdout)
-    assert verdict.startswith(f"Verdict: {diagnosis['verdict']}")
-    assert "app_queue on web-2" in verdict and "clock_drift on web-3" in verdict
-    assert f"9m00s · {HOSTILE}" in events and "10 attempts" in events
-    assert re.findall(r"2026-03-01 19:(\d\d):00", events) == "01 02 03 04 05 06 07 10".split()
-    assert "2 attempts are left out here. The last came 3m00s later" in events
+    assert re.search(r"Finding (\w+)", verdict)[1] == diagnosis["verdict"]
+    assert "take them, on web-2" in verdict and "Wrong clock on web-3" in verdict
+    assert f"9m00s after it first came · {HOSTILE}" in events and "10 attempts" in events
+    assert re.findall(r"came at 2026-03-01 19:(\d\d):00", events) == [
+        f"{minute:02}" for minute in range(1, 11)]
     assert events.count("evt_web-2") == 9
 
 
@@ -131,7 +131,7 @@ def test_an_unrecognised_senders_500_is_a_failure_and_a_browsers_404_is_not(rig)
                callback(2, "h", 1, method="GET", status=404, **unknown)]
     sections = Page(report(rig, records)).sections
     assert re.search(r" h (finding 1 )?2 1 ", " ".join(sections["hosts"].split()))
-    assert re.findall(r"(\d+), not acknowledged", sections["events"]) == ["500"]
+    assert re.findall(r"(?:Failed|Refused)[a-z ]* with (\d+)", sections["events"]) == ["500"]
 
 
 def test_thin_and_odd_recordings_give_a_page(rig):

@@ -69,10 +69,9 @@ static void test_a_retried_event_is_ranked_once_from_its_first_attempt(void **st
 
 	struct overview *overview = gather(records, ARRAY_SIZE(records), NULL);
 
-	assert_int_equal(overview->worst->slowest[0]->span_us, 4 * MINUTE_US + 5);
-	assert_true(overview->worst->slowest[0]->retried);
+	assert_int_equal(overview->worst->late.best[0]->rank, 4 * MINUTE_US + 5);
 	for (int i = 1; i < WORST_EVENTS; i++)
-		assert_int_equal(overview->worst->slowest[i]->span_us, 1300 - i);
+		assert_int_equal(overview->worst->late.best[i]->rank, 1300 - i);
 	overview_free(overview);
 }
 

@@ -1,6 +1,7 @@
 #include "view/terminal/diagnose.h"
 #include "cli/read_flags.h"
 #include "diagnose/diagnosis.h"
+#include "report/emptiness.h"
 #include "view/json/diagnose.h"
 
 #define BASELINES_MAX 64
@@ -62,8 +63,9 @@ static bool read_baseline(const struct options *options, struct baseline *baseli
 }
 
 /* The diagnosis gets the requests that it does not judge too, as context for those that it does. */
-static bool read_records(struct store *store, const struct store_query *query,
-			 struct diagnosis *diagnosis)
+static bool judge_records(struct store *store, const struct store_query *query,
+			  const struct options *options, struct diagnosis *diagnosis,
+			  struct verdict *verdict)
 {
 	if (!store)
 		return false;
@@ -72,6 +74,10 @@ static bool read_records(struct store *store, const struct store_query *query,
 
 	bool read = store_scan(store, query, diagnosis_add, diagnosis);
 
+	if (read) {
+		diagnosis_conclude(diagnosis, verdict);
+		emptiness_amend(verdict, store, query, &options->selection);
+	}
 	cli_close_store(store);
 	return read;
 }
@@ -93,10 +99,9 @@ static int diagnose(int argc, char **argv, int first, const struct options *opti
 			return CLI_CANNOT_RUN;
 		diagnosis_set_baseline(diagnosis, baseline);
 	}
-	if (!read_records(cli_open_whole_store(argv + first, argc - first, &options->selection),
-			  &query, diagnosis))
+	if (!judge_records(cli_open_whole_store(argv + first, argc - first, &options->selection),
+			   &query, options, diagnosis, &verdict))
 		return CLI_CANNOT_RUN;
-	diagnosis_conclude(diagnosis, &verdict);
 	if (options->json)
 		verdict_print_json(stdout, &verdict);
 	else

@@ -1,6 +1,8 @@
 #include <strings.h>
 
+#include "base/text.h"
 #include "cli/read_flags.h"
+#include "report/emptiness.h"
 #include "report/loss.h"
 #include "view/html/file.h"
 #include "view/json/report.h"
@@ -44,6 +46,17 @@ static const struct cli_flag flags[] = {
 	{0},
 };
 
+static void explain_emptiness(struct store *store, const struct store_query *range,
+			      const struct options *options)
+{
+	struct emptiness emptiness;
+
+	if (emptiness_explain(&emptiness, store, range, &options->selection, options->zone))
+		cli_warn("%s", TEXT_SAFE(emptiness.evidence));
+	else
+		cli_warn("no callbacks were recorded");
+}
+
 static bool print_report(struct store *store, const struct store_query *range,
 			 const struct options *options)
 {
@@ -67,12 +80,7 @@ static bool print_report(struct store *store, const struct store_query *range,
 		report_finish(&text, &scope);
 	fflush(stdout);
 	if (scope.is_empty)
-		cli_warn("no callbacks %s", range->since_at || range->until_at ? "in that time"
-					    : options->selection.paths.count ||
-							    options->selection.providers.count ||
-							    options->selection.containers.count
-						    ? "match"
-						    : "were recorded");
+		explain_emptiness(store, range, options);
 	report_warn_of_losses(&losses, cli_warn);
 	return true;
 }
@@ -87,9 +95,11 @@ static bool write_html(struct store *store, const struct store_query *range,
 
 	diagnosis_set_zone(overview->diagnosis, options->zone);
 
-	bool good = overview_read(overview, store, range, options->zone) &&
-		    html_file_write(options->html, overview, options->zone, cli_warn);
+	bool good = overview_read(overview, store, range, options->zone);
 
+	if (good)
+		emptiness_amend(&overview->story->verdict, store, range, &options->selection);
+	good = good && html_file_write(options->html, overview, options->zone, cli_warn);
 	overview_free(overview);
 	return good;
 }
@@ -108,8 +118,11 @@ static int run(int argc, char **argv)
 
 	bool good = store && (!options.html || write_html(store, &range, &options));
 
-	if (good && (!options.html || options.json || options.by != BY_NOTHING))
+	if (good && (!options.html || options.json || options.by != BY_NOTHING)) {
+		if (options.html && (range.since_at || range.until_at))
+			store_rejoin_tiers(store, &range);
 		good = print_report(store, &range, &options);
+	}
 	cli_close_store(store);
 	zone_free(options.zone);
 	return good ? CLI_DONE : CLI_CANNOT_RUN;

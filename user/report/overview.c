@@ -19,7 +19,7 @@ struct overview *overview_new(void)
 	overview->diagnosis = memory_checked(diagnosis_new());
 	diagnosis_set_attempts_max(overview->diagnosis, DIAGNOSIS_STORED_ATTEMPTS_MAX);
 	overview->story = story_new();
-	overview->worst = worst_new();
+	overview->worst = worst_new(overview->story, overview->diagnosis);
 	return overview;
 }
 

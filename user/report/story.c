@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/array.h"
 #include "base/memory.h"
+#include "diagnose/telling.h"
 
 struct story *story_new(void)
 {
@@ -12,38 +14,44 @@ struct story *story_new(void)
 
 void story_free(struct story *story)
 {
+	free(story->clocks);
 	free(story);
-}
-
-static bool is_clock(enum cause cause)
-{
-	return cause == CAUSE_CLOCK_DRIFT || cause == CAUSE_ZONE_MISMATCH;
 }
 
 void story_tell(struct story *story, const struct diagnosis *diagnosis)
 {
-	diagnosis_conclude(diagnosis, &story->verdict);
-	for (size_t i = 0; i < story->verdict.finding_count; i++) {
-		const struct finding *finding = &story->verdict.findings[i];
+	const struct finding *told[DIAGNOSIS_FINDINGS_MAX];
 
-		if (finding->cause <= CAUSE_CANNOT_SEE || is_clock(finding->cause))
-			continue;
-		story->parts[story->part_count++] = (struct story_part){
-			finding,
-			finding->first_at != NUMBER_NULL,
-			{{finding->first_at, finding->last_at, finding->callbacks}}};
+	diagnosis_conclude(diagnosis, &story->verdict);
+	for (size_t i = 0, count = telling_order(&story->verdict, told); i < count; i++)
+		if (told[i]->cause > CAUSE_CANNOT_SEE && !finding_is_of_a_clock(told[i]))
+			story->parts[story->part_count++] = (struct story_part){
+				told[i], told[i]->periods, told[i]->period_count};
+	for (size_t host = 0; host < diagnosis_host_count(diagnosis); host++) {
+		struct finding found[HOST_CLOCK_FINDINGS_MAX];
+		size_t count = diagnosis_clock_findings(diagnosis, host, found);
+
+		for (size_t i = 0; i < count; i++)
+			*ARRAY_PUSH(story->clocks, story->clock_count) = found[i];
 	}
+}
+
+static int compare_host(const void *host, const void *clock)
+{
+	return strcmp(host, ((const struct finding *)clock)->host);
 }
 
 const struct finding *story_wrong_clock(const struct story *story, const char *host)
 {
-	for (size_t i = 0; i < story->verdict.finding_count; i++) {
-		const struct finding *finding = &story->verdict.findings[i];
+	if (!host || !story->clocks)
+		return story->clocks;
 
-		if (is_clock(finding->cause) && (!host || !strcmp(finding->host, host)))
-			return finding;
-	}
-	return NULL;
+	const struct finding *clock =
+		bsearch(host, story->clocks, story->clock_count, sizeof(*clock), compare_host);
+
+	while (clock && clock > story->clocks && !compare_host(host, clock - 1))
+		clock--;
+	return clock;
 }
 
 bool story_can_bend(enum lag lag)

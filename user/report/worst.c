@@ -1,242 +1,280 @@
 #include "report/worst.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 #include "base/array.h"
-#include "base/hash.h"
-#include "base/memory.h"
+#include "base/time.h"
 #include "provider/event_key.h"
 #include "record/judge.h"
-#include "report/event.h"
 
-#define FAILED_EVENTS_MAX 200000
-
-/*
- * An event with an attempt that was not acknowledged. Its retries are timed from that attempt. Past
- * FAILED_EVENTS_MAX no more are remembered, and a retry is ranked by its own duration.
- */
-struct failed_event {
-	uint64_t hash;
-	int64_t first_at;
-	UT_hash_handle hh;
-};
-
-struct worst *worst_new(void)
+struct worst *worst_new(const struct story *story, const struct diagnosis *diagnosis)
 {
-	return memory_checked(calloc(1, sizeof(struct worst)));
+	struct worst *worst = memory_checked(calloc(1, sizeof(*worst)));
+
+	worst->story = story;
+	worst->diagnosis = diagnosis;
+	return worst;
 }
 
 void worst_free(struct worst *worst)
 {
-	struct failed_event *event = worst->failed_events;
-
-	HASH_CLEAR(hh, worst->failed_events);
-	while (event) {
-		struct failed_event *next = event->hh.next;
-
-		free(event);
-		event = next;
-	}
+	failures_clear(&worst->failures);
+	for (size_t i = 0; i < worst->event_count; i++)
+		free(worst->events[i]);
+	free(worst->events);
 	free(worst);
 }
 
-static uint64_t hash_key(struct event_key key)
+/* Of two that rank alike, the earlier is listed, whichever was read first. */
+static bool outranks(int64_t rank, const struct record *record, const struct candidate *other)
 {
-	return key.id ^ ((uint64_t)key.kind << 16 | key.provider);
+	return rank != other->rank ? rank > other->rank
+				   : report_compare_attempts(record, &other->record) < 0;
 }
 
-static struct failed_event *find_failed(const struct worst *worst, struct event_key key)
+static bool has_room(const struct shortlist *list, int64_t rank, const struct record *record)
 {
-	struct failed_event *event = NULL;
-	uint64_t hash = hash_key(key);
-
-	HASH_FIND_BYHASHVALUE(hh, worst->failed_events, &hash, sizeof(hash), (unsigned)(hash >> 32),
-			      event);
-	return event;
+	return list->count < WORST_CANDIDATES ||
+	       outranks(rank, record, list->best[WORST_CANDIDATES - 1]);
 }
 
-/* The first failure that may be the event's, read or not; else INT64_MAX. */
-static int64_t first_failure_at(const struct worst *worst, struct event_key key)
+/* It takes the place of its own event, a free one, or the last. There must be room. */
+static void shortlist(struct shortlist *list, int64_t rank, struct event_key key,
+		      const struct record *record)
 {
-	const struct event_key keys[] = {
-		key, {key.id, key.kind, 0}, {key.id, 0, key.provider}, {key.id, 0, 0}};
-	int64_t at = INT64_MAX;
+	size_t place = 0;
 
-	for (size_t i = 0; key.id && i < ARRAY_SIZE(keys); i++) {
-		const struct failed_event *event = find_failed(worst, keys[i]);
-
-		at = event ? MIN(at, event->first_at) : at;
-	}
-	return at;
-}
-
-static void note_failure(struct worst *worst, const struct callback *callback)
-{
-	struct event_key key = provider_event_key(callback);
-	struct failed_event *event = find_failed(worst, key);
-
-	if (event) {
-		event->first_at = MIN(event->first_at, callback->arrived_at);
+	while (place < MIN(list->count, WORST_CANDIDATES - 1) &&
+	       !ids_are_one_event(list->best[place]->key, key))
+		place++;
+	if (place == list->count)
+		list->best[list->count++] = &list->room[place];
+	else if (!outranks(rank, record, list->best[place]))
 		return;
-	}
-	if (!key.id || HASH_COUNT(worst->failed_events) == FAILED_EVENTS_MAX)
-		return;
-	event = memory_checked(calloc(1, sizeof(*event)));
-	event->hash = hash_key(key);
-	event->first_at = callback->arrived_at;
-	HASH_ADD_BYHASHVALUE(hh, worst->failed_events, hash, sizeof(event->hash),
-			     (unsigned)(event->hash >> 32), event);
+
+	struct candidate *candidate = list->best[place];
+
+	*candidate = (struct candidate){rank, key, *record};
+	for (; place && outranks(rank, record, list->best[place - 1]); place--)
+		list->best[place] = list->best[place - 1];
+	list->best[place] = candidate;
 }
 
 void worst_survey(struct worst *worst, const struct record *record)
 {
-	if (judge_is_failure(&record->callback))
-		note_failure(worst, &record->callback);
+	const struct callback *callback = &record->callback;
+	bool is_failure = judge_is_failure(callback);
+
+	if (!is_failure && !worst->failures.all)
+		return;
+
+	struct event_key key = provider_event_key(callback);
+
+	if (!is_failure)
+		failures_meet(&worst->failures, key, callback);
+	else if (key.id)
+		failures_add(&worst->failures, key, callback);
 }
 
-int64_t worst_done_at(const struct callback *callback)
+static void add_late(struct worst *worst, struct event_key key, const struct record *record,
+		     const struct failed_event *failed)
 {
-	int64_t done_at = callback->arrived_at + (callback->total_us > 0 ? callback->total_us : 0);
+	int64_t late_us = lateness_of(worst->story, record, failed ? &failed->first : NULL).us;
 
-	if (callback->handled_at > done_at)
-		done_at = callback->handled_at;
-	return callback->visible_at > done_at ? callback->visible_at : done_at;
+	if (has_room(&worst->late, late_us, record) &&
+	    !diagnosis_is_repeat(worst->diagnosis, &record->callback))
+		shortlist(&worst->late, late_us, key, record);
 }
 
-/* The place in `slowest` to overwrite: the same event's, a free one, or the last. */
-static size_t choose_place(struct worst *worst, struct event_key key)
-{
-	for (size_t i = 0; i < worst->event_count; i++)
-		if (ids_are_one_event(worst->slowest[i]->key, key))
-			return i;
-	if (worst->event_count < WORST_EVENTS) {
-		worst->slowest[worst->event_count] = &worst->events[worst->event_count];
-		worst->slowest[worst->event_count++]->span_us = -1;
-	}
-	return worst->event_count - 1;
-}
-
-/* Of two that took equally long, the earlier is listed, whichever was read first. */
-static bool outranks(int64_t span_us, const struct record *record, const struct worst_event *other)
-{
-	return span_us != other->span_us ? span_us > other->span_us
-					 : report_compare_attempts(record, other->records) < 0;
-}
-
-static void name_event(struct worst_event *event, const char *provider, const char *type,
-		       const char *const ids[ID_KIND_COUNT])
-{
-	snprintf(event->provider, sizeof(event->provider), "%s", provider);
-	snprintf(event->type, sizeof(event->type), "%s", type);
-	for (int kind = 0; kind < ID_KIND_COUNT; kind++)
-		snprintf(event->ids[kind], sizeof(event->ids[kind]), "%s", ids[kind]);
-}
-
-/* Moves the event at `place` up to where it belongs. */
-static void promote(struct worst *worst, size_t place)
-{
-	struct worst_event *event = worst->slowest[place];
-
-	for (; place && outranks(event->span_us, event->records, worst->slowest[place - 1]);
-	     place--)
-		worst->slowest[place] = worst->slowest[place - 1];
-	worst->slowest[place] = event;
-}
-
-/* Ranks by this host's stamps alone. By the sender's, one wrong clock would fill the list. */
 void worst_add(struct worst *worst, const struct record *record)
 {
 	const struct callback *callback = &record->callback;
 	struct event_key key = provider_event_key(callback);
-	int64_t failed_at = first_failure_at(worst, key);
-	int64_t span_us = worst_done_at(callback) - MIN(failed_at, callback->arrived_at);
+	struct failed_event *failed = failures_meet(&worst->failures, key, callback);
 
-	if (worst->event_count == WORST_EVENTS &&
-	    !outranks(span_us, record, worst->slowest[WORST_EVENTS - 1]))
+	if (failed && failed->first.at == callback->arrived_at)
+		failed->first.clock = story_wrong_clock(worst->story, record->host);
+	if (failed ? failed->is_acked : !judge_is_unacked(callback)) {
+		add_late(worst, key, record, failed);
+	} else if (!key.id && judge_is_failure(callback)) {
+		worst->unlinked_failures++;
+		if (has_room(&worst->unlinked, -callback->arrived_at, record))
+			shortlist(&worst->unlinked, -callback->arrived_at, key, record);
+	}
+}
+
+static void add_outside_attempt(void *context, const struct record *record)
+{
+	struct worst *worst = context;
+	const struct callback *callback = &record->callback;
+	struct event_key key = provider_event_key(callback);
+
+	if (!judge_is_acked(callback) || callback->arrived_at == NUMBER_NULL)
 		return;
 
-	size_t place = choose_place(worst, key);
-	struct worst_event *event = worst->slowest[place];
+	const struct failed_event *failed = failures_meet(&worst->failures, key, callback);
 
-	if (!outranks(span_us, record, event))
-		return;
-	event->span_us = span_us;
-	event->key = key;
-	event->retried =
-		ids_is_open(key) || (key.id && (failed_at != INT64_MAX || callback->attempt > 1));
-	event->attempts = event->kept = 1;
-	event->records[0] = *record;
-	name_event(event, callback->provider, callback->event_type,
-		   (const char *[]){callback->event_id, callback->payment_id, callback->order_id});
-	promote(worst, place);
+	if (failed)
+		add_late(worst, key, record, failed);
 }
 
-static bool is_same_record(const void *context, const struct record *attempt)
+/* A retry may have come after --until, or to another container. */
+static bool look_outside(struct worst *worst, struct store *store, struct store_query query)
 {
-	return !report_compare_attempts(context, attempt);
+	const struct failed_event **unacked;
+	size_t count = failures_unacked(&worst->failures, &unacked);
+	struct store_id ids[STORE_IDS_MAX];
+
+	query.ids = (struct store_ids){ids, MIN(count, STORE_IDS_MAX)};
+	for (size_t i = 0; i < query.ids.count; i++)
+		ids[i] = (struct store_id){ID_EVENT, unacked[i]->event_id};
+	worst->unchecked = count - query.ids.count;
+	free(unacked);
+	return !count || store_scan(store, &query, add_outside_attempt, worst);
 }
 
-/* Where `records` cannot take them all, its last place has the latest attempt. */
-static void take_attempts(struct worst_event *event, const struct report_event *found)
-{
-	int64_t from_at = event->records[0].callback.arrived_at;
-	int64_t done_at = worst_done_at(&event->records[0].callback);
+/* An event to read, known by one of its attempts. */
+struct wanted {
+	const char *event_id;
+	struct event_key key;
+	int64_t arrived_at;
+	bool may_be_acked;
+};
 
-	event->attempts = found->count;
-	event->kept = MIN(found->count, WORST_ATTEMPTS_MAX);
-	for (size_t i = 0; i < event->kept; i++)
-		event->records[i] = *found->attempts[i + 1 < event->kept ? i : found->count - 1];
-	/* The failure that it was ranked by may have proved to be no attempt at this event. */
-	for (size_t i = 0; i < found->count; i++)
-		if (judge_is_failure(&found->attempts[i]->callback))
-			from_at = MIN(from_at, found->attempts[i]->callback.arrived_at);
-	event->span_us = done_at - from_at;
-	name_event(event, found->provider, found->type, found->ids);
+static bool has_attempt(const struct report_event *event, const struct wanted *wanted)
+{
+	for (size_t i = 0; i < event->count; i++) {
+		const struct callback *callback = &event->attempts[i]->callback;
+
+		if (callback->arrived_at == wanted->arrived_at &&
+		    ids_are_one_event(provider_event_key(callback), wanted->key))
+			return true;
+	}
+	return false;
 }
 
-/* Replaces the one attempt by which the event was ranked with all that the files have. */
-static bool read_attempts(struct worst_event *event, struct store *store, struct store_query query)
+/* An attempt that was refused unread has a key of its own, so its event may be wanted twice. */
+static void list_event(struct worst *worst, const struct report_event *found, size_t unread,
+		       bool may_be_acked)
 {
+	for (size_t i = 0; i < worst->event_count; i++)
+		if (!report_compare_attempts(&worst->events[i]->attempts[0].record,
+					     found->attempts[0]))
+			return;
+	/* NOLINTNEXTLINE(bugprone-sizeof-expression): the items are pointers */
+	*ARRAY_PUSH(worst->events, worst->event_count) =
+		worst_event_new(worst->story, found, unread, may_be_acked);
+}
+
+static void list_alone(struct worst *worst, const struct record *record)
+{
+	const struct callback *callback = &record->callback;
+	const struct report_event event = {
+		.attempts = &record,
+		.count = 1,
+		.ids = {callback->event_id, callback->payment_id, callback->order_id},
+		.provider = callback->provider,
+		.type = callback->event_type,
+		.stands_alone = true};
+
+	list_event(worst, &event, 0, false);
+}
+
+/* The query has their ids. One scan reads all, unless they have more attempts than it takes. */
+// NOLINTNEXTLINE(misc-no-recursion): one level deep
+static bool read_events(struct worst *worst, struct store *store, struct store_query query,
+			const struct wanted *wanted)
+{
+	const struct store_ids ids = query.ids;
 	struct report_events found = {0};
-
-	query.ids = (struct store_ids){&(struct store_id){ID_EVENT, event->ids[ID_EVENT]}, 1};
-
 	bool good = report_events_read(&found, store, &query);
 
-	report_events_keep(&found, is_same_record, event->records);
-	if (found.count)
-		take_attempts(event, found.all);
+	for (size_t i = 0; good && i < ids.count; i++) {
+		if (found.left_out && ids.count > 1) {
+			query.ids = (struct store_ids){&ids.all[i], 1};
+			good = read_events(worst, store, query, &wanted[i]);
+			continue;
+		}
+		for (size_t k = 0; k < found.count; k++)
+			if (has_attempt(&found.all[k], &wanted[i]))
+				list_event(worst, &found.all[k], found.left_out,
+					   wanted[i].may_be_acked);
+	}
 	report_events_clear(&found);
 	return good;
 }
 
-/* An attempt that was refused unread is ranked by itself, so its event may be listed twice. */
-static void drop_repeats(struct worst *worst)
+static size_t choose_events(struct worst *worst,
+			    struct wanted wanted[WORST_EVENTS + WORST_CANDIDATES])
 {
-	size_t kept = 0;
+	const struct failed_event **unacked;
+	size_t count = 0;
 
+	worst->never_acked = failures_unacked(&worst->failures, &unacked);
+	for (; count < MIN(worst->never_acked - worst->unchecked, WORST_EVENTS); count++)
+		wanted[count] = (struct wanted){unacked[count]->event_id, unacked[count]->key,
+						unacked[count]->first.at, false};
+	free(unacked);
+	for (size_t i = 0; i < worst->unlinked.count; i++)
+		list_alone(worst, &worst->unlinked.best[i]->record);
+	for (size_t i = 0; i < worst->late.count; i++) {
+		const struct candidate *late = worst->late.best[i];
+
+		if (late->key.id)
+			wanted[count++] = (struct wanted){late->record.callback.event_id, late->key,
+							  late->record.callback.arrived_at, true};
+		else
+			list_alone(worst, &late->record);
+	}
+	return count;
+}
+
+static int worse_first(const void *left, const void *right)
+{
+	const struct worst_event *a = *(struct worst_event *const *)left;
+	const struct worst_event *b = *(struct worst_event *const *)right;
+	int order = (int)a->fate - (int)b->fate;
+
+	if (!order && a->fate == FATE_LATE)
+		order = time_compare(&b->lateness.us, &a->lateness.us);
+	return order ?: report_compare_attempts(&a->attempts[0].record, &b->attempts[0].record);
+}
+
+static void keep_worst(struct worst *worst)
+{
+	size_t counts[FATE_COUNT] = {0}, kept = 0;
+
+	if (worst->event_count)
+		qsort(worst->events, worst->event_count, sizeof(void *), worse_first);
 	for (size_t i = 0; i < worst->event_count; i++) {
-		size_t same = 0;
-
-		while (same < kept &&
-		       !is_same_record(worst->slowest[same]->records, worst->slowest[i]->records))
-			same++;
-		if (same == kept)
-			worst->slowest[kept++] = worst->slowest[i];
+		if (counts[worst->events[i]->fate]++ < WORST_EVENTS)
+			worst->events[kept++] = worst->events[i];
+		else
+			free(worst->events[i]);
 	}
 	worst->event_count = kept;
 }
 
 bool worst_read(struct worst *worst, struct store *store, struct store_query query)
 {
-	for (size_t i = 0; i < worst->event_count; i++) {
-		if (worst->slowest[i]->retried && !read_attempts(worst->slowest[i], store, query))
-			return false;
-		promote(worst, i);
-	}
-	drop_repeats(worst);
+	struct wanted wanted[WORST_EVENTS + WORST_CANDIDATES];
+	struct store_id ids[ARRAY_SIZE(wanted)];
+	bool has_times = query.since_at || query.until_at;
+
+	query = (struct store_query){.judged_only = query.judged_only, .any_container = true};
+	if ((has_times || store_selects_containers(store)) && !look_outside(worst, store, query))
+		return false;
+
+	size_t count = choose_events(worst, wanted);
+
+	for (size_t i = 0; i < count; i++)
+		ids[i] = (struct store_id){ID_EVENT, wanted[i].event_id};
+	query.ids = (struct store_ids){ids, count};
+	if (count && has_times)
+		store_rejoin_tiers(store, &query);
+	if (count && !read_events(worst, store, query, wanted))
+		return false;
+	keep_worst(worst);
 	return true;
 }

@@ -1,39 +1,47 @@
-/* The payments that fared worst, each with its attempts. */
+/* Chooses the payments that fared worst: those never acknowledged, and then the latest. */
 #pragma once
 
-#include "store/reader.h"
+#include "report/failures.h"
+#include "report/worst_event.h"
 
-#define WORST_EVENTS 10
-#define WORST_ATTEMPTS_MAX 8
+#define WORST_EVENTS 10 /* of each fate */
+/* Some of the attempts that look latest prove to be repeats, once their events have been read. */
+#define WORST_CANDIDATES (2 * WORST_EVENTS)
 
-struct worst_event {
-	int64_t span_us; /* from its first arrival to the last thing seen of it */
-	bool retried;	 /* it may have attempts besides the one found so far */
-	struct event_key key;
-	/* Each from the first attempt that has it. */
-	char provider[RECORD_NAME_SIZE], type[RECORD_NAME_SIZE];
-	char ids[ID_KIND_COUNT][RECORD_EVENT_ID_SIZE];
-	uint64_t attempts;
-	size_t kept;
-	/* `kept` of the attempts, in order of arrival: all, or the first ones and the latest. */
-	struct record records[WORST_ATTEMPTS_MAX];
+/* The attempts that rank highest so far, in order, and one at most for each event. */
+struct shortlist {
+	size_t count;
+	struct candidate {
+		int64_t rank;
+		struct event_key key;
+		struct record record;
+	} * best[WORST_CANDIDATES], room[WORST_CANDIDATES];
 };
 
 struct worst {
-	struct failed_event *failed_events;
+	const struct story *story;
+	const struct diagnosis *diagnosis;
+	struct failures failures;
+	struct shortlist late, unlinked;
+
+	/* These are whole after worst_read. */
+	struct worst_event **events; /* by fate, and the worst first */
 	size_t event_count;
-	struct worst_event *slowest[WORST_EVENTS]; /* worst first */
-	struct worst_event events[WORST_EVENTS];
+	uint64_t never_acked;	    /* events */
+	uint64_t unchecked;	    /* of those, the ones not looked for outside the selection */
+	uint64_t unlinked_failures; /* failed attempts that nothing ties to a retry */
 };
 
-struct worst *worst_new(void);
+/* It keeps both pointers. */
+struct worst *worst_new(const struct story *story, const struct diagnosis *diagnosis);
 void worst_free(struct worst *worst);
 
-/* Each judged request is surveyed, and then each is added. */
+/* Each judged request is surveyed, then the story is told, and then each is added. */
 void worst_survey(struct worst *worst, const struct record *record);
 void worst_add(struct worst *worst, const struct record *record);
-/* Reads the attempts of the events that were chosen. False after the store has complained. */
+/*
+ * Reads the attempts of the events that were chosen, also outside the query's times and the
+ * selection's containers. Tiers are then joined only around those events, so call
+ * store_rejoin_tiers before any other scan. False after the store has complained.
+ */
 bool worst_read(struct worst *worst, struct store *store, struct store_query query);
-
-/* When a callback's request ended, or when it was handled or became visible if that was later. */
-int64_t worst_done_at(const struct callback *callback);

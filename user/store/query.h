@@ -60,6 +60,7 @@ struct store_query {
 	unsigned types;		    /* STORE_TYPE() bits */
 	unsigned fields;	    /* enum field_set; the others may come back null */
 	bool judged_only;	    /* leaves out the requests that are outside the scope */
+	bool any_container;	    /* whatever the selection's containers */
 	bool later_losses;	    /* adds the losses past until_at whose from_at is before it */
 	int64_t *left_out;	    /* if set, those are added to it */
 };

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <xxhash.h>
 
+#include "base/array.h"
 #include "base/memory.h"
 #include "store/merge.h"
 #include "store/selector.h"
@@ -19,6 +20,7 @@ struct store {
 	/* Each takes a scan of its own, so it is put off until a request or the caller needs it. */
 	bool knows_scope, knows_paths;
 	enum scope scope;
+	bool selects_containers, has_had_tiers;
 };
 
 static const struct source_query recognised_callbacks = {
@@ -57,11 +59,26 @@ void store_select(struct store *store, const struct store_selection *selection)
 	store->scope = selection->all_requests ? SCOPE_ALL : SCOPE_CALLBACKS;
 	store->knows_scope = selection->all_requests || selector_narrows(store->selector);
 	store->knows_paths = false;
+	store->selects_containers = selection->containers.count;
+}
+
+bool store_selects_containers(const struct store *store)
+{
+	return store->selects_containers;
 }
 
 void store_join_tiers(struct store *store, const struct store_query *range)
 {
 	store->tiers = tiers_find(&store->files, range);
+	store->has_had_tiers |= store->tiers != NULL;
+}
+
+void store_rejoin_tiers(struct store *store, const struct store_query *range)
+{
+	if (!store->has_had_tiers)
+		return;
+	tiers_free(store->tiers);
+	store_join_tiers(store, range);
 }
 
 enum scope store_scope(struct store *store)
@@ -158,7 +175,7 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 
 		if (is_request && store->tiers)
 			record = tiers_apply(store->tiers, record, &wanted);
-		if (!record || !selector_admits(store->selector, record))
+		if (!record || (!query->any_container && !selector_admits(store->selector, record)))
 			continue;
 		if (record->type == RECORD_CONNECTION)
 			tell_left_out(left_out_of(left_out, record), &record->connection);
@@ -171,6 +188,25 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 			++*left_out_of(left_out, record);
 	}
 	return merge_end(merge);
+}
+
+bool store_scan_unselected(struct store *store, record_sink *sink, void *context)
+{
+	static const enum subset subsets[] = {SUBSET_RECOGNISED, SUBSET_ALL};
+	struct source_query query = recognised_callbacks;
+	bool has_any = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(subsets) && !has_any; i++) {
+		query.subset = subsets[i];
+
+		struct merge *merge = merge_begin(&store->files, &query);
+
+		for (const struct record *record; (record = merge_next(merge)); has_any = true)
+			sink(context, record);
+		if (!merge_end(merge))
+			return false;
+	}
+	return true;
 }
 
 void store_warn_of_unmatched(const struct store *store)

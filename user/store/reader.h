@@ -18,6 +18,7 @@ void store_close(struct store *store);
 
 /* Narrows every later scan. It keeps the selection's texts. */
 void store_select(struct store *store, const struct store_selection *selection);
+bool store_selects_containers(const struct store *store);
 
 /*
  * From now on, an attempt that a proxy's host and its upstream's both recorded is one record. Call
@@ -25,6 +26,9 @@ void store_select(struct store *store, const struct store_selection *selection);
  * scan.
  */
 void store_join_tiers(struct store *store, const struct store_query *range);
+
+/* Does that afresh for other times or ids, if it had found anything to join. */
+void store_rejoin_tiers(struct store *store, const struct store_query *range);
 
 /* Goes by all of the files, whatever the time that is read. If this fails, so does the next scan.
  */
@@ -37,6 +41,12 @@ enum scope store_scope(struct store *store);
  */
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context);
+
+/*
+ * Passes every recognised callback or, if there is none, every request, whatever the selection.
+ * Each has only its arrival, request and event, and tiers are not joined.
+ */
+bool store_scan_unselected(struct store *store, record_sink *sink, void *context);
 
 /* After the last scan: warns of each path and provider of the selection that matched nothing. */
 void store_warn_of_unmatched(const struct store *store);

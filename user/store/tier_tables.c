@@ -4,6 +4,10 @@ bool tier_tables_create(sqlite3 *db)
 {
 	return sql_run(
 		db,
+		"DROP TABLE IF EXISTS tries; DROP TABLE IF EXISTS senders;"
+		"DROP TABLE IF EXISTS arrivals; DROP TABLE IF EXISTS routes;"
+		"DROP TABLE IF EXISTS pairs; DROP TABLE IF EXISTS inners;"
+		"DROP TABLE IF EXISTS links; DROP TABLE IF EXISTS fetched;"
 		"CREATE TABLE tries (id INTEGER PRIMARY KEY, host, at, name, caller,"
 		" may_be_first, body);"
 		"CREATE TABLE senders (host, ip, PRIMARY KEY (host, ip)) WITHOUT ROWID;"

@@ -1,22 +1,34 @@
 #include "view/html/verdict.h"
 
+#include <ctype.h>
 #include <string.h>
 
-const char html_verdict_style[] = "";
+#include "base/text.h"
+#include "base/timestamp.h"
+#include "diagnose/telling.h"
 
-static const char *tone_of(enum cause cause)
+/* A fleet that reads one provider's times in the wrong zone has a finding for every host. */
+#define CLOCKS_TOLD_MAX 5
+
+const char html_verdict_style[] =
+	"#verdict dl{display:grid;grid-template-columns:max-content minmax(0,1fr);gap:3px 14px;"
+	"margin:6px 0}#verdict dt{color:var(--soft)}#verdict dd{margin:0}\n"
+	"#verdict .finding{break-inside:avoid}#verdict .finding.first{border:0;margin:0;padding:6px 0 0}\n"
+	"@media(max-width:520px){#verdict dl{display:block}#verdict dt{margin-top:5px}}\n";
+
+static const char *tone_of(const struct story *story)
 {
-	if (cause == CAUSE_HEALTHY)
-		return "good";
-	return cause == CAUSE_NO_TRAFFIC || cause == CAUSE_CANNOT_SEE ? "warn" : "bad";
+	if (story->part_count)
+		return "bad";
+	return story->verdict.findings[0].cause == CAUSE_HEALTHY ? "good" : "warn";
 }
 
-/* The diagnosis puts commands between backquotes. */
-static void print_advice(FILE *out, const char *advice)
+/* Advice has commands between backquotes. Evidence and warnings quote senders, and stay plain. */
+static void print_advice(FILE *out, const char *text)
 {
 	char copy[DIAGNOSIS_TEXT_SIZE], *rest = copy;
 
-	snprintf(copy, sizeof(copy), "%s", advice);
+	snprintf(copy, sizeof(copy), "%s", text);
 	for (bool quoted = false; rest; quoted = !quoted) {
 		fputs(quoted ? "<code>" : "", out);
 		html_print_text(out, strsep(&rest, "`"));
@@ -24,34 +36,130 @@ static void print_advice(FILE *out, const char *advice)
 	}
 }
 
-static void print_finding(FILE *out, const struct finding *finding, const char *means,
-			  bool is_verdict)
+static void print_row(FILE *out, const char *name, const char *text)
 {
-	char place[FINDING_PLACE_SIZE];
+	fprintf(out, "<dt>%s</dt><dd>", name);
+	print_advice(out, text);
+	fputs("</dd>\n", out);
+}
 
-	fprintf(out, "%s<code class=\"%s\">%s</code>",
-		is_verdict ? "<h1>Verdict: " : "<h2>Also: ", tone_of(finding->cause),
-		cause_name(finding->cause));
-	if (*finding_place(finding, place)) {
-		fputs(*finding->container.name ? " in " : " on ", out);
-		html_print_text(out, place);
+static void print_meaning(FILE *out, const char *meaning, const struct finding *finding)
+{
+	putc(toupper((unsigned char)*meaning), out);
+	html_print_text(out, meaning + 1);
+	if (*TELLING_PLACE(finding) && finding->cause > CAUSE_CANNOT_SEE) {
+		putc(',', out);
+		html_print_text(out, TELLING_PLACE(finding));
 	}
-	fputs(is_verdict ? "</h1>\n<p><b>" : "</h2>\n<p><b>", out);
+}
 
-	char meaning[DIAGNOSIS_TEXT_SIZE];
+static void print_cost(const struct html_page *page, const struct finding *finding)
+{
+	char when[DIAGNOSIS_TEXT_SIZE];
 
-	snprintf(meaning, sizeof(meaning), "%s", means);
-	if (meaning[0] >= 'a' && meaning[0] <= 'z')
-		meaning[0] += 'A' - 'a';
-	html_print_text(out, meaning);
-	fputs(".</b> ", out);
-	html_print_text(out, finding->evidence);
-	fprintf(out, " <small>Confidence: %s.</small></p>\n", confidence_name(finding->confidence));
-	if (*finding->next) {
-		fputs("<p><b>Next:</b> ", out);
-		print_advice(out, finding->next);
-		fputs("</p>\n", out);
+	if (finding->period_count)
+		fprintf(page->out, "<dt>When</dt><dd><b>%s</b></dd>\n",
+			telling_when(when, finding, page->zone));
+	fprintf(page->out, "<dt>How much</dt><dd><b>%s",
+		TEXT_COUNT(finding->callbacks, finding->noun));
+	if (finding->delay_us != NUMBER_NULL)
+		fprintf(page->out, ", and %s of delay in all", TEXT_DURATION(finding->delay_us));
+	fputs("</b></dd>\n", page->out);
+}
+
+/* Ends the list that the caller began, and its div. */
+static void print_grounds(const struct html_page *page, const struct finding *finding)
+{
+	const struct verdict *verdict = &page->overview->story->verdict;
+	char text[DIAGNOSIS_TEXT_SIZE];
+
+	fputs("<dt>Evidence</dt><dd>", page->out);
+	html_print_text(page->out, finding->evidence);
+	fputs("</dd>\n", page->out);
+	for (const struct finding *instance = NULL;
+	     (instance = telling_next_instance(verdict, finding, instance));)
+		print_row(page->out, "Where", telling_instance(text, instance, finding));
+	print_row(page->out, "Next", finding->next);
+	fprintf(page->out,
+		"<dt>Finding</dt><dd><code>%s</code>, with %s confidence</dd></dl></div>\n",
+		cause_name(finding->cause), confidence_name(finding->confidence));
+}
+
+static void print_part(const struct html_page *page, size_t index)
+{
+	const struct finding *finding = page->overview->story->parts[index].finding;
+	int level = index ? 2 : 1;
+
+	fprintf(page->out, "<div class=\"finding%s\" id=\"finding-%zu\"><h%d>%zu. ",
+		index ? "" : " first", index + 1, level, index + 1);
+	print_meaning(page->out, finding->meaning, finding);
+	fprintf(page->out, "</h%d>\n<dl>", level);
+	print_cost(page, finding);
+	print_grounds(page, finding);
+}
+
+/* That all was well, that nothing came, or that it could not be seen. It is always ranked last. */
+static void print_absence(const struct html_page *page)
+{
+	const struct story *story = page->overview->story;
+	const struct verdict *verdict = &story->verdict;
+	const struct finding *last = &verdict->findings[verdict->finding_count - 1];
+	int level = story->part_count ? 2 : 1;
+
+	if (last->cause > CAUSE_CANNOT_SEE) {
+		if (!story->part_count)
+			fputs("<h1>No common cause of delay was found</h1>\n", page->out);
+		return;
 	}
+	fprintf(page->out, "<div class=\"finding%s\"><h%d>", story->part_count ? "" : " first",
+		level);
+	print_meaning(page->out, last == verdict->findings ? verdict->meaning : last->meaning,
+		      last);
+	fprintf(page->out, "</h%d>\n<dl>", level);
+	print_grounds(page, last);
+}
+
+static void print_clocks(const struct html_page *page)
+{
+	const struct story *story = page->overview->story;
+	FILE *out = page->out;
+
+	for (size_t i = 0; i < story->clock_count && i < CLOCKS_TOLD_MAX; i++) {
+		const struct finding *clock = &story->clocks[i];
+
+		fprintf(out, "<div class=\"finding\"%s><h2 class=\"warn\">Wrong %s",
+			i ? "" : " id=\"clocks\"",
+			clock->cause == CAUSE_ZONE_MISMATCH ? "time zone" : "clock");
+		html_print_text(out, TELLING_PLACE(clock));
+		fputs("</h2>\n<dl>", out);
+		print_row(
+			out, "Effect",
+			"That delays no payment by itself. It bends that host's times of day, and its edge and delivery lags. Its segments are right.");
+		print_grounds(page, clock);
+	}
+	if (story->clock_count > CLOCKS_TOLD_MAX)
+		fprintf(out,
+			"<p class=\"warn\">And %s; <code>hooklag clock</code> lists them all.</p>\n",
+			TEXT_COUNT(story->clock_count - CLOCKS_TOLD_MAX, "more wrong clock"));
+}
+
+static void print_extent(const struct html_page *page)
+{
+	const struct overview *overview = page->overview;
+	const struct worst *worst = overview->worst;
+
+	if (overview->sums.callbacks)
+		fprintf(page->out, "<p class=\"note\">%s from %s</p>\n",
+			TEXT_COUNT(overview->sums.callbacks,
+				   overview->scope.scope == SCOPE_CALLBACKS ? "callback"
+									    : "request"),
+			TIMESTAMP_PERIOD(overview->first_at, overview->last_at, page->zone));
+	if (worst->never_acked > worst->unchecked)
+		fprintf(page->out,
+			"<p><a class=\"bad\" href=\"#events\"><b>%s%s %s never acknowledged.</b></a></p>\n",
+			worst->unchecked || worst->failures.left_out ? "At least " : "",
+			TEXT_COUNT(worst->never_acked - worst->unchecked, "event"),
+			TEXT_AGREE(worst->never_acked - worst->unchecked, "{was|were}"));
 }
 
 void html_print_title(const struct html_page *page)
@@ -62,38 +170,26 @@ void html_print_title(const struct html_page *page)
 
 void html_print_verdict(const struct html_page *page)
 {
-	const struct verdict *verdict = &page->overview->story->verdict;
 	const struct overview *overview = page->overview;
+	const struct story *story = overview->story;
 	FILE *out = page->out;
 
-	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n",
-		tone_of(verdict->findings[0].cause));
-	print_finding(out, &verdict->findings[0], verdict->meaning, true);
-	if (overview->sums.callbacks) {
-		fprintf(out, "<p class=\"note\">%llu callbacks from ",
-			(unsigned long long)overview->sums.callbacks);
-		html_print_time(page, overview->first_at, HTML_YEAR, HTML_SECOND_END);
-		fputs(" to ", out);
-		html_print_time(page, overview->last_at, HTML_YEAR, HTML_SECOND_END);
-		fputs(" (UTC", out);
-		html_print_time(page, overview->first_at, HTML_OFFSET, HTML_OFFSET_END);
-		fputs(")</p>\n", out);
+	fprintf(out, "<section id=\"verdict\" class=\"%s\">\n", tone_of(story));
+	print_extent(page);
+	for (size_t i = 0; i < story->part_count; i++)
+		print_part(page, i);
+	print_absence(page);
+	print_clocks(page);
+	for (size_t i = 0; i < story->verdict.warning_count; i++) {
+		fputs("<p class=\"warn\">Warning: ", out);
+		html_print_text(out, story->verdict.warnings[i]);
+		fputs("</p>\n", out);
 	}
 	/* That no callback was recognised is among the verdict's own warnings. */
 	if (overview->scope.other_requests) {
 		fputs("<p class=\"note\" id=\"scope\">", out);
 		html_print_text(out, REPORT_SCOPE_NOTE(&overview->scope));
 		fputs("</p>\n", out);
-	}
-	for (size_t i = 0; i < verdict->warning_count; i++) {
-		fputs("<p class=\"warn\">Warning: ", out);
-		print_advice(out, verdict->warnings[i]);
-		fputs("</p>\n", out);
-	}
-	for (size_t i = 1; i < verdict->finding_count; i++) {
-		fputs("<div class=\"finding\">", out);
-		print_finding(out, &verdict->findings[i], verdict->findings[i].meaning, false);
-		fputs("</div>\n", out);
 	}
 	fputs("</section>\n", out);
 }

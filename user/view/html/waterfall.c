@@ -1,8 +1,14 @@
 #include "view/html/waterfall.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
 #include "base/array.h"
 #include "base/text.h"
 #include "base/time.h"
+#include "base/timestamp.h"
+#include "record/attempt.h"
 #include "record/container.h"
 #include "record/holdups.h"
 #include "record/judge.h"
@@ -31,32 +37,59 @@ static void print_fact(FILE *out, const char *before, const char *text)
 	html_print_text(out, text);
 }
 
-static void print_result(FILE *out, const struct callback *callback)
+/* "web-3 has a wrong clock, 12.0s behind". */
+static void print_wrong_clock(FILE *out, const struct finding *clock)
 {
-	fprintf(out, " &middot; <b class=\"%s\">", judge_is_failure(callback) ? "bad" : "");
-	if (callback->status != NUMBER_NULL)
-		fprintf(out, "%lld%s", (long long)callback->status,
-			callback->answered_by == ANSWERED_BY_EDGE ? " from the proxy" : "");
+	html_print_text(out, clock->host);
+	if (clock->offset_us == NUMBER_NULL)
+		fputs(" has a wrong clock", out);
 	else
-		fputs(callback->outcome ? outcome_names[callback->outcome] : "no status", out);
-	fprintf(out, "%s</b>", judge_is_failure(callback) ? ", not acknowledged" : "");
+		fprintf(out, " has a wrong %s, %s %s",
+			clock->cause == CAUSE_ZONE_MISMATCH ? "time zone" : "clock",
+			TEXT_DURATION(llabs(clock->offset_us)),
+			clock->offset_us < 0 ? "behind" : "ahead");
 }
 
-static void print_heading(const struct html_page *page, const struct record *record)
+static void print_gap(const struct html_page *page, const struct worst_attempt *attempt)
 {
+	const struct story *story = page->overview->story;
+	const struct record *record = &attempt->record, *before = &attempt[-1].record;
+	const struct finding *clock = story_wrong_clock(story, record->host);
+	const struct finding *other = story_wrong_clock(story, before->host);
+
+	fprintf(page->out, " &middot; %s after attempt %zu",
+		TEXT_DURATION(record->callback.arrived_at - before->callback.arrived_at),
+		attempt[-1].number);
+	if (clock == other)
+		return;
+	fputs(" <span class=\"warn\">(bent: ", page->out);
+	print_wrong_clock(page->out, clock ?: other);
+	fputs(")</span>", page->out);
+}
+
+static void print_attempt(const struct html_page *page, const struct worst_attempt *attempt)
+{
+	const struct record *record = &attempt->record;
 	const struct callback *callback = &record->callback;
+	const char *result = judge_is_opaque(callback) && !judge_is_unanswered(callback)
+				     ? "answered"
+				     : ATTEMPT_RESULT(callback);
 	FILE *out = page->out;
 	char label[CONTAINER_LABEL_SIZE];
 
-	fputs("<p class=\"note\">", out);
-	html_print_time(page, callback->arrived_at, HTML_YEAR, HTML_MS_END);
+	fprintf(out, "<p><b class=\"%s\">%c%s</b>", judge_is_failure(callback) ? "bad" : "",
+		toupper((unsigned char)*result), result + 1);
+	if (callback->total_us != NUMBER_NULL)
+		fprintf(out, ", after %s", TEXT_DURATION(callback->total_us));
+	fprintf(out, " <small>&middot; came at %s",
+		TIMESTAMP_PLAIN(callback->arrived_at, page->zone));
+	if (attempt->number > 1)
+		print_gap(page, attempt);
 	print_fact(out, "", record->host);
 	if (callback->hop_count)
 		print_fact(out, "passed on to ", callback->hops[callback->hop_count - 1].on_host);
 	print_fact(out, "in ", container_label(served_by(callback), label));
 	print_fact(out, "", callback->path);
-	print_result(out, callback);
-	fprintf(out, " in %s", TEXT_DURATION(callback->total_us));
 	if (callback->held_us <= 0)
 		print_fact(out, "queued behind ", callback->held_by);
 	for (int i = 0; i < HOLDUP_COUNT; i++) {
@@ -69,7 +102,7 @@ static void print_heading(const struct html_page *page, const struct record *rec
 		print_fact(out, "", "timed from encrypted records");
 	if (callback->link == LINK_AMBIGUOUS)
 		print_fact(out, "", "not joined to the app's side");
-	fputs("</p>\n", out);
+	fputs("</small></p>\n", out);
 }
 
 static void print_spans(FILE *out, const struct callback *callback, double scale_us)
@@ -105,51 +138,119 @@ static void print_spans(FILE *out, const struct callback *callback, double scale
 	fputs("</div>\n", out);
 }
 
-static void print_gap(FILE *out, const struct worst_event *event, size_t index)
+static void print_lateness(FILE *out, const struct worst_event *event)
 {
-	int64_t gap_us = event->records[index].callback.arrived_at -
-			 event->records[index - 1].callback.arrived_at;
+	static const char *const origins[] = {
+		[LATENESS_FROM_ARRIVAL] = "it first came",
+		[LATENESS_FROM_SENDING] = "it was sent",
+		[LATENESS_FROM_PAYMENT] = "the payment",
+	};
+	ARRAY_COVERS(origins, LATENESS_ORIGIN_COUNT);
+	const struct lateness *lateness = &event->lateness;
+	const char *doubt = !lateness->clock				    ? ""
+			    : lateness->clock->cause == CAUSE_ZONE_MISMATCH ? "about "
+									    : "at least ";
 
-	fputs("<p class=\"warn\">", out);
-	if (index == event->kept - 1 && event->attempts > event->kept)
-		fprintf(out, "%llu attempts are left out here. The last",
-			(unsigned long long)(event->attempts - event->kept));
-	else
-		fputs("The next attempt", out);
-	fprintf(out, " came %s later.</p>\n", TEXT_DURATION(gap_us));
+	fprintf(out, "%s %s%s after %s", event->is_acked ? "Done" : "Last seen", doubt,
+		TEXT_DURATION(lateness->us), origins[lateness->origin]);
 }
 
-void html_print_waterfall(const struct html_page *page, const struct worst_event *event)
+static void print_heading(FILE *out, const struct worst_event *event)
 {
-	const struct callback *first = &event->records[0].callback;
-	FILE *out = page->out;
-	double scale_us = 1;
-
-	for (size_t i = 0; i < event->kept; i++) {
-		const struct callback *callback = &event->records[i].callback;
-
-		if (worst_done_at(callback) - callback->arrived_at > scale_us)
-			scale_us = worst_done_at(callback) - callback->arrived_at;
-	}
-	fprintf(out, "<div class=\"event\"><h3>%s &middot; <code>", TEXT_DURATION(event->span_us));
+	fputs("<h4>", out);
+	if (event->fate == FATE_LATE)
+		print_lateness(out, event);
+	else
+		fputs(event->fate == FATE_NEVER_ACKED ? "Never acknowledged" : "Failed", out);
+	fputs(" &middot; <code>", out);
 	html_print_text(out, *event->ids[ID_EVENT] ? event->ids[ID_EVENT] : "(no event id)");
 	fputs("</code><small>", out);
 	print_fact(out, "", event->provider);
 	print_fact(out, "", event->type);
 	print_fact(out, "payment ", event->ids[ID_PAYMENT]);
 	print_fact(out, "order ", event->ids[ID_ORDER]);
-	if (event->attempts > 1)
-		fprintf(out, " &middot; %llu attempts", (unsigned long long)event->attempts);
-	if (first->lag_us[LAG_DELIVERY] != NUMBER_NULL)
-		print_fact(out, "delivery lag ", TEXT_DURATION(first->lag_us[LAG_DELIVERY]));
-	fputs("</small></h3>\n", out);
-	for (size_t i = 0; i < event->kept; i++) {
-		if (i)
-			print_gap(out, event, i);
-		print_heading(page, &event->records[i]);
-		/* An earlier attempt that ended quickly gets no bars: its status explains it. */
-		if (i == event->kept - 1 || event->records[i].callback.total_us > QUICK_US)
-			print_spans(out, &event->records[i].callback, scale_us);
+	if (event->attempt_count > 1)
+		fprintf(out, " &middot; %zu attempts", event->attempt_count);
+	fputs("</small></h4>\n", out);
+}
+
+static void print_step(FILE *out, const char *what, int64_t from_at, int64_t to_at)
+{
+	fprintf(out, "%s %s %s", what, TEXT_DURATION(llabs(to_at - from_at)),
+		to_at < from_at ? "earlier" : "later");
+}
+
+/* The sender's own times, and the way from there to the first attempt. */
+static void print_origin(const struct html_page *page, const struct record *first)
+{
+	const struct callback *callback = &first->callback;
+	const struct finding *clock = story_wrong_clock(page->overview->story, first->host);
+	bool was_paid = callback->paid_at != NUMBER_NULL;
+	int64_t sent_at = judge_sent_at(callback), from_at = was_paid ? callback->paid_at : sent_at;
+	FILE *out = page->out;
+
+	if (sent_at == NUMBER_NULL && !clock)
+		return;
+	fputs("<p class=\"note\">", out);
+	if (sent_at != NUMBER_NULL) {
+		fprintf(out, "By the sender's times, it was %s at %s", was_paid ? "paid" : "sent",
+			TIMESTAMP_PLAIN(from_at, page->zone));
+		if (sent_at != from_at)
+			print_step(out, " and sent", from_at, sent_at);
+		print_step(out, ". Attempt 1 came", sent_at, callback->arrived_at);
+		fputs(". ", out);
 	}
-	fputs("</div>\n", out);
+	if (clock) {
+		fputs("<span class=\"warn\">Its time of arrival is bent: ", out);
+		print_wrong_clock(out, clock);
+		fputs(".</span>", out);
+	}
+	fputs("</p>\n", out);
+}
+
+static void print_skipped(FILE *out, size_t after, size_t before)
+{
+	if (after + 1 < before)
+		fprintf(out,
+			"<li class=\"skipped warn\">%s %s left out here: the page lists an event's "
+			"first %d. <code>hooklag show</code> lists more.</li>\n",
+			TEXT_COUNT(before - after - 1, "attempt"),
+			TEXT_AGREE(before - after - 1, "{is|are}"), WORST_ATTEMPTS_MAX);
+}
+
+static int64_t length_us(const struct worst_attempt *attempt)
+{
+	return lateness_done_at(&attempt->record.callback) - attempt->record.callback.arrived_at;
+}
+
+/* Bars would draw the eye to a quick attempt whose status, or the time before it, is the story. */
+static bool is_worth_bars(const struct worst_event *event, const struct worst_attempt *attempt)
+{
+	return length_us(attempt) > QUICK_US || (!judge_is_failure(&attempt->record.callback) &&
+						 length_us(attempt) >= event->lateness.us / 10);
+}
+
+void html_print_waterfall(const struct html_page *page, const struct worst_event *event)
+{
+	const struct worst_attempt *attempt, *end = event->attempts + event->kept;
+	FILE *out = page->out;
+	int64_t scale_us = 1;
+	size_t previous = 0;
+
+	for (attempt = event->attempts; attempt < end; attempt++)
+		scale_us = MAX(scale_us, length_us(attempt));
+	fputs("<div class=\"event\">", out);
+	print_heading(out, event);
+	print_origin(page, &event->attempts[0].record);
+	fputs("<ol>\n", out);
+	for (attempt = event->attempts; attempt < end; previous = attempt++->number) {
+		print_skipped(out, previous, attempt->number);
+		fprintf(out, "<li value=\"%zu\">", attempt->number);
+		print_attempt(page, attempt);
+		if (is_worth_bars(event, attempt))
+			print_spans(out, &attempt->record.callback, (double)scale_us);
+		fputs("</li>\n", out);
+	}
+	print_skipped(out, previous, event->attempt_count + 1);
+	fputs("</ol></div>\n", out);
 }

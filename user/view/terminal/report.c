@@ -1,5 +1,7 @@
 #include "view/terminal/report.h"
 
+#include <string.h>
+
 #include "base/text.h"
 #include "base/timestamp.h"
 #include "record/names.h"
@@ -107,10 +109,9 @@ static int key_width(const struct groups *groups)
 	return width < KEY_WIDTH_MAX ? width : KEY_WIDTH_MAX;
 }
 
-static void print_row_heading(FILE *out, const struct groups *groups, int width)
+static void print_row_heading(FILE *out, const struct groups *groups, const char *offset, int width)
 {
 	const struct palette *palette = text_palette(out);
-	const char *offset = groups->by == BY_HOUR ? groups->all->key + TIMESTAMP_LENGTH - 6 : "";
 
 	fprintf(out, "%s%*s %s  %s %s\n", palette->dim, width + 8, "", "---- total ----",
 		"- most time, p95 --", "--------------- lag, p95 ---------------");
@@ -150,8 +151,14 @@ void report_print(void *context, const struct groups *groups)
 			fputs(view->started ? "\n" : "", view->out);
 			print_table(view->out, groups, group);
 		} else {
-			if (!view->started)
-				print_row_heading(view->out, groups, width);
+			/* The heading names the hours' offset, so it comes again when that changes.
+			 */
+			const char *offset =
+				groups->by == BY_HOUR ? group->key + TIMESTAMP_LENGTH - 6 : "";
+
+			if (!view->started || strcmp(offset, view->offset) != 0)
+				print_row_heading(view->out, groups, offset, width);
+			snprintf(view->offset, sizeof(view->offset), "%s", offset);
 			print_row(view->out, groups, group, width);
 		}
 		view->started = true;

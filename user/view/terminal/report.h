@@ -11,6 +11,7 @@ struct report_view {
 	FILE *out;
 	bool full; /* the whole table for each group */
 	bool started;
+	char offset[8]; /* of the hours under the latest heading */
 };
 
 /* Its context is a struct report_view. */
