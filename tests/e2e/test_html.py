@@ -178,6 +178,7 @@ def test_the_axis_and_the_values_follow_a_change_of_the_clocks(rig):
     for period in ("02:00:00 to 02:10:00 UTC+02:00", "02:50:00 UTC+02:00 to 02:00:00 UTC+01:00",
                    "02:00:00 to 02:10:00 UTC+01:00"):
         assert f"<small>2026-10-25 {period}</small> <span><b>40.0ms</b> for 1 callback<" in source
+    assert "Times are in UTC+02:00, then in UTC+01:00 from 2026-10-25 02:00." in source
     assert "1 callbacks" not in source
 
 

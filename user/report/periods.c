@@ -12,8 +12,7 @@ static int64_t round_local_us(const struct zone *zone, int64_t at, int64_t lengt
 	return calendar_floor(at + zone_offset_s(zone, at) * SECOND_US, length_us);
 }
 
-/* When the offset of `after_at` took effect. `before_at` has another. */
-static int64_t find_change_at(const struct zone *zone, int64_t before_at, int64_t after_at)
+int64_t period_find_change_at(const struct zone *zone, int64_t before_at, int64_t after_at)
 {
 	int offset_s = zone_offset_s(zone, after_at);
 
@@ -33,7 +32,7 @@ int64_t period_start_at(const struct zone *zone, int64_t at, int64_t length_us)
 		int64_t start_at = local_us - offset_s * SECOND_US;
 
 		if (zone_offset_s(zone, start_at) != offset_s)
-			start_at = find_change_at(zone, start_at, at);
+			start_at = period_find_change_at(zone, start_at, at);
 		else if (length_us <= HOUR_US)
 			return start_at;
 		if (round_local_us(zone, start_at - 1, length_us) != local_us)

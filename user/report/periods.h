@@ -15,6 +15,9 @@ int64_t period_start_at(const struct zone *zone, int64_t at, int64_t length_us);
 /* The start of the period after the one that holds `at`. */
 int64_t period_end_at(const struct zone *zone, int64_t at, int64_t length_us);
 
+/* When the offset of `after_at` took effect. `before_at` has another. */
+int64_t period_find_change_at(const struct zone *zone, int64_t before_at, int64_t after_at);
+
 /* The shortest round length that is at least that long, such as 15 s, 6 h or 4 days. */
 int64_t period_round_length_us(double at_least_us);
 

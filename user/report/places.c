@@ -167,9 +167,7 @@ bool place_bends(const struct place *place, enum lag lag, int64_t lag_us)
 /* The lower, the sooner it is listed. */
 static int rank_of(const struct place *place)
 {
-	if (place->parts)
-		return __builtin_ctz(place->parts);
-	return DIAGNOSIS_FINDINGS_MAX + !place->is_named + !place_bends_lags(place);
+	return place->parts ? __builtin_ctz(place->parts) : DIAGNOSIS_FINDINGS_MAX;
 }
 
 static int compare(const void *left, const void *right)

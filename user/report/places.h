@@ -30,7 +30,7 @@ struct place {
 struct places {
 	size_t step_count;
 	size_t count, host_count;
-	struct place **all; /* after places_finish, the one that most needs a look is first */
+	struct place **all; /* after places_finish, by their parts, and then slowest first */
 	struct place *hosts_by_name;
 	size_t container_count;
 	struct place *containers[DIAGNOSIS_FINDINGS_MAX];

@@ -13,6 +13,7 @@
 #define VALUE_TICKS 4
 #define NARROW_TICKS 4.2
 #define WIDE_TICKS 9
+#define CHANGES_NAMED_MAX 2
 #define BARS_MIN 12 /* fewer are not stretched to fill the plot */
 
 /* Rounds up to a duration that suits a tick, such as 20 ms, 15 s or 6 h. */
@@ -54,27 +55,39 @@ double axes_y(const struct axes *axes, double value_us)
 	return 100 * (axes->high_us - value_us) / (axes->high_us - axes->low_us);
 }
 
-static bool has_one_offset(const struct html_page *page)
+/* The first change of the zone's offset after `from_at` that the bars reach, or NUMBER_NULL. */
+static int64_t find_change_at(const struct html_page *page, int64_t from_at)
 {
 	const struct periods *bars = &page->overview->bars.periods;
-	int offset_s = zone_offset_s(page->zone, bars->edges_at[0]);
+	int offset_s = zone_offset_s(page->zone, from_at);
 
-	for (size_t i = 1; i <= bars->count; i++)
+	for (size_t i = periods_find(bars, from_at) + 1; i <= bars->count; i++)
 		if (zone_offset_s(page->zone, bars->edges_at[i] - 1) != offset_s)
-			return false;
-	return true;
+			return period_find_change_at(page->zone, from_at, bars->edges_at[i] - 1);
+	return NUMBER_NULL;
+}
+
+static bool has_one_offset(const struct html_page *page)
+{
+	return find_change_at(page, page->overview->bars.periods.edges_at[0]) == NUMBER_NULL;
 }
 
 void axes_print_zone(const struct html_page *page)
 {
-	if (has_one_offset(page))
-		fprintf(page->out, "Times are in %s.",
-			TIMESTAMP_PLAIN(page->overview->from_at, page->zone) +
-				TIMESTAMP_PLAIN_ZONE);
-	else
-		fputs("Times are local. The clocks changed in this period, so the axis gives their "
-		      "offset from UTC.",
-		      page->out);
+	int64_t at = page->overview->bars.periods.edges_at[0];
+
+	fprintf(page->out, "Times are in %s",
+		TIMESTAMP_PLAIN(at, page->zone) + TIMESTAMP_PLAIN_ZONE);
+	for (int i = 0; (at = find_change_at(page, at)) != NUMBER_NULL; i++) {
+		if (i == CHANGES_NAMED_MAX) {
+			fputs(", and so on", page->out);
+			break;
+		}
+		fprintf(page->out, ", then in %s from ",
+			TIMESTAMP_PLAIN(at, page->zone) + TIMESTAMP_PLAIN_ZONE);
+		html_print_time(page, at, HTML_YEAR, HTML_MINUTE_END);
+	}
+	fputs(".", page->out);
 }
 
 static void print_values(const struct axes *axes)

@@ -19,5 +19,5 @@ double axes_y(const struct axes *axes, double value_us);
 /* A wide chart gets a second, denser set of times, for a screen that has room for them. */
 void axes_print(const struct axes *axes, bool is_wide);
 
-/* A sentence that says which zone the times are in. */
+/* A sentence that says which zone the times are in, and when its offset changes. */
 void axes_print_zone(const struct html_page *page);

@@ -7,48 +7,55 @@
 #include "base/text.h"
 #include "record/names.h"
 
-#define ROWS_OPEN 10	 /* further rows are folded, unless a finding names them */
-#define LEAST_SHARE 0.05 /* of a host's bar, for a segment to be named */
+#define ROWS_OPEN 10
+#define SEGMENTS_NAMED 3
 
 struct host_table {
 	const char *heads;
-	bool hosts_only; /* a container has no row */
+	bool is_of_clocks; /* so a container has no row, and no wrong clock is folded */
 	void (*print_cells)(const struct html_page *page, const struct place *place);
 };
 
-static bool has_row(const struct host_table *table, const struct place *place)
+static bool is_folded(const struct host_table *table, const struct place *place, size_t index)
 {
-	return !table->hosts_only || !*place->container.name;
+	return index >= ROWS_OPEN && !place->is_named &&
+	       !(table->is_of_clocks && place_bends_lags(place));
 }
 
-static void print_table(const struct html_page *page, const struct host_table *table)
+static void print_rows(const struct html_page *page, const struct host_table *table, bool folded)
 {
 	const struct places *places = &page->overview->places;
 	FILE *out = page->out;
-	size_t rows = table->hosts_only ? places->host_count : places->count, row = 0;
-	bool is_folded = false;
 
 	fprintf(out, "<table><thead><tr>%s</tr></thead>\n", table->heads);
 	for (size_t i = 0; i < places->count; i++) {
 		const struct place *place = places->all[i];
 
-		if (!has_row(table, place))
+		if (is_folded(table, place, i) != folded ||
+		    (table->is_of_clocks && *place->container.name))
 			continue;
-		if (!is_folded && row >= ROWS_OPEN && !place->is_named) {
-			fprintf(out,
-				"</table><details><summary>%s</summary>"
-				"<table><thead><tr>%s</tr></thead>\n",
-				TEXT_COUNT(rows - row, "more host"), table->heads);
-			is_folded = true;
-		}
 		fputs("<tr><td><b>", out);
 		html_print_place(out, place);
 		fputs("</b> ", out);
 		table->print_cells(page, place);
 		fputs("</tr>\n", out);
-		row++;
 	}
-	fputs(is_folded ? "</table></details>\n" : "</table>\n", out);
+	fputs("</table>\n", out);
+}
+
+static void print_table(const struct html_page *page, const struct host_table *table)
+{
+	const struct places *places = &page->overview->places;
+	size_t folded = 0;
+
+	for (size_t i = 0; i < places->count; i++)
+		folded += is_folded(table, places->all[i], i);
+	print_rows(page, table, false);
+	if (!folded)
+		return;
+	fprintf(page->out, "<details><summary>%s</summary>", TEXT_COUNT(folded, "more host"));
+	print_rows(page, table, true);
+	fputs("</details>\n", page->out);
 }
 
 static void print_bar(const struct html_page *page, const struct sums *sums)
@@ -70,7 +77,7 @@ static void print_bar(const struct html_page *page, const struct sums *sums)
 	}
 	fprintf(page->out, "</div><span><b>%s</b></span> ",
 		TEXT_DURATION(sums_mean_total_us(sums)));
-	html_print_means(page->out, sums, LEAST_SHARE);
+	html_print_means(page->out, sums, SEGMENTS_NAMED);
 }
 
 static void print_callback_cells(const struct html_page *page, const struct place *place)
@@ -111,8 +118,7 @@ void html_print_hosts(const struct html_page *page)
 	      "ended within p50, 95% within p95, and 99% within p99.",
 	      out);
 	if (places->count > 1)
-		fputs(" What a finding names comes first, then wrong clocks, then the slowest.",
-		      out);
+		fputs(" Those that a finding names come first, then the slowest.", out);
 	if (has_tiers)
 		fputs(" A callback that one host passed to another counts on both, with its whole "
 		      "time.",
@@ -184,7 +190,7 @@ void html_print_clocks(const struct html_page *page)
 		.heads =
 			"<th>Host</th><th>Clock</th><th>Offset</th><th>Least lag</th><th>Steps</th>"
 			"<th class=\"rest\"></th>",
-		.hosts_only = true,
+		.is_of_clocks = true,
 		.print_cells = print_clock_cells};
 
 	fputs("<section id=\"host-clocks\"><h2>Clocks</h2>\n<p class=\"note\">A wrong clock makes "

@@ -114,7 +114,7 @@ static void print_table(const struct html_page *page, const struct lag_choice *c
 		overview->hours.steps ? &overview->hours : &overview->bars;
 	FILE *out = page->out;
 
-	fputs("<details class=\"long\"><summary>Table for each ", out);
+	fputs("<details class=\"long\"><summary>Table for every ", out);
 	html_print_length(out, series->periods.length_us);
 	fprintf(out, "</summary><table><thead><tr><th>From%s</th>" HTML_SET_HEADS "</tr></thead>\n",
 		choice->kind == LAGS_BENT ? " <b class=\"warn\">(bent by a wrong clock)</b>" : "");
@@ -185,7 +185,7 @@ void html_print_lags(const struct html_page *page)
 	FILE *out = page->out;
 
 	fputs("<section id=\"lags\"><h2>Lags</h2>\n<p class=\"note\">A lag is the time between two "
-	      "moments in a payment's journey. There is a point for each ",
+	      "moments in a payment's journey. There is a point for every ",
 	      out);
 	html_print_length(out, overview->bars.periods.length_us);
 	fputs(overview->places.host_count > 1 ? ", of all hosts together" : "", out);

@@ -43,12 +43,12 @@ void html_print_segment(FILE *out, enum segment segment)
 	fprintf(out, "<i class=\"key s%d\"></i>%s", segment, segment_names[segment]);
 }
 
-void html_print_means(FILE *out, const struct sums *sums, double least_share)
+void html_print_means(FILE *out, const struct sums *sums, size_t most)
 {
 	enum segment ranked[SEGMENT_COUNT];
-	size_t count = sums_rank(sums, least_share, ranked);
+	size_t count = sums_rank(sums, HTML_LEAST_SHARE, ranked);
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < count && i < most; i++) {
 		fputs("<span>", out);
 		html_print_segment(out, ranked[i]);
 		fprintf(out, " %s</span> ", TEXT_DURATION(sums_mean_us(sums, ranked[i])));

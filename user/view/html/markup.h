@@ -36,9 +36,10 @@ void html_print_time(const struct html_page *page, int64_t at, enum html_time_ma
 void html_print_place(FILE *out, const struct place *place);
 /* A segment's name, after a patch of its colour. */
 void html_print_segment(FILE *out, enum segment segment);
-/* The segments that have `least_share` of the time, largest first, each with its mean. */
-void html_print_means(FILE *out, const struct sums *sums, double least_share);
-/* A round length, as it follows "each": "hour" or "15 minutes". */
+/* Up to `most` segments with their means, largest first, of those that have this share. */
+#define HTML_LEAST_SHARE 0.01
+void html_print_means(FILE *out, const struct sums *sums, size_t most);
+/* A round length, as it follows "every": "hour" or "15 minutes". */
 void html_print_length(FILE *out, int64_t length_us);
 
 /*

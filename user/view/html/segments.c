@@ -7,9 +7,8 @@
 #include "view/html/terms.h"
 
 #define PLACE_CHARTS_MAX 6
-#define LEAST_SHARE 0.01 /* of a bar, for a segment to be named */
-#define BAR_WIDTH 0.86	 /* of its period */
-#define DOT_ABOVE 5	 /* percent of the plot, from a bar's top to the mark of a failure */
+#define BAR_WIDTH 0.86 /* of its period */
+#define DOT_ABOVE 5    /* percent of the plot, from a bar's top to the mark of a failure */
 
 /* The chart's data is a place, or NULL for all hosts together. */
 static const struct sums *sums_at(const struct chart *chart, size_t step)
@@ -76,7 +75,7 @@ static void read_out(const struct chart *chart, size_t step)
 	if (sums->failed)
 		fprintf(out, "<span class=\"bad\">%llu failed</span> ",
 			(unsigned long long)sums->failed);
-	html_print_means(out, sums, LEAST_SHARE);
+	html_print_means(out, sums, SEGMENT_COUNT);
 }
 
 static const struct chart_kind bars = {top_us, draw, read_out};
@@ -97,7 +96,7 @@ static void print_key(const struct html_page *page)
 {
 	const struct overview *overview = page->overview;
 	enum segment ranked[SEGMENT_COUNT];
-	size_t large = sums_rank(&overview->sums, LEAST_SHARE, ranked);
+	size_t large = sums_rank(&overview->sums, HTML_LEAST_SHARE, ranked);
 	size_t count = sums_rank(&overview->sums, 0, ranked);
 	FILE *out = page->out;
 
@@ -245,7 +244,7 @@ void html_print_segments(const struct html_page *page)
 	FILE *out = page->out;
 
 	fputs("<section id=\"segments\"><h2>Where the time went</h2>\n"
-	      "<p class=\"note\">There is a bar for each ",
+	      "<p class=\"note\">There is a bar for every ",
 	      out);
 	html_print_length(out, page->overview->bars.periods.length_us);
 	fputs(". Its height is the mean time from a callback's arrival to its answer, and its "
