@@ -32,7 +32,7 @@ static void look(void *metrics, int64_t servers, int64_t looked_mono_us)
 
 static void show(void *metrics, const struct sink_present *present)
 {
-	metrics_see_open(metrics, present->open);
+	metrics_see_open(metrics, present->open, &present->earlier);
 }
 
 static void narrow(void *metrics)

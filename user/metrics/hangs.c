@@ -17,8 +17,11 @@ static bool should_be_quick(const struct callback *c)
 	       sorter_looks_like_callback(c) || sorter_was_never_read(c);
 }
 
-void hangs_look(struct hangs *hangs, const struct open_callbacks *open)
+void hangs_look(struct hangs *hangs, const struct open_callbacks *open,
+		const struct earlier_requests *earlier)
 {
+	/* Without evidence they may as well be WebSockets. */
+	hangs->earlier = earlier->evidence ? earlier->count : 0;
 	hangs->open = open->count;
 	hangs->oldest_us = open->oldest_us;
 	memcpy(hangs->open_in, open->count_in, sizeof(hangs->open_in));
@@ -49,6 +52,9 @@ void hangs_write(const struct hangs *hangs, struct exposition *page)
 			 hangs->open, 1);
 	exposition_gauge(page, "oldest_open_callback_age_seconds",
 			 "The age of the oldest open callback, or 0.", hangs->oldest_us, 1e-6);
+	exposition_gauge(page, "earlier_open_requests",
+			 "Requests that an app read before the trace began, and has not answered.",
+			 hangs->earlier, 1);
 	exposition_family(page, "stage_open_callbacks", "gauge",
 			  "Open callbacks, by the segment that they are in now.");
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)

@@ -90,9 +90,10 @@ void metrics_look(struct metrics *metrics, int64_t servers, int64_t looked_mono_
 	metrics->looked_mono_us = looked_mono_us;
 }
 
-void metrics_see_open(struct metrics *metrics, const struct open_callbacks *open)
+void metrics_see_open(struct metrics *metrics, const struct open_callbacks *open,
+		      const struct earlier_requests *earlier)
 {
-	series_see_open(metrics->series, open);
+	series_see_open(metrics->series, open, earlier);
 }
 
 void metrics_narrow(struct metrics *metrics)

@@ -3,6 +3,7 @@
 
 #include <stddef.h>
 
+#include "record/earlier.h"
 #include "record/open.h"
 #include "record/sorter.h"
 #include "store/write/health.h"
@@ -27,7 +28,8 @@ void metrics_widen(struct metrics *metrics);
 /* Takes what the attacher found at its latest look at the traced ports. */
 void metrics_look(struct metrics *metrics, int64_t servers, int64_t looked_mono_us);
 /* Takes what is open now. The page shows it until the next call. */
-void metrics_see_open(struct metrics *metrics, const struct open_callbacks *open);
+void metrics_see_open(struct metrics *metrics, const struct open_callbacks *open,
+		      const struct earlier_requests *earlier);
 /* As series_narrow. */
 void metrics_narrow(struct metrics *metrics);
 /* Call it before freeing `base`. Takes NULL. */

@@ -381,9 +381,10 @@ void series_write_page(void *context, FILE *out)
 	write_clock(&page, series);
 }
 
-void series_see_open(struct series *series, const struct open_callbacks *open)
+void series_see_open(struct series *series, const struct open_callbacks *open,
+		     const struct earlier_requests *earlier)
 {
-	hangs_look(&series->judged.hangs, open);
+	hangs_look(&series->judged.hangs, open, earlier);
 }
 
 void series_narrow(struct series *series)

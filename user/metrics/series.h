@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "record/earlier.h"
 #include "record/open.h"
 #include "record/sorter.h"
 
@@ -13,7 +14,8 @@ struct series *series_new(const char *host, enum scope scope);
 void series_free(struct series *series);
 
 void series_add(struct series *series, const struct record *record);
-void series_see_open(struct series *series, const struct open_callbacks *open);
+void series_see_open(struct series *series, const struct open_callbacks *open,
+		     const struct earlier_requests *earlier);
 
 /*
  * From now on only callbacks count. What was counted of requests returns to zero, which Prometheus
