@@ -201,6 +201,16 @@ static void a_steady_stream_of_slow_callbacks_does_not_scroll(void **state)
 	assert_in_range(told, NEWS_BURST, 62);
 }
 
+static void long_polls_leave_room_for_a_callback(void **state)
+{
+	(void)state;
+	for (int i = 0; i < 30; i++)
+		arrive(SEGMENT_HANDLER);
+	for (size_t i = 0; i < listed - 1; i++)
+		list[i].is_likely = false;
+	assert_has(pass(2), "event evt_30\n");
+}
+
 static void slow_delays_the_line_and_never_brings_it_forward(void **state)
 {
 	news.slow_us = 100 * MS_US;
@@ -269,6 +279,7 @@ int main(void)
 		cmocka_unit_test_setup(a_flood_is_summed_up_and_a_later_hang_still_has_its_line,
 				       reset),
 		cmocka_unit_test_setup(a_steady_stream_of_slow_callbacks_does_not_scroll, reset),
+		cmocka_unit_test_setup(long_polls_leave_room_for_a_callback, reset),
 		cmocka_unit_test_setup(slow_delays_the_line_and_never_brings_it_forward, reset),
 		cmocka_unit_test_setup(a_senders_text_cannot_push_the_wait_off_the_line, reset),
 		cmocka_unit_test_setup(the_verdict_is_told_when_a_fault_comes_or_goes, reset),

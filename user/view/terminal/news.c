@@ -11,7 +11,7 @@
 #define CHANGES_MAX 3
 #define CROWD_GAP_MIN_US (5 * SECOND_US)
 #define CROWD_GAP_MAX_US MINUTE_US
-/* Repeats leave this many lines of the allowance, for callbacks that have had none. */
+/* Repeats, and what may be long polls, leave this many lines for callbacks that have had none. */
 #define RESERVE 2
 
 /* The verb is left out, since it alternates while a handler makes call after call. */
@@ -56,7 +56,7 @@ static void tell_one(struct news *news, struct news_item *item, const struct ope
 	item->seen = state;
 	if (item->is_summed || (!has_changed && age_us < item->remind_at_age_us))
 		return;
-	if (!take_line(news, now_mono_us, is_again ? RESERVE : 0)) {
+	if (!take_line(news, now_mono_us, is_again || !open->is_likely ? RESERVE : 0)) {
 		item->is_summed = true;
 		return;
 	}
