@@ -260,7 +260,7 @@ static void the_verdict_is_told_when_a_fault_comes_or_goes(void **state)
 	assert_has(judge(CAUSE_HANDLER_SLOW),
 		   "live 01:00:00 verdict handler_slow (low confidence) - it \\x1b[2J waits\n");
 	assert_has(text, "db:5432\n");
-	assert_has(text, "number 8 ends here.\nlive          next      Look at the locks.\n");
+	assert_has(text, "16 ends here.\nlive          next      Look at the locks.\n");
 	assert_null(strcasestr(text, "verdict:"));
 	assert_has(judge(CAUSE_NO_TRAFFIC), "verdict no_traffic");
 	assert_has(judge(CAUSE_HEALTHY), "verdict healthy");

@@ -17,7 +17,8 @@
 #define LABEL_WIDTH 10
 #define PATH_WIDTH 48
 #define STAGES_SHOWN 3
-#define BRIEF_BYTES 260
+#define EVIDENCE_BYTES 500
+#define NEXT_BYTES 260
 
 /* One piece of news, which takes as many lines as it needs. */
 struct lines {
@@ -163,26 +164,26 @@ void live_say_crowd(const struct live *live, const struct open_callbacks *open)
 }
 
 /* The length of the first sentence, and of as many more as fit. */
-static size_t brief_length(const char *text)
+static size_t brief_length(const char *text, size_t room)
 {
 	size_t length = 0;
 
-	if (strlen(text) <= BRIEF_BYTES)
+	if (strlen(text) <= room)
 		return strlen(text);
 	for (const char *end = text; (end = strstr(end, ". ")); length = ++end - text)
-		if (length && end - text >= BRIEF_BYTES)
+		if (length && end >= text + room)
 			break;
 	return length ?: strlen(text);
 }
 
-static void say_brief(const struct live *live, const char *label, const char *text)
+static void say_brief(const struct live *live, const char *label, const char *text, size_t room)
 {
 	struct lines lines = {live, .indent = INDENT + LABEL_WIDTH};
 
 	if (!*text)
 		return;
 	start_line(&lines, label);
-	add_words(&lines, text, brief_length(text));
+	add_words(&lines, text, brief_length(text, room));
 	end_line(&lines);
 }
 
@@ -201,8 +202,8 @@ void live_say_verdict(const struct live *live, int64_t at, const struct running_
 	add_words(&lines, verdict->meaning, strlen(verdict->meaning));
 	end_line(&lines);
 	if (!strstr(verdict->meaning, running->peer))
-		say_brief(live, "peer", running->peer);
-	say_brief(live, "evidence", finding->evidence);
+		say_brief(live, "peer", running->peer, SIZE_MAX);
+	say_brief(live, "evidence", finding->evidence, EVIDENCE_BYTES);
 	if (finding->cause != CAUSE_HEALTHY && finding->cause != CAUSE_NO_TRAFFIC)
-		say_brief(live, "next", finding->next);
+		say_brief(live, "next", finding->next, NEXT_BYTES);
 }
