@@ -1,21 +1,9 @@
 #include "metrics/hangs.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "record/names.h"
 #include "record/sorter.h"
-
-/*
- * An event stream or a long poll is meant to stay open. It may be judged all the same: until a
- * callback is recognised, under --all-requests or a wide --path, and where it cannot be read.
- */
-static bool should_be_quick(const struct callback *c)
-{
-	return *c->provider || *c->event_id || *c->payment_id || *c->order_id ||
-	       (c->is_callback == TRUTH_TRUE && judge_is_post(c)) ||
-	       sorter_looks_like_callback(c) || sorter_was_never_read(c);
-}
 
 void hangs_look(struct hangs *hangs, const struct open_callbacks *open,
 		const struct earlier_requests *earlier)
@@ -25,12 +13,7 @@ void hangs_look(struct hangs *hangs, const struct open_callbacks *open,
 	hangs->open = open->count;
 	hangs->oldest_us = open->oldest_us;
 	memcpy(hangs->open_in, open->count_in, sizeof(hangs->open_in));
-	memset(hangs->oldest_us_in, 0, sizeof(hangs->oldest_us_in));
-	for (const struct open_callback *each = open->list; each < open->list + open->listed;
-	     each++)
-		if (should_be_quick(&each->record.callback))
-			hangs->oldest_us_in[each->stage] = MAX(hangs->oldest_us_in[each->stage],
-							       each->record.callback.total_us);
+	memcpy(hangs->oldest_us_in, open->oldest_likely_us_in, sizeof(hangs->oldest_us_in));
 }
 
 void hangs_add(struct hangs *hangs, const struct callback *request)
@@ -38,7 +21,7 @@ void hangs_add(struct hangs *hangs, const struct callback *request)
 	enum segment widest = 0;
 
 	if (request->total_us < OPEN_OVERDUE_US || !judge_is_failure(request) ||
-	    !should_be_quick(request))
+	    !sorter_is_likely(request))
 		return;
 	for (enum segment i = 1; i < SEGMENT_COUNT; i++)
 		if (request->segment_us[i] > request->segment_us[widest])
