@@ -146,6 +146,7 @@ def test_deb(rig):
     assert all(re.search(f"^   hooklag {name} ", page.stdout, re.M) for name in COMMANDS)
     assert set(COMMANDS) < set(complete(rig, root, ""))
     assert complete(rig, root, "trace", "--me") == ["--metrics"]
+    assert complete(rig, root, "trace", "--sl") == ["--slow"] and "--slow DURATION" in page.stdout
     assert complete(rig, root, "trace", "--cont") == ["--container"]
     assert complete(rig, root, "trace", "--netns", "") == ["any"]
 

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 from backends import Mailbox, fetch, promql, scrape
-from harness import DELAY_MS, HOOKLAG, ROOT, Connection, post, request, stacks, wait_for
+from harness import DELAY_MS, HOOKLAG, ROOT, Connection, hangs, post, request, stacks, wait_for
 
 SHIPPED = ROOT / "monitoring"
 NTP_EPOCH_S = 2208988800
@@ -31,12 +31,12 @@ def start_alertmanager(rig):
               ).wait_listening(9093)
 
 
-def start_prometheus(rig):
+def start_prometheus(rig, hold="0"):
     config = yaml.safe_load((SHIPPED / "prometheus.yml").read_text())
     config["global"] = {"scrape_interval": "500ms", "evaluation_interval": "1s"}
     config["scrape_configs"][0]["static_configs"] = [
         {"targets": ["127.0.0.1:9464", "127.0.0.1:9465", "127.0.0.1:9466"]}]
-    rig.write("hooklag.rules.yml", rig.hooklag("rules", "--window", "1m", "--for", "0").stdout)
+    rig.write("hooklag.rules.yml", rig.hooklag("rules", "--window", "1m", "--for", hold).stdout)
     path = rig.write("prometheus.yml", yaml.dump(config))
     rig.run("promtool", "check", "config", path)
     rig.spawn("prometheus", "--web.listen-address=127.0.0.1:9090", "--config.file", path,
@@ -97,6 +97,44 @@ def test_queueing_on_one_host_raises_an_alert_that_names_it(rig):
                           for alert in body["alerts"]
                           if alert["labels"]["alertname"] == "HooklagTracerDown"
                           and alert["labels"]["instance"] == "127.0.0.1:9465"], "DingTalk's alert")
+
+
+@pytest.mark.long
+def test_a_hang_alerts_whether_senders_wait_or_retry_and_a_long_poll_does_not(rig):
+    def hanging():
+        alerts = promql('ALERTS{alertname="HooklagCallbacksHanging", alertstate="firing"}')
+        return {(each["metric"]["host"], each["metric"]["stage"]) for each in alerts}
+
+    def time_out_once():
+        with lock.send(port=8443), Connection(80) as poll:
+            poll.send(request("/poll?sleep=60000", b"", method="GET"))
+            time.sleep(5)
+        return len(hanging()) > 1
+
+    with hangs.shop(rig, workers=32) as lock, Mailbox(8060, usual=b"ok") as chat:
+        rig.nginx(listen="8443 ssl")
+        rig.shop(listen=80, threads=32)
+        trace(rig, 443, 9464, "--host", "patient")
+        trace(rig, 8443, 9465, "--host", "hasty")
+        trace(rig, 80, 9466, "--host", "polled")
+        start_alertmanager(rig)
+        start_prometheus(rig, hold="10s")
+        wait_for(has_been_scraped, "Prometheus to scrape", 60)
+        with Connection(80) as poll, Connection(80) as posted_poll:
+            poll.send(request("/events?sleep=600000", b"", method="GET"))
+            posted_poll.send(request("/longpolling/poll?sleep=600000"))
+            lock.hang(1)
+            wait_for(time_out_once, "both alerts", 90)
+            assert hanging() == {("patient", "handler"), ("hasty", "handler")}
+            assert not promql('count_over_time(ALERTS{alertname=~".*Hanging", host="polled"}[5m])')
+        [[_, age]] = [each["value"] for each in promql(
+            'max_over_time(hooklag_oldest_open_callback_age_seconds{host="hasty"}[5m])')]
+        assert float(age) < 7
+        wait_for(lambda: "Callbacks on patient are hanging in the handler stage" in str(chat.posts),
+                 "the message")
+        assert lock.release() == [200]
+        wait_for(lambda: hanging() == {("hasty", "handler")}, "one alert to end")
+        wait_for(lambda: not hanging(), "the failures to leave the window", 90)
 
 
 def test_a_call_is_counted_under_its_service(rig):
