@@ -32,14 +32,20 @@ static void *open_top(const struct sink_setup *setup)
 	return sink;
 }
 
+static void follow_selection(struct top_sink *sink)
+{
+	char id[RECORD_ID_SIZE];
+
+	board_follow(sink->board, feed_selection(sink->settings->feed, id));
+}
+
 static void add(void *state, const struct record *record)
 {
 	struct top_sink *sink = state;
-	char id[RECORD_ID_SIZE];
 
 	if (record->type == RECORD_CALLBACK && !scope_has(*sink->scope, &record->callback))
 		return;
-	board_follow(sink->board, feed_selection(sink->settings->feed, id));
+	follow_selection(sink);
 	board_add(sink->board, record, time_now_us(CLOCK_MONOTONIC));
 }
 
@@ -73,6 +79,7 @@ static void show(void *state, const struct sink_present *present)
 	if (!frame || (now_mono_us < sink->due_mono_us && !present->running.is_new))
 		return;
 	sink->due_mono_us = now_mono_us + FRAME_GAP_US;
+	follow_selection(sink);
 	name_trace(sink->settings, frame);
 	frame->scope = *sink->scope;
 	frame->earlier = present->earlier;

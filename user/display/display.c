@@ -1,6 +1,7 @@
 #include "display/display.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -18,6 +19,8 @@
 
 /* It bounds the delay of a signal that comes just before a wait, and of `fg` after `bg`. */
 #define WAIT_MS 250
+/* A signal this long after the first gives up on a collector that does not end. */
+#define PATIENCE_US (5 * SECOND_US)
 
 struct display {
 	const struct display_setup *setup;
@@ -29,7 +32,8 @@ struct display {
 	int64_t drawn_mono_us;
 	bool is_changed;  /* since it was drawn */
 	bool is_finished; /* the screen will not be shown again */
-	bool has_failed;
+	int64_t finished_mono_us;
+	bool has_failed, has_given_up;
 };
 
 static int run_child(void *context)
@@ -45,6 +49,8 @@ static void finish_screen(struct display *display)
 {
 	interrupts_end_trace();
 	terminal_leave();
+	if (!display->is_finished)
+		display->finished_mono_us = time_now_us(CLOCK_MONOTONIC);
 	display->is_finished = true;
 	messages_print_new(&display->screen.messages, stderr);
 }
@@ -136,8 +142,11 @@ static void take_interrupts(struct display *display)
 		terminal_leave();
 		interrupts_suspend();
 	}
-	if (interrupts_take(INTERRUPT_END))
+	if (interrupts_take(INTERRUPT_END)) {
 		finish_screen(display);
+		display->has_given_up =
+			time_now_us(CLOCK_MONOTONIC) - display->finished_mono_us > PATIENCE_US;
+	}
 	if (interrupts_take(INTERRUPT_CONTINUE)) {
 		terminal_distrust();
 		display->is_changed = true;
@@ -186,8 +195,15 @@ static bool follow_child(struct display *display)
 {
 	int status = 0;
 
-	while (!waitpid(display->child.pid, &status, WNOHANG))
+	while (!waitpid(display->child.pid, &status, WNOHANG)) {
+		if (display->has_given_up) {
+			display->setup->complain(
+				"the collector (pid %d) has not ended yet, and is left to end by itself",
+				display->child.pid);
+			return false;
+		}
 		run_once(display);
+	}
 	while (take_output(display))
 		;
 
@@ -209,6 +225,9 @@ bool display_run(const struct display_setup *setup)
 {
 	if (!terminal_check(setup->complain))
 		return false;
+	/* If stderr were closed, the next pipe would take its number. */
+	if (fcntl(STDERR_FILENO, F_GETFD) < 0)
+		dup2(STDOUT_FILENO, STDERR_FILENO);
 
 	struct display *display = memory_checked(calloc(1, sizeof(*display)));
 	bool ok = false;

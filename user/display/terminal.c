@@ -176,8 +176,13 @@ void terminal_draw(struct screen *screen, int64_t silent_us)
 
 void terminal_leave(void)
 {
-	if (terminal_is_taken())
-		endwin();
+	if (!terminal_is_taken())
+		return;
+	endwin();
+	/* With no second screen to return to, what follows would be printed over the key line. */
+	if (clr_eol)
+		putp(clr_eol);
+	fflush(stdout);
 }
 
 void terminal_distrust(void)

@@ -26,13 +26,13 @@ static const struct grid_column path_columns[] = {
 	[PATH_PROVIDER] = {"PROVIDER", GRID_TEXT, 5, 10, 24},
 	[PATH_PATH] = {"PATH", GRID_PATH, 0, 17, 48},
 	[PATH_RATE] = {"RATE", GRID_FIGURE, 2, 6, 0},
-	[PATH_ENDED] = {"ENDED", GRID_FIGURE, 9, 5, 0},
+	[PATH_ENDED] = {"ENDED", GRID_FIGURE, 9, 0, 0},
 	[PATH_FAILED] = {"FAILED", GRID_FIGURE, 3, 6, 0},
 	[PATH_OPEN] = {"OPEN", GRID_FIGURE, 4, 4, 0},
 	[PATH_MEAN] = {"MEAN", GRID_FIGURE, 7, 6, 0},
 	[PATH_MAX_TIME] = {"MAX", GRID_FIGURE, 6, 6, 0},
-	[PATH_BAR] = {"WHERE TIME GOES", GRID_PICTURE, 1, 17, 40},
-	[PATH_WIDEST] = {"WIDEST", GRID_TEXT, 8, 17, 17},
+	[PATH_BAR] = {"WHERE TIME GOES", GRID_PICTURE, 1, 17, 30},
+	[PATH_WIDEST] = {"WIDEST", GRID_TEXT, 8, 0, 17},
 };
 
 enum peer_column {
@@ -211,7 +211,7 @@ void figures_draw_paths(const struct canvas *canvas, struct flow_area area,
 	size_t shown = MIN(count - first, (size_t)MAX(area.rows - 1 - has_legend, 0));
 
 	if (!count) {
-		canvas_print(canvas, area.top, 1, STYLE_PLAIN, "No callback has come yet.");
+		canvas_print(canvas, area.top, 1, STYLE_PLAIN, "No callback has been seen yet.");
 		return;
 	}
 	/* Paths that are out of sight must not take room from those that are shown. */

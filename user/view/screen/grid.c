@@ -30,27 +30,39 @@ void grid_print_count(struct grid_cell *cell, int64_t count, enum style if_any)
 	cell->style = count ? if_any : STYLE_PLAIN;
 }
 
-static int wanted_width(const struct grid *grid, size_t index)
+static int measure(const struct grid *grid, size_t index, int aim)
 {
 	const struct grid_column *column = &grid->columns[index];
 	int width = 0;
 
-	if (column->kind == GRID_PICTURE)
-		return column->most;
 	for (size_t row = 0; row < grid->row_count; row++) {
-		struct grid_cell cell = {.width = CANVAS_COLUMNS_MAX};
+		struct grid_cell cell = {.aim = aim, .width = CANVAS_COLUMNS_MAX};
 
 		grid->fill(grid->context, row, index, &cell);
 		width = MAX(width, canvas_width(grid->canvas, cell.text));
 	}
-	if (!width && column->rank)
+	return width || !column->rank ? MAX(width, (int)strlen(column->title)) : 0;
+}
+
+static int find_goal(const struct grid *grid, size_t index, bool is_growing)
+{
+	const struct grid_column *column = &grid->columns[index];
+	int aim = is_growing ? column->most : column->first;
+
+	if (!is_growing && !column->first)
 		return 0;
-	width = MAX(width, (int)strlen(column->title));
-	return column->kind == GRID_FIGURE ? MAX(width, column->first) : MIN(width, column->most);
+	if (column->kind == GRID_PICTURE)
+		return aim;
+
+	int width = measure(grid, index, aim);
+
+	if (column->kind == GRID_FIGURE)
+		return width ? MAX(width, column->first) : 0;
+	return MIN(width, column->kind == GRID_CLAUSE ? column->most : aim);
 }
 
 /* Returns the room that is left. Each column takes one more than its width, for the gap. */
-static int share_out(struct grid *grid, const int *wanted, int room, bool is_growing)
+static int share_out(struct grid *grid, int room, bool is_growing)
 {
 	for (size_t rank = 0; rank < grid->column_count; rank++) {
 		size_t i = 0;
@@ -59,10 +71,9 @@ static int share_out(struct grid *grid, const int *wanted, int room, bool is_gro
 			i++;
 
 		const struct grid_column *column = &grid->columns[i];
-		bool is_whole = column->kind == GRID_FIGURE;
+		bool is_whole = column->kind == GRID_FIGURE || !column->first;
 		int held = grid->widths[i] ? grid->widths[i] + 1 : 0;
-		int goal = is_growing || is_whole ? wanted[i] : MIN(wanted[i], column->first);
-		int width = MIN(goal, room + held - 1);
+		int goal = find_goal(grid, i, is_growing), width = MIN(goal, room + held - 1);
 
 		if (!goal || width < (is_whole ? goal : MIN(goal, CUT_WIDTH_MIN)))
 			continue;
@@ -74,13 +85,10 @@ static int share_out(struct grid *grid, const int *wanted, int room, bool is_gro
 
 void grid_lay_out(struct grid *grid)
 {
-	int wanted[GRID_COLUMNS_MAX] = {0}, room = grid->canvas->columns - MARGIN + 1;
+	int room = grid->canvas->columns - MARGIN + 1;
 
-	for (size_t i = 0; i < grid->column_count; i++) {
-		wanted[i] = wanted_width(grid, i);
-		grid->widths[i] = 0;
-	}
-	room = share_out(grid, wanted, share_out(grid, wanted, room, false), true);
+	memset(grid->widths, 0, sizeof(grid->widths));
+	room = share_out(grid, share_out(grid, room, false), true);
 
 	int gap = room >= (int)grid->column_count ? 2 : 1;
 
@@ -145,7 +153,7 @@ void grid_draw_row(const struct grid *grid, int canvas_row, size_t row, bool is_
 			      canvas_print(canvas, canvas_row, 0, STYLE_SELECTED, ">"),
 			      canvas->columns, STYLE_SELECTED, " ");
 	for (size_t i = 0; i < grid->column_count; i++) {
-		struct grid_cell cell = {.width = grid->widths[i]};
+		struct grid_cell cell = {.aim = grid->widths[i], .width = grid->widths[i]};
 
 		if (!cell.width)
 			continue;

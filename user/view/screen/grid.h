@@ -12,21 +12,24 @@ enum grid_kind {
 	GRID_TEXT,
 	GRID_PATH,   /* it is cut at its start, since paths differ most at their ends */
 	GRID_FIGURE, /* it is set to the right, and is never cut */
+	GRID_CLAUSE, /* its writer has shorter wordings, and cuts it only as a last resort */
 	GRID_PICTURE /* the caller draws it */
 };
 
 struct grid_column {
 	const char *title;
 	enum grid_kind kind;
-	int rank;  /* 0 gets its room first, and each rank is used once */
-	int first; /* the width that it gets before the next rank gets any; a figure's least */
-	int most;  /* that it grows to, with room left over */
+	int rank; /* 0 gets its room first, and each rank is used once */
+	/* The width that it gets before any column grows; a figure's least. With 0, it comes last.
+	 */
+	int first;
+	int most; /* that it grows to, with room left over */
 };
 
 struct grid_cell {
 	char text[GRID_CELL_SIZE];
 	enum style style;
-	int width; /* that it has, for text that is better cut by its writer */
+	int aim, width; /* for a clause: the width to word it for, and that to cut it to */
 };
 
 struct grid {

@@ -16,6 +16,9 @@
 #include "view/terminal/open.h"
 #include "view/terminal/waterfall.h"
 
+#define PEAK_ROWS_MAX 3
+#define PEAK_KEPT_US (15 * SECOND_US)
+
 /* The two lists end in the same columns. */
 enum list_column {
 	LIST_WHEN,
@@ -35,19 +38,19 @@ static const struct grid_column list_columns[LIST_COUNT][LIST_COLUMN_COUNT] = {
 		       {"", GRID_TEXT, 7, 0, 0},
 		       {"", GRID_TEXT, 8, 0, 0},
 		       {"STAGE", GRID_TEXT, 1, 12, 12},
-		       {"PROVIDER", GRID_TEXT, 6, 10, 24},
+		       {"PROVIDER", GRID_TEXT, 4, 8, 24},
 		       {"PATH", GRID_PATH, 3, 17, 48},
-		       {"EVENT", GRID_PATH, 4, 14, 40},
-		       {"CONTAINER", GRID_PATH, 5, 14, 40},
-		       {"WAIT", GRID_TEXT, 2, 44, 120}},
+		       {"EVENT", GRID_PATH, 5, 0, 32},
+		       {"CONTAINER", GRID_PATH, 6, 0, 32},
+		       {"WAIT", GRID_CLAUSE, 2, 44, 120}},
 	[LIST_RECENT] = {{"RECENT", GRID_TEXT, 0, 8, 8},
 			 {"CODE", GRID_FIGURE, 1, 4, 0},
 			 {"TOTAL", GRID_FIGURE, 2, 6, 0},
 			 {"WIDEST", GRID_TEXT, 3, 12, 12},
-			 {"PROVIDER", GRID_TEXT, 8, 10, 24},
+			 {"PROVIDER", GRID_TEXT, 8, 0, 24},
 			 {"PATH", GRID_PATH, 4, 17, 48},
 			 {"EVENT", GRID_PATH, 6, 14, 40},
-			 {"CONTAINER", GRID_PATH, 7, 14, 40},
+			 {"CONTAINER", GRID_PATH, 7, 0, 32},
 			 {"NOTE", GRID_TEXT, 5, 32, 120}},
 };
 
@@ -119,6 +122,11 @@ void lists_take_frame(struct lists *lists, const struct frame *frame)
 	qsort(lists->items, count_all(lists), sizeof(*lists->items), compare_items);
 	if (lists->selected)
 		select_item(lists, find_item(lists, id));
+	if (lists->counts[LIST_OPEN] >= lists->open_peak ||
+	    llabs(frame->at - lists->open_peak_at) > PEAK_KEPT_US) {
+		lists->open_peak = lists->counts[LIST_OPEN];
+		lists->open_peak_at = frame->at;
+	}
 }
 
 void lists_move(struct lists *lists, int rows)
@@ -152,9 +160,9 @@ static void fill_wait(struct grid_cell *cell, const struct list_item *item)
 	struct open_callback open = *item->open;
 	char wait[OPEN_WAIT_SIZE];
 
-	if (is_too_wide(&open, cell->width) && open.record.callback.downstream_service)
+	if (is_too_wide(&open, cell->aim) && open.record.callback.downstream_service)
 		*open.record.callback.downstream_process = '\0';
-	if (is_too_wide(&open, cell->width)) {
+	if (is_too_wide(&open, cell->aim)) {
 		*open.record.callback.downstream_process = '\0';
 		open.record.callback.downstream_service = SERVICE_NULL;
 	}
@@ -253,7 +261,10 @@ static void fill(const void *context, size_t row, size_t column, struct grid_cel
 
 int lists_height(const struct lists *lists, enum list list)
 {
-	return (int)lists->counts[list] + 1;
+	return (int)(list == LIST_OPEN
+			     ? MAX(lists->counts[list], MIN(lists->open_peak, PEAK_ROWS_MAX))
+			     : lists->counts[list]) +
+	       1;
 }
 
 /* A list without the selection shows its head. */

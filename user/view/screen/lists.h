@@ -23,6 +23,9 @@ struct lists {
 	const struct frame *frame;
 	struct list_item items[OPEN_LISTED_MAX + FRAME_RECENT_MAX + 1]; /* the open ones first */
 	size_t counts[LIST_COUNT], scrolls[LIST_COUNT];
+	/* The most that were open of late. That room is kept, so that the screen does not jump. */
+	size_t open_peak;
+	int64_t open_peak_at;
 	const struct list_item *selected; /* or NULL */
 	/* A copy of the selected callback, which outlives the frames. */
 	struct open_callback kept;

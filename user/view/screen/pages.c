@@ -57,7 +57,7 @@ void pages_write_headline(FILE *out, const struct page_source *source)
 	if (!strstr(frame->verdict.meaning, first->peer))
 		fprintf(out, ": %s%s%s", palette->bold, TEXT_SAFE(first->peer), palette->reset);
 	fputc('.', out);
-	if (first->cause != CAUSE_HEALTHY && first->cause != CAUSE_NO_TRAFFIC)
+	if (cause_is_fault(first->cause))
 		fprintf(out, " %s", SAFE(first->evidence));
 }
 
@@ -66,7 +66,9 @@ void pages_write_earlier(FILE *out, const struct page_source *source)
 	const struct earlier_requests *earlier = &source->frame->earlier;
 	char text[EARLIER_TEXT_SIZE];
 
-	if (earlier->count)
+	/* With nothing else overdue, that verdict is about them. */
+	if (earlier->count && (source->frame->overdue_count ||
+			       source->frame->verdict.findings[0].cause != CAUSE_OVERDUE))
 		fprintf(out, "%s%s.%s", earlier->evidence ? palette->red : palette->yellow,
 			TEXT_SAFE(earlier_format(text, earlier)), palette->reset);
 }
@@ -154,7 +156,12 @@ void pages_write_callback(FILE *out, const struct page_source *source)
 			TEXT_SAFE(*callback->peer ? callback->peer : "-"));
 	if (item->open) {
 		write_open(out, item);
-		waterfall_print_so_far(&waterfall, callback);
+		struct callback own = *callback;
+
+		/* The calls that it is behind are other requests' calls. */
+		if (item->open->now.is_behind_others)
+			own.downstream_us = 0;
+		waterfall_print_so_far(&waterfall, &own);
 	} else {
 		waterfall_print(&waterfall, callback);
 	}

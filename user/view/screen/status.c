@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 #include "base/timestamp.h"
@@ -74,6 +75,9 @@ void status_draw_health(const struct canvas *canvas, int row, const struct frame
 		column = canvas_print(canvas, row, column, STYLE_BAD,
 				      ", %" PRId64 " over %" PRId64 "s", frame->overdue_count,
 				      OPEN_OVERDUE_US / SECOND_US);
+	if (frame->earlier.count && frame->earlier.evidence)
+		column = canvas_print(canvas, row, column, STYLE_BAD,
+				      ", and %" PRId64 " from before top", frame->earlier.count);
 	column = canvas_print(canvas, row, draw_rule(canvas, row, column),
 			      frame->lost_events ? STYLE_BAD : STYLE_PLAIN, "%s lost",
 			      TEXT_COUNT(frame->lost_events, "event"));
@@ -104,7 +108,17 @@ void status_draw_news(const struct canvas *canvas, int row, const struct page_so
 		at = record_time(frame->notices);
 		is_warning = true;
 	}
-	if (text && at != NUMBER_NULL)
-		canvas_print(canvas, row, 0, is_warning ? STYLE_WARNING : STYLE_PLAIN, "%.8s %s",
-			     TIMESTAMP(at, source->zone) + 11, text);
+	if (!text || at == NUMBER_NULL)
+		return;
+
+	size_t others = MIN(source->messages->added, MESSAGES_MAX) + frame->notice_count - 1;
+	enum style style = is_warning ? STYLE_WARNING : STYLE_PLAIN;
+	int column = canvas_print(canvas, row, 0, style, "%.8s ", TIMESTAMP(at, source->zone) + 11);
+	char more[32] = "";
+
+	if (others)
+		snprintf(more, sizeof(more), " (+%zu more)", others);
+	column = canvas_put(canvas, row, column, canvas->columns - column - (int)strlen(more),
+			    style, text);
+	canvas_print(canvas, row, column, STYLE_BOLD, "%s", more);
 }
