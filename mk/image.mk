@@ -5,6 +5,6 @@ IMAGE := $(BUILD)/image/hooklag.tar
 image: $(IMAGE)
 
 $(IMAGE): $(BUILD)/static/hooklag $(BUILD)/static/NOTICES $(wildcard packaging/image/*) LICENSE \
-		$(wildcard /usr/share/ca-certificates/mozilla /usr/share/zoneinfo)
+		$(wildcard /usr/share/ca-certificates/mozilla /usr/share/zoneinfo /lib/terminfo)
 	@mkdir -p $(@D)
 	packaging/image/build $(VERSION) $(wordlist 1,2,$^) $@

@@ -80,10 +80,14 @@ def test_it_holds_the_static_program_and_little_else(image):
     zones = [each.name for each in files if each.name.startswith("usr/share/zoneinfo/")]
     assert "usr/share/zoneinfo/Asia/Shanghai" in zones
     assert [zone for zone in zones if not image.read(zone).startswith(b"TZif")] == []
-    assert {each.name for each in files} - set(zones) == {
+    terminals = {each.name for each in files if each.name.startswith("usr/share/terminfo/")}
+    assert {"usr/share/terminfo/x/xterm", "usr/share/terminfo/t/tmux-256color"} <= terminals
+    assert len(terminals) < 100
+    assert {each.name for each in files} - set(zones) - terminals == {
         "etc/group", "etc/passwd", "etc/ssl/certs/ca-certificates.crt", "usr/bin/hooklag",
         "usr/share/doc/ca-certificates/copyright", "usr/share/doc/hooklag/LICENSE",
-        "usr/share/doc/hooklag/NOTICES", "usr/share/doc/tzdata/copyright"}
+        "usr/share/doc/hooklag/NOTICES", "usr/share/doc/ncurses-base/copyright",
+        "usr/share/doc/tzdata/copyright"}
 
 
 def test_it_trusts_mozillas_authorities_and_no_others(image):

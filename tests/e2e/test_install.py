@@ -8,7 +8,7 @@ import pytest
 from harness import DELAY_MS, ROOT, Tracer, assert_delay, post
 
 MAKE_ENV = os.environ | {"MAKEFLAGS": ""}
-COMMANDS = "trace doctor clock report show diagnose reconcile probe rules export purge".split()
+COMMANDS = "trace top doctor clock report show diagnose reconcile probe rules export purge".split()
 
 
 def make(rig, folder, *arguments):

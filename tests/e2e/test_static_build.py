@@ -18,7 +18,7 @@ FUNCTIONS = {
     "seccomp_load": "libseccomp", "llhttp_execute": "llhttp", "unzReadCurrentFile": "minizip",
     "nghttp2_hd_inflate_new": "nghttp2", "SSL_connect": "openssl", "sqlite3_step": "sqlite3",
     "utf8proc_iterate": "utf8proc", "XXH3_64bits": "xxhash", "yajl_parse": "yajl",
-    "inflate": "zlib", "ZydisDecoderInit": "zydis",
+    "inflate": "zlib", "ZydisDecoderInit": "zydis", "newterm": "ncurses",
 }
 
 
