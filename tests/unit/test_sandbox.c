@@ -15,6 +15,7 @@
 #include <sys/timex.h>
 #include <sys/un.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "sandbox/sandbox.h"
@@ -22,6 +23,7 @@
 #define NOT_CONFINED 255
 
 static int pair[2];
+static const char *(*enter)(const struct sandbox_user *user) = sandbox_enter;
 
 /* Returns 0 if `attempt` succeeds in a confined child, else its errno. */
 static int confined(long (*attempt)(void))
@@ -35,7 +37,7 @@ static int confined(long (*attempt)(void))
 	pid_t child = fork();
 
 	if (!child)
-		_exit(sandbox_enter(&user) ? NOT_CONFINED : attempt() < 0 ? errno : 0);
+		_exit(enter(&user) ? NOT_CONFINED : attempt() < 0 ? errno : 0);
 	assert_int_equal(waitpid(child, &status, 0), child);
 	close(pair[0]);
 	close(pair[1]);
@@ -57,6 +59,8 @@ ATTEMPT(map_code, mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANON
 ATTEMPT(send_a_signal, kill(getpid(), 0))
 ATTEMPT(aim_signals, fcntl(pair[0], F_SETOWN, getpid()))
 ATTEMPT(type_a_key, ioctl(pair[0], TIOCSTI, "x"))
+ATTEMPT(set_terminal_modes, ioctl(pair[0], TCSETSW, &(struct termios){0}))
+ATTEMPT(take_the_terminal, ioctl(pair[0], TIOCSPGRP, &(pid_t){1}))
 ATTEMPT(send_to_an_address, sendto(pair[0], "x", 1, 0, &(struct sockaddr){0}, 1))
 ATTEMPT(send_to_the_peer, send(pair[0], "x", 1, 0))
 ATTEMPT(read_the_clock, adjtimex(&(struct timex){0}))
@@ -86,6 +90,17 @@ static void nothing_new_can_be_reached(void **state)
 	assert_int_equal(confined(aim_signals), EPERM);
 	assert_int_equal(confined(type_a_key), EPERM);
 	assert_int_equal(confined(send_to_an_address), EPERM);
+}
+
+/* ENOTTY is the socket's answer, so that call has passed the filter. */
+static void only_the_display_may_set_a_terminals_modes(void **state)
+{
+	assert_int_equal(confined(set_terminal_modes), EPERM);
+	enter = sandbox_enter_with_terminal;
+	assert_int_equal(confined(set_terminal_modes), ENOTTY);
+	assert_int_equal(confined(take_the_terminal), EPERM);
+	nothing_new_can_be_reached(state);
+	enter = sandbox_enter;
 }
 
 static void the_collectors_work_is_allowed(void **state)
@@ -126,6 +141,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(nothing_new_can_be_reached),
+		cmocka_unit_test(only_the_display_may_set_a_terminals_modes),
 		cmocka_unit_test(the_collectors_work_is_allowed),
 		cmocka_unit_test(the_user_must_exist_and_not_be_root),
 		cmocka_unit_test(the_user_may_be_a_number),
