@@ -155,9 +155,9 @@ def test_the_worst_are_the_never_acknowledged_and_then_the_latest(page):
 
 
 def test_a_wrong_clock_is_flagged_beside_what_it_bends(page):
-    flag = "bent: web-3 has a wrong clock, 12.0s behind"
+    flag = "bent: the clock of web-3 was 12.0s slow"
     assert flag in text_of(page.event("evt_held_3"))
-    assert f"48.0s after attempt 1 ({flag})" in page.attempts("evt_moved")[2]
+    assert f"48.0s after attempt 1 (may be {flag})" in page.attempts("evt_moved")[2]
     assert "bent" not in page.event("evt_held")
 
 
@@ -170,6 +170,26 @@ def test_a_wrong_clock_makes_no_payment_late_and_hides_none(tmp_path, clock_s):
                         page.headings[0])
     assert page.headings[1] == "Done 5m00s after the payment · late"
     assert " 1.10s after" in page.headings[2]
+
+
+def test_a_senders_wrong_zone_bends_no_gap_between_hosts(tmp_path):
+    zoned = {"web-1": -8 * HOUR, "web-2": -8 * HOUR}
+    page = Page(*saved(tmp_path, [
+        *steady(60, zoned), notice(5, "e", "web-1", -8 * HOUR, status=403),
+        notice(305, "e", "web-2", -8 * HOUR, first_s=5)]))
+    assert page.headings[0] == "Done about 5m01s after the payment · e"
+    assert "5m00s after attempt 1 · web-2" in page.attempts("e")[2]
+    assert "a wrong time zone puts web-1 8h00m behind the sender" in text_of(page.event("e"))
+
+
+@pytest.mark.parametrize("clock_s", [12, 400])
+def test_refusals_point_to_a_clock_that_could_fail_a_signature(tmp_path, clock_s):
+    records = steady(90, {"web-1": 0, "web-2": 0, "web-3": clock_s})
+    for each in records[2::3]:
+        each.update(status=400, acked=False)
+    first, *_, last = as_json("diagnose", *saved(tmp_path, records), status=1)["findings"]
+    assert (first["cause"], last["cause"]) == ("not_acked", "clock_drift")
+    assert ("See the clock_drift on web-3" in first["next"]) == (clock_s > 300)
 
 
 def test_every_attempt_is_numbered_with_its_gap(page):
@@ -261,8 +281,8 @@ def test_one_callback_is_singular(tmp_path, fields):
 
 @KINDS
 @pytest.mark.parametrize("flags, evidence", [
-    (["--since", "2026-04-01"], "No callback is from after 2026-04-01 00:00:00 UTC. The files"),
-    (["--until", "2026-01-01"], "No callback is from before 2026-01-01 00:00:00 UTC. The files"),
+    (["--since", "2026-04-01"], "No callback was recorded since 2026-04-01 00:00:00 UTC."),
+    (["--until", "2026-01-01"], "No callback was recorded before 2026-01-01 00:00:00 UTC."),
     (["--provider", "stripe"], "No callback matches --provider stripe. Without the filter"),
     (["--path", "/<b>", "--since", at(0)], "No callback of that period matches --path /<b>."),
     (["--container", "shop"], "By provider: generic. By path: /pay.")])

@@ -18,6 +18,9 @@
 #include "diagnose/whereabouts.h"
 #include "diagnose/wording.h"
 
+/* How old a signature may be, by default, for Stripe's libraries. */
+#define SIGNATURE_AGE_MAX_US (5 * MINUTE_US)
+
 /* One cause, summed over the hosts that have it. */
 struct gathered {
 	struct occurrences all;
@@ -171,6 +174,26 @@ static void name_peer(const struct gathered *gathered, struct finding *finding)
 				 subjects_majority(&gathered->subjects[kinds[i]]));
 }
 
+/* A wrong clock ranks last, so the refusals that it may cause have to point to it. */
+static void point_to_clock(const struct conclusion *conclusion, struct finding *finding)
+{
+	for (size_t i = 0; i < conclusion->fleet->host_count; i++) {
+		const struct host *host = conclusion->fleet->hosts[i];
+		struct finding clocks[HOST_CLOCK_FINDINGS_MAX];
+
+		if (!tallies_with(&conclusion->blames[i], finding->cause) ||
+		    !findings_of_clock(conclusion->fleet, host->node ?: host, clocks, NULL) ||
+		    lags_size_us(clocks->offset_us) < SIGNATURE_AGE_MAX_US)
+			continue;
+		wording_add(
+			finding->next,
+			"See the %s on %s too: an app that checks the age of a signature refuses callbacks when times are %s apart.",
+			cause_name(clocks->cause), clocks->host,
+			TEXT_DURATION(lags_size_us(clocks->offset_us)));
+		return;
+	}
+}
+
 static void describe(const struct conclusion *conclusion, struct gathered *gathered,
 		     const struct spread *spread, struct finding *finding)
 {
@@ -214,6 +237,8 @@ static void describe(const struct conclusion *conclusion, struct gathered *gathe
 	}
 	if (finding->cause == CAUSE_APP_QUEUE)
 		point_behind_queue(gathered, spread, finding);
+	if (finding->cause == CAUSE_NOT_ACKED)
+		point_to_clock(conclusion, finding);
 	if (finding->cause == CAUSE_DUPLICATES)
 		doubt_answer(gathered, finding);
 }

@@ -54,16 +54,18 @@ static void explain_period(struct emptiness *emptiness, const struct holdings *h
 	emptiness->meaning = "these files have no callback in that period";
 	emptiness->next = "Give a --since and an --until that take in those times, or other files.";
 	if (range->since_at && range->until_at)
-		wording_add(text, "No callback is from %s.",
+		wording_add(text, "No callback was recorded from %s.",
 			    TIMESTAMP_PERIOD(range->since_at, range->until_at, zone));
 	else
-		wording_add(text, "No callback is from %s %s.",
-			    range->since_at ? "after" : "before",
+		wording_add(text, "No callback was recorded %s %s.",
+			    range->since_at ? "since" : "before",
 			    TIMESTAMP_PLAIN(range->since_at ?: range->until_at, zone));
 	wording_add(text, "The files hold callbacks from %s.",
 		    TIMESTAMP_PERIOD(holdings->all.first_at, holdings->all.last_at, zone));
-	if (!is_covered)
+	if (!is_covered) {
+		wording_add(text, "hooklag may not have been recording in that period.");
 		return;
+	}
 	wording_add(text, "hooklag was recording during some or all of that period.");
 	emptiness->next =
 		"Widen --since and --until. If callbacks were due then, run `hooklag probe URL` from outside to test DNS, the load balancer and the certificate.";

@@ -73,7 +73,7 @@ struct lateness lateness_of(const struct story *story, const struct record *atte
 
 	if (first && first->at < callback->arrived_at) {
 		lateness.us = callback->arrived_at - first->at;
-		if (first->clock != clock) {
+		if (!story_clocks_agree(first->clock, clock)) {
 			lateness.us -= MAX(offset_of(clock), 0) - MIN(offset_of(first->clock), 0);
 			lateness.us = MAX(lateness.us, 0);
 			lateness.clock = clock ?: first->clock;

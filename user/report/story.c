@@ -54,6 +54,13 @@ const struct finding *story_wrong_clock(const struct story *story, const char *h
 	return clock;
 }
 
+bool story_clocks_agree(const struct finding *a, const struct finding *b)
+{
+	/* A sender's wrong zone shows alike on every host, and leaves their own clocks right. */
+	return a == b || (a && b && a->cause == CAUSE_ZONE_MISMATCH &&
+			  b->cause == CAUSE_ZONE_MISMATCH && a->offset_us == b->offset_us);
+}
+
 bool story_can_bend(enum lag lag)
 {
 	return lag == LAG_EDGE || lag == LAG_DELIVERY;

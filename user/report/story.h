@@ -28,5 +28,8 @@ void story_tell(struct story *story, const struct diagnosis *diagnosis);
 
 /* The first in `clocks` of a host, or of any host for NULL; else NULL. */
 const struct finding *story_wrong_clock(const struct story *story, const char *host);
+/* Whether two hosts' times can be compared, given their wrong clocks, of which either may be NULL.
+ */
+bool story_clocks_agree(const struct finding *a, const struct finding *b);
 /* Whether a wrong clock or zone bends a lag: it has a sender's time at one end only. */
 bool story_can_bend(enum lag lag);

@@ -134,7 +134,7 @@ static void print_clocks(const struct html_page *page)
 		fputs("</h2>\n<dl>", out);
 		print_row(
 			out, "Effect",
-			"That delays no payment by itself. It bends that host's times of day, and its edge and delivery lags. Its segments are right.");
+			"That delays no payment by itself. It bends the edge and delivery lags, which compare the sender's times with that host's. The segments are right.");
 		print_grounds(page, clock);
 	}
 	if (story->clock_count > CLOCKS_TOLD_MAX)

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/time.h"
 #include "base/timestamp.h"
+#include "diagnose/lags.h"
 #include "record/attempt.h"
 #include "record/container.h"
 #include "record/holdups.h"
@@ -37,17 +38,21 @@ static void print_fact(FILE *out, const char *before, const char *text)
 	html_print_text(out, text);
 }
 
-/* "web-3 has a wrong clock, 12.0s behind". */
+/* "the clock of web-3 was 12.0s slow". A wrong zone may be the sender's, so it blames nobody. */
 static void print_wrong_clock(FILE *out, const struct finding *clock)
 {
+	const char *size = TEXT_DURATION(lags_size_us(clock->offset_us));
+	bool is_zone = clock->cause == CAUSE_ZONE_MISMATCH;
+
+	fputs(is_zone ? "a wrong time zone puts " : "the clock of ", out);
 	html_print_text(out, clock->host);
-	if (clock->offset_us == NUMBER_NULL)
-		fputs(" has a wrong clock", out);
+	if (is_zone)
+		fprintf(out, " %s %s the sender", size,
+			clock->offset_us < 0 ? "behind" : "ahead of");
+	else if (clock->offset_us == NUMBER_NULL)
+		fputs(" was wrong", out);
 	else
-		fprintf(out, " has a wrong %s, %s %s",
-			clock->cause == CAUSE_ZONE_MISMATCH ? "time zone" : "clock",
-			TEXT_DURATION(llabs(clock->offset_us)),
-			clock->offset_us < 0 ? "behind" : "ahead");
+		fprintf(out, " was %s %s", size, clock->offset_us < 0 ? "slow" : "fast");
 }
 
 static void print_gap(const struct html_page *page, const struct worst_attempt *attempt)
@@ -60,9 +65,9 @@ static void print_gap(const struct html_page *page, const struct worst_attempt *
 	fprintf(page->out, " &middot; %s after attempt %zu",
 		TEXT_DURATION(record->callback.arrived_at - before->callback.arrived_at),
 		attempt[-1].number);
-	if (clock == other)
+	if (story_clocks_agree(clock, other))
 		return;
-	fputs(" <span class=\"warn\">(bent: ", page->out);
+	fputs(" <span class=\"warn\">(may be bent: ", page->out);
 	print_wrong_clock(page->out, clock ?: other);
 	fputs(")</span>", page->out);
 }
@@ -201,7 +206,7 @@ static void print_origin(const struct html_page *page, const struct record *firs
 		fputs(". ", out);
 	}
 	if (clock) {
-		fputs("<span class=\"warn\">Its time of arrival is bent: ", out);
+		fputs("<span class=\"warn\">These times may be bent: ", out);
 		print_wrong_clock(out, clock);
 		fputs(".</span>", out);
 	}
