@@ -164,6 +164,18 @@ def test_the_verdict_is_the_apps_cause(tmp_path, style):
     assert causes([tmp_path / "edge.jsonl"]) == ["remote_slow"]
 
 
+@pytest.mark.parametrize("kind", ["db", "jsonl"])
+def test_the_page_joins_a_retry_that_came_after_its_period(tmp_path, kind):
+    fleet = Fleet(app=0.2)
+    fleet.traffic()
+    fleet.send(9.7, "e", status=500)
+    fleet.send(9000, "e")
+    flags = ["--until", at(100), *fleet.save(tmp_path, kind)]
+    page, _, rest = hooklag("report", "--html", "-", "--json", *flags).stdout.partition("</html>")
+    assert "2 attempts" in page and page.count("passed on to app") == 11
+    assert "ever acknowledged" not in page and json.loads(rest) == as_json("report", *flags)
+
+
 @STYLES
 def test_three_tiers_chain(tmp_path, style):
     fleet = Fleet(style, mid=-40, app=3)

@@ -134,23 +134,19 @@ static bool look_outside(struct worst *worst, struct store *store, struct store_
 	return !count || store_scan(store, &query, add_outside_attempt, worst);
 }
 
-/* An event to read, known by one of its attempts. */
+/* An event to read, known by the key of one of its attempts. */
 struct wanted {
 	const char *event_id;
 	struct event_key key;
-	int64_t arrived_at;
 	bool may_be_acked;
 };
 
 static bool has_attempt(const struct report_event *event, const struct wanted *wanted)
 {
-	for (size_t i = 0; i < event->count; i++) {
-		const struct callback *callback = &event->attempts[i]->callback;
-
-		if (callback->arrived_at == wanted->arrived_at &&
-		    ids_are_one_event(provider_event_key(callback), wanted->key))
+	for (size_t i = 0; i < event->count; i++)
+		if (ids_are_one_event(provider_event_key(&event->attempts[i]->callback),
+				      wanted->key))
 			return true;
-	}
 	return false;
 }
 
@@ -213,8 +209,8 @@ static size_t choose_events(struct worst *worst,
 
 	worst->never_acked = failures_unacked(&worst->failures, &unacked);
 	for (; count < MIN(worst->never_acked - worst->unchecked, WORST_EVENTS); count++)
-		wanted[count] = (struct wanted){unacked[count]->event_id, unacked[count]->key,
-						unacked[count]->first.at, false};
+		wanted[count] =
+			(struct wanted){unacked[count]->event_id, unacked[count]->key, false};
 	free(unacked);
 	for (size_t i = 0; i < worst->unlinked.count; i++)
 		list_alone(worst, &worst->unlinked.best[i]->record);
@@ -222,8 +218,8 @@ static size_t choose_events(struct worst *worst,
 		const struct candidate *late = worst->late.best[i];
 
 		if (late->key.id)
-			wanted[count++] = (struct wanted){late->record.callback.event_id, late->key,
-							  late->record.callback.arrived_at, true};
+			wanted[count++] =
+				(struct wanted){late->record.callback.event_id, late->key, true};
 		else
 			list_alone(worst, &late->record);
 	}
