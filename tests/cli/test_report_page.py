@@ -133,6 +133,13 @@ def test_two_incidents_are_two_periods_and_a_steady_fault_is_one(tmp_path):
     assert periods(lambda i: i % 7 == 0) == [(at(0), at(1435 * 30))]
 
 
+def test_an_incident_weeks_ago_keeps_its_period_among_stray_cases(tmp_path):
+    incident = [notice(3 * 24 * HOUR + 20 * i, f"q{i}", queued_ms=900) for i in range(360)]
+    month = [notice(1800 * i + 9, f"e{i}", queued_ms=900 * (i % 31 == 0)) for i in range(1440)]
+    [finding] = as_json("diagnose", *saved(tmp_path, incident + month), status=1)["findings"]
+    assert finding["periods"] == [{"from_at": at(72 * HOUR), "to_at": at(74 * HOUR)}]
+
+
 def test_a_wrong_clock_alone_does_not_head_the_page(tmp_path):
     files = saved(tmp_path, steady(90, {"web-1": 0, "web-2": 0, "web-3": 300}))
     page = Page(*files)

@@ -4,11 +4,14 @@
 #include <sys/param.h>
 
 #include "base/memory.h"
+#include "diagnose/limits.h"
 
 void history_clear(struct history *history)
 {
-	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++)
+	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
 		free(history->counts[symptom]);
+		free(history->old[symptom]);
+	}
 }
 
 static uint32_t count_in(const struct history *history, enum symptom symptom, size_t place)
@@ -16,8 +19,8 @@ static uint32_t count_in(const struct history *history, enum symptom symptom, si
 	return history->counts[symptom] ? history->counts[symptom][place] : 0;
 }
 
-struct burst history_span(const struct history *history, enum symptom symptom, int64_t from_at,
-			  int buckets)
+static struct burst span(const struct history *history, enum symptom symptom, int64_t from_at,
+			 int buckets)
 {
 	enum population population = catalogue_symptoms[symptom].population;
 	struct burst window = {.from_at = from_at};
@@ -40,7 +43,7 @@ struct burst history_span(const struct history *history, enum symptom symptom, i
 
 struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at)
 {
-	return history_span(history, symptom, from_at, HISTORY_WINDOW_BUCKETS);
+	return span(history, symptom, from_at, HISTORY_WINDOW_BUCKETS);
 }
 
 static void keep_worse(const struct history *history, size_t first, enum symptom symptom,
@@ -56,6 +59,61 @@ static void keep_worse(const struct history *history, size_t first, enum symptom
 		*worst = window;
 }
 
+/* It has a count of 0 where the symptom was not common. */
+static struct spell spell_at(const struct history *history, enum symptom symptom, size_t place)
+{
+	if (!count_in(history, symptom, place))
+		return (struct spell){0};
+
+	int64_t number = history->buckets[place].number;
+	struct burst bucket = span(history, symptom, number * HISTORY_BUCKET_US, 1);
+	bool is_common = (double)bucket.count >= FINDING_SHARE * (double)bucket.population;
+
+	return (struct spell){number, number, is_common ? bucket.count : 0};
+}
+
+static void keep_spell(struct history *history, enum symptom symptom, struct spell spell)
+{
+	if (!spell.count)
+		return;
+	if (!history->old[symptom])
+		history->old[symptom] = memory_checked(calloc(1, sizeof(struct old_spells)));
+
+	struct old_spells *old = history->old[symptom];
+	struct spell *least = old->kept;
+
+	for (struct spell *kept = old->kept; kept < old->kept + HISTORY_OLD_SPELLS; kept++) {
+		if (kept->count && spell.first <= kept->last + HISTORY_GAP_BUCKETS &&
+		    kept->first <= spell.last + HISTORY_GAP_BUCKETS) {
+			*kept = (struct spell){MIN(kept->first, spell.first),
+					       MAX(kept->last, spell.last),
+					       kept->count + spell.count};
+			return;
+		}
+		least = kept->count < least->count ? kept : least;
+	}
+	/* The newest always gets a place, since it may be about to grow. */
+	old->forgotten += least->count;
+	*least = spell;
+}
+
+int64_t history_each_spell(const struct history *history, enum symptom symptom,
+			   void (*visit)(void *context, const struct spell *spell), void *context)
+{
+	const struct old_spells *old = history->old[symptom];
+
+	for (size_t place = 0; place < HISTORY_BUCKETS; place++) {
+		struct spell spell = spell_at(history, symptom, place);
+
+		if (spell.count)
+			visit(context, &spell);
+	}
+	for (size_t i = 0; old && i < HISTORY_OLD_SPELLS; i++)
+		if (old->kept[i].count)
+			visit(context, &old->kept[i]);
+	return old ? old->forgotten : 0;
+}
+
 struct history_bucket *history_bucket(struct history *history, int64_t at)
 {
 	if (at < HISTORY_BUCKET_US)
@@ -68,6 +126,7 @@ struct history_bucket *history_bucket(struct history *history, int64_t at)
 		return &history->buckets[place];
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
 		keep_worse(history, place, symptom, &history->retired[symptom]);
+		keep_spell(history, symptom, spell_at(history, symptom, place));
 		if (history->counts[symptom])
 			history->counts[symptom][place] = 0;
 	}

@@ -20,12 +20,29 @@ struct burst {
 	int64_t count, population;
 };
 
+/* Buckets in which a symptom touched FINDING_SHARE of the callbacks, by their numbers. */
+struct spell {
+	int64_t first, last;
+	int64_t count;
+};
+
+/* The quiet buckets that part two spells. */
+#define HISTORY_GAP_BUCKETS 3
+#define HISTORY_OLD_SPELLS 32
+
+/* The largest spells among the buckets that have been displaced. */
+struct old_spells {
+	struct spell kept[HISTORY_OLD_SPELLS];
+	int64_t forgotten;
+};
+
 struct history {
 	/* The last takes what has no time, and is never read. */
 	struct history_bucket buckets[HISTORY_BUCKETS + 1];
 	uint32_t *counts[SYMPTOM_COUNT]; /* by bucket; NULL until the symptom is seen */
 	/* Each symptom's worst window among the buckets that have been displaced. */
 	struct burst retired[SYMPTOM_COUNT];
+	struct old_spells *old[SYMPTOM_COUNT]; /* NULL until there is one */
 };
 
 void history_clear(struct history *history);
@@ -34,9 +51,10 @@ void history_clear(struct history *history);
 struct history_bucket *history_bucket(struct history *history, int64_t at);
 void history_count(struct history *history, enum symptom symptom, int64_t at, int64_t count);
 
-/* The counts of that many buckets, from the one that has `from_at`. */
-struct burst history_span(const struct history *history, enum symptom symptom, int64_t from_at,
-			  int buckets);
+/* Passes on each spell, in no order. Returns the cases in those that there was no room for. */
+int64_t history_each_spell(const struct history *history, enum symptom symptom,
+			   void (*visit)(void *context, const struct spell *spell), void *context);
+
 struct burst history_window(const struct history *history, enum symptom symptom, int64_t from_at);
 /* The window with the most of `symptom`, among those where it touched a tenth. May be empty. */
 struct burst history_worst(const struct history *history, enum symptom symptom);
