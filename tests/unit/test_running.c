@@ -214,6 +214,20 @@ TEST(a_queue_does_not_replace_the_handler_that_makes_it)
 	assert_non_null(verdict_find(latest.verdict, CAUSE_APP_QUEUE));
 }
 
+TEST(the_records_of_a_hang_that_has_ended_are_no_new_fault)
+{
+	PASS(MINUTE, S, );
+	hang(12, SEGMENT_HANDLER, DATABASE);
+	idle(10 * S);
+	for (size_t i = 0; i < open_now.listed; i++) {
+		list[i].record.callback.downstream_peer[0] = '\0';
+		list[i].record.callback.downstream_us = NUMBER_NULL;
+	}
+	release();
+	PASS(25 * S, S, );
+	assert_told("healthy handler_downstream healthy");
+}
+
 TEST(another_peer_is_news)
 {
 	PASS(MINUTE, S, wait_for_peer(DATABASE, S));
@@ -449,6 +463,7 @@ int main(void)
 		RUN(a_hang_from_before_the_trace_is_not_health),
 		RUN(a_hang_replaces_an_older_fault_at_once),
 		RUN(a_queue_does_not_replace_the_handler_that_makes_it),
+		RUN(the_records_of_a_hang_that_has_ended_are_no_new_fault),
 		RUN(another_peer_is_news),
 		RUN(a_late_retry_that_hangs_does_not_blame_the_provider),
 		RUN(failures_after_long_health_show_in_seconds),

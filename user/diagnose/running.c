@@ -60,6 +60,7 @@ struct running {
 	int64_t from_at, changed_at;
 	bool is_new;
 	int64_t seen_mono_us;		    /* when the fault that is told last grew, or hung */
+	int64_t hung_at;		    /* when it last hung */
 	int64_t calm_us;		    /* that it takes to end it */
 	struct set named;		    /* the causes that were told since all was well */
 	int64_t ended_mono_us[CAUSE_COUNT]; /* 0 for one that never has */
@@ -234,6 +235,16 @@ static void watch_health(struct running *running)
 		tell(running);
 }
 
+/*
+ * Callbacks that hung have records once they end. Those may say less than was seen while they were
+ * open, or show only the queue that they made, and either is the same fault.
+ */
+static bool is_aftermath(const struct running *running, const struct finding *finding)
+{
+	return cause_is_known(finding->cause) && finding->delay_us != NUMBER_NULL &&
+	       !set_has(&running->hung, finding->cause) && finding->last_at <= running->hung_at;
+}
+
 /* How long the first finding must lead to replace the fault that is told; INT64_MAX for never. */
 static int64_t rival_wait_us(const struct running *running, const struct gist *rival)
 {
@@ -255,6 +266,8 @@ static int64_t rival_wait_us(const struct running *running, const struct gist *r
 	if (!is_named && set_has(&running->hung, rival->cause) &&
 	    !set_has(&running->hung, told->cause))
 		return 0;
+	if (is_aftermath(running, running->found.findings))
+		return INT64_MAX;
 	if (!cause_is_known(told->cause))
 		return first_wait_us(running, running->found.findings);
 	if (!verdict_find(&running->found, told->cause))
@@ -273,7 +286,8 @@ static bool has_calmed(struct running *running)
 	struct verdict *verdict = memory_checked(malloc(sizeof(*verdict)));
 
 	window_conclude(running->windows[WINDOW_CALM], false, verdict);
-	if (set_has(&running->hung, cause) || verdict_find(verdict, cause))
+	if (set_has(&running->hung, cause) || verdict_find(verdict, cause) ||
+	    is_aftermath(running, verdict->findings))
 		restart(running, WINDOW_CALM);
 
 	int64_t needed_us = MAX(running->calm_us, verdict->callbacks ? 0 : SILENT_CALM_US);
@@ -307,8 +321,14 @@ static void watch_fault(struct running *running)
 	}
 	if (rival_wait_us(running, &rival) == INT64_MAX)
 		running->rival = CAUSE_HEALTHY;
-	if (set_has(&running->hung, running->gist.cause))
-		running->seen_mono_us = running->now_mono_us;
+}
+
+static void note_hang(struct running *running)
+{
+	if (!set_has(&running->hung, running->gist.cause))
+		return;
+	running->seen_mono_us = running->now_mono_us;
+	running->hung_at = running->at;
 }
 
 /* A fault is still told for a while after it has stopped, and must not pass for a present one. */
@@ -340,6 +360,7 @@ struct running_verdict running_look(struct running *running, const struct open_c
 		watch_fault(running);
 	else
 		watch_health(running);
+	note_hang(running);
 	word_meaning(running);
 	return (struct running_verdict){&running->told, running->told.findings[0].peer,
 					running->from_at, running->changed_at, running->is_new};

@@ -48,6 +48,12 @@ def row_lock_exhausts_gunicorn(scene):
     lock_the_row(scene, lambda rig: stacks.gunicorn_sync(rig, 8080, 5), count=20, query=0)
 
 
+@incident("handler_downstream", vaguer=["handler_slow"], **ROW_LOCK)
+def row_lock_exhausts_a_pool(scene):
+    """Both of Node's connections wait for a locked row, and ten more callbacks wait for those."""
+    lock_the_row(scene, lambda rig: callers.node(rig, "pool:2", POOL=2), count=12, do="query:0")
+
+
 def call_a_dead_peer(scene, start_app, app=None):
     peer = scene.rig.shop(listen=9000, threads=32)
     start_app(scene.rig)
