@@ -1,10 +1,11 @@
 """What `trace` and its metrics show while callbacks hang, and what --slow leaves out."""
 import re
+import time
 
 import pytest
 
 from backends import scrape
-from harness import DELAY_MS, hangs, post, wait_for
+from harness import DELAY_MS, Connection, hangs, post, request, wait_for
 
 POSTGRESQL = r"PostgreSQL \(postgres\) at 127.0.0.1:5432"
 ROW = r"(?m)^\d\d:\d\d:\d\d +(\d+|-) .* (/\S*).*$"
@@ -82,6 +83,36 @@ def test_a_hang_from_before_the_trace_has_a_gauge_of_its_own(rig):
         wait_for(lambda: metric("earlier_open_requests") == 5, "the requests to be found")
         assert gauges() == (0, 0) and lock.release() == [200] * 5
         wait_for(lambda: metric("earlier_open_requests") == 0, "the gauge to fall")
+
+
+@pytest.mark.long
+def test_only_callbacks_that_are_given_up_on_are_slow_failures(rig):
+    def leave(data):
+        with Connection() as sender:
+            sender.send(data)
+            time.sleep(2.5)
+
+    rig.shop(threads=8)
+    rig.nginx()
+    tracer = rig.trace("--port", 443, "--all-requests", *METRICS)
+    for sent in [hangs.stripe("/pay?sleep=9000"), request("/poll?sleep=9000"),
+                 request("/events?sleep=9000", b"", method="GET"), hangs.stripe("/pay?status=500"),
+                 *(hangs.stripe(f"/pay?sleep=2100&status={status}") for status in (200, 400, 503))]:
+        rig.background(leave, sent)
+    tracer.wait(7)
+    assert metric("slow_failures_total", "handler") == 2
+
+
+def test_the_gauges_outlast_the_first_recognised_callback(rig):
+    rig.shop()
+    tracer = rig.trace("--port", 8080, *METRICS)
+    with Connection(8080) as sender:
+        sender.send(hangs.stripe("/pay?sleep=60000"))
+        wait_for(lambda: metric("open_callbacks") == 1, "the gauge")
+        post("/pay", '{"event_id": "a"}', port=8080)
+        wait_for(lambda: metric("judging_all_requests") == 0, "the callback to be recognised")
+        assert metric("open_callbacks") >= 1
+    tracer.finish(2)
 
 
 def test_slow_narrows_what_is_printed_and_nothing_else(rig):

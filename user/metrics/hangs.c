@@ -16,17 +16,29 @@ void hangs_look(struct hangs *hangs, const struct open_callbacks *open,
 	memcpy(hangs->oldest_us_in, open->oldest_likely_us_in, sizeof(hangs->oldest_us_in));
 }
 
+/* A refusal is no hang, however long its sender took to ask. A 408 is the server's own timeout. */
+static bool was_given_up(const struct callback *request)
+{
+	return judge_is_failure(request) &&
+	       (judge_is_unanswered(request) || request->status >= 500 || request->status == 408);
+}
+
 void hangs_add(struct hangs *hangs, const struct callback *request)
 {
 	enum segment widest = 0;
 
-	if (request->total_us < OPEN_OVERDUE_US || !judge_is_failure(request) ||
+	if (request->total_us < OPEN_OVERDUE_US || !was_given_up(request) ||
 	    !sorter_is_likely(request))
 		return;
 	for (enum segment i = 1; i < SEGMENT_COUNT; i++)
 		if (request->segment_us[i] > request->segment_us[widest])
 			widest = i;
 	hangs->failures_in[widest]++;
+}
+
+void hangs_narrow(struct hangs *hangs)
+{
+	memset(hangs->failures_in, 0, sizeof(hangs->failures_in));
 }
 
 void hangs_write(const struct hangs *hangs, struct exposition *page)
@@ -47,8 +59,9 @@ void hangs_write(const struct hangs *hangs, struct exposition *page)
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
 		exposition_sample(page, LABELS("stage", segment_names[i]),
 				  hangs->oldest_us_in[i] / 1e6);
-	exposition_family(page, "slow_failures_total", "counter",
-			  "Callbacks that failed after 2 s or more, by their widest segment.");
+	exposition_family(
+		page, "slow_failures_total", "counter",
+		"Callbacks left unanswered or given a 408 or 5xx after 2 s, by widest segment.");
 	for (size_t i = 0; i < SEGMENT_COUNT; i++)
 		exposition_sample(page, LABELS("stage", segment_names[i]), hangs->failures_in[i]);
 }

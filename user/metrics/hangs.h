@@ -16,4 +16,6 @@ void hangs_look(struct hangs *hangs, const struct open_callbacks *open,
 		const struct earlier_requests *earlier);
 /* Takes each request that is judged, once it has ended. */
 void hangs_add(struct hangs *hangs, const struct callback *request);
+/* Clears the counters. What is open stays so. */
+void hangs_narrow(struct hangs *hangs);
 void hangs_write(const struct hangs *hangs, struct exposition *page);

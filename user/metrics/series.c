@@ -39,7 +39,6 @@ struct judged {
 	double holdup_us[HOLDUP_COUNT];
 	struct histogram downstream[SERVICE_COUNT][EVIDENCE_COUNT];
 	uint64_t opaque;
-	struct hangs hangs;
 	struct provider_series providers[PROVIDERS_MAX];
 	size_t provider_count;
 };
@@ -48,6 +47,7 @@ struct series {
 	char host[RECORD_HOST_SIZE];
 	enum scope scope;
 	struct judged judged;
+	struct hangs hangs;
 	uint64_t other_requests;
 
 	uint64_t failed_connections[CONNECTION_OUTCOME_COUNT];
@@ -137,7 +137,7 @@ static struct provider_series *add_callback(struct series *series, const struct 
 		if (callback->handler_us[i] != NUMBER_NULL)
 			series->judged.handler_us[i] += callback->handler_us[i];
 	add_holdups(&series->judged, callback);
-	hangs_add(&series->judged.hangs, callback);
+	hangs_add(&series->hangs, callback);
 	provider->callbacks++;
 	provider->unacked += failed;
 	for (size_t i = 0; i < LAG_COUNT; i++)
@@ -373,7 +373,7 @@ void series_write_page(void *context, FILE *out)
 		&page, "judging_all_requests",
 		"1 while every request counts as a callback, as it does until one is recognised.",
 		series->scope != SCOPE_CALLBACKS, 1);
-	hangs_write(&series->judged.hangs, &page);
+	hangs_write(&series->hangs, &page);
 	write_counters(&page, series);
 	write_durations(&page, series);
 	write_holdups(&page, &series->judged);
@@ -384,7 +384,7 @@ void series_write_page(void *context, FILE *out)
 void series_see_open(struct series *series, const struct open_callbacks *open,
 		     const struct earlier_requests *earlier)
 {
-	hangs_look(&series->judged.hangs, open, earlier);
+	hangs_look(&series->hangs, open, earlier);
 }
 
 void series_narrow(struct series *series)
@@ -392,6 +392,7 @@ void series_narrow(struct series *series)
 	series->scope = SCOPE_CALLBACKS;
 	series->other_requests += series->judged.count;
 	memset(&series->judged, 0, sizeof(series->judged));
+	hangs_narrow(&series->hangs);
 	awaited_free(series->awaited);
 	series->awaited = awaited_new();
 }
