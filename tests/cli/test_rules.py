@@ -204,7 +204,7 @@ def test_a_hang_alerts_though_no_attempt_lasts_a_minute(tmp_path, scrape_s):
                 "exp_annotations": {
                     "summary": f"Callbacks on {host} are hanging in the {stage} stage",
                     "description": "Run hooklag top there to see what they wait on, or hooklag "
-                                   "diagnose on its database."}}
-                for host, stage in [("stuck", "app_backlog"), ("never-seen-open", "handler"),
-                                    ("patient", "handler")]]}]}]}))
+                                   "diagnose on its database."},
+            } for host, stage in [("stuck", "app_backlog"), ("never-seen-open", "handler"),
+                                  ("patient", "handler")]]}]}]}))
     promtool("test", "rules", tmp_path / "test.yml")
