@@ -125,9 +125,10 @@ def test_a_config_file_with_metrics_a_time_server_and_slow(rig, ntp):
 
 @pytest.mark.long
 def test_a_resize_is_followed(rig):
-    rig.shop()
-    terminal = tmux.start(rig).top("--port", 8080, env="LINES=24 COLUMNS=80")
+    shop = rig.shop()
+    terminal = tmux.start(rig).top("--pid", shop.pid, env="LINES=24 COLUMNS=80")
     pay()
+    terminal.wait(f"^hooklag top: pid {shop.pid} on ")
     for columns, rows in (132, 43), (40, 10), (300, 80), (2, 2), (80, 24):
         terminal.resize(columns, rows)
         if columns > 2:

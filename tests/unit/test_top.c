@@ -281,6 +281,19 @@ static void quick_callbacks_do_not_push_out_a_failed_one(void **state)
 	assert_null(strstr(draw(80, 24), "evt_0"));
 }
 
+static void an_unread_request_is_not_said_to_have_succeeded(void **state)
+{
+	struct record record = callback(0, "", "", 5);
+
+	(void)state;
+	record.callback.opaque = TRUTH_TRUE;
+	record.callback.status = NUMBER_NULL;
+	add(record);
+	look(1);
+	assert_shown("(path not read) 1.0/s ? 0 ");
+	assert_shown(" - 5.00ms handler evt_0 timed, not read");
+}
+
 static void loss_and_the_clock_are_always_in_sight(void **state)
 {
 	struct record record;
@@ -387,6 +400,7 @@ int main(void)
 		TEST(a_flood_of_paths_is_summed_and_keeps_no_provider_out),
 		TEST(the_selection_stays_on_its_callback),
 		TEST(quick_callbacks_do_not_push_out_a_failed_one),
+		TEST(an_unread_request_is_not_said_to_have_succeeded),
 		TEST(loss_and_the_clock_are_always_in_sight),
 		TEST(every_page_keeps_hostile_text_within_any_screen),
 		TEST(messages_are_printed_once_and_the_forgotten_are_counted),

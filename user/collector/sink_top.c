@@ -1,4 +1,5 @@
 /* Keeps the figures of `top`, and gives its display a frame each second. */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -67,6 +68,8 @@ static void name_trace(const struct collector_settings *settings, struct frame *
 	for (size_t i = 0; i < count; i++)
 		length += snprintf(frame->ports + length, sizeof(frame->ports) - length, "%s %u",
 				   i ? "," : "", target->ports[i]);
+	if (!count)
+		snprintf(frame->ports, sizeof(frame->ports), "pid %" PRId64, target->pid);
 	snprintf(frame->host, sizeof(frame->host), "%s", settings->host);
 }
 

@@ -101,6 +101,7 @@ static void add_callback(struct board *board, const struct record *record, int64
 	char peer[HOLDUP_TEXT_SIZE];
 
 	sums.failed = judge_is_failure(callback);
+	sums.unread = !sums.failed && judge_is_opaque(callback);
 	ledger_add_ended(&board->paths, path_key(callback), &sums, now_mono_us);
 	if (wait.total_us && *callback->downstream_peer)
 		ledger_add_ended(

@@ -12,6 +12,7 @@
 
 struct ledger_sums {
 	int64_t count, failed;
+	int64_t unread; /* they were only timed, so whether they failed is unknown */
 	int64_t total_us, max_us;
 	int64_t segment_us[SEGMENT_COUNT];
 };

@@ -132,6 +132,9 @@ static void fill_path(const void *context, size_t index, size_t column, struct g
 		break;
 	case PATH_FAILED:
 		grid_print_count(cell, row->ended.failed, STYLE_BAD);
+		if (row->ended.unread)
+			grid_print(cell, row->ended.failed ? "%" PRId64 "+" : "?",
+				   row->ended.failed);
 		break;
 	case PATH_OPEN:
 		grid_print_count(cell, row->open.count, open_style(row));

@@ -179,6 +179,8 @@ static void fill_note(struct grid_cell *cell, const struct callback *callback)
 	if (judge_is_failure(callback) || callback->outcome != OUTCOME_ANSWERED) {
 		grid_print(cell, "%s", ATTEMPT_RESULT(callback));
 		cell->style = STYLE_WARNING;
+	} else if (judge_is_opaque(callback)) {
+		grid_print(cell, "timed, not read");
 	} else if (callback->attempt > 1) {
 		grid_print(cell, "attempt %" PRId64, callback->attempt);
 	}
