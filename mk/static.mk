@@ -7,6 +7,8 @@ SYSROOT :=
 STATIC_LIBRARIES := $(STATIC)/libraries/libcurl.a $(STATIC)/libraries/libZydis.a
 STANDALONE_OBJECTS := $(patsubst %.c,$(BUILD)/%.o,$(sort $(wildcard user/standalone/*.c)))
 STANDALONE_FLAGS := -Wl,--wrap=dlopen,--wrap=__libc_dlopen_mode
+# Packed relocations save 0.6 MB. Debian 12's linker can write them only for x86-64.
+STATIC_FLAGS_x86_64 := -Wl,-z,pack-relative-relocs
 STATIC_PACKAGES = $(filter-out libcurl,$(PACKAGES))
 STATIC_LIBS = $(patsubst -lyajl,-lyajl_s,$(shell $(PKG_CONFIG) --static --libs $(STATIC_PACKAGES))) \
 	-lcsv -lm -pthread $(LDLIBS)
@@ -30,7 +32,7 @@ $(STATIC)/hooklag: $(STATIC)/hooklag.debug
 $(STATIC)/hooklag.debug: $(STATIC_LIBRARIES) $(OBJECTS) $(STANDALONE_OBJECTS) $(EXTRA_OBJECTS) \
 		$(wildcard $(SYSROOT)/var/lib/dpkg/status)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -Wl,--gc-sections,-Map=$(STATIC)/hooklag.map -o $@ \
-		$(STANDALONE_FLAGS) $(filter %.o,$^) \
+		$(STANDALONE_FLAGS) $(STATIC_FLAGS_$(MACHINE)) $(filter %.o,$^) \
 		-Wl,--start-group $(STATIC_LIBRARIES) $(STATIC_LIBS) -Wl,--end-group
 
 # $(call compiled_here,FILE,SOURCE_PACKAGE)
