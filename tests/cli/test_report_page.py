@@ -233,6 +233,12 @@ def test_an_event_that_was_acknowledged_elsewhere_or_later_is_only_late(tmp_path
     assert "1 event was never acknowledged" in page.verdict and list(page.attempts("e")) == [1, 2]
 
 
+def test_a_retry_is_found_in_lines_with_any_spacing(tmp_path):
+    [path] = saved(tmp_path, retried(0, "e", [0, 600]))
+    path.write_text(path.read_text().replace('"event_id": ', '"event_id"\t :  '))
+    assert Page("--until", at(9), path).headings == ["Done 10m01s after the payment · e"]
+
+
 def test_repeats_of_acknowledged_events_are_neither_late_nor_lost(tmp_path):
     first = steady(60)
     again = [notice(HOUR + i, each["event_id"], "web-2", first_s=30 * i, status=[200, 403][i % 2])

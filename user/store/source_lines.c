@@ -170,15 +170,36 @@ static bool may_be_in(enum subset subset, const char *line, size_t length)
 	       has_text(line, length, "\"order_id\":\"");
 }
 
+/*
+ * For a line with no escapes. It reads the line once, however many ids are wanted. An id's start is
+ * enough, since the parser cuts one that is too long.
+ */
+static bool may_have_id(const char *line, size_t length, const struct store_ids *ids)
+{
+	static const char key_end[] = "_id\"";
+	const char *end = line + length;
+
+	while ((line = memmem(line, end - line, key_end, strlen(key_end)))) {
+		for (line += strlen(key_end); line < end && strchr(": \t\r", *line);)
+			line++;
+
+		const char *close =
+			line < end && *line == '"' ? memchr(line + 1, '"', end - line - 1) : NULL;
+
+		for (size_t i = 0; close && i < ids->count; i++)
+			if (strlen(ids->all[i].text) <= (size_t)(close - line - 1) &&
+			    !memcmp(ids->all[i].text, line + 1, strlen(ids->all[i].text)))
+				return true;
+	}
+	return false;
+}
+
 /* Saves parsing most lines. A line with no escapes can only hold an id byte for byte. */
 static bool may_hold(const char *line, size_t length, const struct source_query *query,
 		     const struct block *block, struct record *record)
 {
-	for (size_t i = 0; i < query->ids.count; i++)
-		if (has_text(line, length, query->ids.all[i].text))
-			return true;
 	if (query->ids.count)
-		return memchr(line, '\\', length);
+		return memchr(line, '\\', length) || may_have_id(line, length, &query->ids);
 	if (!(block->types & STORE_TYPE(RECORD_CALLBACK)) ||
 	    query->types & STORE_TYPE(RECORD_CALLBACK))
 		return may_be_in(query->subset, line, length);
