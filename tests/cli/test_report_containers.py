@@ -104,6 +104,8 @@ def test_the_pages_verdict_names_a_slow_replica(tmp_path):
                handler_ms=20 if i % 3 else 900) for i in range(90))))
     page = hooklag("report", "--html", "-", path).stdout
     assert ", in shop-app-0 on web-1</h1>" in page and "instance_slow in shop-app-0 on" in page
+    row = page.partition("<td><b>shop-app-0 on web-1</b>")[2].partition("</tr>")[0]
+    assert "finding 1</small> </td><td>30</td><td>0</td><td>901ms</td>" in row
 
 
 @KINDS

@@ -160,7 +160,11 @@ def test_the_verdict_is_the_apps_cause(tmp_path, style):
     fleet.traffic(inner={"wait_ms": 900})
     files = fleet.save(tmp_path)
     assert causes(files) == ["app_queue"]
-    assert "<title>hooklag: app_queue" in hooklag("report", "--html", "-", *files).stdout
+    page = hooklag("report", "--html", "-", *files).stdout
+    assert "<title>hooklag: app_queue" in page and "counts on both" in page
+    rows = page.partition('id="hosts"')[2].partition("</section>")[0].split("<tr><td><b>")[1:]
+    assert [(row.partition("<")[0], row.split("<td>")[1]) for row in rows] == [
+        ("app", "30</td>"), ("edge", "30</td>")]
     assert causes([tmp_path / "edge.jsonl"]) == ["remote_slow"]
 
 

@@ -86,7 +86,7 @@ def test_the_page_shows_the_verdict_first_and_senders_text_as_text(rig):
         browser.open(rig.dir / "report.html", 360, touch=True)
         page = Page(browser.ask("document.documentElement.outerHTML"))
         links = browser.ask("[...document.links].map(each => each.getAttribute('href'))")
-        charts, lanes = browser.texts("#segments figcaption"), browser.texts(".wide .lane")
+        charts, lanes = browser.texts("#segments figcaption b"), browser.texts(".wide .lane")
         flags, times = browser.texts(".flag"), browser.texts(".wide .times span")
         marked = browser.ask(MARKED_BARS)
     assert not {"script", "img", "link", "iframe"} & set(page.tags)
@@ -100,9 +100,9 @@ def test_the_page_shows_the_verdict_first_and_senders_text_as_text(rig):
     assert charts[0] == "All hosts, averaged together"
     assert sorted(charts[1:]) == ["web-1", "web-2", "web-3"]
     assert times == ["18:00 1 Mar", "00:00 2 Mar", "06:00", "12:00"]
-    assert {lane.split(" ", 1)[1]: bars for lane, bars in zip(lanes, marked)}.items() >= {
-        "edge_rejects on web-1": ["all-2"],
-        "app_queue on web-2": ["all-10", "all-11", "all-12"]}.items()
+    assert dict(zip(lanes, marked)) == {
+        "1 The proxy refused callbacks before the app saw them, on web-1": ["all-2"],
+        "2 Callbacks waited for the app to take them, on web-2": ["all-10", "all-11", "all-12"]}
     assert len(flags) == 2 and all("On web-3, the clock was 12.0s slow" in each for each in flags)
     for lag, callbacks, p50 in ("app", 120, r"0\.\d+ms"), ("edge", 80, r"1\d\dms"), (
             "bent-edge", 40, r"-11\.9s"):
@@ -160,6 +160,26 @@ def test_the_host_that_the_verdict_names_comes_first_of_many(rig):
     assert hosts[0] == "web-300" and len(set(hosts)) == 300
     assert re.findall(r'id="host\d"><b>(.*?)</b>', source)[0] == "web-300"
     assert "290 more hosts" in sections["hosts"] and len(source) < 500000
+
+
+def test_a_host_with_no_callbacks_is_listed_if_the_verdict_names_it(rig):
+    dropped = [{"v": 1, "type": "connection", "host": "web-9", "outcome": "firewall_drop",
+                "at": (START + timedelta(seconds=second)).isoformat(), "count": 1}
+               for second in range(30)]
+    sections = Page(report(rig, dropped)).sections
+    assert "web-9" in sections["verdict"] and "segments" not in sections
+    assert " web-9 finding 1 0 0 - - - " in " ".join(sections["hosts"].split()) + " "
+
+
+def test_only_the_lags_of_a_sender_in_the_wrong_zone_are_set_apart(rig):
+    right = [callback(number, "h", number, ms={"handler": 5}) for number in range(40)]
+    wrong = [callback(number, "h", number, -8 * 3600, ms={"handler": 5}, provider="alipay",
+                      zone_assumed=True) for number in range(40, 70)]
+    source = report(rig, right + wrong)
+    for chart, callbacks in ("edge", 40), ("bent-edge", 30), ("app", 70):
+        assert re.search(rf'id="{chart}".*?whole time</td><td>(\d+)', source, re.S)[1] == str(
+            callbacks)
+    assert "On h, a sender's times were 8h00m off" in source
 
 
 def summer_time_ends():

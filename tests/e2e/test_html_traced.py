@@ -18,7 +18,7 @@ def trace_three_hosts(rig, rounds=30, gap_s=0.1, export_ms=1500):
     """An export holds web-2's worker. The third host's senders are 12 s ahead of its clock."""
     boxes, tracers = [Container(rig, number) for number in range(3)], []
     for box, name in zip(boxes, ("web-1", "web-2", LONG_HOST)):
-        rig.shop(threads=1, prefix=box.prefix)
+        rig.shop(threads=1 if name == "web-2" else 8, prefix=box.prefix)
         rig.nginx(prefix=box.prefix, env={"LD_LIBRARY_PATH": ""})
         tracers.append(rig.trace("--netns", box.netns, "--port", 443, "--host", name,
                                  "--db", rig.dir / f"{name}.db"))
@@ -98,7 +98,7 @@ def test_three_traced_hosts_read_well_on_a_phone_by_keyboard_and_on_paper(rig):
                 if not name.startswith("host")} == {
             "all": 93, "upstream": 93, "app": 93, "handle": 93,
             "edge": 63, "delivery": 63, "bent-edge": 30, "bent-delivery": 30}
-        assert {browser.texts(f"#{name}")[0]: callbacks_in(charts[name])
+        assert {browser.texts(f"#{name} b")[0]: callbacks_in(charts[name])
                 for name in ("host0", "host1", "host2")} == {
             "web-1": 33, "web-2": 30, LONG_HOST: 30}
 
@@ -107,10 +107,10 @@ def test_three_traced_hosts_read_well_on_a_phone_by_keyboard_and_on_paper(rig):
                         shown(browser, "all"))
         for chart in "all", "bent-edge":
             assert set(read_by_touch(browser, chart)) == charts[chart]
-        assert any(each.endswith("app_queue on web-2") for each in browser.texts(".wide .lane"))
+        assert any(each.endswith("to take them, on web-2") for each in browser.texts(".wide .lane"))
 
         paper = printed_text(rig, browser, page)
     assert re.search(r"drifted -1[12]\.\ds .* -1[12]\.\ds 0 ", paper), "a clock's columns"
     assert re.search(r" total 93 ", paper), "a table that is folded on the screen"
     assert "Bent by a wrong clock" in paper and "arrow keys" not in paper
-    assert LONG_PATH in paper.replace(" ", "")
+    assert LONG_ID in paper.replace(" ", "") and LONG_PATH in paper.replace(" ", "")

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/timestamp.h"
+#include "view/html/verdict.h"
 
 #define LANES_MAX 6
 #define GAP_SHARE 10 /* a period is shaded if one part in this many is not covered */
@@ -48,18 +49,16 @@ static void print_lane(const struct chart *chart, size_t index)
 	const struct story_part *part = &chart->axes.page->overview->story->parts[index];
 	const struct periods *periods = periods_of(chart);
 	FILE *out = chart->axes.page->out;
-	char place[FINDING_PLACE_SIZE];
 
 	fprintf(out,
 		"<div class=\"lane\"><p><span style=\"flex-basis:%.2f%%\"></span>"
-		"<a href=\"#finding-%zu\"%s><b class=\"number\">%zu</b> %s",
+		"<a href=\"#finding-%zu\"%s><b>%zu</b> ",
 		chart_left(chart, periods_find(periods, part->periods[0].from_at)), index + 1,
-		chart->is_wide ? "" : " tabindex=\"-1\"", index + 1,
-		cause_name(part->finding->cause));
-	if (chart->is_wide && *finding_place(part->finding, place)) {
-		fputs(*part->finding->container.name ? " in " : " on ", out);
-		html_print_text(out, place);
-	}
+		chart->is_wide ? "" : " tabindex=\"-1\"", index + 1);
+	if (chart->is_wide)
+		html_print_meaning(out, part->finding->meaning, part->finding);
+	else
+		fputs(cause_name(part->finding->cause), out);
 	fputs("</a></p>", out);
 	for (size_t i = 0; i < part->period_count; i++) {
 		double left = chart_left(chart, periods_find(periods, part->periods[i].from_at));

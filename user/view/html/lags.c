@@ -164,31 +164,27 @@ static void print_chart(const struct html_page *page, const struct lag_choice *c
 	chart_end(&chart);
 }
 
-static void print_unmeasured(const struct html_page *page)
+static bool is_measured(const struct overview *overview, enum lag lag)
 {
-	const char *before = "<p class=\"note\">Not measured, since no callback had both times: ";
-
-	for (size_t lag = 0; lag < LAG_COUNT; lag++) {
-		if (page->overview->lag[LAGS_SOUND][lag].count ||
-		    page->overview->lag[LAGS_BENT][lag].count)
-			continue;
-		fprintf(page->out, "%s%s", before, lag_names[lag]);
-		before = ", ";
-	}
-	if (*before == ',')
-		fputs(".</p>\n", page->out);
+	return overview->lag[LAGS_SOUND][lag].count || overview->lag[LAGS_BENT][lag].count;
 }
 
-void html_print_lags(const struct html_page *page)
+static void print_unmeasured(const struct html_page *page)
 {
-	const struct overview *overview = page->overview;
+	for (size_t lag = 0; lag < LAG_COUNT; lag++)
+		if (!is_measured(page->overview, lag))
+			fprintf(page->out,
+				"<p class=\"note\"><b>%s</b>, %s, was not measured.</p>\n",
+				lag_names[lag], lag_meanings[lag]);
+}
+
+static void print_key(const struct html_page *page)
+{
 	FILE *out = page->out;
 
-	fputs("<section id=\"lags\"><h2>Lags</h2>\n<p class=\"note\">A lag is the time between two "
-	      "moments in a payment's journey. There is a point for every ",
-	      out);
-	html_print_length(out, overview->bars.periods.length_us);
-	fputs(overview->places.host_count > 1 ? ", of all hosts together" : "", out);
+	fputs(" There is a point for every ", out);
+	html_print_length(out, page->overview->bars.periods.length_us);
+	fputs(page->overview->places.host_count > 1 ? ", of all hosts together" : "", out);
 	for (size_t i = 0; i < ARRAY_SIZE(percents); i++)
 		fprintf(out,
 			"%s %d%% %swithin <span class=\"whole\"><i class=\"key p%d\"></i>p%d</span>",
@@ -196,6 +192,21 @@ void html_print_lags(const struct html_page *page)
 			percents[i]);
 	fputs(". ", out);
 	axes_print_zone(page);
+}
+
+void html_print_lags(const struct html_page *page)
+{
+	const struct overview *overview = page->overview;
+	FILE *out = page->out;
+	bool has_charts = false;
+
+	for (size_t lag = 0; lag < LAG_COUNT; lag++)
+		has_charts |= is_measured(overview, lag);
+	fputs("<section id=\"lags\"><h2>Lags</h2>\n<p class=\"note\">A lag is the time between two "
+	      "moments in a payment's journey.",
+	      out);
+	if (has_charts)
+		print_key(page);
 	fputs("</p>\n<div class=\"grid\">\n", out);
 	for (size_t kind = 0; kind < LAG_KIND_COUNT; kind++)
 		for (size_t lag = 0; lag < LAG_COUNT; lag++)

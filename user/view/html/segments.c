@@ -208,6 +208,8 @@ static void print_place_charts(const struct html_page *page, const struct place 
 		fputs("<b>", out);
 		html_print_place(out, places[i]);
 		fputs("</b>", out);
+		if (places[i]->clock.state == CLOCK_STATE_DRIFTED)
+			fputs(" <small class=\"warn\">times are by its wrong clock</small>", out);
 		chart_plot(&chart);
 		chart_end(&chart);
 	}

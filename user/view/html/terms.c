@@ -30,9 +30,12 @@ struct term {
 static const struct term general_terms[] = {
 	{"callback", "a request in which a payment provider, the sender, announces an event such "
 		     "as a payment"},
+	{"event", "one thing that a provider announces, however many attempts that takes"},
 	{"attempt", "one delivery of an event; a sender tries again until one is acknowledged"},
 	{"acknowledged", "answered in the way that the sender takes for success"},
 	{"failed", "ended without being acknowledged"},
+	{"handled", "the app has finished with the event, which may be after its answer"},
+	{"visible", "the app has said that customers can see the result"},
 	{"host", "a server on which hooklag recorded callbacks"},
 	{"proxy", "the web server, such as nginx, that takes a request and passes it to the app"},
 	{"finding", "a cause of delay or failure that the records show; its confidence says how "

@@ -43,7 +43,7 @@ static void print_row(FILE *out, const char *name, const char *text)
 	fputs("</dd>\n", out);
 }
 
-static void print_meaning(FILE *out, const char *meaning, const struct finding *finding)
+void html_print_meaning(FILE *out, const char *meaning, const struct finding *finding)
 {
 	putc(toupper((unsigned char)*meaning), out);
 	html_print_text(out, meaning + 1);
@@ -92,7 +92,7 @@ static void print_part(const struct html_page *page, size_t index)
 
 	fprintf(page->out, "<div class=\"finding%s\" id=\"finding-%zu\"><h%d>%zu. ",
 		index ? "" : " first", index + 1, level, index + 1);
-	print_meaning(page->out, finding->meaning, finding);
+	html_print_meaning(page->out, finding->meaning, finding);
 	fprintf(page->out, "</h%d>\n<dl>", level);
 	print_cost(page, finding);
 	print_grounds(page, finding);
@@ -113,8 +113,8 @@ static void print_absence(const struct html_page *page)
 	}
 	fprintf(page->out, "<div class=\"finding%s\"><h%d>", story->part_count ? "" : " first",
 		level);
-	print_meaning(page->out, last == verdict->findings ? verdict->meaning : last->meaning,
-		      last);
+	html_print_meaning(page->out, last == verdict->findings ? verdict->meaning : last->meaning,
+			   last);
 	fprintf(page->out, "</h%d>\n<dl>", level);
 	print_grounds(page, last);
 }
