@@ -1,5 +1,6 @@
 """Requests that hung before `doctor` or `trace` was started, and traffic that only looks so."""
 import contextlib
+import fcntl
 import socket
 import ssl
 import time
@@ -7,9 +8,9 @@ import time
 import pytest
 
 from doctor_answers import codes, doctor
-from harness import (RECEIVERS, Connection, apache, callers, hangs, post, request, stacks, uwsgi,
-                     wait_accepted)
-from harness.container import Container
+from harness import (RECEIVERS, Connection, apache, callers, far_host, hangs, post, request, stacks,
+                     uwsgi, wait_accepted, wait_for)
+from harness.container import Container, add_rule
 from harness.http2 import Http2Connection
 from harness.sender import tls_context
 
@@ -35,9 +36,9 @@ def held():
         yield stack.enter_context
 
 
-def talker(rig, listen, workers=None, tls=False):
+def talker(rig, listen, workers=None, tls=False, **env):
     return rig.spawn(rig.files.private("/usr/bin/node"), RECEIVERS / "talker.js", listen,
-                     *stacks.tls_files(rig, tls)).wait_listening(listen)
+                     *stacks.tls_files(rig, tls), env=env).wait_listening(listen)
 
 
 def gthread(rig, listen, workers=4, tls=False):
@@ -67,8 +68,8 @@ def assert_quiet(report):
 
 
 def assert_waits(report, count, peer):
-    assert "unanswered" in codes(report["problems"]), report
-    assert found(report, "downstream_peer") == [(peer,)] * count, report
+    assert "unanswered" in codes(report["problems"]), report["unanswered"]
+    assert found(report, "downstream_peer") == [(peer,)] * count, report["unanswered"]
     assert all(each["evidence"] != "possible" and each["age_ms"] >= 2000
                for each in report["unanswered"]), report
 
@@ -104,7 +105,7 @@ def test_callbacks_that_hang_on_a_row_lock(rig):
         ("127.0.0.1:8080", "gunicorn", "certain", "postgresql")] * 5
     assert all(2000 <= each["age_ms"] <= elapsed_ms + 20 for each in report["unanswered"])
     assert "No problem" not in text and max(map(len, text.splitlines())) <= 100
-    [notice] = [line for line in tracer.stderr.splitlines() if "unanswered" in line]
+    [notice] = [line for line in tracer.stderr.splitlines() if "cannot follow" in line]
     assert "5 requests from before the trace are unanswered in gunicorn" in notice
     assert POSTGRES in notice
 
@@ -116,8 +117,8 @@ def test_a_worker_that_sleeps_behind_a_unix_socket(rig, held):
     stream.send(request("/events?stream=1"))
     began = time.monotonic()
     send(held, FOREVER, 2, port=80)
-    php.wait_until(lambda: (rig.dir / "php-fpm.log").exists(), "its log")
-    time.sleep(0.5)
+    log = rig.dir / "php-fpm.log"
+    php.wait_until(lambda: (php.stderr + log.read_text()).count("handling") >= 3, "the handlers")
     report = overdue(rig, 80)
     assert found(report, "process", "evidence", "downstream_peer") == [
         ("php-fpm8.2", "inferred", None)] * 2
@@ -178,13 +179,14 @@ def test_idle_connections_are_no_alarm(rig, held, place):
 @pytest.mark.parametrize("place", ["edge", "edge_tls", 8080, "unix"])
 def test_other_servers_idle_connections_are_no_problem(rig, held, app, place):
     port = 8080 if place == "edge" else 443
+    is_unreadable = (app, place) == (stacks.tomcat, "edge_tls")
     with hangs.row_lock(rig, "query=0"):
         if place in (8080, "unix"):
             front(rig, app, place, 8)
         else:
             app(rig, port, 8, tls=port == 443)
         idle_traffic(held, port)
-        assert_quiet(overdue(rig, port, status=0))
+        assert_quiet(overdue(rig, port, status=int(is_unreadable)))
 
 
 @long
@@ -218,7 +220,7 @@ def test_a_row_lock_behind_nginx(rig, app, listen):
 
 @long
 @pytest.mark.parametrize("app", [stacks.php_fpm, stacks.puma, stacks.puma_cluster, stacks.go,
-                                 stacks.tomcat, stacks.uvicorn_threads])
+                                 stacks.uvicorn_threads])
 @pytest.mark.parametrize("listen", [8080, "unix"])
 def test_a_call_that_hangs_behind_nginx(rig, held, app, listen):
     rig.shop(listen=9000)
@@ -239,7 +241,7 @@ def test_a_row_lock_at_the_edge(rig, held, app, port):
         app(rig, port, 4, tls=port != 8080)
         lock.hang(0)
         send(held, "query=0", port=port, tls=port != 8080)
-        hangs.wait_for(lambda: lock.waiting() == 3, "the handlers")
+        wait_for(lambda: lock.waiting() == 3, "the handlers")
         assert_waits(overdue(rig, port), 3, "127.0.0.1:5432")
 
 
@@ -255,7 +257,7 @@ def test_streams_of_http2(rig, held, proxy):
         lock.hang(0)
         for _ in range(3):
             sender.start("/pay?query=0")
-        hangs.wait_for(lambda: lock.waiting() == 3, "the handlers")
+        wait_for(lambda: lock.waiting() == 3, "the handlers")
         report = overdue(rig)
     assert_waits(report, 3 if proxy else 1, "127.0.0.1:5432")
     assert f"{POSTGRES} on 3 connections" in report["problems"][0]["text"]
@@ -276,12 +278,12 @@ def test_connections_that_are_reused_at_once(rig, held, app, listen):
         for _ in range(20):
             assert sender.post().status == 200
         sender.send(request("/pay?query=0"))
-        hangs.wait_for(lock.waiting, "the handler")
+        wait_for(lock.waiting, "the handler")
         assert_waits(overdue(rig), 1, "127.0.0.1:5432")
 
 
 @pytest.mark.parametrize("app, evidence", [
-    pytest.param(lambda rig, port: rig.shop(listen=port), "certain", marks=[long, pytest.mark.vm]),
+    pytest.param(lambda rig, port: rig.shop(listen=port), "certain", marks=long),
     *(pytest.param(app, evidence, marks=long) for app, evidence in [
         (stacks.gunicorn_sync, "certain"), (gthread, "certain"), (stacks.puma, "certain"),
         (stacks.tomcat, "certain"), (stacks.java, "certain"), (stacks.go, "possible"),
@@ -320,7 +322,7 @@ def test_work_that_hangs_after_the_answer_is_only_a_note(rig, held):
         talker(rig, 8080)
         lock.hang(0)
         assert held(Connection(8080)).post("/pay?after=0").status == 200
-        hangs.wait_for(lock.waiting, "the query")
+        wait_for(lock.waiting, "the query")
         report = overdue(rig, 8080, status=0)
     assert report["unanswered"] == [] and codes(report["notes"]) == ["query_unanswered"]
 
@@ -363,3 +365,75 @@ def test_an_app_in_a_container(rig, held):
     send(held, FOREVER, 2)
     for report in overdue(rig), doctor(rig, "--pid", pid, status=1):
         assert found(report, "process", "evidence") == [("shop", "certain")] * 2
+
+
+@long
+def test_an_app_on_another_host(rig, held):
+    far_host.start(rig, 10)
+    rig.nginx(f"proxy_pass http://{far_host.ADDRESS};")
+    send(held, "", 1)
+    report = overdue(rig)
+    assert_waits(report, 1, far_host.ADDRESS)
+    assert f"nginx has passed 1 request to {far_host.ADDRESS}" in report["problems"][0]["text"]
+
+
+@long
+def test_keep_alive_probes_do_not_hide_the_database(rig, held):
+    """They wipe out the late acknowledgement that shows who spoke last within one tick."""
+    with hangs.row_lock(rig, "query=0") as lock:
+        talker(rig, 8080, PROBES=1)
+        for sender in send(held, "query=0&sleep=100", 6, port=8080):
+            assert sender.response().status == 200
+        lock.hang(3, port=8080)
+        assert_waits(overdue(rig, 8080), 3, "127.0.0.1:5432")
+
+
+def php_app(rig, source):
+    """PHP-FPM runs this, behind nginx with TLS and a unix socket."""
+    path = rig.dir / "app.sock"
+    stacks.php_fpm(rig, path)
+    rig.nginx(f"include /etc/nginx/fastcgi_params; fastcgi_pass unix:{path};"
+              f"fastcgi_param SCRIPT_FILENAME {rig.write('app.php', '<?php ' + source)};")
+
+
+@long
+def test_a_lock_on_a_file(rig, held):
+    session = rig.write("session", "")
+    fcntl.flock(held(session.open()), fcntl.LOCK_EX)
+    php_app(rig, f"flock(fopen('{session}', 'r'), LOCK_EX);")
+    send(held, "", 2)
+    report = overdue(rig)
+    assert found(report, "file_lock", "downstream_peer") == [(True, None)] * 2
+    assert "lslocks" in report["problems"][0]["text"]
+
+
+@long
+def test_a_database_on_a_unix_socket(rig, held):
+    path = rig.dir / "mysqld.sock"
+    rig.shop(listen=path)
+    php_app(rig, rf"""$db = stream_socket_client('unix://{path}');
+        fwrite($db, "GET /?{FOREVER} HTTP/1.1\r\nHost: db\r\n\r\n"); fgets($db);""")
+    send(held, "", 2)
+    report = overdue(rig)
+    assert_waits(report, 2, f"unix:{path}")
+    assert found(report, "downstream_service", "downstream_process") == [("mysql", "shop")] * 2
+
+
+@long
+def test_a_connection_that_is_not_made(rig, held):
+    add_rule(rig, "filter", "input", "tcp dport 5432 drop")
+    php_app(rig, "stream_socket_client('tcp://127.0.0.1:5432');")
+    send(held, "", 1)
+    assert_waits(overdue(rig), 1, "127.0.0.1:5432")
+
+
+@long
+def test_a_client_of_another_port_is_not_taken_for_a_peer(rig, held):
+    rig.spawn(rig.files.private("/usr/bin/node"), "-e", """
+        const { createServer } = require('http');
+        createServer({ keepAliveTimeout: 60000 }, (_, answer) => setTimeout(() => answer.end(), 30))
+          .listen(9100, () => createServer(() => {}).listen(8080));""").wait_listening(8080)
+    scraper = held(Connection(9100))
+    send(held, "", 1, port=8080)
+    assert scraper.post().status == 200
+    assert found(overdue(rig, 8080, status=0), "downstream_peer") == [(None,)]

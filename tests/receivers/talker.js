@@ -2,7 +2,8 @@
 // TLS it offers HTTP/2. A request's `query` asks the PostgreSQL on port 5432, from a pool, and `after`
 // does so once it has answered. It obeys `sleep`. `stream` sends one event and then nothing. An upgrade
 // becomes a WebSocket that gets one ping. With `listen`, a connection to PostgreSQL runs LISTEN.
-// It writes a line for each request to port 5140, if something listens there.
+// It writes a line for each request to port 5140, if something listens there. With PROBES in its
+// environment, it sends TCP keep-alive probes to PostgreSQL each second.
 const fs = require('fs');
 const http = require('http');
 const http2 = require('http2');
@@ -23,6 +24,7 @@ function ask(socket, type, text) {
 
 function connect() {
   const socket = net.connect({ port: 5432, host: '127.0.0.1', noDelay: true });
+  if (process.env.PROBES) socket.setKeepAlive(true, 1000);
   return ask(socket.on('error', () => {}), '', '\0\x03\0\0user\0shop\0database\0postgres\0\0');
 }
 

@@ -44,7 +44,7 @@ static struct earlier_requests summarise(const struct unanswered_look *look)
 			summary.oldest_us = each->age_us;
 			memcpy(summary.process, each->process, sizeof(summary.process));
 		}
-		if (!*summary.peer && each->peer != SIZE_MAX && each->is_peer_sure &&
+		if (!*summary.peer && each->peer != SIZE_MAX && each->wait_evidence &&
 		    !strcmp(each->process, summary.process))
 			unanswered_name_peer(summary.peer, &look->peers[each->peer]);
 	}

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/array.h"
 
@@ -11,12 +12,18 @@ struct taking {
 	struct netns *netns;
 	size_t *listeners; /* the survey's TCP ones in that namespace */
 	size_t listener_count;
+	uint8_t listened_ports[(UINT16_MAX + 1) / 8]; /* a bit for each, whoever listens */
 };
 
 static void add(const struct taking *taking, struct census_socket socket)
 {
 	socket.netns = taking->netns;
 	*ARRAY_PUSH(taking->census->sockets, taking->census->count) = socket;
+}
+
+static void keep_port(void *context, const struct tcp_socket *listener)
+{
+	setbit(((struct taking *)context)->listened_ports, listener->local.port);
 }
 
 static void keep_tcp(void *context, const struct tcp_socket *socket)
@@ -31,9 +38,12 @@ static void keep_tcp(void *context, const struct tcp_socket *socket)
 		if (endpoint_accepts(&taking->survey->listeners[taking->listeners[i]].endpoint,
 				     &socket->local))
 			listener = taking->listeners[i];
-	add(taking, (struct census_socket){.inode = socket->inode,
-					   .index = census->tcp_count,
-					   .listener = listener});
+	add(taking, (struct census_socket){
+			    .inode = socket->inode,
+			    .index = census->tcp_count,
+			    .listener = listener,
+			    .is_outgoing = listener == CENSUS_NO_LISTENER &&
+					   isclr(taking->listened_ports, socket->local.port)});
 	*ARRAY_PUSH(census->tcp, census->tcp_count) = *socket;
 }
 
@@ -56,18 +66,20 @@ static void keep_unix(void *context, const struct unix_socket *socket)
 	add(taking, (struct census_socket){.inode = socket->inode,
 					   .index = census->local_count,
 					   .listener = listener,
-					   .is_unix = true});
+					   .is_unix = true,
+					   .is_outgoing = !*socket->path});
 	*ARRAY_PUSH(census->local, census->local_count) = *socket;
 }
 
 static void take_namespace(struct census *census, const struct survey *survey, struct netns *netns)
 {
-	struct taking taking = {census, survey, netns, NULL, 0};
+	struct taking taking = {.census = census, .survey = survey, .netns = netns};
 
 	for (size_t i = 0; i < survey->listener_count; i++)
 		if (survey->listeners[i].netns_inode == netns->inode &&
 		    survey->listeners[i].endpoint.port)
 			*ARRAY_PUSH(taking.listeners, taking.listener_count) = i;
+	sockets_each_tcp(netns->diag, 1 << TCP_LISTEN, keep_port, &taking);
 	sockets_each_tcp(netns->diag, SOCKETS_OPEN_STATES | 1 << TCP_SYN_SENT, keep_tcp, &taking);
 	sockets_each_unix(netns->diag, keep_unix, &taking);
 	free(taking.listeners);

@@ -11,6 +11,7 @@ struct census_socket {
 	struct netns *netns;
 	size_t listener; /* the survey's that accepted it, or CENSUS_NO_LISTENER */
 	bool is_unix, is_claimed;
+	bool is_outgoing; /* no listener has accepted it, of the survey or not */
 };
 
 struct census {

@@ -8,6 +8,8 @@
 /* Linux delays an acknowledgement by 40 to 200 ms, and others by up to 500. */
 #define DELAYED_ACK_MIN_MS 20
 #define DELAYED_ACK_MAX_MS 600
+/* One sample of 40 ms raises the smoothed round-trip time to an eighth of that. */
+#define RAISED_ROUND_TRIP_US 5000
 
 struct tcp_counters counters_read(const void *info, size_t size)
 {
@@ -21,6 +23,7 @@ struct tcp_counters counters_read(const void *info, size_t size)
 		.since_acked_ms = whole.tcpi_last_ack_recv,
 		.segments_sent = whole.tcpi_data_segs_out,
 		.segments_received = whole.tcpi_data_segs_in,
+		.round_trip_us = whole.tcpi_rtt,
 		.bytes_sent = whole.tcpi_bytes_sent,
 		.bytes_received = whole.tcpi_bytes_received,
 	};
@@ -53,4 +56,10 @@ enum speaker counters_last_speaker(const struct tcp_counters *counters)
 	return ack_delay_ms >= DELAYED_ACK_MIN_MS && ack_delay_ms <= DELAYED_ACK_MAX_MS
 		       ? SPEAKER_THIS_END
 		       : SPEAKER_UNKNOWN;
+}
+
+bool counters_suggest_no_reply(const struct tcp_counters *counters)
+{
+	return counters->since_sent_ms > (int64_t)counters->since_acked_ms + DELAYED_ACK_MAX_MS &&
+	       counters->round_trip_us >= RAISED_ROUND_TRIP_US;
 }

@@ -31,15 +31,16 @@ enum turn holding_turn(const struct tcp_counters *counters, const struct tcp_cou
 {
 	int64_t silence_ms = (int64_t)counters->since_sent_ms - counters->since_received_ms;
 
-	/* A connection of many tiny segments is a WebSocket or the like. */
 	if (!counters->segments_received || counters->since_received_ms * MS_US < OPEN_OVERDUE_US ||
 	    counters->bytes_received < REQUEST_MIN_BYTES)
 		return TURN_ANSWERED;
 	if (!counters->segments_sent)
 		return TURN_NEVER_ANSWERED;
 	/* The server never speaks first, so it has answered a sender that spoke only once. */
-	if (counters->segments_received == 1 || silence_ms <= -MOMENT_MS ||
-	    counters->bytes_received / counters->segments_received < REQUEST_MIN_BYTES)
+	if (counters->segments_received == 1 || silence_ms <= -MOMENT_MS)
+		return TURN_ANSWERED;
+	/* A connection of many tiny segments is a WebSocket or the like. */
+	if (counters->bytes_received / counters->segments_received < REQUEST_MIN_BYTES)
 		return TURN_ANSWERED;
 	if (silence_ms >= MOMENT_MS)
 		return TURN_SENDER_LAST;
@@ -60,40 +61,43 @@ static bool is_polled(enum service service)
 	       service == SERVICE_KAFKA;
 }
 
-enum call_kind holding_call_kind(const struct tcp_counters *counters, enum service service,
-				 enum reader reader, bool is_dedicated)
+enum asking holding_asking(const struct tcp_counters *counters, enum service service,
+			   enum reader reader, bool is_dedicated)
 {
 	bool is_blocked = reader == READER_THREAD;
 	bool is_sql = service == SERVICE_POSTGRESQL || service == SERVICE_MYSQL;
 
 	if (!counters) {
 		if (!is_blocked || (is_polled(service) && !is_dedicated))
-			return CALL_NONE;
-		return is_polled(service) ? CALL_PERHAPS : CALL_BLOCKED;
+			return ASKING_NONE;
+		return is_polled(service) ? ASKING_PERHAPS : ASKING_BLOCKED;
 	}
 
 	enum speaker speaker = counters_last_speaker(counters);
+	bool seems_unanswered = counters_suggest_no_reply(counters);
 	bool has_more_questions = counters->segments_sent > counters->segments_received;
 
-	if (speaker == SPEAKER_OTHER_END || (!speaker && !has_more_questions) ||
+	if (speaker == SPEAKER_OTHER_END ||
+	    (!speaker && !has_more_questions && !seems_unanswered) ||
 	    (is_polled(service) && !(is_dedicated && is_blocked)))
-		return CALL_NONE;
+		return ASKING_NONE;
 	if (is_blocked)
-		return is_sql ? CALL_QUERY : CALL_BLOCKED;
+		return is_sql && (speaker || has_more_questions) ? ASKING_QUERY : ASKING_BLOCKED;
 	/* A log's connection is only written to. */
 	if (reader == READER_NONE || (!counters->segments_received && counters->segments_sent > 2))
-		return CALL_NONE;
+		return ASKING_NONE;
+	if (!speaker && service == SERVICE_POSTGRESQL && seems_unanswered)
+		return ASKING_ASKED;
 	if (!speaker)
-		return is_sql ? CALL_PERHAPS : CALL_NONE;
+		return is_sql ? ASKING_PERHAPS : ASKING_NONE;
 	/* MySQL does not answer the message that closes a prepared statement. */
 	if (service == SERVICE_MYSQL)
-		return CALL_PERHAPS;
-	return service == SERVICE_POSTGRESQL ? CALL_QUERY : CALL_ASKED;
+		return ASKING_PERHAPS;
+	return service == SERVICE_POSTGRESQL ? ASKING_QUERY : ASKING_ASKED;
 }
 
 static void mark(struct held_connection *connection, enum evidence evidence)
 {
-	/* The better evidence has the lower number, but for EVIDENCE_NULL. */
 	if (!connection->evidence || evidence == EVIDENCE_CERTAIN)
 		connection->evidence = evidence;
 	connection->is_unanswered = true;
@@ -126,7 +130,7 @@ static void judge_alone(const struct holding *holding, struct held_connection *c
 static bool follows(const struct held_wait *wait, const struct held_connection *connection)
 {
 	int64_t lead_us = connection->age_us - wait->us;
-	bool is_sure = wait->kind == CALL_QUERY || connection->reader == READER_NONE;
+	bool is_sure = wait->kind == ASKING_QUERY || connection->reader == READER_NONE;
 
 	/* In HTTP/2, the sender acknowledges the server's settings after its request. */
 	return lead_us >= (connection->may_be_tls ? -MOMENT_MS * MS_US : -TICK_US) &&
@@ -134,12 +138,12 @@ static bool follows(const struct held_wait *wait, const struct held_connection *
 }
 
 /* Whether a call of this kind can add anything to what the connection shows. */
-static bool can_explain(enum call_kind kind, const struct held_connection *connection)
+static bool can_explain(enum asking kind, const struct held_connection *connection)
 {
 	if (connection->turn == TURN_ANSWERED || connection->reader == READER_THREAD)
 		return false;
-	return connection->is_unanswered || kind == CALL_QUERY ||
-	       (kind == CALL_BLOCKED && connection->reader == READER_NONE);
+	return connection->is_unanswered || kind == ASKING_QUERY ||
+	       (kind == ASKING_BLOCKED && connection->reader == READER_NONE);
 }
 
 static bool is_better(const struct held_wait *wait, const struct held_connection *a,
@@ -165,21 +169,21 @@ static bool is_crowded(const struct held_connection *list, size_t count,
 
 static bool has_pile(const struct holding *holding)
 {
-	return holding->wait_count >= PILE && holding->waits[PILE - 1].kind == CALL_QUERY;
+	return holding->wait_count >= PILE && holding->waits[PILE - 1].kind == ASKING_QUERY;
 }
 
 /* What a connection and the call that followed its bytes show together. */
-static enum evidence weigh(const struct held_connection *connection, enum call_kind kind,
+static enum evidence weigh(const struct held_connection *connection, enum asking kind,
 			   bool may_be_chance)
 {
 	/* Without TLS, what the server sent last was an answer, or an acknowledgement of h2c. */
 	if (connection->turn == TURN_SERVER_JUST_LAST && !connection->may_be_tls)
 		return EVIDENCE_NULL;
-	if (kind >= CALL_BLOCKED && connection->reader == READER_NONE)
+	if (kind >= ASKING_BLOCKED && connection->reader == READER_NONE)
 		return EVIDENCE_INFERRED;
-	if (kind >= CALL_ASKED && connection->turn == TURN_NEVER_ANSWERED)
+	if (kind >= ASKING_ASKED && connection->turn == TURN_NEVER_ANSWERED)
 		return EVIDENCE_INFERRED;
-	return kind == CALL_QUERY && (is_clear(connection->turn) || !may_be_chance)
+	return kind == ASKING_QUERY && (is_clear(connection->turn) || !may_be_chance)
 		       ? EVIDENCE_INFERRED
 		       : EVIDENCE_NULL;
 }
@@ -192,7 +196,7 @@ static void match_call(struct holding *holding, struct held_wait *call)
 		struct held_connection *each = &holding->connections[i];
 		/* A worker with one thread can be blocked for no other request. */
 		bool is_own = holding->is_dedicated && each->reader == READER_NONE &&
-			      call->kind >= CALL_BLOCKED;
+			      call->kind >= ASKING_BLOCKED;
 
 		if (!each->is_unix && !each->wait && can_explain(call->kind, each) &&
 		    (is_own || follows(call, each)) && (!best || is_better(call, each, best)))
@@ -233,18 +237,18 @@ static bool match_unix(const struct holding *holding, struct held_edge *edge,
 	bool is_unwatched = connection->reader == READER_NONE;
 	bool is_own = holding->is_dedicated && is_unwatched;
 
-	if (!is_unwatched && wait->kind < CALL_ASKED)
+	if (!is_unwatched && wait->kind < ASKING_ASKED)
 		return false;
 
 	struct held_connection *sender = find_sender(edge, wait, connection->reader);
 	bool may_be_chance = !has_pile(holding) && is_crowded(edge->quiet, edge->quiet_count, wait);
 
-	if ((is_own && wait->kind >= CALL_BLOCKED) ||
+	if ((is_own && wait->kind >= ASKING_BLOCKED) ||
 	    (is_unwatched && sender && is_clear(sender->turn)))
 		mark(connection, EVIDENCE_INFERRED);
 	else if (sender &&
-		 (wait->kind == CALL_QUERY || (wait->kind == CALL_BLOCKED && is_unwatched) ||
-		  (wait->kind >= CALL_ASKED && sender->turn == TURN_NEVER_ANSWERED)))
+		 (wait->kind == ASKING_QUERY || (wait->kind == ASKING_BLOCKED && is_unwatched) ||
+		  (wait->kind >= ASKING_ASKED && sender->turn == TURN_NEVER_ANSWERED)))
 		mark(connection, weigh(sender, wait->kind, may_be_chance));
 	else if (sender && is_unwatched &&
 		 (sender->may_be_tls || sender->turn > TURN_SERVER_JUST_LAST) &&
@@ -288,13 +292,12 @@ static void judge_unix(struct holding *holding, struct held_edge *edge, enum rea
 {
 	size_t next = 0, tried = 0;
 
-	for (size_t i = 0; i < holding->connection_count && tried++ < WAITS_MAX; i++) {
+	for (size_t i = 0; i < holding->connection_count && tried < WAITS_MAX; i++) {
 		struct held_connection *each = &holding->connections[i];
 
-		if (!each->is_unix || each->reader != reader) {
-			tried--;
+		if (!each->is_unix || each->reader != reader)
 			continue;
-		}
+		tried++;
 		for (; next < holding->wait_count && !each->wait; next++) {
 			struct held_wait *wait = &holding->waits[next];
 

@@ -25,17 +25,19 @@ enum turn {
 };
 
 /* How well it is known that a process waits for an answer on a connection that it opened. */
-enum call_kind {
-	CALL_NONE,
-	CALL_PERHAPS, /* an idle connection to that service can look the same */
-	CALL_ASKED,   /* the process spoke last */
-	CALL_BLOCKED, /* a thread is blocked on it */
-	CALL_QUERY,   /* it spoke last to a database that answers everything */
+enum asking {
+	ASKING_NONE,
+	ASKING_PERHAPS, /* an idle connection to that service can look the same */
+	ASKING_ASKED,	/* the process spoke last */
+	ASKING_BLOCKED, /* a thread is blocked on it */
+	ASKING_QUERY,	/* it spoke last to a database that answers everything */
 };
 
-/* A call, or with CALL_NONE a thread that sleeps. */
+/* A call. Without a socket, it is a thread that sleeps or, with ASKING_BLOCKED, awaits a file's
+ * lock.
+ */
 struct held_wait {
-	enum call_kind kind;
+	enum asking kind;
 	int64_t us;
 	uint32_t inode; /* of the call's socket, or 0 */
 	bool is_taken;
@@ -75,8 +77,8 @@ struct holding {
 enum turn holding_turn(const struct tcp_counters *counters, const struct tcp_counters *other_end);
 
 /* `counters` is NULL for a unix socket, and for one that is still connecting. */
-enum call_kind holding_call_kind(const struct tcp_counters *counters, enum service service,
-				 enum reader reader, bool is_dedicated);
+enum asking holding_asking(const struct tcp_counters *counters, enum service service,
+			   enum reader reader, bool is_dedicated);
 
 /* It reorders the waits. */
 void holding_judge(struct holding *holding, struct held_edge *edge);

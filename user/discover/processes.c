@@ -198,12 +198,12 @@ uint32_t process_socket_at(pid_t pid, int fd)
 bool process_read_text(const char *path, char *out, size_t size)
 {
 	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	ssize_t length = fd < 0 ? 0 : read(fd, out, size - 1);
+	ssize_t length = fd < 0 ? -1 : read(fd, out, size - 1);
 
 	if (fd >= 0)
 		close(fd);
 	out[length > 0 ? length : 0] = '\0';
-	return length > 0;
+	return length >= 0;
 }
 
 int process_open_socket(pid_t pid, uint32_t socket_inode)

@@ -55,7 +55,7 @@ bool process_holds(struct process *process, uint32_t socket_inode, size_t fds);
 /* The inode of the socket that is this descriptor of the process, or 0. */
 uint32_t process_socket_at(pid_t pid, int fd);
 
-/* Reads the start of a file in /proc as a string. False if it gives nothing. */
+/* Reads the start of a file in /proc as a string. False with errno if that fails. */
 bool process_read_text(const char *path, char *out, size_t size);
 
 /* An O_PATH descriptor for a socket of that process, which leaves the socket as it is; or -1. */

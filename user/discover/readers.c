@@ -1,6 +1,7 @@
 #include "discover/readers.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -24,6 +25,7 @@ enum wait_kind {
 	WAIT_READ,
 	WAIT_POLL,
 	WAIT_SELECT,
+	WAIT_LOCK,
 	WAIT_IDLE,
 	WAIT_UNKNOWN
 };
@@ -55,6 +57,9 @@ static enum wait_kind kind_of(long number)
 	case SYS_accept:
 	case SYS_accept4:
 		return WAIT_IDLE;
+	case SYS_flock:
+	case SYS_fcntl:
+		return WAIT_LOCK;
 	/* After a stop signal, this stands for a poll as well as for a sleep. */
 	case SYS_restart_syscall:
 		return WAIT_UNKNOWN;
@@ -129,7 +134,8 @@ static void read_thread(struct readers *readers, const struct process *process, 
 	/* "NUMBER 0xFIRST 0xSECOND ...", or "running". */
 	snprintf(path, sizeof(path), "/proc/%d/task/%d/syscall", process->pid, tid);
 	if (!process_read_text(path, text, sizeof(text))) {
-		readers->is_whole = false;
+		/* A thread that has ended reads nothing. */
+		readers->is_whole &= errno == ENOENT || errno == ESRCH;
 		return;
 	}
 	if (!strncmp(text, "running", strlen("running"))) {
@@ -157,7 +163,8 @@ static void read_thread(struct readers *readers, const struct process *process, 
 				(struct socket_reader){inode, count <= FEW_POLLED ? tid : 0};
 	}
 	if (kind != WAIT_IDLE && readers->count == before)
-		*ARRAY_PUSH(readers->sleepers, readers->sleeper_count) = tid;
+		*ARRAY_PUSH(readers->sleepers, readers->sleeper_count) =
+			(struct sleeper){tid, kind == WAIT_LOCK};
 }
 
 static void read_threads(struct readers *readers, const struct process *process,

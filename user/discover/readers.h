@@ -15,10 +15,16 @@ struct socket_reader {
 	pid_t tid; /* for READER_THREAD, or else 0 */
 };
 
+/* A thread that is blocked, and on no socket. */
+struct sleeper {
+	pid_t tid;
+	bool awaits_lock; /* on a file */
+};
+
 struct readers {
 	struct socket_reader *list; /* by inode */
 	size_t count;
-	pid_t *sleepers; /* the threads that are blocked, and on no socket */
+	struct sleeper *sleepers;
 	size_t sleeper_count, thread_count;
 	bool is_whole; /* no socket that is not listed has a reader */
 };

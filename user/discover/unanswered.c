@@ -31,7 +31,6 @@ struct subject {
 	struct readers readers;
 	struct holding holding;
 	size_t accepted; /* connections, whatever their turn */
-	bool has_unix;
 };
 
 static bool is_at_edge(const struct search *search, const struct census_socket *socket)
@@ -129,7 +128,6 @@ static void add_connection(struct search *search, struct subject *subject,
 	if (socket->is_claimed || (!local && !connection.turn))
 		return;
 	socket->is_claimed = true;
-	subject->has_unix |= connection.is_unix;
 	*ARRAY_PUSH(subject->holding.connections, subject->holding.connection_count) = connection;
 }
 
@@ -186,13 +184,13 @@ static void add_call(struct search *search, struct subject *subject,
 
 	bool is_dedicated = subject->holding.is_dedicated;
 	enum service service = service_at(search, socket, address, "");
-	enum call_kind kind = holding_call_kind(counters, service, reader, is_dedicated);
+	enum asking kind = holding_asking(counters, service, reader, is_dedicated);
 	/* A database on an unusual port is known by its process, which takes longer to find. */
 	size_t peer = kind && !service ? add_peer(search, socket) : SIZE_MAX;
 
 	if (peer != SIZE_MAX)
-		kind = holding_call_kind(counters, search->look->peers[peer].service, reader,
-					 is_dedicated);
+		kind = holding_asking(counters, search->look->peers[peer].service, reader,
+				      is_dedicated);
 	if (kind)
 		*ARRAY_PUSH(subject->holding.waits,
 			    subject->holding.wait_count) = (struct held_wait){
@@ -221,12 +219,18 @@ static void add_waits(struct search *search, struct subject *subject)
 		const struct census_socket *socket =
 			census_find(&search->census, process->socket_inodes[i]);
 
-		if (socket && !is_accepted(search, socket))
+		if (socket && socket->is_outgoing)
 			add_call(search, subject, socket);
 	}
-	for (size_t i = 0; has_unwatched && i < subject->readers.sleeper_count; i++)
-		ARRAY_PUSH(holding->waits, holding->wait_count)->us =
-			asleep_us(&search->clocks, process->pid, subject->readers.sleepers[i]);
+	for (size_t i = 0; i < subject->readers.sleeper_count; i++) {
+		const struct sleeper *sleeper = &subject->readers.sleepers[i];
+
+		if (has_unwatched || sleeper->awaits_lock)
+			*ARRAY_PUSH(holding->waits, holding->wait_count) = (struct held_wait){
+				.kind = sleeper->awaits_lock ? ASKING_BLOCKED : ASKING_NONE,
+				.us = asleep_us(&search->clocks, process->pid, sleeper->tid),
+			};
+	}
 }
 
 static struct unanswered *add_unanswered(struct search *search, const struct process *process,
@@ -248,12 +252,20 @@ static struct unanswered *add_unanswered(struct search *search, const struct pro
 	memcpy(added->process, process->name, sizeof(added->process));
 	if (tcp && socket->listener != CENSUS_NO_LISTENER)
 		added->sender = tcp->remote;
-	if (connection->wait && connection->wait->inode) {
-		added->peer =
-			add_peer(search, census_find(&search->census, connection->wait->inode));
-		added->is_peer_sure = connection->wait->kind > CALL_PERHAPS;
-	}
 	return added;
+}
+
+static void add_wait(struct search *search, struct unanswered *request,
+		     const struct held_wait *wait, bool is_dedicated)
+{
+	if (wait->inode)
+		request->peer = add_peer(search, census_find(&search->census, wait->inode));
+	request->awaits_lock = !wait->inode;
+	/* Among many threads, one may be a client's reader, which is blocked whatever was sent. */
+	if (wait->kind == ASKING_QUERY || (wait->kind == ASKING_BLOCKED && is_dedicated))
+		request->wait_evidence = EVIDENCE_CERTAIN;
+	else if (wait->kind != ASKING_PERHAPS)
+		request->wait_evidence = EVIDENCE_INFERRED;
 }
 
 static void add_results(struct search *search, const struct subject *subject)
@@ -261,13 +273,18 @@ static void add_results(struct search *search, const struct subject *subject)
 	const struct holding *holding = &subject->holding;
 	struct unanswered_look *look = search->look;
 
-	for (size_t i = 0; i < holding->connection_count; i++)
-		if (holding->connections[i].is_unanswered)
-			add_unanswered(search, subject->process, &holding->connections[i]);
+	for (size_t i = 0; i < holding->connection_count; i++) {
+		const struct held_connection *each = &holding->connections[i];
+		struct unanswered *added =
+			each->is_unanswered ? add_unanswered(search, subject->process, each) : NULL;
+
+		if (added && each->wait && each->wait->kind)
+			add_wait(search, added, each->wait, holding->is_dedicated);
+	}
 	for (size_t i = 0; i < holding->wait_count; i++) {
 		const struct held_wait *wait = &holding->waits[i];
 
-		if (wait->kind != CALL_QUERY || wait->is_taken || wait->us < OPEN_OVERDUE_US)
+		if (wait->kind != ASKING_QUERY || wait->is_taken || wait->us < OPEN_OVERDUE_US)
 			continue;
 
 		struct stray_query query = {
@@ -313,7 +330,7 @@ static void examine_app(struct search *search, struct process *process, bool is_
 
 		if (socket && is_accepted(search, socket)) {
 			add_connection(search, &subject, socket);
-		} else if (socket) {
+		} else if (socket && socket->is_outgoing) {
 			has_silent_call |=
 				!socket->is_unix && is_silent(census_tcp(&search->census, socket));
 			passes_on |= is_either && leads_behind(search, socket);
@@ -370,7 +387,8 @@ static void examine_passed_on(struct search *search, const struct census_socket 
 
 	struct unanswered *added = add_unanswered(search, proxy, &connection);
 
-	added->is_passed_on = added->is_peer_sure = true;
+	added->is_passed_on = true;
+	added->wait_evidence = EVIDENCE_CERTAIN;
 	added->peer = add_peer(search, client);
 }
 
@@ -404,7 +422,7 @@ void unanswered_find(struct unanswered_look *look, const struct survey *survey)
 	for (size_t i = 0; i < search.census.count; i++) {
 		const struct census_socket *socket = &search.census.sockets[i];
 
-		if (!socket->is_unix && socket->listener == CENSUS_NO_LISTENER &&
+		if (!socket->is_unix && socket->is_outgoing &&
 		    is_silent(census_tcp(&search.census, socket)))
 			examine_passed_on(&search, socket);
 	}

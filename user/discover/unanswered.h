@@ -25,8 +25,9 @@ struct unanswered {
 	enum evidence evidence; /* EVIDENCE_NULL if it is only possible */
 	bool is_passed_on; /* the process is a proxy, and the app is the peer, on another host */
 	bool sender_has_left;
-	size_t peer;	   /* an index in `peers`, or SIZE_MAX */
-	bool is_peer_sure; /* the process does wait for it; otherwise it only may */
+	size_t peer;		     /* an index in `peers`, or SIZE_MAX */
+	bool awaits_lock;	     /* on a file, and then it has no peer */
+	enum evidence wait_evidence; /* that the process waits for either of those */
 };
 
 /* A query to a database that has waited for seconds, and that no request was found for. */

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "discover/lasting.h"
@@ -17,7 +18,7 @@
 
 /* The requests that processes of one name hold. */
 struct group {
-	const struct unanswered *oldest, *with_peer;
+	const struct unanswered *oldest, *with_wait;
 	size_t count, doubtful, inferred, left;
 };
 
@@ -39,9 +40,27 @@ void doctor_hangs_confirm(struct unanswered_look *look, const struct survey *sur
 	look->count = lasting_overdue(look);
 }
 
-const char *doctor_hangs_evidence(const struct unanswered *request)
+const char *doctor_hangs_evidence(enum evidence evidence)
 {
-	return request->evidence ? evidence_names[request->evidence] : "possible";
+	return evidence ? evidence_names[evidence] : "possible";
+}
+
+const char *doctor_hangs_wait_verb(const struct unanswered *request)
+{
+	static const char *const verbs[] = {[EVIDENCE_NULL] = "may wait",
+					    [EVIDENCE_CERTAIN] = "waits",
+					    [EVIDENCE_INFERRED] = "seems to wait"};
+	ARRAY_COVERS(verbs, EVIDENCE_COUNT);
+
+	return verbs[request->wait_evidence];
+}
+
+/* The higher, the better a request shows what its process waits for. 0 if it does not. */
+static int wait_rank(const struct unanswered *request)
+{
+	if (!request || (request->peer == SIZE_MAX && !request->awaits_lock))
+		return 0;
+	return request->wait_evidence == EVIDENCE_CERTAIN ? 3 : request->wait_evidence ? 2 : 1;
 }
 
 static bool is_alike(const struct unanswered *a, const struct unanswered *b)
@@ -70,9 +89,8 @@ static struct group gather(const struct unanswered_look *look, const struct unan
 		group.count++;
 		group.inferred += each->evidence == EVIDENCE_INFERRED;
 		group.left += each->sender_has_left;
-		if (each->peer != SIZE_MAX &&
-		    (!group.with_peer || each->is_peer_sure > group.with_peer->is_peer_sure))
-			group.with_peer = each;
+		if (wait_rank(each) > wait_rank(group.with_wait))
+			group.with_wait = each;
 	}
 	return group;
 }
@@ -120,8 +138,8 @@ static void put_requests(FILE *out, const struct unanswered_look *look, const st
 		fprintf(out, "%s %s passed %zu request%s to %s and had no answer", oldest->process,
 			verb, group->count, plural(group->count), peer);
 	else
-		fprintf(out, "%s %s read %zu request%s and not answered", oldest->process, verb,
-			group->count, plural(group->count));
+		fprintf(out, "%s %s read %zu request%s and not answered %s", oldest->process, verb,
+			group->count, plural(group->count), group->count == 1 ? "it" : "them");
 	fprintf(out, ", %sfor %s", group->count > 1 ? "the oldest " : "",
 		TEXT_DURATION(oldest->age_us));
 	if (group->doubtful)
@@ -132,7 +150,7 @@ static void put_requests(FILE *out, const struct unanswered_look *look, const st
 
 static void put_cause(FILE *out, const struct unanswered_look *look, const struct group *group)
 {
-	const struct unanswered *request = group->with_peer;
+	const struct unanswered *request = group->with_wait;
 	char peer[AWAITED_TEXT_SIZE];
 
 	if (!group->oldest->evidence)
@@ -143,11 +161,14 @@ static void put_cause(FILE *out, const struct unanswered_look *look, const struc
 		fputs("; run hooklag doctor on that host", out);
 		return;
 	}
-	if (request) {
+	if (request && request->awaits_lock) {
+		fprintf(out, "; it %s for a lock on a file; lslocks names the file and its holder",
+			doctor_hangs_wait_verb(request));
+	} else if (request) {
 		size_t calls = count_calls(look, request);
 
 		fprintf(out, "; it %s for %s on %zu connection%s; %s",
-			request->is_peer_sure ? "is waiting" : "may be waiting",
+			doctor_hangs_wait_verb(request),
 			unanswered_name_peer(peer, &look->peers[request->peer]), calls,
 			plural(calls), advice_for(look->peers[request->peer].service));
 	} else if (group->oldest->evidence) {

@@ -13,4 +13,7 @@ void doctor_hangs_confirm(struct unanswered_look *look, const struct survey *sur
 void doctor_hangs_judge(const struct unanswered_look *look, struct doctor_findings *findings);
 
 /* "certain", "inferred" or "possible". */
-const char *doctor_hangs_evidence(const struct unanswered *request);
+const char *doctor_hangs_evidence(enum evidence evidence);
+
+/* "waits", "seems to wait" or "may wait", for the request's peer or lock. */
+const char *doctor_hangs_wait_verb(const struct unanswered *request);

@@ -146,9 +146,8 @@ static void put_awaited(struct json *json, const struct unanswered_look *look,
 	json_text(json, "downstream_service", service_names[peer->service]);
 	json_text(json, "downstream_process", *peer->process ? peer->process : NULL);
 	json_text(json, "downstream_evidence",
-		  peer == &none		  ? NULL
-		  : request->is_peer_sure ? "inferred"
-					  : "possible");
+		  peer == &none ? NULL : doctor_hangs_evidence(request->wait_evidence));
+	json_bool(json, "file_lock", request->awaits_lock);
 }
 
 static void put_unanswered(struct json *json, const struct doctor *doctor)
@@ -170,7 +169,7 @@ static void put_unanswered(struct json *json, const struct doctor *doctor)
 		json_text(json, "process", request->process);
 		json_integer(json, "pid", request->pid);
 		json_ms(json, "age_ms", request->age_us);
-		json_text(json, "evidence", doctor_hangs_evidence(request));
+		json_text(json, "evidence", doctor_hangs_evidence(request->evidence));
 		json_bool(json, "sender_left", request->sender_has_left);
 		put_awaited(json, look, request);
 		put_container(json, doctor_servers_container(&doctor->servers, request->pid));

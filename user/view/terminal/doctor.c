@@ -230,7 +230,7 @@ static void print_waiters(FILE *out, const struct doctor *doctor)
 	const struct survey *survey = &doctor->survey;
 	bool any = doctor->waiter_count;
 
-	print_heading(out, "Waiting now");
+	print_heading(out, "Waiting to be read");
 	for (size_t i = 0; i < doctor->waiter_count && i < WAITERS_SHOWN; i++) {
 		const struct waiter *waiter = &doctor->waiters[i];
 
@@ -258,13 +258,15 @@ static void print_request(FILE *out, const struct doctor *doctor, const struct u
 
 	container_label(doctor_servers_container(&doctor->servers, request->pid), label);
 	fprintf(out, "  %7s  %-8s  %s %d%s%s", TEXT_DURATION(request->age_us),
-		doctor_hangs_evidence(request), TEXT_SAFE(request->process), request->pid,
+		doctor_hangs_evidence(request->evidence), TEXT_SAFE(request->process), request->pid,
 		*label ? " in " : "", TEXT_SAFE(label));
 	if (request->sender.port)
 		fprintf(out, ", from %s", endpoint_text(address, &request->sender));
 	if (request->peer != SIZE_MAX)
-		fprintf(out, ", %s for %s", request->is_peer_sure ? "waits" : "may wait",
+		fprintf(out, ", %s for %s", doctor_hangs_wait_verb(request),
 			TEXT_SAFE(doctor->unanswered.peers[request->peer].address));
+	if (request->awaits_lock)
+		fprintf(out, ", %s for a file's lock", doctor_hangs_wait_verb(request));
 	fputs(request->sender_has_left ? ", sender gone\n" : "\n", out);
 }
 
