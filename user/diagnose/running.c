@@ -242,7 +242,8 @@ static void watch_health(struct running *running)
 static bool is_aftermath(const struct running *running, const struct finding *finding)
 {
 	return cause_is_known(finding->cause) && finding->delay_us != NUMBER_NULL &&
-	       !set_has(&running->hung, finding->cause) && finding->last_at <= running->hung_at;
+	       !set_has(&running->hung, finding->cause) && finding->last_at <= running->hung_at &&
+	       finding->last_at >= running->told.findings[0].first_at;
 }
 
 /* How long the first finding must lead to replace the fault that is told; INT64_MAX for never. */
@@ -266,10 +267,10 @@ static int64_t rival_wait_us(const struct running *running, const struct gist *r
 	if (!is_named && set_has(&running->hung, rival->cause) &&
 	    !set_has(&running->hung, told->cause))
 		return 0;
-	if (is_aftermath(running, running->found.findings))
-		return INT64_MAX;
 	if (!cause_is_known(told->cause))
 		return first_wait_us(running, running->found.findings);
+	if (is_aftermath(running, running->found.findings))
+		return INT64_MAX;
 	if (!verdict_find(&running->found, told->cause))
 		return RIVAL_WAIT_US;
 	/* Two faults that weigh about the same do not take turns, and a queue is only an effect. */
