@@ -228,6 +228,15 @@ TEST(the_records_of_a_hang_that_has_ended_are_no_new_fault)
 	assert_told("healthy handler_downstream healthy");
 }
 
+TEST(a_hang_with_a_peer_replaces_a_queue_at_once)
+{
+	hang(10, SEGMENT_APP_BACKLOG, "");
+	idle(10 * S);
+	hang(5, SEGMENT_HANDLER, DATABASE);
+	idle(2 * S);
+	assert_told("app_queue handler_downstream");
+}
+
 TEST(another_peer_is_news)
 {
 	PASS(MINUTE, S, wait_for_peer(DATABASE, S));
@@ -464,6 +473,7 @@ int main(void)
 		RUN(a_hang_replaces_an_older_fault_at_once),
 		RUN(a_queue_does_not_replace_the_handler_that_makes_it),
 		RUN(the_records_of_a_hang_that_has_ended_are_no_new_fault),
+		RUN(a_hang_with_a_peer_replaces_a_queue_at_once),
 		RUN(another_peer_is_news),
 		RUN(a_late_retry_that_hangs_does_not_blame_the_provider),
 		RUN(failures_after_long_health_show_in_seconds),

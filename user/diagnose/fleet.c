@@ -9,7 +9,8 @@
 
 void fleet_init(struct fleet *fleet)
 {
-	*fleet = (struct fleet){.max_offset.us = JUDGE_MAX_OFFSET_US,
+	*fleet = (struct fleet){.history_size = HISTORY_BUCKETS,
+				.max_offset.us = JUDGE_MAX_OFFSET_US,
 				.baseline_callbacks = NUMBER_NULL};
 	limits_set_defaults(&fleet->limits);
 }
@@ -63,7 +64,7 @@ struct host *fleet_find_host(struct fleet *fleet, const char *name)
 	struct host *host = memory_checked(calloc(1, sizeof(*host)));
 
 	snprintf(host->name, sizeof(host->name), "%s", name);
-	host->tallies[CHANNELS_MAX] = tally_new(&fleet->limits);
+	host->tallies[CHANNELS_MAX] = tally_new(&fleet->limits, fleet->history_size);
 	fleet->latest_host = fleet->host_count;
 	fleet->hosts[fleet->host_count++] = host;
 	return host;
@@ -80,7 +81,8 @@ struct place fleet_place(struct fleet *fleet, const struct callback *callback)
 
 		host->tallies[channel] = tally_new(usual < fleet->baseline_channels.count
 							   ? &fleet->channel_limits[usual]
-							   : &fleet->limits);
+							   : &fleet->limits,
+						   fleet->history_size);
 	}
 	return (struct place){fleet->latest_host, channel};
 }

@@ -11,7 +11,8 @@
 struct fleet {
 	struct host *hosts[FLEET_HOSTS_MAX];
 	size_t host_count, latest_host;
-	int64_t left_out; /* records of hosts past FLEET_HOSTS_MAX */
+	size_t history_size; /* of each tally, in buckets */
+	int64_t left_out;    /* records of hosts past FLEET_HOSTS_MAX */
 	enum scope scope;
 	const struct zone *zone; /* of the times in sentences; NULL is UTC */
 	bool are_all_open; /* its callbacks have not ended, so nothing is said of how they did */

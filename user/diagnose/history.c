@@ -6,8 +6,16 @@
 #include "base/memory.h"
 #include "diagnose/limits.h"
 
+void history_init(struct history *history, size_t size)
+{
+	*history = (struct history){
+		.buckets = memory_checked(calloc(size + 1, sizeof(*history->buckets))),
+		.size = size};
+}
+
 void history_clear(struct history *history)
 {
+	free(history->buckets);
 	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
 		free(history->counts[symptom]);
 		free(history->old[symptom]);
@@ -27,11 +35,12 @@ static struct burst span(const struct history *history, enum symptom symptom, in
 
 	for (int i = 0; i < buckets; i++) {
 		int64_t number = from_at / HISTORY_BUCKET_US + i;
-		const struct history_bucket *bucket = &history->buckets[number % HISTORY_BUCKETS];
+		const struct history_bucket *bucket =
+			&history->buckets[(size_t)number % history->size];
 
 		if (bucket->number != number)
 			continue;
-		window.count += count_in(history, symptom, number % HISTORY_BUCKETS);
+		window.count += count_in(history, symptom, (size_t)number % history->size);
 		window.population +=
 			population == POPULATION_EVENTS ? bucket->events : bucket->callbacks;
 	}
@@ -102,7 +111,7 @@ int64_t history_each_spell(const struct history *history, enum symptom symptom,
 {
 	const struct old_spells *old = history->old[symptom];
 
-	for (size_t place = 0; place < HISTORY_BUCKETS; place++) {
+	for (size_t place = 0; place < history->size; place++) {
 		struct spell spell = spell_at(history, symptom, place);
 
 		if (spell.count)
@@ -117,10 +126,10 @@ int64_t history_each_spell(const struct history *history, enum symptom symptom,
 struct history_bucket *history_bucket(struct history *history, int64_t at)
 {
 	if (at < HISTORY_BUCKET_US)
-		return &history->buckets[HISTORY_BUCKETS];
+		return &history->buckets[history->size];
 
 	int64_t number = at / HISTORY_BUCKET_US;
-	size_t place = number % HISTORY_BUCKETS;
+	size_t place = (size_t)number % history->size;
 
 	if (history->buckets[place].number == number)
 		return &history->buckets[place];
@@ -140,7 +149,7 @@ void history_count(struct history *history, enum symptom symptom, int64_t at, in
 
 	if (!history->counts[symptom])
 		history->counts[symptom] =
-			memory_checked(calloc(HISTORY_BUCKETS + 1, sizeof(uint32_t)));
+			memory_checked(calloc(history->size + 1, sizeof(uint32_t)));
 	history->counts[symptom][place] += count;
 }
 
@@ -148,7 +157,7 @@ struct burst history_worst(const struct history *history, enum symptom symptom)
 {
 	struct burst worst = history->retired[symptom];
 
-	for (int i = 0; i < HISTORY_BUCKETS; i++)
+	for (size_t i = 0; i < history->size; i++)
 		keep_worse(history, i, symptom, &worst);
 	return worst;
 }

@@ -37,17 +37,19 @@ struct old_spells {
 };
 
 struct history {
-	/* The last takes what has no time, and is never read. */
-	struct history_bucket buckets[HISTORY_BUCKETS + 1];
+	struct history_bucket *buckets; /* one more takes what has no time, and is never read */
+	size_t size;
 	uint32_t *counts[SYMPTOM_COUNT]; /* by bucket; NULL until the symptom is seen */
 	/* Each symptom's worst window among the buckets that have been displaced. */
 	struct burst retired[SYMPTOM_COUNT];
 	struct old_spells *old[SYMPTOM_COUNT]; /* NULL until there is one */
 };
 
+/* It keeps `size` buckets. */
+void history_init(struct history *history, size_t size);
 void history_clear(struct history *history);
 
-/* The bucket for that time. It displaces one from another week. */
+/* The bucket for that time. It displaces one from `size` buckets away. */
 struct history_bucket *history_bucket(struct history *history, int64_t at);
 void history_count(struct history *history, enum symptom symptom, int64_t at, int64_t count);
 

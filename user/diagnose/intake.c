@@ -12,6 +12,7 @@
 
 #define ATTEMPTS_MAX 80000 /* that a trace has the memory to link */
 #define FOLLOWER_VISITS_MAX 2048
+#define FOLLOWER_BUCKETS 8
 #define COUNT_MAX INT64_C(1000000000)
 
 void intake_init(struct intake *intake, enum scope scope)
@@ -27,6 +28,7 @@ void intake_init_follower(struct intake *intake, const struct intake *leader)
 	*intake = (struct intake){.leader = leader};
 	fleet_init(&intake->fleet);
 	intake->fleet.scope = leader->fleet.scope;
+	intake->fleet.history_size = FOLLOWER_BUCKETS;
 	intake->fleet.max_offset = leader->fleet.max_offset;
 	replicas_init(&intake->replicas, 1);
 	intake->replicas.contrast.capacity = FOLLOWER_VISITS_MAX;

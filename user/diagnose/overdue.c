@@ -88,6 +88,7 @@ static void tell_hang(struct finding *finding, const struct hang *hang, const ch
 
 	memcpy(rest, finding->evidence, sizeof(rest));
 	finding->evidence[0] = '\0';
+	finding->repeats_from = finding->repeats_to = 0;
 	wording_add_for(finding->evidence, hang->overdue,
 			"%" PRId64 " overdue now, open for {|up to }%s.", hang->overdue,
 			TEXT_DURATION(hang->oldest_us));
@@ -121,6 +122,7 @@ static void lead_without_cause(const struct finding *of_open, const struct hang 
 		finding = plain;
 	finding.cause = plain.cause;
 	finding.meaning = plain.meaning;
+	finding.sums_up = plain.sums_up;
 	memcpy(finding.next, plain.next, sizeof(finding.next));
 	finding.callbacks = hang->overdue;
 	finding.confidence = CONFIDENCE_LOW;

@@ -264,8 +264,9 @@ static int64_t rival_wait_us(const struct running *running, const struct gist *r
 	if (!cause_is_known(rival->cause))
 		return rival->cause == CAUSE_OVERDUE && told->cause == CAUSE_CANNOT_SEE ? 0
 											: INT64_MAX;
+	/* A new hang is told at once, unless it says less than one that goes on. */
 	if (!is_named && set_has(&running->hung, rival->cause) &&
-	    !set_has(&running->hung, told->cause))
+	    (!set_has(&running->hung, told->cause) || (*rival->peer && !*told->peer)))
 		return 0;
 	if (!cause_is_known(told->cause))
 		return first_wait_us(running, running->found.findings);
@@ -338,7 +339,7 @@ static void word_meaning(struct running *running)
 	const struct finding *first = running->told.findings;
 	int64_t since_us = running->now_mono_us - running->seen_mono_us;
 	bool is_passing = first->cause == CAUSE_OVERDUE ||
-			  (cause_is_known(first->cause) && first->offset_us == NUMBER_NULL);
+			  (cause_is_known(first->cause) && !finding_is_of_a_clock(first));
 
 	memcpy(running->told.meaning, running->meaning, sizeof(running->meaning));
 	if (is_passing && since_us >= STALE_US)

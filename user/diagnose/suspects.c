@@ -143,7 +143,8 @@ static void find_causes(const struct suspects *suspects, struct suspect *suspect
 
 	memcpy(host->name, one->node, sizeof(host->name));
 	host->node = fleet_host_named(suspects->fleet, one->node) ?: host;
-	host->tallies[CHANNELS_MAX] = tally_new(&suspects->fleet->limits);
+	host->tallies[CHANNELS_MAX] =
+		tally_new(&suspects->fleet->limits, suspects->fleet->history_size);
 	suspect->stand_in = host;
 	for (int i = 0; i < SYMPTOM_COUNT; i++)
 		if (is_own(roster, suspect, i))

@@ -5,11 +5,12 @@
 
 #include "base/memory.h"
 
-struct tally *tally_new(const struct limits *limits)
+struct tally *tally_new(const struct limits *limits, size_t history_size)
 {
 	struct tally *tally = memory_checked(calloc(1, sizeof(*tally)));
 
 	tally->limits = limits;
+	history_init(&tally->history, history_size);
 	return tally;
 }
 

@@ -13,7 +13,7 @@ struct tally {
 	struct history history;
 };
 
-struct tally *tally_new(const struct limits *limits);
+struct tally *tally_new(const struct limits *limits, size_t history_size);
 void tally_free(struct tally *tally);
 
 void tally_add_callback(struct tally *tally, const struct callback *callback, bool is_event);
