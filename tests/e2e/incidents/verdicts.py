@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 PRINTED_FINDING = re.compile(
-    r"^\d+\. (\w+).*?(\w+)\s+confidence\)\s+Evidence:(.*?)(?:^ +When:.*?)?^ +Next:(.*?)(?:\n\n|\Z)",
-    re.MULTILINE | re.DOTALL)
+    r"^\d+\. (\w+).*?(\w+)\s+confidence\)\s+Evidence:(.*?)(?:^ +When:.*?)?"
+    r"(^ +Where:.*?)?^ +Next:(.*?)(?:\n\n|\Z)", re.MULTILINE | re.DOTALL)
 RUNNING_FINDING = re.compile(r"^hooklag: live \S+ verdict (\w+).*?\((\w+) confidence\).*\n"
                              r"((?:hooklag: live +(?:peer|evidence|next) .*\n)*)", re.MULTILINE)
 
@@ -36,10 +36,19 @@ def running(tracer):
             for cause, confidence, lines in RUNNING_FINDING.findall(tracer.stderr)]
 
 
+def printed(text):
+    """An instance_slow is printed inside its cause's finding, and has that one's figures too."""
+    for found in PRINTED_FINDING.findall(text):
+        cause, confidence, evidence, places, advice = (" ".join(part.split()) for part in found)
+        for place in places.split("Where: ")[1:]:
+            named = re.search(r"\((instance_slow) .*? (\w+) confidence\)", place)
+            yield Finding(named[1], named[2], f"{evidence} {place}", place)
+        yield Finding(cause, confidence, evidence, advice)
+
+
 def final(tracer):
     text = tracer.stderr[tracer.stderr.index("Verdict: "):]
-    findings = [Finding(*(" ".join(part.split()) for part in found))
-                for found in PRINTED_FINDING.findall(text)]
+    findings = list(printed(text))
     assert findings and findings[0].cause == tracer.summary["verdict"], text
     return Verdict(findings, tracer.summary["callbacks"], text)
 
