@@ -55,7 +55,7 @@ static const char text_style[] =
 	".keys>span,.value span{margin-right:10px;display:inline-block}.keys{font-size:13px}\n"
 	".key{display:inline-block;width:10px;height:10px;border-radius:2px;margin-right:5px;"
 	"background:var(--c)}\n"
-	".track{position:relative;height:14px;overflow:hidden}\n"
+	".track{position:relative;height:14px;margin-right:1px}\n"
 	".track i{position:absolute;height:100%;min-width:1px;background:var(--c)}\n"
 	".later{--c:#9aa6b566}\n"
 	".fall{display:grid;grid-template-columns:110px 70px 1fr;gap:1px 10px;"
@@ -159,7 +159,7 @@ static const char print_style[] =
 	"color:var(--soft)}\n"
 	"figure,p,tr,.fall,.finding,.event{break-inside:avoid}h2,h3,h2+.note,summary{break-after:avoid}\n"
 	".grid{display:block;font-size:0;orphans:1;widows:1}.grid figure{display:inline-block;vertical-align:top;"
-	"width:48%;margin-right:2%;font-size:13px}\n"
+	"width:47%;margin-right:3%;font-size:13px}\n"
 	"#hosts .rest{width:38%;padding-left:12px;font-size:11px}th,td{padding:3px 6px}\n"
 	".columns{columns:2}#terms dl{font-size:12px;"
 	"gap:2px 6px}}\n";
