@@ -2,7 +2,7 @@
 import pytest
 
 from incidents.catalogue import Incident
-from incidents.grading import Mark, grade
+from incidents.grading import Mark, grade, grade_running
 from incidents.verdicts import Finding, Verdict
 
 SLOW_DATABASE = Incident(None, "handler_downstream", vaguer=["handler_slow"], also=["app_queue"],
@@ -35,3 +35,19 @@ def test_findings(mark, findings):
 def test_other_requests_that_are_judged_as_callbacks():
     assert grade(SLOW_DATABASE, Verdict([finding()], 80, ""), sent=8) == (
         Mark.WRONG, "judged 80 callbacks, of 8 sent")
+
+
+@pytest.mark.parametrize("mark, incident, findings", [
+    (Mark.RIGHT, SLOW_DATABASE, []),
+    (Mark.RIGHT, SLOW_DATABASE, [finding("handler_slow"), finding("app_queue"), finding()]),
+    (Mark.WRONG, SLOW_DATABASE, [finding("tls_slow", "low", "It may be a scanner."), finding()]),
+    (Mark.WRONG, SLOW_DATABASE, [finding(), finding("healthy")]),
+    (Mark.WRONG, SLOW_DATABASE, [finding(advice="Restart it.")]),
+    (Mark.WRONG, SLOW_DATABASE, [finding("overdue")]),
+    (Mark.RIGHT, SLOW_DATABASE._replace(delay_ms=2000), [finding("overdue")]),
+    (Mark.RIGHT, SLOW_DATABASE._replace(running=["5432"]), [finding()]),
+    (Mark.WRONG, SLOW_DATABASE._replace(running=["5432"]), [finding("handler_slow")]),
+    (Mark.WRONG, Incident(None, "healthy"), [finding()]),
+])
+def test_running_verdicts(mark, incident, findings):
+    assert grade_running(incident, findings, ["handler_downstream"]).mark == mark

@@ -1,4 +1,5 @@
 /* The running verdict, on simulated time. */
+#include "diagnose/overdue.h"
 #include "diagnose/running.h"
 #include "diagnosed.h"
 
@@ -148,7 +149,7 @@ TEST(a_hang_after_long_health_is_named_at_once_and_ends)
 	PASS(2 * S, 50 * MS, );
 	assert_told("healthy handler_downstream");
 	assert_says(latest.peer, DATABASE);
-	assert_says(first()->evidence, "5 overdue now");
+	assert_says(first()->evidence, "5 overdue");
 	PASS(2 * MINUTE, 50 * MS, );
 	assert_silent_on(latest.verdict->meaning, "last seen");
 	release();
@@ -188,6 +189,10 @@ TEST(a_hang_from_before_the_trace_is_not_health)
 	earlier.evidence = EVIDENCE_CERTAIN;
 	PASS(MINUTE, S, );
 	assert_string_equal(latest.peer, DATABASE);
+	assert_string_equal(causes(), "healthy");
+	overdue_recall_earlier(&earlier, &verdict);
+	assert_int_equal(WORST.confidence, CONFIDENCE_LOW);
+	assert_says(WORST.evidence, "5 requests that gunicorn had read");
 	earlier.count = 0;
 	PASS(25 * S, S, );
 	assert_told("healthy overdue healthy");

@@ -4,11 +4,13 @@
 
 #include "base/memory.h"
 #include "collector/sink.h"
+#include "diagnose/overdue.h"
 
 struct diagnosis_sink {
 	struct diagnosis *diagnosis;
 	struct diagnosis *fallback; /* of every request; NULL once a callback has been recognised */
 	struct running *running;    /* NULL where no sink shows it */
+	struct earlier_requests earlier; /* the most that were known to hang at one time */
 };
 
 static struct diagnosis *new_diagnosis(const struct sink_setup *setup, enum scope scope)
@@ -60,6 +62,8 @@ static void weigh(void *state, struct sink_present *present)
 {
 	struct diagnosis_sink *sink = state;
 
+	if (present->earlier.evidence && present->earlier.count > sink->earlier.count)
+		sink->earlier = present->earlier;
 	if (sink->running)
 		present->running = running_look(sink->running, present->open, &present->earlier,
 						time_now_us(CLOCK_MONOTONIC));
@@ -71,6 +75,7 @@ static void conclude(void *state, struct sink_ending *ending)
 	struct summary *summary = &ending->summary.summary;
 
 	diagnosis_conclude(sink->fallback ? sink->fallback : sink->diagnosis, &ending->verdict);
+	overdue_recall_earlier(&sink->earlier, &ending->verdict);
 	snprintf(summary->verdict, sizeof(summary->verdict), "%s",
 		 cause_name(ending->verdict.findings[0].cause));
 }

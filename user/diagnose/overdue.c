@@ -90,7 +90,7 @@ static void tell_hang(struct finding *finding, const struct hang *hang, const ch
 	finding->evidence[0] = '\0';
 	finding->repeats_from = finding->repeats_to = 0;
 	wording_add_for(finding->evidence, hang->overdue,
-			"%" PRId64 " overdue now, open for {|up to }%s.", hang->overdue,
+			"%" PRId64 " overdue, open for {|up to }%s.", hang->overdue,
 			TEXT_DURATION(hang->oldest_us));
 	/* Sentence by sentence, so that a long text loses only its end. */
 	for (const char *text = rest, *end; *text; text = end + !!*end, lead = "") {
@@ -129,6 +129,34 @@ static void lead_without_cause(const struct finding *of_open, const struct hang 
 	lead_with(&finding, hang, OF_OPEN, verdict);
 }
 
+/* Workers go on waiting after their senders have left, and then only their queue is open. */
+static void name_peer_of_workers(const struct open_callbacks *open, struct finding *queue)
+{
+	struct subjects peers = {0};
+	char rest[DIAGNOSIS_TEXT_SIZE];
+
+	for (const struct open_callback *each = open->list; each < open->list + open->listed;
+	     each++) {
+		char peer[SUBJECT_SIZE] = "";
+
+		if (each->record.callback.total_us < JUDGED_FROM_US ||
+		    (each->stage != SEGMENT_APP_BACKLOG && each->stage != SEGMENT_APP_WAIT))
+			continue;
+		if (each->now.us && each->now.holdup == HOLDUP_DOWNSTREAM)
+			subjects_name(&each->record.callback, SUBJECT_DOWNSTREAM, peer);
+		subjects_add(&peers, peer, 1);
+	}
+	snprintf(queue->peer, sizeof(queue->peer), "%s", subjects_majority(&peers));
+	if (!*queue->peer)
+		return;
+	wording_add(queue->evidence, "Most of the workers seem to be waiting on %s.", queue->peer);
+	memcpy(rest, queue->next, sizeof(rest));
+	queue->next[0] = '\0';
+	wording_add(queue->next,
+		    "Start with the service that the workers wait on; the queue may go with it.");
+	wording_add(queue->next, "%s", rest);
+}
+
 struct set overdue_judge(const struct intake *trace, const struct open_callbacks *open,
 			 struct verdict *verdict)
 {
@@ -143,10 +171,12 @@ struct set overdue_judge(const struct intake *trace, const struct open_callbacks
 	conclude_open(trace, open, false, of_open);
 	set_add(&causes, CAUSE_OVERDUE);
 	for (size_t i = of_open->finding_count; i--;) {
-		const struct finding *finding = &of_open->findings[i];
+		struct finding *finding = &of_open->findings[i];
 
 		if (!is_established(finding, verdict, open))
 			continue;
+		if (finding->cause == CAUSE_APP_QUEUE)
+			name_peer_of_workers(open, finding);
 		verdict->scope = of_open->scope;
 		lead_with(finding, &hang, OF_OPEN, verdict);
 		set_add(&causes, finding->cause);
@@ -188,4 +218,22 @@ bool overdue_judge_earlier(const struct earlier_requests *earlier, struct verdic
 	wording_add(finding.next, "The trace cannot follow them. Run `hooklag doctor --port N`.");
 	verdict_lead_with(verdict, &finding);
 	return true;
+}
+
+void overdue_recall_earlier(const struct earlier_requests *earlier, struct verdict *verdict)
+{
+	struct finding *finding = verdict->findings;
+
+	if (!earlier->count || cause_is_fault(finding->cause))
+		return;
+	finding->confidence = CONFIDENCE_LOW;
+	wording_add(verdict->meaning, "(but requests from before the trace were hanging)");
+	wording_add_for(
+		finding->evidence, earlier->count,
+		"%" PRId64
+		" request{s} that %s had read before the trace began {was|were} long unanswered, and may have been {a callback|callbacks}.",
+		earlier->count, earlier->process);
+	finding->next[0] = '\0';
+	wording_add(finding->next,
+		    "Run `hooklag doctor --port N` to see whether any still waits, and for what.");
 }

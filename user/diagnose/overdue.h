@@ -18,3 +18,7 @@ struct set overdue_judge(const struct intake *trace, const struct open_callbacks
  * CAUSE_OVERDUE, unless it has a cause. Returns whether there are any.
  */
 bool overdue_judge_earlier(const struct earlier_requests *earlier, struct verdict *verdict);
+
+/* Qualifies a trace's final verdict, if it found no fault, by the most such requests that it saw.
+ */
+void overdue_recall_earlier(const struct earlier_requests *earlier, struct verdict *verdict);

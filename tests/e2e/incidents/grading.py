@@ -71,12 +71,15 @@ def grade(incident, verdict, sent=None):
     return worst_of(grades)
 
 
-def grade_running(incident, findings, true_causes):
+def grade_running(incident, findings, final_causes):
     """Each running verdict must be true. It may be vague, since it has only a part of the records.
 
-    `true_causes` are those that the host's own records showed in the end.
+    `final_causes` are those that the host's own records showed in the end. They excuse nothing
+    where all is healthy.
     """
-    true_causes = {incident.cause, *incident.also, *incident.vaguer, *true_causes}
+    true_causes = {incident.cause, *incident.also, *incident.vaguer}
+    if incident.cause != "healthy":
+        true_causes.update(final_causes)
     if incident.delay_ms >= OVERDUE_MS:
         true_causes.add("overdue")
     grades = [Grade(Mark.RIGHT), *grade_forbidden_words(incident, findings)]

@@ -105,15 +105,15 @@ class Scene:
         expect = orders.get("status", 200) if expect == () else expect
         assert statuses == [expect] * count, f"the callbacks got {statuses}, and not {expect}"
 
-    def hang(self, provider, count=COUNT, gap_s=0.03, **orders):
+    def hang(self, provider, count=COUNT, **orders):
         """Sends callbacks that the fault leaves unanswered to the end. Waits for a verdict."""
         if not self.faulty:
-            return self.deliver_many(provider, count, gap_s, **orders)
+            return self.deliver_many(provider, count, **orders)
         for _ in range(count):
             connection = self.cleanup.enter_context(self.connect_provider())
             connection.handshake().send(provider(**orders).as_bytes())
             self.took_ms.append(0)
-            time.sleep(gap_s)
+            time.sleep(0.03)
         wait_for(self.running, "a running verdict")
         time.sleep(2)  # in which a vague one may be replaced
 

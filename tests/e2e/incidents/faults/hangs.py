@@ -54,6 +54,21 @@ def row_lock_exhausts_a_pool(scene):
     lock_the_row(scene, lambda rig: callers.node(rig, "pool:2", POOL=2), count=12, do="query:0")
 
 
+@incident("app_queue", also=["handler_downstream"], running=["PostgreSQL"], **HANG)
+def row_lock_outlasts_its_senders(scene):
+    """The workers still wait for a locked row after their senders have left, and others queue."""
+    lock = scene.cleanup.enter_context(hangs.row_lock(scene.rig, "query=0"))
+    sites.serve(scene.rig, sites.nginx, stacks.gunicorn_sync, workers=scene.fault(5, 12))
+    scene.trace()
+    if scene.faulty:
+        lock.hang(4)
+        time.sleep(0.3)
+        for sender in lock.senders:
+            sender.close()
+    scene.all_arrive = False
+    scene.hang(stripe, 12, query=0)
+
+
 def call_a_dead_peer(scene, start_app, app=None):
     peer = scene.rig.shop(listen=9000, threads=32)
     start_app(scene.rig)
