@@ -19,6 +19,14 @@ $(BUILD)/tools/chronyd:
 	dpkg-deb -x $(@D)/chrony/*.deb $(@D)/chrony
 	cp $(@D)/chrony/usr/bin/chronyc $(@D)/chrony/usr/sbin/chronyd $(@D)
 
+# Measures a look at the open callbacks; docs/inside.md has its figures.
+$(BUILD)/tools/look_cost: tests/tools/look_cost.c tests/unit/scene.c tests/unit/hanging.h \
+		$$(EXTRA_OBJECTS) \
+		$(filter $(foreach folder,base record protocol provider timeline,$(BUILD)/user/$(folder)/%),$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(PROJECT_FLAGS) $(WARNINGS) -Wno-unused-parameter $(CFLAGS) $(LDFLAGS) -o $@ \
+		$(filter-out %.h,$^) $(PROJECT_LIBS)
+
 # The program with which tests and scripts/bench-store make databases.
 $(BUILD)/tools/fill_store: tests/tools/fill_store.c \
 		$(filter $(foreach folder,base record sandbox store,$(BUILD)/user/$(folder)/%),$(OBJECTS))

@@ -1,5 +1,6 @@
 """Callbacks that are still open: which they are, their stage, and what they wait on."""
 import contextlib
+import json
 import re
 import socket
 import ssl
@@ -8,8 +9,8 @@ from typing import NamedTuple
 
 import pytest
 
-from harness import (Connection, apache, assert_fields, callers, chores, hangs, request, stacks,
-                     unreadable, wait_accepted, wait_connecting, wait_unread)
+from harness import (Connection, apache, assert_fields, callers, chores, chunked, hangs, request,
+                     stacks, unreadable, wait_accepted, wait_connecting, wait_unread)
 from harness.container import add_rule
 from harness.http2 import Http2Connection
 from harness.sender import tls_context
@@ -245,6 +246,73 @@ def test_a_stopped_app(rig, send):
             "queued for the app (app_backlog), paused by a stop signal"]
 
 
+@long
+@pytest.mark.parametrize("app", [stacks.gunicorn_sync, stacks.gunicorn_gthread, stacks.node,
+                                 stacks.puma, stacks.go, stacks.uvicorn, stacks.python_asyncio])
+def test_an_app_that_ends_tls_itself(rig, send, app):
+    app(rig, 443, 4, tls=True)
+    tracer = rig.trace("--port", 443)
+    assert send().response().status == 200
+    with Connection():
+        send(f"sleep={HANG_MS}")
+        assert wait_open(tracer) == [UNKNOWN]
+        assert "event evt_" in shown(tracer)[0].request
+
+
+@long
+def test_a_blocked_loop_leaves_callbacks_unread(rig, send):
+    node = stacks.node(rig, 443, tls=True, idle_ms=HANG_MS)
+    tracer = rig.trace("--port", 443)
+    with Connection() as ready, Connection(tls=False) as late:
+        wait_accepted(443, 2)
+        send(f"block={HANG_MS}")
+        node.wait_until(lambda: "handling" in node.stderr, "the handler to start")
+        ready.send(hangs.stripe())
+        late.send(client_hello())
+        assert sorted(wait_open(tracer, 3)) == [
+            UNKNOWN, *[f"unread by the app (app_wait), behind {hangs.PATH}"] * 2]
+
+
+@long
+def test_mod_php(rig, send):
+    callers.peers(rig)
+    apache.start(rig, apache.MOD_PHP)
+    tracer = rig.trace("--port", 443)
+    send(CALL)
+    # Session tickets that Apache writes after it has read the request hide its thread's sleeps.
+    assert wait_open(tracer) in ([certain(SHOP)], [inferred(SHOP)])
+
+
+@long
+def test_before_the_entry_probe(rig, send):
+    tracer = rig.trace_shop()
+    send(f"before={HANG_MS}")
+    assert wait_open(tracer) == ["in the app's framework (dispatch)"]
+
+
+@long
+def test_a_body_that_the_proxy_sends_from_a_file(rig, send):
+    shop = rig.shop()
+    rig.nginx()
+    tracer = rig.trace("--port", 443)
+    body = json.dumps({"id": "evt_large", "object": "event", "lines": "x" * 40000})
+    with shop.paused():
+        send(data=request(hangs.PATH, body, {"Stripe-Signature": "t=1,v1=5e"}))
+        assert wait_open(tracer)[0].startswith("queued for the app (app_backlog)")
+
+
+@long
+def test_streams_of_one_http2_connection(rig):
+    callers.peers(rig)
+    stacks.gunicorn_gthread(rig, 8080)
+    stacks.nginx(rig)
+    tracer = rig.trace("--port", 443)
+    with Http2Connection() as sender:
+        for orders in CALL, "sleep=1", CALL:
+            sender.start(f"{hangs.PATH}?{orders}")
+        assert wait_open(tracer, 2) == [certain(SHOP)] * 2
+
+
 def apache_proxy(rig):
     apache.start(rig, apache.proxy_http("127.0.0.1:8080"), http2=True)
 
@@ -338,6 +406,29 @@ def test_a_handshake_that_its_sender_does_not_finish(rig):
         assert wait_open(tracer) == ["in the TLS handshake (tls)"]
 
 
+@long
+def test_a_websocket_is_not_open(rig, send):
+    upgrade = {"Upgrade": "websocket", "Connection": "Upgrade"}
+    rig.shop(listen=8081)
+    with socket.create_server(("127.0.0.1", 8080)) as listener:
+        nginx = rig.nginx("proxy_pass http://127.0.0.1:8081;", server="""location /socket {
+            proxy_pass http://127.0.0.1:8080; proxy_http_version 1.1;
+            proxy_set_header Upgrade websocket; proxy_set_header Connection upgrade; }""")
+        tracer = rig.trace("--port", 443, "--all-requests")
+        sender = send(data=request("/socket", "", upgrade, method="GET"))
+        with listener.accept()[0] as server:
+            server.recv(4096)
+            server.sendall(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n"
+                           b"Connection: Upgrade\r\n\r\n")
+            assert sender.response().status == 101
+            send(f"sleep={HANG_MS}")
+            wait_accepted(8081)
+            with nginx.paused():
+                sender.send(b"\x81\xfd" + bytes(129))
+                time.sleep(2.6)
+                assert wait_open(tracer) == [UNKNOWN]
+
+
 def node_with_tls(rig):
     stacks.node(rig, 443, tls=True, idle_ms=HANG_MS)
 
@@ -376,3 +467,50 @@ def test_other_traffic_is_not_open(rig, send, start, is_recognised):
         tracer.wait_until(lambda: any("event evt_" in each.request for each in shown(tracer)),
                           "the callback")
         assert [each.state for each in shown(tracer)] == [UNKNOWN]
+
+
+def answered_in_odd_ways(send):
+    """Each connection is left open after its answer."""
+    large = json.dumps({"id": "evt_large", "object": "event", "lines": "x" * 200000})
+    signed = {"Stripe-Signature": "t=1,v1=5e"}
+    for data in [
+            hangs.stripe(), hangs.stripe(f"{hangs.PATH}?size=600000"),
+            hangs.stripe(f"{hangs.PATH}?pieces=3&status=500"), request(hangs.PATH, large, signed),
+            request("/denied", large[:30000], signed), request("/", "", method="OPTIONS"),
+            request(hangs.PATH, chunked(b'{"id":', b'"evt_1"}'),
+                    signed | {"Transfer-Encoding": "chunked"})]:
+        send(data=data).response()
+    send(data=request("/", "", method="HEAD")).response(head_only=True)
+    expecting = send(data=request(hangs.PATH, headers=signed | {"Expect": "100-continue"}))
+    while expecting.response().status == 100:
+        pass
+
+
+def with_shop(proxy):
+    def start(rig):
+        rig.shop(threads=32)
+        proxy(rig)
+    return start
+
+
+@long
+@pytest.mark.parametrize("start", [
+    *map(with_shop, [stacks.nginx, stacks.haproxy, stacks.caddy, apache_proxy]), node_with_tls,
+    lambda rig: stacks.go(rig, 443, tls=True), lambda rig: stacks.puma(rig, 443, tls=True),
+    lambda rig: stacks.uvicorn(rig, 443, tls=True), lambda rig: stacks.tomcat(rig, 443, tls=True),
+], ids=["nginx", "haproxy", "caddy", "apache", "node", "go", "puma", "uvicorn", "tomcat"])
+def test_nothing_stays_open_after_its_answer(rig, send, start):
+    start(rig)
+    older = send()
+    assert older.response().status == 200
+    tracer = rig.trace("--port", 443, "--all-requests")
+    # Some servers close an idle connection sooner than a trace can start.
+    with contextlib.suppress(ConnectionError):
+        older.send(hangs.stripe())
+        assert older.response().status == 200
+    answered_in_odd_ways(send)
+    time.sleep(0.6)
+    send(f"sleep={HANG_MS}")
+    assert wait_open(tracer) == [UNKNOWN]
+    time.sleep(0.6)
+    assert len(shown(tracer)) == 1

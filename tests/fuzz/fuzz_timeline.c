@@ -108,7 +108,7 @@ static void look(struct timeline *timeline, enum scope scope)
 		assert(each->now.us >= 0 && each->now.us <= each->stage_us);
 		assert(each->stage_us <= each->record.callback.total_us);
 		assert(each == list ||
-		       strcmp(each->record.callback.id, each[-1].record.callback.id));
+		       strcmp(each->record.callback.id, each[-1].record.callback.id) != 0);
 	}
 }
 

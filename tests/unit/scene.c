@@ -169,7 +169,7 @@ void scene_open(struct timeline_options options)
 
 	options.host = "test";
 	options.wall_offset_ns = no_offset;
-	options.emit = keep;
+	options.emit = options.emit ?: keep;
 	options.providers = providers = provider_set_new(&route, 1, ignore, error, sizeof(error));
 	timeline = timeline_new(&options);
 	scene.record_count = ticked_mono_ns = 0;

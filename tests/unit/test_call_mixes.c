@@ -80,6 +80,7 @@ static struct world {
 	uint32_t idle[POOL_MAX], idle_count, last_socket;
 	bool is_loop;
 	unsigned judged, right, wrong;
+	unsigned looks, waits, named, misnamed; /* of open requests */
 } world;
 
 static uint64_t about_ns(double ms)
@@ -128,6 +129,8 @@ static struct actor *start(const struct source *source)
 				.due_mono_ns = world.now_mono_ns + lag_ns()};
 	actor->app.exchange.process = &world.process;
 	actor->app.exchange.request.began.mono_ns = world.now_mono_ns;
+	actor->app.exchange.request.path = actor->app.exchange.request.short_path;
+	actor->app.path_hash = 1 + (source - world.mix->sources);
 	if (source->per_second)
 		calls_begin(world.calls, &actor->app);
 	return actor;
@@ -281,6 +284,29 @@ static void run_a_millisecond(void)
 	world.now_mono_ns = later(world.now_mono_ns, end_mono_ns);
 }
 
+/* Asks what each request of the first source waits for now, once its step has lasted a while. */
+static void look(void)
+{
+	for (struct actor *actor = world.actors; actor < world.actors + world.actor_count;
+	     actor++) {
+		if (actor->source != world.mix->sources ||
+		    actor->step_mono_ns + 250 * MS_NS > world.now_mono_ns || !actor->phase)
+			continue;
+
+		struct blame blame =
+			calls_awaited(world.calls, &actor->app, world.now_mono_ns, true).blame;
+		uint16_t truth = port_of(actor->letter);
+		uint16_t port = blame.waited_ns >= 100 * MS_NS
+					? calls_peer(world.calls, blame.peer)->address.port
+					: 0;
+
+		world.looks++;
+		world.waits += truth != 0;
+		world.named += port && port == truth;
+		world.misnamed += port && port != truth;
+	}
+}
+
 static void simulate(const struct mix *mix, bool is_loop)
 {
 	world = (struct world){.mix = mix,
@@ -297,14 +323,19 @@ static void simulate(const struct mix *mix, bool is_loop)
 	for (size_t i = 0; i < SOURCES_MAX; i++)
 		if (mix->sources[i].script && !mix->sources[i].per_second)
 			start(&mix->sources[i]);
-	while (world.now_mono_ns < SECONDS * SECOND_NS)
+	for (unsigned ms = 1; world.now_mono_ns < SECONDS * SECOND_NS; ms++) {
 		run_a_millisecond();
+		if (ms % 500 == 0)
+			look();
+	}
 	for (size_t i = 0; i < world.actor_count; i++)
 		if (world.actors[i].source)
 			free(world.actors[i].app.calls);
 	calls_free(world.calls);
 	print_message("%s, on %s: of %u, %u right and %u wrong\n", mix->name,
 		      is_loop ? "a loop" : "threads", world.judged, world.right, world.wrong);
+	print_message("    %u looks, %u at a call: %u right and %u wrong\n", world.looks,
+		      world.waits, world.named, world.misnamed);
 }
 
 static void check(void **state)
@@ -317,6 +348,10 @@ static void check(void **state)
 		holds = holds && world.judged >= 30 &&
 			world.wrong <= mix->most_wrong * world.judged &&
 			world.right >= mix->least_right[is_loop] * world.judged;
+		/* A look has no end to go by, so it names fewer. */
+		holds = holds && world.misnamed <= 0.02 * world.looks &&
+			(!is_loop || mix->least_right[is_loop] < 0.95 ||
+			 world.named >= 0.4 * world.waits);
 	}
 	assert_true(holds);
 }

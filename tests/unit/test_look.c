@@ -8,9 +8,8 @@
 #include <cmocka.h>
 
 #include "base/array.h"
-#include "bpf/calls_event.h"
 #include "record/json.h"
-#include "tests/unit/scene.h"
+#include "tests/unit/hanging.h"
 
 #define APP 200
 #define DATABASE 5432
@@ -23,74 +22,6 @@
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 #define TIMED_OUT "HTTP/1.1 504 Gateway Timeout\r\nContent-Length: 0\r\n\r\n"
 #define STREAM "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-
-static void *add(enum event_type type, size_t size)
-{
-	scene_note(&(struct scene_conn){0}, type);
-	scene.events[scene.event_count - 1].size = size;
-	return scene.events[scene.event_count - 1].bytes;
-}
-
-static struct event_address local(uint16_t port)
-{
-	return (struct event_address){{[10] = 255, 255, 127, 0, 0, 1}, port, false};
-}
-
-static void call(uint32_t pid, uint32_t socket, uint16_t port, enum call_news news)
-{
-	struct call_event *event = add(EVENT_CALL, sizeof(*event));
-
-	event->thread = event->tgid = pid;
-	event->socket = socket;
-	event->peer = local(port);
-	event->news = news;
-}
-
-static struct wait_event *tell_of_sleep(uint32_t pid, enum wait wait, uint16_t port)
-{
-	struct wait_event *event = add(EVENT_WAIT, sizeof(*event));
-
-	event->thread = event->tgid = pid;
-	event->wait = wait;
-	event->server = local(port);
-	return event;
-}
-
-static void sleep_on_call(uint32_t pid, uint16_t port)
-{
-	call(pid, pid + port, port, CALL_ASKS);
-	tell_of_sleep(pid, WAIT_ON_SOCKET, port);
-}
-
-static struct scene_conn receive(uint32_t pid, const char *text)
-{
-	struct scene_conn edge = scene_arrive(0);
-
-	scene_accept(&edge, pid);
-	scene_packet(&edge, text);
-	scene_read(&edge, text);
-	scene.now_us += 10;
-	return edge;
-}
-
-struct way {
-	struct scene_conn upstream, inner;
-};
-
-/* With no `pid`, it is left in the app's accept queue. */
-static struct way forward(uint32_t pid, const char *text)
-{
-	struct way way = {.upstream = scene_dial(8080)};
-
-	way.inner = scene_connect(&way.upstream);
-	scene_write(&way.upstream, text);
-	if (pid) {
-		scene_accept(&way.inner, pid);
-		scene_read(&way.inner, text);
-	}
-	scene.now_us += 10;
-	return way;
-}
 
 static const struct open_callbacks *look_after(uint64_t ms)
 {
@@ -309,6 +240,16 @@ static void other_traffic_is_not_open(void **state)
 	assert_int_equal(open->oldest_likely_us_in[SEGMENT_HANDLER], 0);
 }
 
+static void answer_is_open_only_while_its_end_would_be_seen(void **state)
+{
+	struct scene_conn edge = receive(APP, NOTICE);
+
+	scene_write(&edge, STREAM);
+	only_after(2500, SEGMENT_HANDLER);
+	scene_write(&edge, "4\r\npaid\r\n0\r\n\r\n")->head.flags = 0;
+	assert_int_equal(look_after(2500)->count, 0);
+}
+
 static void path_flag_leaves_in_what_was_never_read(void **state)
 {
 	scene_close();
@@ -382,6 +323,36 @@ static void loop_with_a_full_pool_names_the_peer_for_all(void **state)
 	receive(APP, NOTICE);
 	call(APP, 3, DATABASE, CALL_ASKS);
 	assert_int_equal(look_after(1000)->list->now.us, 0);
+}
+
+static void records_that_are_cut_short_keep_the_peer_of_their_pool(void **state)
+{
+	for (uint32_t i = 0; i < 4; i++) {
+		receive(APP, i < 3 ? NOTICE : REFUND);
+		if (i < 2)
+			call(APP, 1 + i, DATABASE, CALL_ASKS);
+		scene_wait_ms(200);
+	}
+	scene_wait_ms(2000);
+	scene_feed();
+	scene_close();
+	for (int i = 0; i < 4; i++)
+		assert_string_equal(scene_record(RECORD_CALLBACK, i)->callback.downstream_peer,
+				    i < 3 ? "127.0.0.1:5432" : "");
+}
+
+static void identical_requests_hold_workers_after_their_records(void **state)
+{
+	receive(SCENE_PROXY, REFUND);
+	receive(SCENE_PROXY, REFUND);
+	forward(APP, REFUND);
+	forward(APP + 1, REFUND);
+	receive(SCENE_PROXY, NOTICE);
+	forward(0, NOTICE);
+	scene_wait_ms(2000);
+	scene_feed();
+	scene_close();
+	assert_string_equal(scene_record(RECORD_CALLBACK, 2)->callback.held_by, "/refund");
 }
 
 static void call_that_may_be_another_paths_is_not_named(void **state)
@@ -624,6 +595,7 @@ int main(void)
 		TEST(failover_is_followed_to_the_next_connect),
 		TEST(identical_requests_share_only_what_holds_for_all),
 		TEST(other_traffic_is_not_open),
+		TEST(answer_is_open_only_while_its_end_would_be_seen),
 		TEST(path_flag_leaves_in_what_was_never_read),
 		TEST(wait_is_the_present_call_and_not_the_longest),
 		TEST(poll_with_a_timeout_is_one_wait),
@@ -631,6 +603,9 @@ int main(void)
 		TEST(call_that_may_be_another_paths_is_not_named),
 		TEST(handler_that_the_proxy_gave_up_on_explains_the_queue),
 		TEST(crowd_leaves_room_for_each_channel_and_for_the_new),
+		cmocka_unit_test_setup(records_that_are_cut_short_keep_the_peer_of_their_pool,
+				       start),
+		cmocka_unit_test_setup(identical_requests_hold_workers_after_their_records, start),
 		cmocka_unit_test(looks_are_true_and_change_no_record),
 	};
 

@@ -32,10 +32,10 @@ struct open_callback {
 	 * every look, and in its final record.
 	 */
 	struct record record;
-	enum segment stage; /* that it is in now */
-	int64_t stage_us;   /* the time that it has spent there */
+	int64_t stage_us; /* the time that it has spent in `stage` */
 	struct open_holdup now;
-	bool is_new; /* this is the first look that finds it overdue */
+	enum segment stage; /* that it is in now */
+	bool is_new;	    /* this is the first look that finds it overdue */
 	/* Something speaks for its being a callback; see sorter_is_likely. */
 	bool is_likely;
 	/* On the oldest of a provider and path: how many more of theirs are open and not listed. */

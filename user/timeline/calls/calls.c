@@ -6,6 +6,8 @@
 #include "base/utf8.h"
 
 #define OWN_PEERS_MAX 4
+/* A handler that was cut short sooner may not have got as far as the pool. */
+#define BEHIND_MIN_NS SECOND_NS
 
 /* lifetime.c frees it with the request. */
 struct request_calls {
@@ -49,6 +51,11 @@ static struct request_calls *calls_of(struct app_request *app)
 static uint32_t owner_of(const struct app_request *app)
 {
 	return (uint32_t)app->exchange.request.began.mono_ns | 1;
+}
+
+static uint32_t path_of(const struct app_request *app)
+{
+	return app->exchange.request.path ? (uint32_t)app->path_hash | 1U << 31 : 0;
 }
 
 /* Past the limit, the peer with the least wait makes room. */
@@ -150,7 +157,7 @@ void calls_take(struct calls *calls, const struct call_event *event, size_t size
 void calls_begin(struct calls *calls, const struct app_request *app)
 {
 	requests_begin(&calls->log.requests, app->exchange.process->tgid,
-		       app->exchange.request.began.mono_ns, (uint32_t)app->path_hash);
+		       app->exchange.request.began.mono_ns, path_of(app));
 }
 
 void calls_withdraw(struct calls *calls, const struct app_request *app)
@@ -188,7 +195,7 @@ static struct handling handling_of(const struct app_request *app, uint64_t to_mo
 	return (struct handling){
 		.tgid = exchange->process->tgid,
 		.owner = owner_of(app),
-		.path_hash = (uint32_t)app->path_hash,
+		.path_hash = path_of(app),
 		.from_mono_ns = from_mono_ns,
 		.ready_mono_ns = earlier(later(ready_mono_ns, app->entry.mono_ns), to_mono_ns),
 		.to_mono_ns = to_mono_ns,
@@ -204,7 +211,19 @@ static struct inference infer(struct calls *calls, const struct app_request *app
 	const struct handling handling = handling_of(app, to_mono_ns, is_cut);
 
 	requests_end(&calls->log.requests, handling.tgid, handling.from_mono_ns);
-	return handling.from_mono_ns ? infer_waits(&calls->log, &handling) : (struct inference){0};
+	if (!handling.from_mono_ns)
+		return (struct inference){0};
+
+	struct inference found = infer_waits(&calls->log, &handling);
+	const struct wait_event *sleep = app->waits ? &app->waits->latest : NULL;
+
+	if (found.most.peer || !handling.is_cut || handling.from_mono_ns < calls->log.gap_mono_ns ||
+	    handling.to_mono_ns < handling.ready_mono_ns + BEHIND_MIN_NS ||
+	    (sleep && sleep->wait == WAIT_ON_SOCKET && !sleep->is_in_loop))
+		return found;
+	found.most = waiting_behind_others(&calls->log, &handling);
+	found.all_ns = found.most.waited_ns;
+	return found;
 }
 
 void calls_end(struct calls *calls, struct app_request *app)
@@ -263,9 +282,10 @@ struct calls_account calls_account(struct calls *calls, const struct app_request
 struct call_wait calls_awaited(struct calls *calls, const struct app_request *app,
 			       uint64_t now_mono_ns, bool may_infer)
 {
-	const struct handling handling = handling_of(app, now_mono_ns, true);
+	struct handling handling = handling_of(app, now_mono_ns, true);
 	bool has_thread = !app->is_shared && !(app->calls && app->calls->has_others_calls);
 
+	handling.is_open = true;
 	return waiting_find(&calls->log, &(struct waiter){app, &handling, has_thread, may_infer});
 }
 

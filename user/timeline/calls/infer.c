@@ -7,6 +7,7 @@
 
 #define SOON_NS (10 * MS_NS)	     /* for a fit at one end alone */
 #define SOON_IF_OPEN_NS (50 * MS_NS) /* for a call that has no end to fit */
+#define LATE_IF_ALONE_NS SECOND_NS   /* likewise, in a look, where no other request is near */
 #define NEAR_MAX_NS (100 * MS_NS)
 #define LINK_NS (5 * MS_NS) /* from one peer's answer to a call to another */
 
@@ -21,6 +22,7 @@
 #define CHANCE_WITH_NO_STRAYS 0.002
 #define CHANCE_OF_A_MIX_UP 0.03 /* with another request's call, where only one end fits */
 #define CHANCE_OF_OPEN_CALL 0.03
+#define CHANCE_WITH_NO_END 0.005
 
 /* Runs that follow each other, around one that is being judged. */
 struct chain {
@@ -33,7 +35,7 @@ struct chain {
 
 /* The peer's earlier calls that were about as slow as a run. */
 struct history {
-	unsigned all, claimed, strays;
+	unsigned all, claimed, strays, unprompted;
 	double seconds;
 };
 
@@ -159,6 +161,7 @@ static struct history history_of(struct call_log *log, const struct peer *peer,
 		if (call->tgid == handling->tgid && call->visit != log->visit &&
 		    is_like(call, run)) {
 			history.all++;
+			history.unprompted += !call->is_prompted;
 			history.claimed += call->owner != 0;
 			history.strays += !call->owner && is_stray(call, handling);
 		}
@@ -178,13 +181,19 @@ static bool is_contested(struct call_log *log, const struct runs *runs, const st
 {
 	uint64_t from_mono_ns = chain->from_mono_ns;
 	uint64_t within_ns = earlier(later(2 * chain->before_ns, SOON_NS), 2 * SOON_NS);
+	bool is_late = handling->is_open && chain->before_ns > SOON_IF_OPEN_NS;
+	uint64_t back_ns = is_late ? chain->before_ns + LATE_IF_ALONE_NS : within_ns;
 	struct rivals found = requests_rivals(
 		&log->requests,
 		(struct open_request){handling->from_mono_ns, handling->tgid, handling->path_hash},
-		from_mono_ns - earlier(within_ns, from_mono_ns), from_mono_ns);
+		from_mono_ns - earlier(back_ns, from_mono_ns),
+		from_mono_ns + (handling->is_open ? within_ns : 0));
 	unsigned rivals = found.count - (handling->takes_alike ? found.alike : 0);
 	unsigned like_runs = 0;
 
+	if (handling->is_open && log->requests.forgotten_mono_ns &&
+	    log->requests.forgotten_mono_ns + back_ns >= from_mono_ns)
+		return true;
 	/* If each of them has a call like it, it does not matter which is whose. */
 	for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
 		like_runs += run->blame.peer == chain->core->blame.peer &&
@@ -230,9 +239,10 @@ static bool is_credible_at_both_ends(const struct chain *chain, const struct his
 		       CHANCE_OF_BOTH_ENDS;
 }
 
-static bool is_credible_while_open(const struct chain *chain, const struct history *history)
+static bool is_credible_while_open(const struct chain *chain, const struct history *history,
+				   const struct handling *handling)
 {
-	return chain->before_ns <= SOON_IF_OPEN_NS &&
+	return chain->before_ns <= (handling->is_open ? LATE_IF_ALONE_NS : SOON_IF_OPEN_NS) &&
 	       stray_rate(history) * seconds(chain->before_ns) <=
 		       (has_strays(history) ? CHANCE_OF_ONE_END : CHANCE_OF_OPEN_CALL);
 }
@@ -291,9 +301,13 @@ static bool is_credible(struct call_log *log, const struct runs *runs, const str
 		return false;
 	struct history history = history_of(log, peer, runs, core, handling);
 
+	/* Other requests' calls that begin midway through their handlers fit a start by chance. */
+	if (handling->is_open &&
+	    history.unprompted / history.seconds * seconds(chain->before_ns) > CHANCE_WITH_NO_END)
+		return false;
 	if (fits_both)
 		return is_credible_at_both_ends(chain, &history);
-	return chain->is_open ? is_credible_while_open(chain, &history)
+	return chain->is_open ? is_credible_while_open(chain, &history, handling)
 			      : is_credible_in_part(chain, &history, handling);
 }
 
@@ -317,6 +331,8 @@ static struct inference sum_chosen(const struct runs *runs)
 
 static void claim(struct call_log *log, const struct run *run, const struct handling *handling)
 {
+	if (call_as_open(run->last) && !run->is_queued)
+		call_as_open(run->last)->claimed_path_hash = handling->path_hash;
 	for (struct logged_call *call = run->last; call; call = run_earlier(log, run, call)) {
 		call->is_answer |= call == run->last;
 		/* The write that went before that read may be another request's. */
@@ -453,8 +469,8 @@ struct inference infer_waits(struct call_log *log, const struct handling *handli
 }
 
 /* The open call that ends the first chain to be accepted, or NULL. */
-static struct logged_call *find_open_call(struct call_log *log, struct runs *runs,
-					  const struct handling *handling)
+static struct open_call *find_open_call(struct call_log *log, struct runs *runs,
+					const struct handling *handling)
 {
 	struct chain chain;
 
@@ -462,8 +478,8 @@ static struct logged_call *find_open_call(struct call_log *log, struct runs *run
 		if (!accept_run(log, runs, &runs->items[i], handling, &chain))
 			continue;
 		for (const struct run *run = runs->items; run < runs->items + runs->count; run++)
-			if (run->is_chosen && !run->last->to_mono_ns)
-				return run->last;
+			if (run->is_chosen && call_as_open(run->last))
+				return call_as_open(run->last);
 		break;
 	}
 	return NULL;
@@ -476,6 +492,7 @@ struct open_inference infer_open_call(struct call_log *log, const struct handlin
 	struct runs runs;
 
 	runs_find(log, handling, &runs);
+	found.searched = runs.searched;
 	with_alike.takes_alike = true;
 	found.call = find_open_call(log, &runs, handling);
 	found.is_own = found.call;

@@ -20,9 +20,10 @@ struct inference {
 struct inference infer_waits(struct call_log *log, const struct handling *handling);
 
 struct open_inference {
-	struct logged_call *call; /* of a struct open_call; or NULL */
-	bool is_own;		  /* else it may as well be another request's for the same path */
-	bool is_in_doubt;	  /* the handler may well have waited for some peer */
+	struct open_call *call; /* or NULL */
+	unsigned searched;
+	bool is_own;	  /* else it may as well be another request's for the same path */
+	bool is_in_doubt; /* the handler may well have waited for some peer */
 };
 
 /* Finds the call that a handler which is still at work waits for. It claims nothing. */

@@ -51,13 +51,13 @@ struct logged_call {
 struct open_call {
 	struct logged_call call;
 	uint64_t thread;
-	bool may_be_last_word; /* it may only acknowledge the answer before it */
-	bool has_blocked;      /* its thread has slept on a socket since */
+	bool may_be_last_word;	    /* it may only acknowledge the answer before it */
+	bool has_blocked;	    /* its thread has slept on a socket since */
+	uint32_t claimed_path_hash; /* of a request that was cut short while it waited for this */
 	/* Kept by waiting.c, for looks alone. */
 	struct {
-		uint64_t
-			path_hash; /* a request for this path waits for it; 0 if none is known to */
-		uint32_t owner;	   /* that request, if it is known which */
+		uint32_t path_hash; /* of a request that waits for it, or 0 */
+		uint32_t owner;	    /* that request, if it is known which */
 	} waiter;
 	struct open_call *prev, *next, *socket_next;
 };
@@ -103,6 +103,12 @@ static inline struct logged_call *log_call(struct call_log *log, uint32_t number
 	struct logged_call *call = &log->calls[number % LOG_CALLS];
 
 	return number && log->latest - number < LOG_CALLS && call->to_mono_ns ? call : NULL;
+}
+
+/* NULL for a call that has ended, or for NULL. */
+static inline struct open_call *call_as_open(struct logged_call *call)
+{
+	return call && !call->to_mono_ns ? (struct open_call *)call : NULL;
 }
 
 static inline uint64_t call_length_ns(const struct logged_call *call)

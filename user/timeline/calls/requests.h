@@ -13,6 +13,7 @@ struct requests {
 		uint64_t began_mono_ns;
 		uint32_t tgid, path_hash;
 	} open[REQUEST_SLOTS];
+	uint64_t forgotten_mono_ns; /* when the latest began that had to give way */
 	struct latest_requests {
 		uint64_t began_mono_ns[2]; /* the latest, and the one before it */
 		uint32_t tgid;

@@ -110,7 +110,8 @@ static void add_run(struct call_log *log, const struct handling *handling, struc
 
 	run.goes_on = last->has_child && !run.is_open &&
 		      handling->to_mono_ns - run.to_mono_ns > rare_ns / 20;
-	if (was_queued(log, run.first, handling)) {
+	/* A busy pool hands some connection on at any time. Only an end shows to which request. */
+	if (!handling->is_open && was_queued(log, run.first, handling)) {
 		run.is_queued = true;
 		run.goes_on &= handling->to_mono_ns - run.to_mono_ns > STEP_NS;
 		run.blame.waited_ns += run.from_mono_ns - handling->ready_mono_ns;
@@ -155,13 +156,15 @@ void runs_find(struct call_log *log, const struct handling *handling, struct run
 	struct logged_call *call;
 
 	runs->count = 0;
+	runs->searched = log->open_count;
 	log->visit++;
 	for (struct open_call *open = NULL; (open = runs_earlier_open(log, handling, open));)
 		if (is_free(&open->call, handling) && may_have_waited(log, &open->call, handling) &&
 		    runs_awaits_answer(log, open))
 			add_run(log, handling, runs, &open->call);
 	for (uint32_t number = log->latest;
-	     (call = log_call(log, number)) && call->to_mono_ns >= handling->from_mono_ns; number--)
+	     (call = log_call(log, number)) && call->to_mono_ns >= handling->from_mono_ns;
+	     number--, runs->searched++)
 		if (call->visit != log->visit && is_free(call, handling) &&
 		    may_have_waited(log, call, handling))
 			add_run(log, handling, runs, call);

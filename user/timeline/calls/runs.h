@@ -9,13 +9,14 @@
 /* A handler, as far as the calls are concerned. */
 struct handling {
 	uint32_t tgid;
-	uint32_t owner; /* names the request in the calls that it claims; not 0 */
-	uint32_t path_hash;
+	uint32_t owner;		/* names the request in the calls that it claims; not 0 */
+	uint32_t path_hash;	/* 0 if its path is not known */
 	uint64_t from_mono_ns;	/* the request began to be read */
 	uint64_t ready_mono_ns; /* the handler had all of it */
 	uint64_t to_mono_ns;
 	uint64_t awake_ns; /* how long its thread did not sleep; 0 if that is not known */
 	bool is_cut;	   /* it was still at work at that time */
+	bool is_open;	   /* and still is, so no end of it bears a guess out */
 	bool takes_alike;  /* a call counts even if it may be another's for the same path */
 	bool has_failed;   /* it answered with a 5xx */
 };
@@ -37,6 +38,7 @@ struct run {
 struct runs {
 	struct run items[RUNS_MAX];
 	unsigned count;
+	unsigned searched; /* calls, to find them */
 };
 
 /* Leaves out calls that other requests have claimed, and loops that are older than the handler. */

@@ -13,7 +13,7 @@ static struct call_wait wait_for(struct open_call *open, const struct waiter *wa
 {
 	const struct handling *handling = waiter->handling;
 
-	open->waiter.path_hash = waiter->app->path_hash;
+	open->waiter.path_hash = handling->path_hash;
 	open->waiter.owner = handling->owner;
 	return (struct call_wait){
 		.blame = blame_of(&open->call, handling->from_mono_ns, handling->to_mono_ns),
@@ -99,14 +99,18 @@ static bool was_overtaken(struct call_log *log, const struct handling *handling,
 }
 
 /* The peer for which requests for this one's path wait, in its process; 0 unless there is one. */
-static uint32_t find_peer_of_alike(const struct call_log *log, const struct waiter *waiter)
+static uint32_t find_peer_of_alike(const struct call_log *log, const struct handling *handling)
 {
 	const struct open_call *open;
 	uint32_t peer = 0;
 
 	DL_FOREACH(log->open, open) {
-		if (open->call.tgid != waiter->handling->tgid ||
-		    open->waiter.path_hash != waiter->app->path_hash)
+		/* What looks have found must not reach a record. */
+		bool is_alike =
+			open->claimed_path_hash == handling->path_hash ||
+			(handling->is_open && open->waiter.path_hash == handling->path_hash);
+
+		if (open->call.tgid != handling->tgid || !is_alike)
 			continue;
 		if (peer && peer != open->call.peer)
 			return 0;
@@ -115,19 +119,15 @@ static uint32_t find_peer_of_alike(const struct call_log *log, const struct wait
 	return peer;
 }
 
-static struct call_wait wait_behind_others(struct call_log *log, const struct waiter *waiter)
+struct blame waiting_behind_others(struct call_log *log, const struct handling *handling)
 {
-	const struct handling *handling = waiter->handling;
-	/* Requests whose paths are not known need not be alike. */
-	uint32_t peer = waiter->app->exchange.request.path ? find_peer_of_alike(log, waiter) : 0;
+	uint32_t peer = handling->path_hash ? find_peer_of_alike(log, handling) : 0;
 	struct logged_call call = {
 		.from_mono_ns = handling->ready_mono_ns, .peer = peer, .kind = KIND_ASK};
 
 	if (!peer || was_overtaken(log, handling, peer))
-		return (struct call_wait){0};
-	return (struct call_wait){.blame = blame_of(&call, 0, handling->to_mono_ns),
-				  .evidence = EVIDENCE_INFERRED,
-				  .is_behind_others = true};
+		return (struct blame){0};
+	return blame_of(&call, 0, handling->to_mono_ns);
 }
 
 static struct call_wait wait_by_timing(struct call_log *log, const struct waiter *waiter)
@@ -140,15 +140,18 @@ static struct call_wait wait_by_timing(struct call_log *log, const struct waiter
 		return wait_for(open, waiter, EVIDENCE_INFERRED);
 	if (waiter->may_infer)
 		found = infer_open_call(log, handling);
-	open = (struct open_call *)found.call;
-	if (found.is_own)
-		return wait_for(open, waiter, EVIDENCE_INFERRED);
+	open = found.call;
 	if (open && !open->waiter.owner)
-		open->waiter.path_hash = waiter->app->path_hash;
+		open->waiter.path_hash = handling->path_hash;
 
-	struct call_wait wait = wait_behind_others(log, waiter);
+	struct call_wait wait = {0};
 
+	if (open && found.is_own)
+		wait = wait_for(open, waiter, EVIDENCE_INFERRED);
+	else if ((wait.blame = waiting_behind_others(log, handling)).peer)
+		wait = (struct call_wait){wait.blame, EVIDENCE_INFERRED, .is_behind_others = true};
 	wait.is_in_doubt = found.is_in_doubt;
+	wait.searched = found.searched;
 	return wait;
 }
 

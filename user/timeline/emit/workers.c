@@ -100,12 +100,16 @@ static const struct request *origin_of(const struct app_request *app)
 
 	while (origin->caller && origin->caller->source)
 		origin = &origin->caller->source->exchange;
-	if (origin->caller && origin->caller->has_had_candidates)
+
+	bool has_twins = origin->caller && origin->caller->has_had_candidates;
+
+	if (has_twins)
 		origin = twin_of(origin->caller) ?: origin;
 	if (origin->edge && origin->request.path)
 		return &origin->request;
-	/* The edge's exchange is gone once its record is out, and only the receipt shows it. */
-	return app->exchange.receipt.exists ? &app->exchange.request : NULL;
+	/* The edge's exchange is gone once its record is out. An ambiguous one leaves no receipt.
+	 */
+	return app->exchange.receipt.exists || has_twins ? &app->exchange.request : NULL;
 }
 
 struct path workers_path(const struct app_request *app)

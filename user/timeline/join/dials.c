@@ -41,6 +41,7 @@ void dials_remove(struct joiner *joiner, struct conn *conn)
 	if (!conn->is_dial)
 		return;
 	conn->is_dial = false;
+	conn->process->proxy.sought_dial = NULL;
 	DL_DELETE2(conn->process->proxy.dials, conn, dial_prev, dial_next);
 	conn->process->proxy.dial_count--;
 	lifetime_review_conn(joiner->model, conn);
@@ -223,27 +224,40 @@ void dials_claim(struct joiner *joiner, struct proxy_request *request)
 		;
 }
 
-struct conn *dials_find_open(const struct proxy_request *request)
+/* The first dial since that time, or NULL. A look asks of its requests in order, so it is near. */
+static struct conn *seek(struct proxy *proxy, uint64_t mono_ns, int64_t *steps)
+{
+	struct conn *dial = proxy->sought_dial ?: proxy->dials;
+
+	for (; dial != proxy->dials && dial->dial_prev->dialed_mono_ns >= mono_ns; --*steps)
+		dial = dial->dial_prev;
+	for (; dial->dial_next && dial->dialed_mono_ns < mono_ns; --*steps)
+		dial = dial->dial_next;
+	proxy->sought_dial = dial;
+	return dial->dialed_mono_ns >= mono_ns ? dial : NULL;
+}
+
+struct conn *dials_find_open(const struct proxy_request *request, int64_t *steps)
 {
 	const struct upstream_try *last = chain_last_try(request);
+	struct proxy *proxy = &request->exchange.process->proxy;
 	uint64_t from_mono_ns =
 		last ? last->exchange.ended_mono_ns : request->exchange.request.last_read_mono_ns;
-	uint64_t next_mono_ns = 0;
-	struct conn *dial;
 
-	DL_FOREACH2(from_mono_ns ? request->exchange.process->proxy.dials : NULL, dial, dial_next) {
-		/* A dial that fitted and failed leads on to the one that followed it. */
-		if (next_mono_ns && dial->dialed_mono_ns >= next_mono_ns) {
-			from_mono_ns = next_mono_ns;
-			next_mono_ns = 0;
+	/* A dial that fitted and failed leads on to the one that followed it. */
+	for (int round = 0; round < TRIES_MAX && from_mono_ns && proxy->dials; round++) {
+		uint64_t failed_mono_ns = 0;
+
+		for (struct conn *dial = seek(proxy, from_mono_ns, steps);
+		     dial && dial->dialed_mono_ns < from_mono_ns + ADJACENT_NS;
+		     dial = dial->dial_next, --*steps) {
+			if (!has_failed(dial))
+				continue;
+			if (!dial->left_mono_ns && !dial->closed_mono_ns)
+				return dial;
+			failed_mono_ns = failed_mono_ns ?: dial->left_mono_ns ?: dial->closed_mono_ns;
 		}
-		if (dial->dialed_mono_ns < from_mono_ns ||
-		    dial->dialed_mono_ns >= from_mono_ns + ADJACENT_NS || !has_failed(dial))
-			continue;
-		if (!dial->left_mono_ns && !dial->closed_mono_ns)
-			return dial;
-		if (!next_mono_ns)
-			next_mono_ns = dial->left_mono_ns ?: dial->closed_mono_ns;
+		from_mono_ns = failed_mono_ns;
 	}
 	return NULL;
 }

@@ -18,7 +18,7 @@ void dials_closed(struct joiner *joiner, struct conn *conn);
 /* Adds to a request's tries the failed dials that it waited for. */
 void dials_claim(struct joiner *joiner, struct proxy_request *request);
 
-/* The dial that an open request waits for now, or NULL. It is not claimed. */
-struct conn *dials_find_open(const struct proxy_request *request);
+/* The dial that an open request waits for now, or NULL. It takes its work from `steps`. */
+struct conn *dials_find_open(const struct proxy_request *request, int64_t *steps);
 /* Removes every dial that is at least this old. */
 void dials_expire(struct joiner *joiner, uint64_t age_ns);

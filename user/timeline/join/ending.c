@@ -79,6 +79,22 @@ static void end_in_doubt(struct joiner *joiner, struct exchange *exchange)
 	ending_withdraw(joiner, exchange);
 }
 
+static bool may_be_answered_unseen(const struct model *model, const struct conn *conn)
+{
+	return conn->stream.is_decrypted && !conn->stream.offset[WRITES] &&
+	       model_tls_is_partial(model);
+}
+
+bool ending_may_have_passed(const struct model *model, const struct exchange *exchange)
+{
+	const struct conn *conn = exchange->conn;
+	bool is_adrift = exchange->answer.status && conn->stream.parser &&
+			 protocol_answer_is_adrift(conn->stream.parser);
+
+	return exchange->answer.is_in_doubt || may_be_answered_unseen(model, conn) ||
+	       (is_adrift && !(conn->wire && conn->wire->full.open_mono_ns));
+}
+
 void ending_conclude(struct joiner *joiner, struct exchange *exchange)
 {
 	const struct conn *conn = exchange->conn;
@@ -91,10 +107,8 @@ void ending_conclude(struct joiner *joiner, struct exchange *exchange)
 	bool is_answered = exchange->result == HOP_ANSWERED;
 	/* An answer after the sender's FIN counts, unless it drew a reset. */
 	bool came_too_late = conn->was_reset && conn->left_mono_ns < answered_mono_ns;
-	bool may_be_answered_unseen = conn->stream.is_decrypted && !conn->stream.offset[WRITES] &&
-				      model_tls_is_partial(joiner->model);
 
-	if (!is_answered && may_be_answered_unseen)
+	if (!is_answered && may_be_answered_unseen(joiner->model, conn))
 		ending_lost(joiner, exchange);
 	else if (is_answered && !came_too_late)
 		pending_write(joiner, exchange, OUTCOME_ANSWERED, answered_mono_ns);

@@ -23,3 +23,5 @@ void ending_conn_closed(struct joiner *joiner, struct exchange *exchange);
 
 /* Writes a pending request by what is known now. Does nothing with any other exchange. */
 void ending_conclude(struct joiner *joiner, struct exchange *exchange);
+/* Whether an open request's answer may have ended where that cannot be seen. */
+bool ending_may_have_passed(const struct model *model, const struct exchange *exchange);

@@ -14,6 +14,7 @@ void match_add_request(struct proxy_request *request)
 {
 	DL_APPEND(request->exchange.process->proxy.requests, request);
 	request->is_matching = true;
+	request->exchange.process->proxy.request_count++;
 	request->exchange.process->proxy.undecoded_count += request->exchange.request.is_undecoded;
 }
 
@@ -27,6 +28,7 @@ static void remove_request(struct joiner *joiner, struct proxy_request *request)
 {
 	DL_DELETE(request->exchange.process->proxy.requests, request);
 	request->is_matching = false;
+	request->exchange.process->proxy.request_count--;
 	request->exchange.process->proxy.undecoded_count -= request->exchange.request.is_undecoded;
 	lifetime_review(joiner->model, &request->exchange);
 }

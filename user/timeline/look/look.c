@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "timeline/emit/segments.h"
+#include "timeline/join/ending.h"
 #include "timeline/look/choice.h"
 #include "timeline/look/describe.h"
 #include "timeline/look/unopened.h"
@@ -20,10 +21,10 @@ struct look {
 };
 
 /* A sender that has left waits no more, though its record may take a moment longer. */
-static bool is_open(const struct exchange *exchange)
+static bool is_open(const struct model *model, const struct exchange *exchange)
 {
 	return exchange_is_pending(exchange) && exchange->edge->is_wanted && !exchange->result &&
-	       !exchange->conn->left_mono_ns && !exchange->answer.is_in_doubt;
+	       !exchange->conn->left_mono_ns && !ending_may_have_passed(model, exchange);
 }
 
 static void add(struct look *look, const struct exchange *exchange, struct exchange *kept)
@@ -60,7 +61,7 @@ static void gather(struct look *look)
 	struct conn *conn;
 
 	DL_FOREACH(model->exchanges, exchange)
-		if (is_open(exchange) && may_be_judged(look, exchange))
+		if (is_open(model, exchange) && may_be_judged(look, exchange))
 			add(look, exchange, exchange);
 	DL_FOREACH(model->conns_by_use, conn)
 		if ((exchange = unopened_sketch(model, conn, &sketch)))
@@ -172,7 +173,7 @@ static void describe(struct look *look, const struct glimpse *glimpse, struct op
 void look_take(struct joiner *joiner, const struct open_judge *judge,
 	       struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open)
 {
-	const struct looker fresh = {joiner, LOOK_STEPS_MAX, LOOK_INFERENCES_MAX, LOOK_TWINS_MAX};
+	const struct looker fresh = {joiner, LOOK_STEPS_MAX, LOOK_CALLS_MAX, LOOK_TWINS_MAX};
 	struct look look = {.looker = fresh, .judge = judge, .open = open};
 	size_t kept = 0;
 

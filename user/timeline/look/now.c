@@ -14,13 +14,22 @@
 /* A handler that starts a child this soon, and then makes no call, is taken to wait for it. */
 #define CHILD_SOON_NS (250 * MS_NS)
 #define HOLDERS_SEARCHED_MAX 64
+#define TURN_NS (10 * SECOND_NS)
 
+/* While searches are scarce, those that have lately had one leave the rest to the others. */
 static struct call_wait find_call(struct looker *looker, const struct app_request *app)
 {
 	const struct emitter *emitter = looker->joiner->emitter;
+	uint64_t now_mono_ns = emitter->model->now_mono_ns;
+	bool has_had_turn = app->searched_mono_ns && app->searched_mono_ns + TURN_NS > now_mono_ns;
+	struct call_wait wait =
+		calls_awaited(emitter->calls, app, now_mono_ns,
+			      looker->calls > (has_had_turn ? LOOK_CALLS_MAX / 2 : 0));
 
-	return calls_awaited(emitter->calls, app, emitter->model->now_mono_ns,
-			     looker->inferences-- > 0);
+	looker->calls -= wait.searched;
+	if (wait.searched)
+		((struct app_request *)app)->searched_mono_ns = now_mono_ns;
+	return wait;
 }
 
 /*
@@ -153,7 +162,11 @@ static struct open_holdup find_in_handler(const struct emitter *emitter, const s
 	bool has_child =
 		child.since_mono_ns && child.since_mono_ns + WAIT_MIN_NS <= draft->end_mono_ns;
 
-	if (has_child && call->evidence != EVIDENCE_CERTAIN &&
+	/* A poll for a child's output looks like one for the answer to an earlier write. */
+	bool is_call_later = call->evidence == EVIDENCE_CERTAIN &&
+			     call->blame.waited_ns < draft->end_mono_ns - child.since_mono_ns;
+
+	if (has_child && !is_call_later &&
 	    (child.is_seen_waiting || may_wait_for(&child, draft, course, call)))
 		return name_child(draft, course, &child);
 	if (call->blame.waited_ns >= WAIT_MIN_NS && !(has_child && call->is_behind_others))

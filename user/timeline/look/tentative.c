@@ -60,7 +60,7 @@ static bool may_be_own(struct looker *looker, const struct proxy_request *reques
 	if (upstream->exchange.result || !candidates_include(request, upstream))
 		return false;
 	candidates_find(upstream, found);
-	looker->steps -= request->exchange.process->users;
+	looker->steps -= request->exchange.process->proxy.request_count;
 
 	const struct proxy_request *chosen = candidates_choose(found, upstream);
 
@@ -126,13 +126,11 @@ static bool join_opaque(struct looker *looker, struct tentative *tentative)
 static bool join_dial(struct looker *looker, struct tentative *tentative)
 {
 	struct proxy_request *request = tentative->request;
-	unsigned count = request->exchange.process->proxy.dial_count;
 
-	if (!count || !step(looker, tentative))
+	if (!request->exchange.process->proxy.dials || !step(looker, tentative))
 		return false;
-	looker->steps -= count;
 
-	struct conn *dial = dials_find_open(request);
+	struct conn *dial = dials_find_open(request, &looker->steps);
 
 	if (dial)
 		add_try(tentative, exchange_as_try(lifetime_sketch(looker->joiner->model, dial,

@@ -157,7 +157,8 @@ struct app_request {
 	struct app_request *serving_prev, *serving_next;
 	uint64_t path_hash;
 	uint64_t freed_mono_ns; /* the pool's thread that answered it was busy until then, or 0 */
-	bool is_suspect;	/* of a block; kept by emit/blocks.c */
+	uint64_t searched_mono_ns; /* a look last searched the calls for it; kept by look/now.c */
+	bool is_suspect;	   /* of a block; kept by emit/blocks.c */
 };
 
 /* What a request on a traced port needs for its record. */

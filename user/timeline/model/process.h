@@ -12,8 +12,9 @@ struct proxy {
 	struct upstream_try *unmatched;
 	struct upstream_try *opaque_tries; /* oldest first; see join/opaque_tries.h */
 	unsigned opaque_try_count;
-	struct conn *dials; /* oldest first; see join/dials.h */
-	unsigned dial_count;
+	struct conn *dials;	  /* oldest first; see join/dials.h */
+	struct conn *sought_dial; /* where the latest search of them ended, or NULL */
+	unsigned request_count, dial_count;
 	unsigned undecoded_count; /* of its `requests`; see join/borrowing.h */
 	bool has_lent_wanted_path;
 	bool keeps_targets, rewrites_targets; /* it has been seen to do so */
