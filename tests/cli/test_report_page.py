@@ -144,7 +144,7 @@ def test_a_wrong_clock_alone_does_not_head_the_page(tmp_path):
     files = saved(tmp_path, steady(90, {"web-1": 0, "web-2": 0, "web-3": 300}))
     page = Page(*files)
     assert page.headline == "No common cause of delay was found"
-    assert "Wrong clock on web-3 Effect That delays no payment by itself" in page.verdict
+    assert "Wrong clock on web-3 Effect A wrong clock or zone delays no payment" in page.verdict
     assert as_json("diagnose", *files, status=1)["verdict"] == "clock_drift"
 
 
@@ -173,8 +173,9 @@ def test_a_wrong_clock_makes_no_payment_late_and_hides_none(tmp_path, clock_s):
     page = Page(*saved(tmp_path, [
         *steady(300, {"web-1": 0, "web-2": 0, "web-3": clock_s}),
         notice(50, "late", held_s=300), notice(60, "late_there", "web-3", clock_s, held_s=400)]))
-    assert re.fullmatch(r"Done (at least|about) 6m40s after the payment · late_there",
-                        page.headings[0])
+    assert page.headings[0] == (
+        "Done at least 6m40s after the payment · late_there" if clock_s == 900 else
+        "Done about 6m40s after the payment, if the zone is wrong · late_there")
     assert page.headings[1] == "Done 5m00s after the payment · late"
     assert " 1.10s after" in page.headings[2]
 
@@ -184,7 +185,7 @@ def test_a_senders_wrong_zone_bends_no_gap_between_hosts(tmp_path):
     page = Page(*saved(tmp_path, [
         *steady(60, zoned), notice(5, "e", "web-1", -8 * HOUR, status=403),
         notice(305, "e", "web-2", -8 * HOUR, first_s=5)]))
-    assert page.headings[0] == "Done about 5m01s after the payment · e"
+    assert page.headings[0] == "Done about 5m01s after the payment, if the zone is wrong · e"
     assert "5m00s after attempt 1 · web-2" in page.attempts("e")[2]
     assert "a wrong time zone puts web-1 8h00m behind the sender" in text_of(page.event("e"))
 
@@ -237,6 +238,14 @@ def test_a_retry_is_found_in_lines_with_any_spacing(tmp_path):
     [path] = saved(tmp_path, retried(0, "e", [0, 600]))
     path.write_text(path.read_text().replace('"event_id": ', '"event_id"\t :  '))
     assert Page("--until", at(9), path).headings == ["Done 10m01s after the payment · e"]
+
+
+def test_the_payments_time_comes_from_the_retry_of_an_unread_attempt(tmp_path):
+    unread = notice(0, "e", status=403, paid_at=None, sent_at=None, event_type=None,
+                    read_whole=False)
+    page = Page(*saved(tmp_path, [unread, notice(60, "e", first_s=0, held_s=30)]))
+    assert page.headings == ["Done 1m30s after the payment · e"]
+    assert "and sent 30.0s later. Attempt 2 came 1m00s later." in page.worst
 
 
 def test_repeats_of_acknowledged_events_are_neither_late_nor_lost(tmp_path):
@@ -317,6 +326,15 @@ def test_a_recording_with_no_callback_at_all_still_points_to_the_port(tmp_path):
 def test_a_quiet_period_that_was_recorded_says_so(tmp_path):
     path = save(tmp_path / "a.db", traced(0, HOUR, *steady(3), record("clock", at=at(900))))
     assert "hooklag was recording during" in Page("--since", at(600), path).verdict
+
+
+def test_a_warning_sets_its_command_as_code_and_no_senders_text(tmp_path):
+    path = save(tmp_path / "a.jsonl", traced(
+        0, HOUR, *steady(99), notice(9, "e", status=403, path="/`rm`", held_s=-0.001),
+        state="unsynced"))
+    page = Page(path)
+    assert "<code>hooklag clock --ntp SERVER</code>" in page.source
+    assert "403 on /`rm`." in page.verdict and "and sent at once." in text_of(page.event("e"))
 
 
 def test_senders_text_stays_text(page):

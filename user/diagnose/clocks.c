@@ -321,7 +321,7 @@ void clocks_judge_zone(const struct host *host, struct clock_opinion *opinion)
 			TEXT_AGREE(sender->zoned, "{it|them}"));
 		if (sender->zone_assumed)
 			opinion->next =
-				"Give --zone the zone that the sender writes its times in, and check that the app reads them in it too. If one host alone is off, its clock was set to local time.";
+				"Give `trace --zone` the zone that the sender writes its times in, and check that the app reads them in it too. If one host alone is off, its clock was set to local time.";
 		if (sender->zone_hours < 0)
 			continue;
 		wording_add_once(opinion->evidence,

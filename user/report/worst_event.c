@@ -27,6 +27,7 @@ struct worst_event *worst_event_new(const struct story *story, const struct repo
 	while (decisive + 1 < found->count && !judge_is_acked(&attempts[decisive]->callback))
 		has_failed |= judge_is_failure(&attempts[++decisive]->callback);
 
+	int64_t paid_at = attempts[decisive]->callback.paid_at;
 	bool is_acked = judge_is_acked(&attempts[decisive]->callback);
 	size_t kept = MIN(found->count, WORST_ATTEMPTS_MAX) +
 		      (decisive >= WORST_ATTEMPTS_MAX && (is_acked || !unread));
@@ -46,6 +47,9 @@ struct worst_event *worst_event_new(const struct story *story, const struct repo
 
 		event->attempts[i].number = index + 1;
 		event->attempts[i].record = *attempts[index];
+		if (index == decisive && paid_at != NUMBER_NULL &&
+		    paid_at != attempts[0]->callback.paid_at)
+			event->dated = i;
 	}
 	name_event(event, found);
 	return event;

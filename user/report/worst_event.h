@@ -30,6 +30,9 @@ struct worst_event {
 	size_t attempt_count;
 	/* The first WORST_ATTEMPTS_MAX, and the one that `lateness` runs until if that is later. */
 	size_t kept;
+	/* Of those, the one whose sender's times to show: the first, unless `lateness` has others.
+	 */
+	size_t dated;
 	struct worst_attempt attempts[];
 };
 

@@ -23,23 +23,26 @@ static const char *tone_of(const struct story *story)
 	return story->verdict.findings[0].cause == CAUSE_HEALTHY ? "good" : "warn";
 }
 
-/* Advice has commands between backquotes. Evidence and warnings quote senders, and stay plain. */
-static void print_advice(FILE *out, const char *text)
+/* Sets the commands, which begin with `opening` and end with a backquote, as code. */
+static void print_commands(FILE *out, const char *text, const char *opening)
 {
-	char copy[DIAGNOSIS_TEXT_SIZE], *rest = copy;
+	char copy[DIAGNOSIS_TEXT_SIZE], *rest = copy, *start, *end;
 
 	snprintf(copy, sizeof(copy), "%s", text);
-	for (bool quoted = false; rest; quoted = !quoted) {
-		fputs(quoted ? "<code>" : "", out);
-		html_print_text(out, strsep(&rest, "`"));
-		fputs(quoted ? "</code>" : "", out);
+	for (; (start = strstr(rest, opening)) && (end = strchr(start + 1, '`')); rest = end + 1) {
+		*start = *end = '\0';
+		html_print_text(out, rest);
+		fputs("<code>", out);
+		html_print_text(out, start + 1);
+		fputs("</code>", out);
 	}
+	html_print_text(out, rest);
 }
 
 static void print_row(FILE *out, const char *name, const char *text)
 {
 	fprintf(out, "<dt>%s</dt><dd>", name);
-	print_advice(out, text);
+	print_commands(out, text, "`");
 	fputs("</dd>\n", out);
 }
 
@@ -134,7 +137,7 @@ static void print_clocks(const struct html_page *page)
 		fputs("</h2>\n<dl>", out);
 		print_row(
 			out, "Effect",
-			"That delays no payment by itself. It bends the edge and delivery lags, which compare the sender's times with that host's. The segments are right.");
+			"A wrong clock or zone delays no payment by itself. It bends the edge and delivery lags, which compare the sender's times with that host's.");
 		print_grounds(page, clock);
 	}
 	if (story->clock_count > CLOCKS_TOLD_MAX)
@@ -182,7 +185,8 @@ void html_print_verdict(const struct html_page *page)
 	print_clocks(page);
 	for (size_t i = 0; i < story->verdict.warning_count; i++) {
 		fputs("<p class=\"warn\">Warning: ", out);
-		html_print_text(out, story->verdict.warnings[i]);
+		/* A warning may quote a sender's path, whose backquotes are only text. */
+		print_commands(out, story->verdict.warnings[i], "`hooklag ");
 		fputs("</p>\n", out);
 	}
 	/* That no callback was recognised is among the verdict's own warnings. */

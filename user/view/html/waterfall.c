@@ -152,12 +152,13 @@ static void print_lateness(FILE *out, const struct worst_event *event)
 	};
 	ARRAY_COVERS(origins, LATENESS_ORIGIN_COUNT);
 	const struct lateness *lateness = &event->lateness;
-	const char *doubt = !lateness->clock				    ? ""
-			    : lateness->clock->cause == CAUSE_ZONE_MISMATCH ? "about "
-									    : "at least ";
+	bool is_zoned = lateness->clock && lateness->clock->cause == CAUSE_ZONE_MISMATCH;
+	const char *doubt = is_zoned ? "about " : lateness->clock ? "at least " : "";
 
 	fprintf(out, "%s %s%s after %s", event->is_acked ? "Done" : "Last seen", doubt,
 		TEXT_DURATION(lateness->us), origins[lateness->origin]);
+	if (is_zoned)
+		fputs(", if the zone is wrong", out);
 }
 
 static void print_heading(FILE *out, const struct worst_event *event)
@@ -185,11 +186,12 @@ static void print_step(FILE *out, const char *what, int64_t from_at, int64_t to_
 		to_at < from_at ? "earlier" : "later");
 }
 
-/* The sender's own times, and the way from there to the first attempt. */
-static void print_origin(const struct html_page *page, const struct record *first)
+/* The sender's own times, and the way from there to the attempt that bore them. */
+static void print_origin(const struct html_page *page, const struct worst_attempt *attempt)
 {
-	const struct callback *callback = &first->callback;
-	const struct finding *clock = story_wrong_clock(page->overview->story, first->host);
+	const struct callback *callback = &attempt->record.callback;
+	const struct finding *clock =
+		story_wrong_clock(page->overview->story, attempt->record.host);
 	bool was_paid = callback->paid_at != NUMBER_NULL;
 	int64_t sent_at = judge_sent_at(callback), from_at = was_paid ? callback->paid_at : sent_at;
 	FILE *out = page->out;
@@ -200,9 +202,12 @@ static void print_origin(const struct html_page *page, const struct record *firs
 	if (sent_at != NUMBER_NULL) {
 		fprintf(out, "By the sender's times, it was %s at %s", was_paid ? "paid" : "sent",
 			TIMESTAMP_PLAIN(from_at, page->zone));
-		if (sent_at != from_at)
+		if (sent_at != from_at && llabs(sent_at - from_at) < SECOND_US)
+			fputs(" and sent at once", out);
+		else if (sent_at != from_at)
 			print_step(out, " and sent", from_at, sent_at);
-		print_step(out, ". Attempt 1 came", sent_at, callback->arrived_at);
+		fprintf(out, ". Attempt %zu", attempt->number);
+		print_step(out, " came", sent_at, callback->arrived_at);
 		fputs(". ", out);
 	}
 	if (clock) {
@@ -246,7 +251,7 @@ void html_print_waterfall(const struct html_page *page, const struct worst_event
 		scale_us = MAX(scale_us, length_us(attempt));
 	fputs("<div class=\"event\">", out);
 	print_heading(out, event);
-	print_origin(page, &event->attempts[0].record);
+	print_origin(page, &event->attempts[event->dated]);
 	fputs("<ol>\n", out);
 	for (attempt = event->attempts; attempt < end; previous = attempt++->number) {
 		print_skipped(out, previous, attempt->number);

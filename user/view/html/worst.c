@@ -41,7 +41,7 @@ static void introduce(FILE *out, const struct worst *worst, enum worst_fate fate
 	else if (fate == FATE_UNKNOWN)
 		introduce_unknown(out, worst);
 	else
-		fputs("<h3 class=\"fate\">Latest</h3><p class=\"note\">From the payment, or the "
+		fputs("<h3 class=\"fate\">The most delayed</h3><p class=\"note\">From the payment, or the "
 		      "earliest time that is known, until the event was acknowledged and handled. "
 		      "Most senders give their times in whole seconds.</p>\n",
 		      out);
