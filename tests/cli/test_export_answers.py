@@ -67,7 +67,7 @@ def paths(server):
 ], ids=repr)
 def test_what_otlp_receivers_answer_moves_the_cursor(server, answer):
     server.answer = lambda _: answer
-    assert server.export("--otlp", server.url).stderr == "hooklag: exported 1 callbacks\n"
+    assert server.export("--otlp", server.url).stderr == "hooklag: exported 1 callback\n"
     assert server.export("--otlp", server.url).returncode == 0 and len(server.posts) == 1
 
 
@@ -87,7 +87,7 @@ def test_any_other_answer_leaves_the_cursor(server, answer):
     assert done.returncode == 2 and "OTLP/HTTP receiver" in done.stderr
     assert ("/login" if answer[0] == 302 else "not an acknowledgement") in done.stderr
     server.answer = lambda _: ACK
-    assert "exported 1 callbacks" in server.export("--otlp", server.url).stderr
+    assert "exported 1 callback\n" in server.export("--otlp", server.url).stderr
 
 
 def test_an_empty_answer_counts_only_on_request(server):
@@ -144,7 +144,7 @@ def test_an_insert_that_clickhouse_did_not_take_leaves_the_cursor(server, answer
     server.answer = clickhouse(answer)
     done = server.export("--clickhouse", server.url)
     assert done.returncode == 2 and words in done.stderr and "trying again" not in done.stderr
-    assert "exported 1 callbacks" in server.export("--clickhouse", server.url).stderr
+    assert "exported 1 callback\n" in server.export("--clickhouse", server.url).stderr
 
 
 @pytest.mark.parametrize("answer", [

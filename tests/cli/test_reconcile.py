@@ -166,4 +166,4 @@ def test_an_early_arrival_is_judged_as_diagnose_judges_it(tmp_path, sent, first_
         0, 60, callback(10, "a", first_byte_at=first_byte and at(first_byte))))
     done = hooklag("reconcile", "--deliveries", "-", path, input=f"event_id,sent_at\na,{at(sent)}")
     assert done.returncode == 0
-    assert ("1 events arrived before they were sent" in done.stderr) == early
+    assert ("1 event arrived before it was sent" in done.stderr) == early

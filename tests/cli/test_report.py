@@ -94,7 +94,7 @@ def test_bad_lines_are_warnings():
 def test_losses_and_unknown_types_are_mentioned():
     done = hooklag("report", "-", input=lines(
         [callback(0), record("loss", at=at(1), events=12), record("novel")]))
-    assert "lost 12 events" in done.stderr and "1 records of a type" in done.stderr
+    assert "lost 12 events" in done.stderr and "1 record of a type" in done.stderr
 
 
 def test_unusable_input_is_refused(tmp_path):

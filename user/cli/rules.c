@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/text.h"
 #include "base/time.h"
 #include "cli/read_flags.h"
 #include "metrics/rules.h"
@@ -61,9 +62,9 @@ static void say_where_defaults_stand(const struct rules_baseline *baseline)
 	for (size_t i = 0; i < LAG_COUNT; i++)
 		thin += is_thin(&baseline->lag[i]);
 	if (baseline->callbacks < RULES_SAMPLES_MIN)
-		cli_warn("too little data for a baseline (%llu callbacks of the %d needed), so the "
+		cli_warn("too little data for a baseline (%s of the %d needed), so the "
 			 "thresholds are the defaults; run this again on a longer recording",
-			 (unsigned long long)baseline->callbacks, RULES_SAMPLES_MIN);
+			 TEXT_COUNT(baseline->callbacks, "callback"), RULES_SAMPLES_MIN);
 	else if (thin)
 		cli_warn(
 			"%zu of the segments and lags have under %d samples, and keep their default "

@@ -32,8 +32,9 @@ static int show(struct store *store, const char *id, const struct options *optio
 			"every host's file, and use reconcile to learn whether hooklag was recording",
 			TEXT_SAFE(id));
 	if (trail.events.left_out)
-		cli_warn("warning: %zu attempts are left out; show takes %d, each with its arrival",
-			 trail.events.left_out, REPORT_EVENT_ATTEMPTS_MAX);
+		cli_warn("warning: %s %s left out; show takes %d, each with its arrival",
+			 TEXT_COUNT(trail.events.left_out, "attempt"),
+			 TEXT_AGREE(trail.events.left_out, "{is|are}"), REPORT_EVENT_ATTEMPTS_MAX);
 	if (trail.is_cut)
 		cli_warn(
 			"warning: %s leads to over %d ids, and the rest were not followed; give one "

@@ -6,6 +6,7 @@
 
 #include "base/complaint.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "base/time.h"
 #include "export/cursor_file.h"
 #include "record/json.h"
@@ -124,11 +125,11 @@ static void end(struct export *export, bool done)
 	complaint *say = export->options->courier.complain;
 
 	if (export->courier && (done || export->sent))
-		say("exported %llu callbacks%s", (unsigned long long)export->sent,
+		say("exported %s%s", TEXT_COUNT(export->sent, "callback"),
 		    done ? "" : " before that");
 	if (export->rejected_spans)
-		say("the receiver rejected %llu spans in all; see its log",
-		    (unsigned long long)export->rejected_spans);
+		say("the receiver rejected %s in all; see its log",
+		    TEXT_COUNT(export->rejected_spans, "span"));
 	courier_close(export->courier);
 	clear_batch(export);
 	fclose(export->batch);

@@ -188,8 +188,10 @@ void otlp_answer_report(struct export *export, const char *answer)
 	if (message)
 		courier_hide_secrets(export->courier, message);
 	if (response.rejected)
-		complain("the receiver rejected %lld spans, which are not sent again: %s",
-			 response.rejected, message ? TEXT_SAFE(message) : "it gave no reason");
+		complain("the receiver rejected %s, which %s not sent again: %s",
+			 TEXT_COUNT(response.rejected, "span"),
+			 TEXT_AGREE(response.rejected, "{is|are}"),
+			 message ? TEXT_SAFE(message) : "it gave no reason");
 	else if (hash != export->warning_hash)
 		complain("the receiver took every span, and warns: %s", TEXT_SAFE(message));
 	export->rejected_spans += response.rejected;

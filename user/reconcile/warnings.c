@@ -59,9 +59,11 @@ static void warn_of_matches(const struct reconciliation *reconciliation, complai
 	else if (reconciliation->orders.keys && !reconciliation->orders_matched)
 		warn_of_no_match(reconciliation, &reconciliation->orders, "the orders", complain);
 	if (reconciliation->shortened)
-		complain("warning: %lld ids in the file match recorded ones but for leading zeros, "
+		complain("warning: %s in the file %s but for leading zeros, "
 			 "which a spreadsheet drops; use the original export",
-			 (long long)reconciliation->shortened);
+			 TEXT_COUNT(reconciliation->shortened, "id"),
+			 TEXT_AGREE(reconciliation->shortened,
+				    "{matches a recorded one|match recorded ones}"));
 }
 
 void reconcile_warn(const struct reconciliation *reconciliation, complaint *complain)
@@ -84,9 +86,10 @@ void reconcile_warn(const struct reconciliation *reconciliation, complaint *comp
 			"service, leave its file out",
 			TEXT_SAFE(unwatched->cause));
 	if (reconciliation->early)
-		complain("warning: %lld events arrived before they were sent; check --zone, and "
+		complain("warning: %s arrived before %s sent; check --zone, and "
 			 "hooklag clock",
-			 (long long)reconciliation->early);
+			 TEXT_COUNT(reconciliation->early, "event"),
+			 TEXT_AGREE(reconciliation->early, "{it was|they were}"));
 	else if (first_with(reconciliation, DOUBT_TWO_TIMES))
 		complain("warning: the file and the notices give different times for some events; "
 			 "check --zone");

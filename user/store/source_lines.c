@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "record/json.h"
 #include "record/judge.h"
 #include "store/coverage_read.h"
@@ -327,8 +328,9 @@ bool source_open_lines(struct source *source, int fd)
 					 "callbacks that were slow or failed",
 					 source->path);
 	if (file->unknown)
-		source->shared->complain("warning: %s has %lld records of a type that this hooklag "
-					 "does not know; they are skipped",
-					 source->path, (long long)file->unknown);
+		source->shared->complain("warning: %s has %s of a type that this hooklag "
+					 "does not know; %s skipped",
+					 source->path, TEXT_COUNT(file->unknown, "record"),
+					 TEXT_AGREE(file->unknown, "{it is|they are}"));
 	return true;
 }

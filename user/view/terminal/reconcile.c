@@ -30,8 +30,9 @@ static void print_summary(FILE *out, const struct reconciliation *reconciliation
 			TIMESTAMP(reconciliation->hosts.coverage[i].to_at, zone),
 			TEXT_SAFE(reconciliation->hosts.coverage[i].host));
 	if (reconciliation->hosts.coverage_count > PERIODS_SHOWN)
-		fprintf(out, "  and in %zu more periods, which --json lists\n",
-			reconciliation->hosts.coverage_count - PERIODS_SHOWN);
+		fprintf(out, "  and in %s, which --json lists\n",
+			TEXT_COUNT(reconciliation->hosts.coverage_count - PERIODS_SHOWN,
+				   "more period"));
 	if (!reconciliation->hosts.coverage_count)
 		fputs("  never\n", out);
 }
