@@ -22,6 +22,13 @@ POSTGRESQL = "PostgreSQL (postgres) at 127.0.0.1:5432"
 SHOP = "shop at 127.0.0.1:9000"
 CALL = f"call=9000&call_sleep={HANG_MS}"
 IN_HANDLER = "in the handler, "
+SLOW_HANDSHAKES = """
+import socket, ssl, sys, time
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain(*sys.argv[1:])
+context.sni_callback = lambda *_: time.sleep(20)
+context.wrap_socket(socket.create_server(("127.0.0.1", 443)), server_side=True).accept()
+"""
 UNKNOWN = IN_HANDLER + "what it waits on is unknown"
 
 
@@ -86,6 +93,7 @@ def test_a_hang_shows_within_three_seconds(rig, send):
     assert time.monotonic() - sent_s < 3
 
 
+@long
 def test_a_loop_with_a_full_pool(rig):
     with hangs.row_lock(rig, "do=query:0") as lock:
         callers.node(rig, POOL=2)
@@ -429,6 +437,16 @@ def test_a_websocket_is_not_open(rig, send):
                 assert wait_open(tracer) == [UNKNOWN]
 
 
+@long
+def test_a_handshake_that_the_server_does_not_finish(rig, send):
+    rig.spawn("/usr/bin/python3", "-c", SLOW_HANDSHAKES, rig.files.cert,
+              rig.files.key).wait_listening(443)
+    tracer = rig.trace("--port", 443, "--path", hangs.PATH)
+    with Connection(tls=False) as sender:
+        sender.send(client_hello())
+        assert wait_open(tracer) == ["in the TLS handshake (tls)"]
+
+
 def node_with_tls(rig):
     stacks.node(rig, 443, tls=True, idle_ms=HANG_MS)
 
@@ -460,6 +478,9 @@ def test_other_traffic_is_not_open(rig, send, start, is_recognised):
         stack.enter_context(socket.create_connection(("127.0.0.1", 443)))
         for version in ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3:
             stack.enter_context(Connection(tls=False)).handshake(context=tls_context(version))
+        if is_recognised:
+            for hello in client_hello(), client_hello()[:100]:
+                stack.enter_context(Connection(tls=False)).send(hello)
         if start is not node_with_tls:
             stack.enter_context(Http2Connection())
         # Once a later callback is shown, all the others have been open for longer.

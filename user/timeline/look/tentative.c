@@ -62,10 +62,10 @@ static bool may_be_own(struct looker *looker, const struct proxy_request *reques
 	candidates_find(upstream, found);
 	looker->steps -= request->exchange.process->proxy.request_count;
 
-	const struct proxy_request *chosen = candidates_choose(found, upstream);
+	struct proxy_request *chosen = candidates_choose(found, upstream);
 
 	if (chosen == request)
-		*found = (struct candidates){1, {(struct proxy_request *)request}};
+		*found = (struct candidates){1, {chosen}};
 	return !chosen || chosen == request;
 }
 
