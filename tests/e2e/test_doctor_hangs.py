@@ -437,3 +437,51 @@ def test_a_client_of_another_port_is_not_taken_for_a_peer(rig, held):
     send(held, "", 1, port=8080)
     assert scraper.post().status == 200
     assert found(overdue(rig, 8080, status=0), "downstream_peer") == [(None,)]
+
+
+@long
+def test_an_api_that_has_sent_only_its_session_tickets(rig, held):
+    stacks.gunicorn_sync(rig, 9443, tls=True)
+    php_app(rig, f"""file_get_contents('https://127.0.0.1:9443/?{FOREVER}', false,
+        stream_context_create(['ssl' => [
+            'verify_peer' => false, 'verify_peer_name' => false]]));""")
+    send(held, "", 2)
+    wait_accepted(9443, 2)
+    assert_waits(overdue(rig), 2, "127.0.0.1:9443")
+
+
+@long
+def test_a_call_of_a_go_server_that_ends_tls_is_a_note(rig, held):
+    """The request cannot be told from the end of a handshake, nor the call from a log's line."""
+    rig.shop(listen=9000)
+    stacks.go(rig, 443, tls=True)
+    send(held, SLOW_CALL, 2)
+    wait_accepted(9000, 2)
+    assert found(overdue(rig, status=0), "evidence", "downstream_peer") == [
+        ("possible", "127.0.0.1:9000")] * 2
+
+
+@long
+def test_the_replica_that_hangs_is_named(rig, held, node):
+    pods = [node.pod(f"pay-{node.port}-{number}") for number in range(2)]
+    for pod in pods:
+        rig.shop(listen=f"0.0.0.0:{node.port}", prefix=pod.prefix)
+        assert held(Connection(node.port, pod.ip)).post().status == 200
+    send(held, FOREVER, 2, port=node.port, host=pods[1].ip)
+    time.sleep(OVERDUE_S)
+    flags = ("--container", f"shop/pay-{node.port}-*", "--port", node.port)
+    report = doctor(rig, *flags, prefix=node.prefix, status=1)
+    assert found(report, "pod", "evidence") == [(pods[1].fields["pod"], "certain")] * 2
+    tracer = node.trace(*flags)
+    tracer.wait_until(lambda: "2 requests from before the trace" in tracer.stderr, "the notice")
+
+
+@long
+def test_a_unix_socket_that_leads_into_a_container(rig, held):
+    path = rig.dir / "app.sock"
+    rig.shop(listen=path, prefix=Container(rig).prefix)
+    rig.nginx(f"proxy_pass http://unix:{path};", listen=80)
+    send(held, FOREVER, 2, port=80)
+    assert found(overdue(rig, 80), "process", "evidence") == [("shop", "inferred")] * 2
+    tracer = rig.trace("--port", 80)
+    tracer.wait_until(lambda: "2 requests from before the trace" in tracer.stderr, "the notice")

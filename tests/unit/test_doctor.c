@@ -99,7 +99,7 @@ static void test_a_turn_goes_by_who_spoke_last(void **state)
 		struct tcp_counters counters =
 			spoke(cases[i].since_received_ms, cases[i].since_sent_ms);
 
-		assert_int_equal(holding_turn(&counters, NULL), cases[i].turn);
+		assert_int_equal(turns_of_accepted(&counters, NULL), cases[i].turn);
 	}
 
 	struct tcp_counters tied = spoke(5000, 5000), acked_late = tied, pongs = spoke(5000, 9000);
@@ -107,11 +107,11 @@ static void test_a_turn_goes_by_who_spoke_last(void **state)
 		.since_received_ms = 5000, .segments_received = 1, .bytes_received = 56};
 
 	acked_late.since_acked_ms = 4960;
-	assert_int_equal(holding_turn(&acked_late, NULL), TURN_SERVER_JUST_LAST);
-	assert_int_equal(holding_turn(&tied, &acked_late), TURN_SENDER_JUST_LAST);
+	assert_int_equal(turns_of_accepted(&acked_late, NULL), TURN_SERVER_JUST_LAST);
+	assert_int_equal(turns_of_accepted(&tied, &acked_late), TURN_SENDER_JUST_LAST);
 	pongs.segments_received = 100;
-	assert_int_equal(holding_turn(&pongs, NULL), TURN_ANSWERED);
-	assert_int_equal(holding_turn(&proxy_header, NULL), TURN_ANSWERED);
+	assert_int_equal(turns_of_accepted(&pongs, NULL), TURN_ANSWERED);
+	assert_int_equal(turns_of_accepted(&proxy_header, NULL), TURN_ANSWERED);
 }
 
 static void test_a_call_is_only_as_sure_as_its_protocol_allows(void **state)
@@ -119,15 +119,15 @@ static void test_a_call_is_only_as_sure_as_its_protocol_allows(void **state)
 	struct tcp_counters asked = spoke(9000, 5000), tied = spoke(5000, 5000);
 
 	(void)state;
-	assert_int_equal(holding_asking(&asked, SERVICE_POSTGRESQL, READER_LOOP, false),
+	assert_int_equal(turns_of_call(&asked, SERVICE_POSTGRESQL, READER_LOOP, false),
 			 ASKING_QUERY);
 	/* An idle pool's last message may have closed a prepared statement. */
-	assert_int_equal(holding_asking(&asked, SERVICE_MYSQL, READER_LOOP, false), ASKING_PERHAPS);
-	assert_int_equal(holding_asking(&asked, SERVICE_MYSQL, READER_NONE, false), ASKING_NONE);
-	assert_int_equal(holding_asking(&asked, SERVICE_MYSQL, READER_THREAD, false), ASKING_QUERY);
+	assert_int_equal(turns_of_call(&asked, SERVICE_MYSQL, READER_LOOP, false), ASKING_PERHAPS);
+	assert_int_equal(turns_of_call(&asked, SERVICE_MYSQL, READER_NONE, false), ASKING_NONE);
+	assert_int_equal(turns_of_call(&asked, SERVICE_MYSQL, READER_THREAD, false), ASKING_QUERY);
 	/* BLPOP, and LISTEN that was answered within a tick. */
-	assert_int_equal(holding_asking(&asked, SERVICE_REDIS, READER_THREAD, false), ASKING_NONE);
-	assert_int_equal(holding_asking(&tied, SERVICE_POSTGRESQL, READER_THREAD, false),
+	assert_int_equal(turns_of_call(&asked, SERVICE_REDIS, READER_THREAD, false), ASKING_NONE);
+	assert_int_equal(turns_of_call(&tied, SERVICE_POSTGRESQL, READER_THREAD, false),
 			 ASKING_NONE);
 }
 

@@ -2,13 +2,11 @@
 
 #include <stdlib.h>
 
-/* A pong or an acknowledgement of HTTP/2 comes within one round trip. */
-#define MOMENT_MS 500
-/* A PROXY header for IPv4 has up to 56 bytes. A balancer may send one and then wait. */
-#define REQUEST_MIN_BYTES 57
 /* A call is taken for a request's if it began this soon after the request came. */
 #define QUERY_LEAD_US SECOND_US
 #define CALL_LEAD_US (250 * MS_US)
+/* A worker with one thread may have worked this long before it came to wait. */
+#define WORKER_LEAD_US (5 * SECOND_US)
 #define TICK_US (12 * MS_US)
 /* Among so many quiet connections of about its age, a call meets one by chance. */
 #define CROWD 4
@@ -16,85 +14,6 @@
 /* So many queries that are stuck at once are no chance. */
 #define PILE 3
 #define WAITS_MAX 512
-
-static enum speaker last_speaker(const struct tcp_counters *counters,
-				 const struct tcp_counters *other_end)
-{
-	enum speaker speaker = counters_last_speaker(counters);
-
-	if (!speaker && other_end && counters_last_speaker(other_end) == SPEAKER_THIS_END)
-		return SPEAKER_OTHER_END;
-	return speaker;
-}
-
-enum turn holding_turn(const struct tcp_counters *counters, const struct tcp_counters *other_end)
-{
-	int64_t silence_ms = (int64_t)counters->since_sent_ms - counters->since_received_ms;
-
-	if (!counters->segments_received || counters->since_received_ms * MS_US < OPEN_OVERDUE_US ||
-	    counters->bytes_received < REQUEST_MIN_BYTES)
-		return TURN_ANSWERED;
-	if (!counters->segments_sent)
-		return TURN_NEVER_ANSWERED;
-	/* The server never speaks first, so it has answered a sender that spoke only once. */
-	if (counters->segments_received == 1 || silence_ms <= -MOMENT_MS)
-		return TURN_ANSWERED;
-	/* A connection of many tiny segments is a WebSocket or the like. */
-	if (counters->bytes_received / counters->segments_received < REQUEST_MIN_BYTES)
-		return TURN_ANSWERED;
-	if (silence_ms >= MOMENT_MS)
-		return TURN_SENDER_LAST;
-	switch (last_speaker(counters, other_end)) {
-	case SPEAKER_THIS_END:
-		return TURN_SERVER_JUST_LAST;
-	case SPEAKER_OTHER_END:
-		return TURN_SENDER_JUST_LAST;
-	default:
-		return TURN_TIED;
-	}
-}
-
-/* The clients of these keep a question open for as long as there is no news. */
-static bool is_polled(enum service service)
-{
-	return service == SERVICE_REDIS || service == SERVICE_MONGODB || service == SERVICE_AMQP ||
-	       service == SERVICE_KAFKA;
-}
-
-enum asking holding_asking(const struct tcp_counters *counters, enum service service,
-			   enum reader reader, bool is_dedicated)
-{
-	bool is_blocked = reader == READER_THREAD;
-	bool is_sql = service == SERVICE_POSTGRESQL || service == SERVICE_MYSQL;
-
-	if (!counters) {
-		if (!is_blocked || (is_polled(service) && !is_dedicated))
-			return ASKING_NONE;
-		return is_polled(service) ? ASKING_PERHAPS : ASKING_BLOCKED;
-	}
-
-	enum speaker speaker = counters_last_speaker(counters);
-	bool seems_unanswered = counters_suggest_no_reply(counters);
-	bool has_more_questions = counters->segments_sent > counters->segments_received;
-
-	if (speaker == SPEAKER_OTHER_END ||
-	    (!speaker && !has_more_questions && !seems_unanswered) ||
-	    (is_polled(service) && !(is_dedicated && is_blocked)))
-		return ASKING_NONE;
-	if (is_blocked)
-		return is_sql && (speaker || has_more_questions) ? ASKING_QUERY : ASKING_BLOCKED;
-	/* A log's connection is only written to. */
-	if (reader == READER_NONE || (!counters->segments_received && counters->segments_sent > 2))
-		return ASKING_NONE;
-	if (!speaker && service == SERVICE_POSTGRESQL && seems_unanswered)
-		return ASKING_ASKED;
-	if (!speaker)
-		return is_sql ? ASKING_PERHAPS : ASKING_NONE;
-	/* MySQL does not answer the message that closes a prepared statement. */
-	if (service == SERVICE_MYSQL)
-		return ASKING_PERHAPS;
-	return service == SERVICE_POSTGRESQL ? ASKING_QUERY : ASKING_ASKED;
-}
 
 static void mark(struct held_connection *connection, enum evidence evidence)
 {
@@ -133,7 +52,7 @@ static bool follows(const struct held_wait *wait, const struct held_connection *
 	bool is_sure = wait->kind == ASKING_QUERY || connection->reader == READER_NONE;
 
 	/* In HTTP/2, the sender acknowledges the server's settings after its request. */
-	return lead_us >= (connection->may_be_tls ? -MOMENT_MS * MS_US : -TICK_US) &&
+	return lead_us >= (connection->may_be_tls ? -TURNS_MOMENT_MS * MS_US : -TICK_US) &&
 	       lead_us <= (is_sure ? QUERY_LEAD_US : CALL_LEAD_US);
 }
 
@@ -143,7 +62,9 @@ static bool can_explain(enum asking kind, const struct held_connection *connecti
 	if (connection->turn == TURN_ANSWERED || connection->reader == READER_THREAD)
 		return false;
 	return connection->is_unanswered || kind == ASKING_QUERY ||
-	       (kind == ASKING_BLOCKED && connection->reader == READER_NONE);
+	       (kind == ASKING_BLOCKED && connection->reader == READER_NONE) ||
+	       (kind == ASKING_OPENED &&
+		(connection->may_be_tls || connection->turn > TURN_SERVER_JUST_LAST));
 }
 
 static bool is_better(const struct held_wait *wait, const struct held_connection *a,
@@ -208,6 +129,8 @@ static void match_call(struct holding *holding, struct held_wait *call)
 	bool may_be_chance = !has_pile(holding) &&
 			     is_crowded(holding->connections, holding->connection_count, call);
 
+	if (may_be_chance && call->kind == ASKING_OPENED && !best->is_unanswered)
+		return;
 	mark(best, weigh(best, call->kind, may_be_chance));
 	best->wait = call;
 	call->is_taken = true;
@@ -215,15 +138,18 @@ static void match_call(struct holding *holding, struct held_wait *call)
 
 /* The proxy's connection on which a request came just before the wait began; or NULL. */
 static struct held_connection *find_sender(struct held_edge *edge, const struct held_wait *wait,
-					   enum reader reader)
+					   enum reader reader, bool is_own)
 {
 	struct held_connection *best = NULL;
 
 	for (size_t i = 0; i < edge->quiet_count; i++) {
 		struct held_connection *each = &edge->quiet[i];
+		bool is_recent = is_own && each->turn == TURN_NEVER_ANSWERED &&
+				 each->age_us >= wait->us &&
+				 each->age_us <= wait->us + WORKER_LEAD_US;
 
 		each->reader = reader;
-		if (!each->is_unanswered && follows(wait, each) &&
+		if (!each->is_unanswered && (is_recent || follows(wait, each)) &&
 		    (!best || is_better(wait, each, best)))
 			best = each;
 	}
@@ -240,7 +166,7 @@ static bool match_unix(const struct holding *holding, struct held_edge *edge,
 	if (!is_unwatched && wait->kind < ASKING_ASKED)
 		return false;
 
-	struct held_connection *sender = find_sender(edge, wait, connection->reader);
+	struct held_connection *sender = find_sender(edge, wait, connection->reader, is_own);
 	bool may_be_chance = !has_pile(holding) && is_crowded(edge->quiet, edge->quiet_count, wait);
 
 	if ((is_own && wait->kind >= ASKING_BLOCKED) ||
@@ -264,8 +190,8 @@ static bool match_unix(const struct holding *holding, struct held_edge *edge,
 }
 
 /*
- * A unix socket whose request no wait explains, as when the handler computes. It has no age, so it
- * counts only if later looks find it too.
+ * A unix socket whose request no wait explains, as when the handler computes. Unless its worker
+ * is asleep it has no age, and counts only if later looks find it too.
  */
 static void judge_ageless(const struct holding *holding, struct held_edge *edge,
 			  struct held_connection *connection)
@@ -282,6 +208,8 @@ static void judge_ageless(const struct holding *holding, struct held_edge *edge,
 		if (!sender->is_unanswered &&
 		    (is_clear(sender->turn) || (is_own && sender->may_be_tls))) {
 			sender->is_unanswered = true;
+			if (is_own && holding->wait_count && holding->waits->us >= OPEN_OVERDUE_US)
+				connection->age_us = holding->waits->us;
 			mark(connection, EVIDENCE_NULL);
 			return;
 		}

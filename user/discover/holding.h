@@ -6,32 +6,7 @@
 
 #include <stdbool.h>
 
-#include "discover/counters.h"
-#include "discover/readers.h"
-#include "record/open.h"
-
-/* What a TCP connection's counters show of its latest bytes, from the server's side. */
-enum turn {
-	TURN_ANSWERED, /* or nothing that could be a request has waited for long */
-	/*
-	 * In these three, both ends spoke within a moment. A request does that on a new TLS session
-	 * or a busy connection. So do a quick answer, a pong and the acknowledgements of HTTP/2.
-	 */
-	TURN_SERVER_JUST_LAST,
-	TURN_TIED,
-	TURN_SENDER_JUST_LAST,
-	TURN_SENDER_LAST,    /* it broke a silence, and nothing has been sent since */
-	TURN_NEVER_ANSWERED, /* the server has sent no byte at all */
-};
-
-/* How well it is known that a process waits for an answer on a connection that it opened. */
-enum asking {
-	ASKING_NONE,
-	ASKING_PERHAPS, /* an idle connection to that service can look the same */
-	ASKING_ASKED,	/* the process spoke last */
-	ASKING_BLOCKED, /* a thread is blocked on it */
-	ASKING_QUERY,	/* it spoke last to a database that answers everything */
-};
+#include "discover/turns.h"
 
 /* A call. Without a socket, it is a thread that sleeps or, with ASKING_BLOCKED, awaits a file's
  * lock.
@@ -72,13 +47,6 @@ struct holding {
 	bool is_dedicated;	/* it has one thread, and has accepted one connection */
 	bool gets_whole_bodies; /* its proxy passes a request on only once all of it has come */
 };
-
-/* `other_end` is that of the connection, where it is on this host; or NULL. */
-enum turn holding_turn(const struct tcp_counters *counters, const struct tcp_counters *other_end);
-
-/* `counters` is NULL for a unix socket, and for one that is still connecting. */
-enum asking holding_asking(const struct tcp_counters *counters, enum service service,
-			   enum reader reader, bool is_dedicated);
 
 /* It reorders the waits. */
 void holding_judge(struct holding *holding, struct held_edge *edge);

@@ -14,7 +14,6 @@
 #define PEERS_MAX 64
 /* A TLS handshake sends about this much, with the smallest of certificates. */
 #define HANDSHAKE_MIN_BYTES 1000
-#define STREAM_GAP_MS 500
 
 struct search {
 	const struct survey *survey;
@@ -48,7 +47,7 @@ static struct held_connection describe_tcp(const struct search *search,
 		.inode = socket->inode,
 		.is_behind = !is_at_edge(search, socket),
 		.sender_has_left = tcp->state == TCP_CLOSE_WAIT,
-		.turn = holding_turn(counters, NULL),
+		.turn = turns_of_accepted(counters, NULL),
 		.age_us = counters->since_received_ms * MS_US,
 	};
 	struct tcp_socket other_end;
@@ -58,7 +57,7 @@ static struct held_connection describe_tcp(const struct search *search,
 		(!connection.is_behind && counters->bytes_sent >= HANDSHAKE_MIN_BYTES);
 	if (connection.turn == TURN_TIED && connection.is_behind &&
 	    sockets_find_other_end(socket->netns->diag, tcp, &other_end))
-		connection.turn = holding_turn(counters, &other_end.counters);
+		connection.turn = turns_of_accepted(counters, &other_end.counters);
 	/* Bytes that nobody has read make a waiter, unless a first part of the request was read. */
 	if (sockets_unread(tcp) &&
 	    (connection.turn != TURN_NEVER_ANSWERED || tcp->queued >= counters->bytes_received))
@@ -85,7 +84,7 @@ static void describe_edge(struct search *search)
 		else
 			edge->streams += counters->since_sent_ms * MS_US < OPEN_OVERDUE_US &&
 					 counters->since_received_ms >
-						 counters->since_sent_ms + STREAM_GAP_MS;
+						 counters->since_sent_ms + TURNS_MOMENT_MS;
 	}
 }
 
@@ -159,13 +158,17 @@ static size_t add_peer(struct search *search, const struct census_socket *client
 	return look->peer_count - 1;
 }
 
-/* Whether the process may have been waiting for seconds on a socket that it opened. */
+/* Whether nothing has been sent for a while. A call may be a second younger than its request. */
+static bool is_quiet(const struct tcp_socket *tcp)
+{
+	return tcp->state == TCP_ESTABLISHED && !tcp->queued && tcp->counters.segments_sent &&
+	       tcp->counters.since_sent_ms * MS_US >= OPEN_OVERDUE_US - SECOND_US;
+}
+
+/* Whether its counters allow that the process is waiting for an answer on it. */
 static bool is_silent(const struct tcp_socket *tcp)
 {
-	return tcp->state == TCP_ESTABLISHED && !tcp->queued &&
-	       tcp->counters.since_sent_ms * MS_US >= OPEN_OVERDUE_US - SECOND_US &&
-	       tcp->counters.segments_sent &&
-	       counters_last_speaker(&tcp->counters) != SPEAKER_OTHER_END;
+	return is_quiet(tcp) && counters_last_speaker(&tcp->counters) != SPEAKER_OTHER_END;
 }
 
 static void add_call(struct search *search, struct subject *subject,
@@ -178,19 +181,19 @@ static void add_call(struct search *search, struct subject *subject,
 	pid_t tid;
 	enum reader reader = readers_of(&subject->readers, socket->inode, &tid);
 
-	if ((counters ? !is_silent(tcp) : !tid) ||
+	if ((counters ? !is_quiet(tcp) : !tid) ||
 	    !*census_peer_address(address, &search->census, socket))
 		return;
 
 	bool is_dedicated = subject->holding.is_dedicated;
 	enum service service = service_at(search, socket, address, "");
-	enum asking kind = holding_asking(counters, service, reader, is_dedicated);
+	enum asking kind = turns_of_call(counters, service, reader, is_dedicated);
 	/* A database on an unusual port is known by its process, which takes longer to find. */
 	size_t peer = kind && !service ? add_peer(search, socket) : SIZE_MAX;
 
 	if (peer != SIZE_MAX)
-		kind = holding_asking(counters, search->look->peers[peer].service, reader,
-				      is_dedicated);
+		kind = turns_of_call(counters, search->look->peers[peer].service, reader,
+				     is_dedicated);
 	if (kind)
 		*ARRAY_PUSH(subject->holding.waits,
 			    subject->holding.wait_count) = (struct held_wait){
@@ -370,7 +373,7 @@ static void examine_passed_on(struct search *search, const struct census_socket 
 		counters_mirror(&census_tcp(&search->census, client)->counters);
 	struct held_connection connection = {.inode = client->inode,
 					     .is_behind = true,
-					     .turn = holding_turn(&counters, NULL),
+					     .turn = turns_of_accepted(&counters, NULL),
 					     .age_us = counters.since_received_ms * MS_US};
 	struct holding holding = {.connections = &connection,
 				  .connection_count = 1,

@@ -145,7 +145,7 @@ static void put_requests(FILE *out, const struct unanswered_look *look, const st
 	if (group->doubtful)
 		fprintf(out, "; it may hold %zu more", group->doubtful);
 	if (group->left)
-		fprintf(out, "; the sender of %zu has given up", group->left);
+		fprintf(out, "; for %zu, the sender has given up", group->left);
 }
 
 static void put_cause(FILE *out, const struct unanswered_look *look, const struct group *group)
