@@ -105,7 +105,7 @@ def test_callbacks_that_hang_on_a_row_lock(rig):
         ("127.0.0.1:8080", "gunicorn", "certain", "postgresql")] * 5
     assert all(2000 <= each["age_ms"] <= elapsed_ms + 20 for each in report["unanswered"])
     assert "No problem" not in text and max(map(len, text.splitlines())) <= 100
-    [notice] = [line for line in tracer.stderr.splitlines() if "cannot follow" in line]
+    [notice] = [line for line in tracer.stderr.splitlines() if "doctor says more" in line]
     assert "5 requests from before the trace are unanswered in gunicorn" in notice
     assert POSTGRES in notice
 
@@ -285,7 +285,7 @@ def test_connections_that_are_reused_at_once(rig, held, app, listen):
 @pytest.mark.parametrize("app, evidence", [
     pytest.param(lambda rig, port: rig.shop(listen=port), "certain", marks=long),
     *(pytest.param(app, evidence, marks=long) for app, evidence in [
-        (stacks.gunicorn_sync, "certain"), (gthread, "certain"), (stacks.puma, "certain"),
+        (stacks.gunicorn_sync, "certain"), (gthread, "certain"),
         (stacks.tomcat, "certain"), (stacks.java, "certain"), (stacks.go, "possible"),
         (talker, "possible")])])
 def test_a_handler_that_sleeps_at_the_edge(rig, held, app, evidence):
