@@ -242,6 +242,16 @@ TEST(a_hang_with_a_peer_replaces_a_queue_at_once)
 	assert_told("app_queue handler_downstream");
 }
 
+TEST(a_wait_in_the_proxy_is_not_named_until_it_ends)
+{
+	hang(8, SEGMENT_PROXY, "");
+	idle(3 * S);
+	assert_told("overdue");
+	release();
+	idle(2 * S);
+	assert_told("overdue proxy_holding");
+}
+
 TEST(another_peer_is_news)
 {
 	PASS(MINUTE, S, wait_for_peer(DATABASE, S));
@@ -479,6 +489,7 @@ int main(void)
 		RUN(a_queue_does_not_replace_the_handler_that_makes_it),
 		RUN(the_records_of_a_hang_that_has_ended_are_no_new_fault),
 		RUN(a_hang_with_a_peer_replaces_a_queue_at_once),
+		RUN(a_wait_in_the_proxy_is_not_named_until_it_ends),
 		RUN(another_peer_is_news),
 		RUN(a_late_retry_that_hangs_does_not_blame_the_provider),
 		RUN(failures_after_long_health_show_in_seconds),

@@ -76,6 +76,9 @@ static void conclude_open(const struct intake *trace, const struct open_callback
 static bool is_established(const struct finding *finding, const struct verdict *of_window,
 			   const struct open_callbacks *open)
 {
+	/* A proxy that waits to retry a refused connect looks the same, until the callback ends. */
+	if (finding->cause == CAUSE_PROXY_HOLDING)
+		return verdict_find(of_window, finding->cause);
 	return cause_is_known(finding->cause) &&
 	       (finding->callbacks >= ENDINGS_HUNG_MIN || verdict_find(of_window, finding->cause) ||
 		(double)finding->callbacks >=

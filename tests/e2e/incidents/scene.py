@@ -47,14 +47,20 @@ class Scene:
     def __exit__(self, failure, *_):
         with self.cleanup:
             if not failure:
+                self.linger()
                 # Visitors stay to the end, so the trace stops with requests open.
                 time.sleep(0.3)
-                until_s = time.monotonic() + PATIENCE_S * self.patient
-                while time.monotonic() < until_s and not self.running():
-                    time.sleep(0.1)
                 for trace in self.traces:
                     assert trace.tracer.stop(signal.SIGINT) == 0, trace.tracer.stderr
         assert failure or len(self.visitors.served) >= 5, "the shop served hardly any visitor"
+
+    def linger(self):
+        """After a fault the visitors rest, or their requests would change its share of all."""
+        until_s = time.monotonic() + PATIENCE_S * self.patient
+        self.visitors.are_resting = self.faulty
+        while time.monotonic() < until_s and not self.running():
+            time.sleep(0.1)
+        self.visitors.are_resting = False
 
     def running(self):
         return [finding for trace in self.traces for finding in verdicts.running(trace.tracer)]

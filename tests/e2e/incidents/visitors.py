@@ -45,6 +45,7 @@ class Visitors:
     def __init__(self, rig, host, port):
         self.rig, self.host, self.port = rig, host, port
         self.leaving = threading.Event()
+        self.are_resting = False  # they then start nothing new
         self.threads = []
         self.served = []  # the visits that got the status that they should
 
@@ -71,8 +72,9 @@ class Visitors:
         def loop():
             while not self.leaving.is_set():
                 with contextlib.suppress(BROKEN):
-                    action()
-                self.leaving.wait(pause_s)
+                    if not self.are_resting:
+                        action()
+                self.leaving.wait(0.05 if self.are_resting else pause_s)
         self.threads.append(self.rig.background(loop))
 
     def keep_visiting(self, visits, source="127.0.2.1", pause_s=0.06):
