@@ -131,7 +131,8 @@ static struct open_callback *hang(struct record record)
 
 	record.callback.outcome = OUTCOME_UNFINISHED;
 	record.callback.status = NUMBER_NULL;
-	*open = (struct open_callback){record, SEGMENT_HANDLER, record.callback.total_us};
+	*open = (struct open_callback){
+		.record = record, .stage = SEGMENT_HANDLER, .stage_us = record.callback.total_us};
 	return open;
 }
 
