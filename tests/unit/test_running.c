@@ -387,6 +387,22 @@ TEST(a_shop_with_no_callback_yet_raises_nothing)
 	assert_now("edge_rejects");
 }
 
+TEST(failed_connections_outlast_the_first_callback)
+{
+	begin_trace(SCOPE_UNRECOGNISED);
+
+	struct diagnosis *of_all = diagnosis;
+
+	drop_connections(CONNECTION_FIREWALL_DROP, "192.0.2.1:40000", 8);
+	diagnosis = NULL;
+	start(NULL);
+	add();
+	running_follow(running, diagnosis);
+	diagnosis_free(of_all);
+	PASS(3 * S, S, );
+	assert_told("firewall_drop");
+}
+
 TEST(retries_of_old_failures_do_not_blame_the_provider)
 {
 	PASS(10 * S, S, snprintf(c->event_id, sizeof(c->event_id), "e%d", (int)i); FAIL);
@@ -503,6 +519,7 @@ int main(void)
 		RUN(the_first_moments_raise_nothing),
 		RUN(a_port_that_cannot_be_read_stays_so),
 		RUN(a_shop_with_no_callback_yet_raises_nothing),
+		RUN(failed_connections_outlast_the_first_callback),
 		RUN(retries_of_old_failures_do_not_blame_the_provider),
 		RUN(retries_of_dropped_connections_do_not_blame_the_provider),
 		RUN(repeats_and_marks_are_linked_to_callbacks_before_the_window),

@@ -97,7 +97,8 @@ void running_follow(struct running *running, const struct diagnosis *trace)
 	running->trace = diagnosis_intake(trace);
 	carried_clear(&running->carried);
 	for (int role = 0; role < WINDOW_COUNT; role++)
-		if (role != WINDOW_CALM || running->windows[role])
+		if (running->windows[role] ? !window_follow(running->windows[role], running->trace)
+					   : role != WINDOW_CALM)
 			restart(running, role);
 }
 

@@ -23,7 +23,7 @@ struct running;
 struct running *running_new(const struct diagnosis *trace, int64_t at, int64_t now_mono_us);
 void running_free(struct running *running);
 
-/* Forgets the records so far, and goes on with those of another diagnosis. */
+/* Goes on behind another diagnosis of the same records, and forgets the requests judged so far. */
 void running_follow(struct running *running, const struct diagnosis *trace);
 
 /* Takes each record, just after the diagnosis that it follows has. */

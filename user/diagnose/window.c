@@ -37,6 +37,18 @@ void window_free(struct window *window)
 	free(window);
 }
 
+bool window_follow(struct window *window, const struct intake *trace)
+{
+	struct fleet *fleet = &window->intake.fleet;
+
+	for (size_t i = 0; i < fleet->host_count; i++)
+		if (host_all(fleet->hosts[i])->count)
+			return false;
+	window->intake.leader = trace;
+	fleet->scope = trace->fleet.scope;
+	return true;
+}
+
 /*
  * Until a callback is recognised, the trace judges every request. On a quiet port that can take
  * minutes, and meanwhile a slow page of the shop must raise no alarm.

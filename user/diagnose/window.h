@@ -14,6 +14,9 @@ struct window *window_new(const struct intake *trace, const struct carried *carr
 			  int64_t now_mono_us);
 void window_free(struct window *window);
 
+/* Goes on behind another trace. False if it has judged a request, which that one might not. */
+bool window_follow(struct window *window, const struct intake *trace);
+
 /* Whether the windows of this trace judge a request, which must have been sorted. */
 bool window_judges(const struct intake *trace, const struct record *request);
 
