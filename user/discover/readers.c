@@ -52,8 +52,10 @@ static enum wait_kind kind_of(long number)
 #ifdef SYS_epoll_wait
 	case SYS_epoll_wait:
 #endif
-	case SYS_epoll_pwait:
+#ifdef SYS_epoll_pwait2
 	case SYS_epoll_pwait2:
+#endif
+	case SYS_epoll_pwait:
 	case SYS_accept:
 	case SYS_accept4:
 		return WAIT_IDLE;
