@@ -230,7 +230,7 @@ static void print_waiters(FILE *out, const struct doctor *doctor)
 	const struct survey *survey = &doctor->survey;
 	bool any = doctor->waiter_count;
 
-	print_heading(out, "Waiting to be read");
+	print_heading(out, "Waiting now");
 	for (size_t i = 0; i < doctor->waiter_count && i < WAITERS_SHOWN; i++) {
 		const struct waiter *waiter = &doctor->waiters[i];
 
