@@ -198,6 +198,20 @@ TEST(a_hang_from_before_the_trace_is_not_health)
 	assert_told("healthy overdue healthy");
 }
 
+TEST(a_hang_from_before_the_trace_explains_a_queue)
+{
+	earlier = (struct earlier_requests){4, 7 * S, EVIDENCE_CERTAIN, "gunicorn", DATABASE};
+	hang(5, SEGMENT_APP_WAIT, "");
+	idle(3 * S);
+	assert_told("overdue app_queue");
+	assert_string_equal(latest.peer, DATABASE);
+	release();
+	assert_string_equal(causes(), "app_queue");
+	overdue_recall_earlier(&earlier, &verdict);
+	assert_says(WORST.evidence, DATABASE);
+	assert_says(WORST.next, "Start with the service");
+}
+
 TEST(a_hang_replaces_an_older_fault_at_once)
 {
 	PASS(MINUTE, 100 * MS, FAIL);
@@ -501,6 +515,7 @@ int main(void)
 		RUN(one_hang_among_many_is_overdue_until_more_join_it),
 		RUN(the_only_callback_hangs),
 		RUN(a_hang_from_before_the_trace_is_not_health),
+		RUN(a_hang_from_before_the_trace_explains_a_queue),
 		RUN(a_hang_replaces_an_older_fault_at_once),
 		RUN(a_queue_does_not_replace_the_handler_that_makes_it),
 		RUN(the_records_of_a_hang_that_has_ended_are_no_new_fault),

@@ -132,11 +132,21 @@ static void lead_without_cause(const struct finding *of_open, const struct hang 
 	lead_with(&finding, hang, OF_OPEN, verdict);
 }
 
+static void start_with_peer(struct finding *queue)
+{
+	char rest[DIAGNOSIS_TEXT_SIZE];
+
+	memcpy(rest, queue->next, sizeof(rest));
+	queue->next[0] = '\0';
+	wording_add(queue->next,
+		    "Start with the service that the workers wait on; the queue may go with it.");
+	wording_add(queue->next, "%s", rest);
+}
+
 /* Workers go on waiting after their senders have left, and then only their queue is open. */
 static void name_peer_of_workers(const struct open_callbacks *open, struct finding *queue)
 {
 	struct subjects peers = {0};
-	char rest[DIAGNOSIS_TEXT_SIZE];
 
 	for (const struct open_callback *each = open->list; each < open->list + open->listed;
 	     each++) {
@@ -153,11 +163,7 @@ static void name_peer_of_workers(const struct open_callbacks *open, struct findi
 	if (!*queue->peer)
 		return;
 	wording_add(queue->evidence, "Most of the workers seem to be waiting on %s.", queue->peer);
-	memcpy(rest, queue->next, sizeof(rest));
-	queue->next[0] = '\0';
-	wording_add(queue->next,
-		    "Start with the service that the workers wait on; the queue may go with it.");
-	wording_add(queue->next, "%s", rest);
+	start_with_peer(queue);
 }
 
 struct set overdue_judge(const struct intake *trace, const struct open_callbacks *open,
@@ -199,12 +205,36 @@ struct set overdue_judge(const struct intake *trace, const struct open_callbacks
 	return causes;
 }
 
+static void describe_earlier(const struct earlier_requests *earlier, struct finding *finding)
+{
+	wording_add_for(
+		finding->evidence, earlier->count,
+		"%" PRId64
+		" request{s} that %s had read before the trace began {was|were} long unanswered%s%s.",
+		earlier->count, earlier->process, *earlier->peer ? ", while it waited for " : "",
+		earlier->peer);
+}
+
+/* Workers that hung before the trace began are never seen serving a request. */
+static void explain_queue(const struct earlier_requests *earlier, struct finding *finding)
+{
+	if (finding->cause != CAUSE_APP_QUEUE || *finding->peer ||
+	    strstr(finding->evidence, subjects_opening(SUBJECT_HOLDER)))
+		return;
+	describe_earlier(earlier, finding);
+	wording_add_for(finding->evidence, earlier->count, "{It|They} may have held the workers.");
+	utf8_copy(finding->peer, sizeof(finding->peer), earlier->peer, strlen(earlier->peer));
+	if (*finding->peer)
+		start_with_peer(finding);
+}
+
 bool overdue_judge_earlier(const struct earlier_requests *earlier, struct verdict *verdict)
 {
 	enum cause cause = verdict->findings[0].cause;
 
 	if (!earlier->count || !earlier->evidence)
 		return false;
+	explain_queue(earlier, verdict->findings);
 	if (cause_is_known(cause) || cause == CAUSE_OVERDUE)
 		return true;
 
@@ -227,15 +257,16 @@ void overdue_recall_earlier(const struct earlier_requests *earlier, struct verdi
 {
 	struct finding *finding = verdict->findings;
 
-	if (!earlier->count || cause_is_fault(finding->cause))
+	if (!earlier->count)
+		return;
+	explain_queue(earlier, finding);
+	if (cause_is_fault(finding->cause))
 		return;
 	finding->confidence = CONFIDENCE_LOW;
 	wording_add(verdict->meaning, "(but requests from before the trace were hanging)");
-	wording_add_for(
-		finding->evidence, earlier->count,
-		"%" PRId64
-		" request{s} that %s had read before the trace began {was|were} long unanswered, and may have been {a callback|callbacks}.",
-		earlier->count, earlier->process);
+	describe_earlier(earlier, finding);
+	wording_add_for(finding->evidence, earlier->count,
+			"{It|They} may have been {a callback|callbacks}.");
 	finding->next[0] = '\0';
 	wording_add(finding->next,
 		    "Run `hooklag doctor --port N` to see whether any still waits, and for what.");

@@ -15,10 +15,11 @@ struct set overdue_judge(const struct intake *trace, const struct open_callbacks
 
 /*
  * Requests that were hanging before the trace began may be callbacks. They make the verdict
- * CAUSE_OVERDUE, unless it has a cause. Returns whether there are any.
+ * CAUSE_OVERDUE, unless it has a cause, and may explain a queue. Returns whether there are any.
  */
 bool overdue_judge_earlier(const struct earlier_requests *earlier, struct verdict *verdict);
 
-/* Qualifies a trace's final verdict, if it found no fault, by the most such requests that it saw.
+/* Qualifies a trace's final verdict, if it found no fault or an unexplained queue, by the most such
+ * requests that it saw.
  */
 void overdue_recall_earlier(const struct earlier_requests *earlier, struct verdict *verdict);
