@@ -53,6 +53,39 @@ TEST(faults_are_ranked_by_the_delay_that_they_explain)
 	EXPECT("tls_slow proxy_holding");
 }
 
+/* Four callbacks hang on a peer, `ago_us` before a queue of 200 that `holder` keeps waiting. */
+static void hang_before_queue(int64_t ago_us, const char *holder, enum outcome outcome)
+{
+	for (int i = 0; i < 200; i++) {
+		good("a", START - ago_us - i * 100 * MS);
+		if (i % 50 == 0) {
+			slow_handler(HANDLER_DOWNSTREAM, 5 * S);
+			c->outcome = outcome;
+		}
+		add();
+	}
+	SEND("a", 200, slow(SEGMENT_APP_WAIT, 5 * S), SET(c->held_by, holder));
+}
+
+TEST(a_queue_names_the_peer_of_a_few_handlers_that_hung)
+{
+	hang_before_queue(4 * S, "/pay", OUTCOME_SENDER_LEFT);
+	EXPECT("app_queue");
+	assert_says(
+		WORST.evidence,
+		"4 that had a worker waited mostly on port 5432 at 10.0.0.5:5432, and 4 were cut");
+	assert_says(WORST.next, "Start with that service");
+	hang_before_queue(HOUR, "/pay", OUTCOME_SENDER_LEFT);
+	EXPECT("app_queue");
+	assert_silent_on(WORST.evidence, "5432");
+	hang_before_queue(4 * S, "/export", OUTCOME_SENDER_LEFT);
+	EXPECT("app_queue");
+	assert_silent_on(WORST.evidence, "5432");
+	hang_before_queue(4 * S, "/pay", OUTCOME_ANSWERED);
+	EXPECT("app_queue");
+	assert_silent_on(WORST.evidence, "5432");
+}
+
 TEST(a_queue_names_what_held_the_workers)
 {
 	SEND("a", 40, slow(SEGMENT_APP_BACKLOG, S), slow(SEGMENT_APP_WAIT, S),
@@ -389,6 +422,7 @@ int main(void)
 		CASE(a_slow_handler_is_named_by_its_largest_part),
 		CASE(faults_are_ranked_by_the_delay_that_they_explain),
 		CASE(a_queue_names_what_held_the_workers),
+		CASE(a_queue_names_the_peer_of_a_few_handlers_that_hung),
 		CASE(ten_minutes_of_a_day_are_found_and_a_steady_tail_is_not),
 		CASE(failures_are_told_apart),
 		CASE(a_retry_after_our_refusal_is_not_the_providers_delay),

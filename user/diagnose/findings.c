@@ -20,6 +20,8 @@
 
 /* How old a signature may be, by default, for Stripe's libraries. */
 #define SIGNATURE_AGE_MAX_US (5 * MINUTE_US)
+/* How long before a queue's first callback its workers may have begun to hang. */
+#define QUEUE_BUILDS_US MINUTE_US
 
 /* One cause, summed over the hosts that have it. */
 struct gathered {
@@ -93,8 +95,30 @@ struct spread {
 	struct subjects channels, providers, handshakes;
 	struct subjects slow_paths;
 	enum cause slow_handler;
+	struct occurrences calls; /* see gather_calls_cut_short */
 	bool is_of_site;
 };
+
+/* A few handlers that hang can fill every worker, and are then too few for a finding of their own.
+ */
+static void gather_calls_cut_short(const struct host *host, const struct occurrences *queue,
+				   struct spread *spread)
+{
+	int64_t from_at = queue->first_at - QUEUE_BUILDS_US;
+
+	for (int symptom = 0; symptom < SYMPTOM_COUNT; symptom++) {
+		const struct occurrences *seen = host_seen(host, symptom);
+
+		if (catalogue_symptoms[symptom].cause != CAUSE_HANDLER_DOWNSTREAM ||
+		    !endings_cut(&seen->endings) || seen->last_at < from_at ||
+		    seen->first_at > queue->last_at ||
+		    (seen->first_at < from_at && seen->last_at > queue->last_at))
+			continue;
+		occurrences_merge(&spread->calls, seen);
+		subjects_merge(&spread->slow_paths,
+			       &host_seen(host, (enum symptom)SEGMENT_HANDLER)->subjects);
+	}
+}
 
 static void spread_over(const struct conclusion *conclusion, size_t index, struct finding *finding,
 			struct spread *spread)
@@ -142,15 +166,29 @@ static void point_behind_queue(const struct gathered *gathered, const struct spr
 			       struct finding *finding)
 {
 	const char *holder = subjects_heaviest(&gathered->subjects[SUBJECT_HOLDER]);
+	const char *peer = subjects_majority(&spread->calls.subjects);
 	char rest[DIAGNOSIS_TEXT_SIZE];
 
-	if (!spread->slow_handler || (*holder && !subjects_have(&spread->slow_paths, holder)))
+	if ((!spread->slow_handler && !*peer) ||
+	    (*holder && !subjects_have(&spread->slow_paths, holder)))
 		return;
 	memcpy(rest, finding->next, sizeof(rest));
 	finding->next[0] = '\0';
-	wording_add(finding->next,
-		    "Start with %s, which %s the workers busy; the queue may go with it.",
-		    cause_name(spread->slow_handler), *holder ? "keeps" : "may be keeping");
+	if (spread->slow_handler) {
+		wording_add(finding->next,
+			    "Start with %s, which %s the workers busy; the queue may go with it.",
+			    cause_name(spread->slow_handler), *holder ? "keeps" : "may be keeping");
+	} else {
+		int64_t cut = endings_cut(&spread->calls.endings);
+
+		wording_add_for(finding->evidence, cut,
+				"%" PRId64 " that had a worker waited mostly on %s, and %" PRId64
+				" {was|were} cut short.",
+				spread->calls.count, peer, cut);
+		wording_add(
+			finding->next,
+			"Start with that service: a handler can go on waiting after its sender has left, and keep its worker.");
+	}
 	wording_add(finding->next, "%s", rest);
 }
 
@@ -267,6 +305,9 @@ static void find_cause(struct conclusion *conclusion, enum cause cause)
 		return;
 	for (size_t i = 0; i < conclusion->fleet->host_count; i++)
 		spread_over(conclusion, i, &finding, &spread);
+	for (size_t i = 0; cause == CAUSE_APP_QUEUE && i < conclusion->fleet->host_count; i++)
+		if (!spread.slow_handler && tallies_with(&conclusion->blames[i], cause))
+			gather_calls_cut_short(conclusion->fleet->hosts[i], &gathered.all, &spread);
 	finding.callbacks = MAX(gathered.most, gathered.all.count - gathered.all.repeats);
 	describe(conclusion, &gathered, &spread, &finding);
 	name_peer(&gathered, &finding);
