@@ -205,9 +205,14 @@ static void open_callbacks_count_in_their_path_and_their_peer(void **state)
 	world->open[0].unlisted = 200;
 	look(10);
 	assert_shown("GOES \n stripe /pay 0.10/s 0 203 10.0ms 7.00s ####");
-	assert_shown("MAX \n PostgreSQL (postgres) at 10.0.0.7:5432 2 1 4.00ms 6.90s");
+	assert_shown("MAX BEHIND \n PostgreSQL (postgres) at 10.0.0.7:5432 2 1 4.00ms 6.90s 1");
 	assert_shown("at 10.0.0.7:5432 \n");
 	assert_shown("behind others that wait for 10.0.0.7:5432 (inferred)");
+
+	/* The handlers' senders have left, and a minute later only their queue is open. */
+	world->open[0] = world->open[1] = world->open[2];
+	look(70);
+	assert_shown("MAX BEHIND \n PostgreSQL (postgres) at 10.0.0.7:5432 0 0 - - 3");
 }
 
 static void a_flood_of_paths_is_summed_and_keeps_no_provider_out(void **state)

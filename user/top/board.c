@@ -184,10 +184,11 @@ static void add_open(struct board *board, const struct open_callback *open, int6
 		one_wait(MAX(open->now.us, holdups_us(callback, HOLDUP_DOWNSTREAM)));
 	char peer[HOLDUP_TEXT_SIZE];
 
+	if (open->now.is_behind_others)
+		wait = (struct ledger_sums){.behind = 1};
 	sums.count += open->unlisted;
 	ledger_add_open(&board->paths, path_key(callback), &sums, now_mono_us);
-	if (open->now.us && open->now.holdup == HOLDUP_DOWNSTREAM && !open->now.is_behind_others &&
-	    *callback->downstream_peer)
+	if (open->now.us && open->now.holdup == HOLDUP_DOWNSTREAM && *callback->downstream_peer)
 		ledger_add_open(&board->peers,
 				(struct ledger_key){"",
 						    holdups_name(callback, HOLDUP_DOWNSTREAM, peer),
@@ -230,14 +231,21 @@ static int64_t mean_us(const struct ledger_row *row)
 	return count_of(row) ? (row->ended.total_us + row->open.total_us) / count_of(row) : -1;
 }
 
+static bool is_holding_up(const struct ledger_row *peer)
+{
+	return peer->open.behind || peer->open.max_us >= OPEN_OVERDUE_US;
+}
+
 /* A wait that has not ended comes first, as a minute of quick calls would hide it in a mean. */
 static int compare_peers(const void *left, const void *right)
 {
 	const struct ledger_row *a = left, *b = right;
+	int order = descending(is_holding_up(a), is_holding_up(b));
 
-	return descending(MAX(mean_us(a), a->open.max_us ?: -1),
-			  MAX(mean_us(b), b->open.max_us ?: -1))
-		       ?: strcmp(a->name, b->name);
+	order = order
+			?: descending(MAX(mean_us(a), a->open.max_us ?: -1),
+				      MAX(mean_us(b), b->open.max_us ?: -1));
+	return order ?: strcmp(a->name, b->name);
 }
 
 static void fill_rows(struct board *board, const struct open_callbacks *open, int64_t now_mono_us,
@@ -252,7 +260,8 @@ static void fill_rows(struct board *board, const struct open_callbacks *open, in
 	qsort(paths->rows, paths->count, sizeof(*paths->rows), compare_paths);
 	qsort(peers->rows, peers->count, sizeof(*peers->rows), compare_peers);
 	/* A provider that has fallen silent is news, and a peer that is no longer called is not. */
-	while (peers->count && !count_of(&peers->rows[peers->count - 1]))
+	while (peers->count && !count_of(&peers->rows[peers->count - 1]) &&
+	       !is_holding_up(&peers->rows[peers->count - 1]))
 		peers->count--;
 	frame->window_us =
 		MIN(ledger_window_us(now_mono_us), MAX(now_mono_us - board->started_mono_us, 1));

@@ -9,6 +9,7 @@ void ledger_sums_add(struct ledger_sums *sums, const struct ledger_sums *more)
 	sums->count += more->count;
 	sums->failed += more->failed;
 	sums->unread += more->unread;
+	sums->behind += more->behind;
 	sums->total_us += more->total_us;
 	sums->max_us = MAX(sums->max_us, more->max_us);
 	for (int i = 0; i < SEGMENT_COUNT; i++)

@@ -13,6 +13,7 @@
 struct ledger_sums {
 	int64_t count, failed;
 	int64_t unread; /* they were only timed, so whether they failed is unknown */
+	int64_t behind; /* open behind others that wait for the peer; in no other figure */
 	int64_t total_us, max_us;
 	int64_t segment_us[SEGMENT_COUNT];
 };

@@ -41,14 +41,16 @@ enum peer_column {
 	PEER_ENDED,
 	PEER_MEAN,
 	PEER_MAX_TIME,
+	PEER_BEHIND,
 };
 
 static const struct grid_column peer_columns[] = {
 	[PEER_NAME] = {"SLOWEST PEERS", GRID_TEXT, 0, 50, 120},
 	[PEER_WAITING] = {"WAITING", GRID_FIGURE, 2, 7, 0},
-	[PEER_ENDED] = {"ENDED", GRID_FIGURE, 4, 5, 0},
-	[PEER_MEAN] = {"MEAN", GRID_FIGURE, 3, 6, 0},
+	[PEER_ENDED] = {"ENDED", GRID_FIGURE, 5, 5, 0},
+	[PEER_MEAN] = {"MEAN", GRID_FIGURE, 4, 6, 0},
 	[PEER_MAX_TIME] = {"MAX", GRID_FIGURE, 1, 6, 0},
+	[PEER_BEHIND] = {"BEHIND", GRID_FIGURE, 3, 6, 0},
 };
 
 /* The parts differ in shape as well as in colour, for terminals and eyes that have no colour. */
@@ -245,6 +247,10 @@ static void fill_peer(const void *context, size_t index, size_t column, struct g
 			   row->open.count && frame->open_count > (int64_t)frame->open_listed ? "+"
 											      : "");
 		cell->style = open_style(row);
+		break;
+	case PEER_BEHIND:
+		if (row->open.behind)
+			grid_print_count(cell, row->open.behind, STYLE_PLAIN);
 		break;
 	case PEER_ENDED:
 		grid_print_count(cell, row->ended.count, STYLE_PLAIN);
