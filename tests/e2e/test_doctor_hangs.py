@@ -110,6 +110,19 @@ def test_callbacks_that_hang_on_a_row_lock(rig):
     assert POSTGRES in notice
 
 
+@long
+def test_a_trace_finds_a_hang_whose_senders_have_left(rig):
+    """nginx then has no connection that leads to the app."""
+    with hangs.shop(rig) as lock:
+        lock.hang(3)
+        for sender in lock.senders:
+            sender.close()
+        wait_for(lambda: "nginx" not in rig.run("ss", "-tnp").stdout, "nginx to close its sockets")
+        tracer = rig.trace("--port", 443)
+        tracer.wait_until(lambda: "3 requests from before the trace" in tracer.stderr, "the notice")
+        assert POSTGRES in tracer.stderr
+
+
 def test_a_worker_that_sleeps_behind_a_unix_socket(rig, held):
     """Only the scheduler knows for how long, and only the proxy that nothing was sent."""
     php = front(rig, stacks.php_fpm, "unix")

@@ -37,7 +37,9 @@ static struct earlier_requests summarise(const struct unanswered_look *look)
 	for (size_t i = 0; i < overdue; i++)
 		if (look->list[i].evidence > summary.evidence)
 			summary.evidence = look->list[i].evidence;
-	for (const struct unanswered *each = look->list; each < look->list + overdue; each++) {
+	for (size_t i = 0; i < overdue; i++) {
+		const struct unanswered *each = &look->list[i];
+
 		if (summary.evidence && !each->evidence)
 			continue;
 		if (!summary.count++) {
@@ -49,6 +51,23 @@ static struct earlier_requests summarise(const struct unanswered_look *look)
 			unanswered_name_peer(summary.peer, &look->peers[each->peer]);
 	}
 	return summary;
+}
+
+/*
+ * Once the senders of a hang have left, the proxy has no connection to the app, and only its
+ * configuration leads there. A trace that follows containers meets proxies that nobody chose, and
+ * does not read their files.
+ */
+static void survey_behind_proxies(struct survey *survey)
+{
+	struct survey whole;
+	char error[256];
+
+	if (!survey->target->any_netns &&
+	    !survey_run_with_configs(survey->target, &whole, error, sizeof(error))) {
+		survey_free(survey);
+		*survey = whole;
+	}
 }
 
 static void finish(struct earlier *earlier)
@@ -68,6 +87,7 @@ void earlier_tend(struct earlier *earlier)
 	if (earlier->is_done || began_mono_us < earlier->due_mono_us)
 		return;
 	if (!looked_mono_us) {
+		survey_behind_proxies(&earlier->survey);
 		unanswered_find(&earlier->look, &earlier->survey);
 		earlier->due_mono_us =
 			earlier->look.count ? 0 : earlier->attached_mono_us + ALL_OVERDUE_US;

@@ -9,7 +9,7 @@
  * target with `any_netns` needs no listener, since later ones count.
  */
 int survey_run(const struct target *target, struct survey *survey, char *error, size_t error_size);
-/* The same, and it reads where the proxies are told to pass requests. A trace has no need to. */
+/* The same, and it reads where the proxies are told to pass requests. */
 int survey_run_with_configs(const struct target *target, struct survey *survey, char *error,
 			    size_t error_size);
 void survey_free(struct survey *survey);
