@@ -1,6 +1,7 @@
 """A proxy on one host and its app on another, each with a trace of its own."""
 import json
 import signal
+import time
 
 import pytest
 
@@ -53,6 +54,7 @@ def test_the_app_hosts_trace_explains_the_proxys_remote(rig, keepalive):
         assert notice("twice").status == notice("twice").status == 200
         for _ in range(5):
             assert post("/cart", method="GET", body="").status == 200
+            time.sleep(0.05)  # with no id, only their times tell these apart
         for sent in [rig.background(notice, f"evt_{number}", f"/callback?sleep={SLOW_MS}")
                      for number in range(8)]:
             assert sent.result().status == 200
