@@ -232,7 +232,7 @@ static void a_senders_text_cannot_push_the_wait_off_the_line(void **state)
 	call(EVIDENCE_INFERRED);
 	memset(c->path, '\n', sizeof(c->path) - 1);
 	for (size_t i = 0; i + 4 < sizeof(c->event_id); i += 3)
-		strcpy(c->event_id + i, "\xe0\xb8\xb1"); /* a Thai mark, which has no width */
+		memcpy(c->event_id + i, "\xe0\xb8\xb1", 4); /* a Thai mark, which has no width */
 	assert_has(pass(2), " open 2.00s in the handler, waiting for " POSTGRESQL " (inferred)\n");
 	news.live.width = LIVE_WIDTH_MAX;
 	assert_has(pass(8), POSTGRESQL " (inferred); \\x0a");
