@@ -11,7 +11,8 @@ from harness import ROOT
 def test_demo_shows_three_phases_and_cleans_up(rig):
     demo = rig.spawn(ROOT / "scripts/run", stderr=subprocess.STDOUT, env={"TMPDIR": rig.dir})
     assert demo.wait_exit(120) == 0, demo.stdout
-    _, _, healthy, queueing, refused, summary = ("\n" + demo.stdout).split("\n# ")
+    without_live = re.sub(r"\nlive .*", "", "\n" + demo.stdout)
+    _, _, healthy, queueing, refused, summary = without_live.split("\n# ")
     assert [text.count("/webhooks/stripe") for text in (healthy, queueing, refused)] == [6, 6, 0]
     assert queueing.count("held by /admin/export") == 6
     assert refused.count("/notify/alipay") == refused.count("not acked") == 5
