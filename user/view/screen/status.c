@@ -18,7 +18,7 @@ void status_draw_title(const struct canvas *canvas, const struct page_source *so
 {
 	static const char *const scopes[] = {
 		[SCOPE_CALLBACKS] = "",
-		[SCOPE_UNRECOGNISED] = "; no callback recognised, so all requests",
+		[SCOPE_UNRECOGNISED] = "; all requests, until a known callback ends",
 		[SCOPE_ALL] = "; all requests",
 	};
 	ARRAY_COVERS(scopes, SCOPE_COUNT);
