@@ -29,6 +29,7 @@ def queue_one(rig, app, path="/queued"):
     return status
 
 
+@pytest.mark.long
 def test_crowd_and_bodies(rig):
     """The first connection to Tomcat is older than the trace."""
     serve(rig, SENDERS, http2=True)

@@ -41,10 +41,9 @@ ALWAYS_RUN = [stacks.node, stacks.gunicorn_sync, stacks.gunicorn_gthread, stacks
               stacks.php_fpm, stacks.go, stacks.java]
 
 
-def cases(apps, *arguments, also=()):
-    """Those that are neither in ALWAYS_RUN nor in `also` are long tests."""
-    return [pytest.param(app, *arguments,
-                         marks=() if app in [*ALWAYS_RUN, *also] else pytest.mark.long)
+def cases(apps, *arguments, quick=ALWAYS_RUN):
+    """Those that are not in `quick` are long tests."""
+    return [pytest.param(app, *arguments, marks=() if app in quick else pytest.mark.long)
             for app in apps]
 
 
@@ -85,7 +84,8 @@ def check_handler_and_queue(rig, app, started, is_probed_late=False, **expected)
 
 
 @pytest.mark.parametrize("app, transport", [
-    *cases(OVER_TCP, "tcp"), *cases(OVER_UNIX, "unix", also=[stacks.puma])])
+    *cases(OVER_TCP, "tcp"),
+    *cases(OVER_UNIX, "unix", quick=[stacks.puma, stacks.php_fpm, stacks.gunicorn_sync])])
 def test_behind_nginx(rig, app, transport):
     listen = 8080 if transport == "tcp" else rig.dir / "app.sock"
     started = app(rig, listen, workers=1)
@@ -125,13 +125,14 @@ def test_unix_socket_with_a_probe(rig):
     assert_delay(tracer.one("/queued"), "app_backlog")
 
 
-@pytest.mark.parametrize("app", cases(ENDING_TLS, also=[stacks.puma, stacks.uvicorn_uvloop]))
+@pytest.mark.parametrize("app", cases(
+    ENDING_TLS, quick=[*ALWAYS_RUN, stacks.puma, stacks.uvicorn_uvloop]))
 def test_ending_tls(rig, app):
     record = check_handler_and_queue(rig, app, app(rig, 443, workers=1, tls=True), link="none")
     assert record["tls_at"] and [hop["role"] for hop in record["hops"]] == ["app"], record
 
 
-@pytest.mark.parametrize("app", cases(ENDING_TLS))
+@pytest.mark.parametrize("app", cases(ENDING_TLS, quick=[stacks.node, stacks.go]))
 def test_slow_handshake_and_upload_with_no_proxy(rig, app):
     app(rig, 443, workers=2, tls=True)
     post("/warm-up")

@@ -19,6 +19,7 @@ def test_a_quiet_port_is_no_traffic(rig):
     assert tracer.summary["verdict"] == "no_traffic"
 
 
+@pytest.mark.long
 def test_javas_own_tls(rig):
     unreadable.jdk_https(rig, 443, 7000)
 

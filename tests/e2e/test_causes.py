@@ -302,6 +302,7 @@ def database(rig):
             yield db
 
 
+@pytest.mark.long
 def test_a_row_lock_in_postgresql(rig, database):
     cursor = database.cursor()
     cursor.execute("CREATE TABLE orders AS SELECT 1 AS id, false AS paid")
@@ -367,7 +368,8 @@ def test_work_after_the_answer(rig, cause, orders):
 
 
 @pytest.mark.parametrize("cause, orders, lag_s", [
-    ("instance_slow", f"sleep={DELAY_MS}", 0), ("clock_drift", "", 12), ("clock_drift", "", -12),
+    ("instance_slow", f"sleep={DELAY_MS}", 0), ("clock_drift", "", 12),
+    pytest.param("clock_drift", "", -12, marks=pytest.mark.long),
 ])
 def test_the_odd_host_of_three(rig, cause, orders, lag_s):
     """A host whose clock is ahead sees each sender's time as that much older."""

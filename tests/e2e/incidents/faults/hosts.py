@@ -42,7 +42,7 @@ def two_tiers(scene, proxy, app, trace_the_app=True):
     scene.open_shop(then=trace)
 
 
-@incident("handler_blocked", vaguer=["handler_slow"], delay_ms=800, required=True, quick=True)
+@incident("handler_blocked", vaguer=["handler_slow"], delay_ms=800, required=True)
 def slow_app_on_a_second_host(scene):
     """nginx and gunicorn are on two hosts, both traced. The handler takes 800 ms."""
     two_tiers(scene, sites.nginx, stacks.gunicorn_sync)

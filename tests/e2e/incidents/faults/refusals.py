@@ -45,7 +45,7 @@ def body_is_too_large_for_the_app(scene):
                        expect=scene.fault(413, 200))
 
 
-@incident("edge_rejects", **TOO_LARGE, quick=True)
+@incident("edge_rejects", **TOO_LARGE)
 def body_is_too_large_for_nginx(scene):
     """nginx answers 413 to events of 20 KB."""
     sites.serve(scene.rig, sites.nginx, stacks.php_fpm,

@@ -43,7 +43,7 @@ def measure_idle_s():
     return time.monotonic() - began_s
 
 
-@incident("connection_reuse", **IDLE, quick=True)
+@incident("connection_reuse", **IDLE)
 def app_closes_an_idle_connection(scene):
     """Node closes an idle connection just after nginx has sent on it: a 502 now and then."""
     app = stacks.node(scene.rig, 8080, idle_ms=scene.fault(300, 75_000))
