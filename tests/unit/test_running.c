@@ -266,6 +266,17 @@ TEST(a_wait_in_the_proxy_is_not_named_until_it_ends)
 	assert_told("overdue proxy_holding");
 }
 
+TEST(an_unexplained_wait_in_the_app_may_be_its_queue)
+{
+	hang(8, SEGMENT_HANDLER, "");
+	idle(3 * S);
+	assert_told("overdue");
+	assert_says(first()->evidence, "A wait for one of the app's threads looks the same.");
+	release();
+	idle(2 * S);
+	assert_told("overdue handler_slow");
+}
+
 TEST(another_peer_is_news)
 {
 	PASS(MINUTE, S, wait_for_peer(DATABASE, S));

@@ -72,12 +72,20 @@ static void conclude_open(const struct intake *trace, const struct open_callback
 	free(intake);
 }
 
+/*
+ * Until a callback ends, a proxy that waits to retry a refused connect looks like one that holds
+ * it. So does an app's own queue for its threads look like a handler of which nothing is known.
+ */
+static bool needs_an_end(enum cause cause)
+{
+	return cause == CAUSE_PROXY_HOLDING || cause == CAUSE_HANDLER_SLOW;
+}
+
 /* Among themselves the overdue always have a common symptom, so it is set against the rest. */
 static bool is_established(const struct finding *finding, const struct verdict *of_window,
 			   const struct open_callbacks *open)
 {
-	/* A proxy that waits to retry a refused connect looks the same, until the callback ends. */
-	if (finding->cause == CAUSE_PROXY_HOLDING)
+	if (needs_an_end(finding->cause))
 		return verdict_find(of_window, finding->cause);
 	return cause_is_known(finding->cause) &&
 	       (finding->callbacks >= ENDINGS_HUNG_MIN || verdict_find(of_window, finding->cause) ||
@@ -123,6 +131,9 @@ static void lead_without_cause(const struct finding *of_open, const struct hang 
 
 	if (!cause_is_known(of_open->cause))
 		finding = plain;
+	if (of_open->cause == CAUSE_HANDLER_SLOW)
+		wording_add(finding.evidence,
+			    "A wait for one of the app's threads looks the same.");
 	finding.cause = plain.cause;
 	finding.meaning = plain.meaning;
 	finding.sums_up = plain.sums_up;
@@ -193,7 +204,8 @@ struct set overdue_judge(const struct intake *trace, const struct open_callbacks
 	/* A few workers that hang can have a queue of any length behind them, and are its cause. */
 	if (set_has(&causes, CAUSE_APP_QUEUE)) {
 		conclude_open(trace, open, true, of_open);
-		if (catalogue_causes[of_open->findings[0].cause].holds_workers) {
+		if (catalogue_causes[of_open->findings[0].cause].holds_workers &&
+		    !needs_an_end(of_open->findings[0].cause)) {
 			lead_with(of_open->findings, &hang,
 				  "Some wait for a worker. Of those that have one, ", verdict);
 			set_add(&causes, of_open->findings[0].cause);
