@@ -15,6 +15,7 @@ class Incident(NamedTuple):
     says: Sequence = ()       # words that either must have
     never: Sequence = ()      # words that no finding may have
     running: Sequence = ()    # words that a running verdict with the cause must have had
+    meanwhile: Sequence = ()  # causes that are true only until the later callbacks have come
     delay_ms: int = 0         # the longest that the fault itself delays a callback
     required: bool = False    # its test fails on unknown too
     quick: bool = False       # it runs in CI

@@ -77,7 +77,7 @@ def grade_running(incident, findings, final_causes):
     `final_causes` are those that the host's own records showed in the end. They excuse nothing
     where all is healthy.
     """
-    true_causes = {incident.cause, *incident.also, *incident.vaguer}
+    true_causes = {incident.cause, *incident.also, *incident.vaguer, *incident.meanwhile}
     if incident.cause != "healthy":
         true_causes.update(final_causes)
     if incident.delay_ms >= OVERDUE_MS:

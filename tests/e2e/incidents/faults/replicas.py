@@ -209,7 +209,7 @@ def a_new_version_is_slow(scene):
 
 
 @incident("handler_blocked", evidence=["cold start", PODS[2]], advice=["readiness"], delay_ms=800,
-          required=True)
+          meanwhile=["instance_slow"], required=True)
 def a_new_pod_starts_cold(scene):
     """A third pod joins, and takes 800 ms for its first ten callbacks."""
     pods = Replicas(scene, PODS[:2]).trace_apps()
