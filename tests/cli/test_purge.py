@@ -51,6 +51,7 @@ def test_the_wal_is_emptied_while_another_program_has_it_open(tmp_path):
         assert wal.stat().st_size == 0 and b"evt_secret" not in all_bytes(tmp_path)
 
 
+@pytest.mark.long
 def test_a_reader_that_keeps_old_pages_makes_it_fail(tmp_path):
     path = save(tmp_path / "a.db", [callback(0, "evt_1")])
     with closing(sqlite3.connect(path, isolation_level=None)) as db:

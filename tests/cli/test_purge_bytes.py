@@ -141,6 +141,7 @@ def purge_under_strace(injection, *arguments, **named):
                           **named)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("growth", [4, pytest.param(1.05, marks=pytest.mark.long)])
 @pytest.mark.parametrize("flags, where", [
     (["--id", ORDER], f"order_id != '{ORDER}'"),

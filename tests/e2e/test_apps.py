@@ -177,6 +177,7 @@ def test_old_tls_connections_are_not_taken_for_new_ones(rig, app):
     assert len(timed) + tracer.summary["unseen_connections"] == 2
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("app", cases([stacks.node, stacks.python_asyncio, current.node_current]))
 def test_memory_bios_with_outgoing_https_calls(rig, app):
     rig.nginx("return 200;", "8443 ssl")

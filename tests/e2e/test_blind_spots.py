@@ -39,6 +39,7 @@ def test_javas_own_tls(rig):
         assert tracer.records("connection") == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("flags, status, kind, code", [
     ((), 1, "problems", "io_uring"),
     (("--epoll",), 0, "notes", "io_uring_present"),

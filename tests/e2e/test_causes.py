@@ -349,6 +349,7 @@ def test_not_acked(rig):
     expect(rig, tracer, "not_acked", "401 on /pay")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("cause, orders", [("async_backlog", "queue=400"),
                                            ("visible_late", "after=1&visible=900")])
 def test_work_after_the_answer(rig, cause, orders):
@@ -367,6 +368,7 @@ def test_work_after_the_answer(rig, cause, orders):
     assert rig.hooklag("diagnose", rig.dir / "callbacks.db").stdout.startswith(f"Verdict: {cause}")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("cause, orders, lag_s", [
     ("instance_slow", f"sleep={DELAY_MS}", 0), ("clock_drift", "", 12),
     pytest.param("clock_drift", "", -12, marks=pytest.mark.long),

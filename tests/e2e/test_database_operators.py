@@ -44,6 +44,7 @@ LOSSES = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("names", [("deleted", "truncated"), long(("replaced", "folder_removed"))],
                          ids="-".join)
 def test_a_file_that_goes_is_counted_and_a_new_one_begun(recording, names):
@@ -163,6 +164,7 @@ def test_a_backup_that_is_put_back_leaves_a_gap(rig, recording, name):
     recording.finish()
 
 
+@pytest.mark.long
 def test_a_damaged_file_is_set_aside_and_the_metrics_go_on(rig, recording):
     db = recording.db
 

@@ -25,6 +25,7 @@ def test_demo_shows_three_phases_and_cleans_up(rig):
     assert mappings.stdout == b""
 
 
+@pytest.mark.long
 def test_arguments_go_to_hooklag(rig):
     assert rig.run(ROOT / "scripts/run", "--version").stdout == rig.hooklag("--version").stdout
     assert rig.run(ROOT / "scripts/run", "trace", "--port", 443, check=False).returncode == 2

@@ -80,6 +80,7 @@ def recording(rig):
     return rig.dir / "one.db", tracer.finish(3)
 
 
+@pytest.mark.long
 def test_two_hosts_reach_clickhouse_whole_through_a_restart(rig):
     ports = {"web-1": 8080, "web-2": 8081}
     shops = {host: rig.shop(listen=port) for host, port in ports.items()}

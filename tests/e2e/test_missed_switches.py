@@ -44,6 +44,7 @@ def sleeps(task):
     return "nanosleep" in (task / "wchan").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("limit, burn_ms", [(FIRST_CLAIM, 2 * DELAY_MS),
                                             (A_TENTH_OF_A_CORE, DELAY_MS // 4)],
                          ids=["running", "throttled"])

@@ -58,6 +58,7 @@ def dashboard_queries():
             for panel in dashboard["panels"] for target in panel["targets"]]
 
 
+@pytest.mark.long
 def test_queueing_on_one_host_raises_an_alert_that_names_it(rig):
     rig.shop(listen=8080)
     rig.shop(listen=8081, threads=1)

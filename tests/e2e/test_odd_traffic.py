@@ -81,6 +81,7 @@ def test_spliced_bytes_are_not_taken_for_tls(rig):
     assert tracer.summary["verdict"] == "cannot_see"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("proxied", [False, True])
 def test_chunks_that_were_sent_from_a_file(rig, proxied):
     odd_calls(rig, "chunks")
@@ -191,6 +192,7 @@ def test_a_container_on_macvlan(rig):
         assert_stall_is_found(tracer, shop, connection)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("offset_s", [86400, -5])
 def test_hooklag_in_a_time_namespace(rig, offset_s):
     shop = rig.shop()
@@ -220,6 +222,7 @@ def test_a_32_bit_server_is_named_as_that(rig):
         assert {each["reason"] for each in tracer.records("unseen")} == {"32_bit"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("style, newer", [("bio", False), ("bio", True), ("ex2", True),
                                           ("threads", True)])
 def test_other_ways_into_openssl(rig, style, newer):

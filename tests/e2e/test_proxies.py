@@ -28,6 +28,7 @@ def trace(rig, proxy, threads=16):
     return started, rig.trace("--port", 443, "--entry", shop.entry, "--id", "json:id")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("proxy", BESIDES_NGINX)
 def test_each_delay_behind(rig, proxy):
     started, tracer = trace(rig, proxy, threads=1)
@@ -95,6 +96,7 @@ def test_accept_queue(rig, proxy):
         connection.close()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("edge", [*BESIDES_NGINX, stacks.nginx])
 def test_chain_of_two(rig, edge):
     shop = rig.shop(threads=16)
@@ -186,6 +188,7 @@ def test_proxy_protocol_names_the_original_sender(rig, start):
         assert record["ms"]["tls"] is not None
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("option", ["send-proxy", "send-proxy-v2"])
 def test_proxy_protocol_between_two_proxies(rig, option):
     rig.shop()

@@ -77,6 +77,7 @@ def test_make_says_when_sources_are_missing_or_outdated(rig, version, message):
     assert not (rig.dir / "build/static").exists()
 
 
+@pytest.mark.long
 def test_its_own_openssl_is_not_taken_for_a_servers(rig, program):
     """One hooklag serves metrics on a port that another examines."""
     def examine(binary, port):

@@ -22,6 +22,7 @@ def send(headers, event_id, handler_s, patience_s):
             assert sender.response().status == 200
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("headers, provider, timeout_s, figure", [
     (WECHAT, "wechat-v3", 5, "5.00s"),
     pytest.param(XENDIT, "xendit", 30, "30.0s", marks=pytest.mark.long)])
