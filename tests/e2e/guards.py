@@ -6,17 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from harness.process import children_of
-
-
-def guards(tracer):
-    [attacher] = tracer.children()
-    found = []
-    for pid in children_of(attacher):
-        with contextlib.suppress(OSError):
-            if Path(f"/proc/{pid}/comm").read_text() == "hooklag-guard\n":
-                found.append(pid)
-    return found
+from harness.tracer import guards
 
 
 def descriptors(pid):

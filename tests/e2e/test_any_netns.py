@@ -7,9 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from guards import guards, map_values
+from guards import map_values
 from harness import DELAY_MS, DELAY_S, assert_delay, assert_joined, request, seconds, wait_for
 from harness.replicas import assert_of, connect, proxy, send, serve, trace
+from harness.tracer import guards
 from test_coverage import SETTLE_S, Gateway
 from test_not_copied import ring_bytes
 

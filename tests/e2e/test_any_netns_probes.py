@@ -6,10 +6,11 @@ import shutil
 import struct
 
 import pytest
-from guards import descriptors, guards, map_values, probe_count
+from guards import descriptors, map_values, probe_count
 from harness import assert_fields, wait_for
 from harness.files import LIBSSL
 from harness.replicas import assert_of, connect, proxy, send, trace
+from harness.tracer import guards
 from test_any_netns import attacher_stopped
 
 long = pytest.mark.long

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import pytest
 
-from guards import guards, probe_count
+from guards import probe_count
 from harness import IN_GUEST, ROOT, Connection, assert_joined, post, stacks, wait_for
+from harness.tracer import guards
 
 MOMENT_S = 10 if IN_GUEST else 6
 

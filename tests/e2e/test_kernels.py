@@ -14,8 +14,9 @@ from pathlib import Path
 import pytest
 
 from doctor_answers import codes, doctor, quality
-from guards import bpf_objects, descriptors, guards
+from guards import bpf_objects, descriptors
 from harness import GUEST, HOOKLAG, Connection, assert_fields, post, stacks, tracepoints
+from harness.tracer import guards
 
 PROG_GET_FD_BY_ID, OBJ_GET_INFO_BY_FD = 13, 15
 TYPE_UPROBE = 2

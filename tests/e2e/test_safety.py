@@ -19,8 +19,9 @@ from pathlib import Path
 
 import pytest
 
-from guards import bpf_objects, guards
+from guards import bpf_objects
 from harness import Connection, post, request, tracepoints, wait_for
+from harness.tracer import guards
 
 MB = 1 << 20
 STATUSES = (200, 201, 202, 203)

@@ -31,11 +31,12 @@ def children_of(pid):
     return [int(child) for each in lists for child in each.read_text().split()]
 
 
-def is_stopped(pid):
+def is_stopped(pid, spared=()):
     """Whether its threads and descendants have all stopped, so none can accept a connection."""
     with contextlib.suppress(OSError):
         return (all(state_of(thread.name) in "TZ" for thread in Path(f"/proc/{pid}/task").iterdir())
-                and all(map(is_stopped, children_of(pid))))
+                and all(is_stopped(child, spared) for child in children_of(pid)
+                        if child not in spared))
 
 
 class Process:
@@ -96,11 +97,13 @@ class Process:
         return self
 
     @contextlib.contextmanager
-    def paused(self):
-        """Holds the process and its descendants in SIGSTOP."""
+    def paused(self, spared=()):
+        """Holds the process and its descendants in SIGSTOP, but for the pids in `spared`."""
         os.killpg(self.pid, signal.SIGSTOP)
         try:
-            wait_for(lambda: is_stopped(self.pid), "SIGSTOP to take hold")
+            for pid in spared:
+                os.kill(pid, signal.SIGCONT)
+            wait_for(lambda: is_stopped(self.pid, spared), "SIGSTOP to take hold")
             yield
         finally:
             os.killpg(self.pid, signal.SIGCONT)

@@ -1,9 +1,11 @@
 """`hooklag trace` as a test sees it."""
+import contextlib
 import json
 import signal
 from datetime import datetime
+from pathlib import Path
 
-from .process import IN_GUEST, TIMEOUT_S, Process
+from .process import IN_GUEST, TIMEOUT_S, Process, children_of
 
 # The delay to inject: long enough to stand clear of a busy machine's noise.
 DELAY_MS = 1500 if IN_GUEST else 600
@@ -58,6 +60,17 @@ def assert_joined(record, status=200, **expected):
     assert record["ms"]["handler"] is not None, record
 
 
+def guards(tracer):
+    """The pids of the processes that hold its probes."""
+    found = []
+    for child in tracer.children():
+        for pid in children_of(child):
+            with contextlib.suppress(OSError):
+                if Path(f"/proc/{pid}/comm").read_text() == "hooklag-guard\n":
+                    found.append(pid)
+    return found
+
+
 class Tracer(Process):
     def __init__(self, *arguments, **named):
         super().__init__(*arguments, **named)
@@ -67,6 +80,10 @@ class Tracer(Process):
     def wait_tracing(self):
         self.wait_until(lambda: "\nhooklag: tracing" in "\n" + self.stderr, "`hooklag: tracing`")
         return self
+
+    def paused(self):
+        """As Ctrl-Z. A stopped guard would hold up the attacher, and soon die with its probes."""
+        return super().paused(spared=guards(self))
 
     def records(self, kind="callback", **fields):
         """The records of one type (None for all) written so far, that have these values."""
