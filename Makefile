@@ -22,6 +22,8 @@ OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
 BEFORE_COMPILING :=
 EXTRA_OBJECTS :=
 
+# No built-in rule is used, and trying them on every header would double the time of a null build.
+.SUFFIXES:
 .DELETE_ON_ERROR:
 .PHONY: all clean
 all: $(BUILD)/hooklag
