@@ -45,11 +45,6 @@ class Gateway:
     def wait_gone(self):
         self.tracer.wait_until(lambda: "server has gone" in self.tracer.stderr, "the warning")
 
-    def kill(self):
-        for pid in [*self.tracer.children(), self.tracer.pid]:
-            os.kill(pid, signal.SIGKILL)
-        self.tracer.wait_exit()
-
     def reconcile(self, path):
         done = self.rig.hooklag("reconcile", "--json", "--deliveries", "-", path,
                                 input="event_id,sent_at\n" + "".join(self.log))
@@ -86,7 +81,7 @@ def test_a_kill_with_twenty_callbacks_open(rig):
                 senders[-1].send(request("/pay", *notice))
                 sent_at.append(time.time())
             wait_for(lambda: min(gateway.covered_to()) > opened_at - 1, "both files to catch up")
-            gateway.kill()
+            gateway.tracer.kill()
         assert [sender.response().status for sender in senders] == [200] * 20
     gateway.check()
     assert max(gateway.covered_to()) < sent_at[0]
@@ -136,7 +131,7 @@ def test_a_kill_before_the_request_is_read(rig, hold):
         gateway.control("before")
         answer = hold(nginx, gateway, old)
         time.sleep(SETTLE_S + 0.6)
-        gateway.kill()
+        gateway.tracer.kill()
         os.killpg(nginx.pid, signal.SIGCONT)
         assert answer().status == 200
     gateway.check()

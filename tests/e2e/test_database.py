@@ -1,7 +1,5 @@
 """`trace --db`, and the readers on what a real trace stored."""
 import json
-import os
-import signal
 import sqlite3
 import time
 from contextlib import closing
@@ -69,9 +67,7 @@ def test_sigkill_loses_two_seconds_at_most_and_the_gap_is_recorded(rig, db):
     pay("evt_before", port=8080)
     time.sleep(2)
     killed_at = time.time()
-    for pid in [*tracer.children(), tracer.pid]:
-        os.kill(pid, signal.SIGKILL)
-    tracer.wait_exit()
+    tracer.kill()
     again = rig.trace("--port", 8080, "--db", db)
     pay("evt_after", port=8080)
     again.finish(1)

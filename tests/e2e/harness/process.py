@@ -119,6 +119,11 @@ class Process:
         self.send_signal(number)
         return self.wait_exit()
 
+    def kill(self):
+        """Kills the whole group at one stroke, so that none of it can act on another's death."""
+        os.killpg(self.pid, signal.SIGKILL)
+        self.wait_exit()
+
     def close(self):
         """Kills the whole group."""
         if self.popen.returncode is None:
