@@ -83,4 +83,6 @@ def test_a_trace_reports_drift_and_a_step_in_mid_request(rig):
     [report] = [record for record in tracer.records("clock") if record["step_ms"]]
     assert report["step_ms"] == pytest.approx(-500e3, abs=200)
     assert report["offset_ms"] == pytest.approx(drifted["offset_ms"] + report["step_ms"], abs=1)
-    assert tracer.summary["verdict"] == "clock_drift"
+    # The handler's sleep delayed a request, so it ranks above the clock, which delayed none.
+    assert tracer.summary["verdict"] == "handler_blocked"
+    assert "2. clock_drift on guest (high confidence)" in tracer.stderr
