@@ -110,7 +110,8 @@ class Pod:
 
 def servers_image(cluster):
     files, traefik = cluster.rig.files, cluster.rig.dir / "traefik"
-    cluster.rig.run("strip", "-o", traefik, current.installed("traefik") / "bin/traefik")
+    prefix = current.installed(cluster.rig, "traefik")
+    cluster.rig.run("strip", "-o", traefik, prefix / "bin/traefik")
     return image("localhost/servers:test", {
         **program(files.receiver("shop")), **program("/usr/sbin/nginx"), **program(traefik),
         "/etc/passwd": b"root:x:0:0::/:\n", "/etc/group": b"root:x:0:\n", "/var/lib/nginx/_": b"",

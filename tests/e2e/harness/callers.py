@@ -62,7 +62,7 @@ def java(rig, threads=16, program="java"):
 
 
 def java_virtual(rig):
-    return java(rig, "virtual", current.java_program())
+    return java(rig, "virtual", current.java_program(rig))
 
 
 def php(rig, workers=12):

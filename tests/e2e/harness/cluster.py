@@ -28,7 +28,7 @@ class Helm:
     """`values` are laid over the least that the chart needs."""
 
     def __init__(self, rig):
-        self.rig, self.bin = rig, current.installed("kubernetes") / "bin"
+        self.rig, self.bin = rig, current.installed(rig, "kubernetes") / "bin"
         self.kubeconfig = rig.dir / "kubeconfig"
         self.environment = {"HOME": rig.dir, "KUBECONFIG": self.kubeconfig}
 

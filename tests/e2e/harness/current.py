@@ -9,6 +9,7 @@ import shutil
 import subprocess
 
 from . import stacks
+from .container import in_network
 from .files import ROOT
 from .sender import post
 
@@ -16,9 +17,11 @@ TRAEFIK_FLAGS = ["--global.checkNewVersion=false", "--global.sendAnonymousUsage=
                  "--entryPoints.edge.address=:443", "--entryPoints.edge.http.tls=true"]
 
 
-def installed(name):
-    """The prefix of node, go, jdk or traefik. Its files are shared: probe only copies of them."""
-    subprocess.run([ROOT / "scripts/fetch-current", name], check=True)
+def installed(rig, name):
+    """The prefix of one of fetch-current's names. Its files are shared: probe only copies."""
+    # The test's own namespace has only loopback.
+    with in_network(f"/proc/self/fd/{rig.home}"):
+        subprocess.run([ROOT / "scripts/fetch-current", name], check=True)
     return ROOT / "build/vm/current" / name
 
 
@@ -26,7 +29,7 @@ def node_program(rig):
     """A private node, which finds a private libnode and libssl in ../lib."""
     home = rig.files.dir / "current-node"
     if not home.exists():
-        prefix = installed("node")
+        prefix = installed(rig, "node")
         (home / "bin").mkdir(parents=True)
         (home / "lib").mkdir()
         shutil.copy(prefix / "bin/node", home / "bin")
@@ -43,8 +46,8 @@ def go_program(rig, name="shop"):
     return rig.files.receiver(f"{name}-go-current")
 
 
-def java_program():
-    return installed("jdk") / "bin/java"
+def java_program(rig):
+    return installed(rig, "jdk") / "bin/java"
 
 
 def node_current(rig, listen, workers=None, tls=False, **named):
@@ -60,7 +63,7 @@ def go_current(rig, listen, workers=None, tls=False):
 
 
 def java_current(rig, listen, workers=4):
-    return stacks.java(rig, listen, workers, java_program())
+    return stacks.java(rig, listen, workers, java_program(rig))
 
 
 def java_virtual(rig, listen, workers=None):
@@ -69,7 +72,7 @@ def java_virtual(rig, listen, workers=None):
 
 
 def tomcat_current(rig, listen, workers=4, tls=False, **named):
-    return stacks.tomcat(rig, listen, workers, tls, program=java_program(), **named)
+    return stacks.tomcat(rig, listen, workers, tls, program=java_program(rig), **named)
 
 
 def tomcat_virtual(rig, listen, workers=None, tls=False, attributes=(), **named):
@@ -89,7 +92,7 @@ def traefik(rig, upstream="127.0.0.1:8080", flags=(), denied="/denied"):
                 "denied": {"rule": f"Path(`{denied}`)", "service": "app", "middlewares": ["deny"]}},
             "middlewares": {"deny": {"ipAllowList": {"sourceRange": ["192.0.2.1/32"]}}},
             "services": {"app": {"loadBalancer": {"servers": [{"url": f"http://{upstream}"}]}}}}}))
-    proxy = rig.spawn(rig.files.private(installed("traefik") / "bin/traefik"), *TRAEFIK_FLAGS,
+    proxy = rig.spawn(rig.files.private(installed(rig, "traefik") / "bin/traefik"), *TRAEFIK_FLAGS,
                       f"--providers.file.filename={routes}", *flags).wait_listening(443)
     proxy.wait_until(lambda: refuses(denied), "Traefik to load its routes")
     return proxy
