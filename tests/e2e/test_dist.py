@@ -20,14 +20,10 @@ SERVICES = "hooklag.service hooklag-export.service"
 each_machine = pytest.mark.parametrize("machine", ARCHITECTURES)
 
 
-def with_network(rig):
-    return ["nsenter", f"--net=/proc/{os.getpid()}/fd/{rig.home}"]
-
-
 @pytest.fixture(scope="module")
 def dist(files):
     with Rig(files) as rig:
-        run_make(rig, f"-j{os.cpu_count()}", "dist", prefix=with_network(rig))
+        run_make(rig, f"-j{os.cpu_count()}", "dist", prefix=rig.with_network)
     return DIST
 
 
@@ -84,7 +80,7 @@ def test_the_arm64_program_passes_core_tests_in_its_guest(rig, dist):
     """In that guest, build/arm64 is seen as build."""
     (ROOT / "build/arm64").mkdir(exist_ok=True)
     shutil.copy(unpack(rig, "aarch64") / "hooklag", ROOT / "build/arm64/released")
-    done = rig.run(*with_network(rig), ROOT / "scripts/vmtest", "--kernel", "arm64", "--run", "env",
+    done = rig.run(*rig.with_network, ROOT / "scripts/vmtest", "--kernel", "arm64", "--run", "env",
                    "HOOKLAG_BINARY=build/released", "/usr/bin/python3", "-m", "pytest", "-q",
                    "-m", "vm and not long", "tests/e2e/test_segments.py", timeout=3600)
     assert re.search(r"\d+ passed", done.stdout)

@@ -9,7 +9,6 @@ import shutil
 import subprocess
 
 from . import stacks
-from .container import in_network
 from .files import ROOT
 from .sender import post
 
@@ -19,9 +18,7 @@ TRAEFIK_FLAGS = ["--global.checkNewVersion=false", "--global.sendAnonymousUsage=
 
 def installed(rig, name):
     """The prefix of one of fetch-current's names. Its files are shared: probe only copies."""
-    # The test's own namespace has only loopback.
-    with in_network(f"/proc/self/fd/{rig.home}"):
-        subprocess.run([ROOT / "scripts/fetch-current", name], check=True)
+    subprocess.run([*rig.with_network, ROOT / "scripts/fetch-current", name], check=True)
     return ROOT / "build/vm/current" / name
 
 

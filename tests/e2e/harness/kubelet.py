@@ -58,6 +58,8 @@ class Kubelet:
         self.images = [pause, *images]
 
     def __enter__(self):
+        subprocess.run([*self.rig.with_network, ROOT / "scripts/vmfetch", f"{self.kernel}-node"],
+                       check=True)
         self.rig.run("ip", "-batch", "-", input=f"""
             tuntap add node mode tap
             address add {ADDRESS}/24 dev node

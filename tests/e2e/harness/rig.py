@@ -70,6 +70,8 @@ class Rig:
 
     def __enter__(self):
         self.home = os.open("/proc/thread-self/ns/net", os.O_RDONLY)
+        # A prefix for a command that downloads, as the test's own namespace has only loopback.
+        self.with_network = ["nsenter", f"--net=/proc/{os.getpid()}/fd/{self.home}"]
         checked(libc.unshare(CLONE_NEWNET))
         self.dir = Path(tempfile.mkdtemp(dir=self.files.dir))
         self.dir.chmod(0o755)
