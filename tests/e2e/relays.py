@@ -17,10 +17,17 @@ def real(path):
     return REAL / path
 
 
+def start_stand_in(rig, node, name, port, box, *words):
+    return rig.spawn(*node.prefix, "/usr/bin/python3", RELAY, name, port, f"{box.ip}:{node.port}",
+                     *words)
+
+
 def stand_in(rig, node, name, port, box, *words):
-    relay = rig.spawn(*node.prefix, "/usr/bin/python3", RELAY, name, port, f"{box.ip}:{node.port}",
-                      *words)
-    return relay.wait_listening(port)
+    return start_stand_in(rig, node, name, port, box, *words).wait_listening(port)
+
+
+def is_in(box, pid):
+    return os.path.samefile(f"/proc/{pid}/ns/net", box.netns)
 
 
 def proxy_flags(node, port, box):
@@ -46,8 +53,16 @@ def dockerd(rig, node, port, box):
 
 def conmon(rig, node, port, box):
     relay = stand_in(rig, node, "conmon", port, box, "--", *box.prefix, "sleep", "infinity")
-    relay.wait_until(lambda: any(os.path.samefile(f"/proc/{child}/ns/net", box.netns)
-                                 for child in relay.children()), "its child")
+    relay.wait_until(lambda: any(is_in(box, child) for child in relay.children()), "its child")
+    return relay
+
+
+def strayed_rootlessport(rig, node, port, box):
+    """Without root, the real one often leaves its first thread in the container's namespace."""
+    relay = start_stand_in(rig, node, "rootlessport", port, box, "--stray", box.netns,
+                           "--", *box.prefix, "sleep", "infinity")
+    relay.wait_until(lambda: is_in(box, relay.pid)
+                     and any(is_in(box, child) for child in relay.children()), "both to move")
     return relay
 
 

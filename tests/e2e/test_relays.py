@@ -5,7 +5,7 @@ from doctor_answers import codes, doctor
 from harness import HOOKLAG, post
 from harness.node import claim_port
 from relays import (REAL_ENV, conmon, docker_proxy, dockerd, real, real_docker_proxy, real_pasta,
-                    real_rootlessport, stand_in)
+                    real_rootlessport, stand_in, strayed_rootlessport)
 
 WITH_SUBIDS = 'mount --bind "$0" /etc/subuid && mount --bind "$0" /etc/subgid && exec "$@"'
 
@@ -39,7 +39,7 @@ def found(tracer, count):
 
 
 @pytest.mark.parametrize("relay", [docker_proxy, *map(long, [
-    dockerd, conmon, real_docker_proxy, real_pasta, real_rootlessport])])
+    dockerd, conmon, strayed_rootlessport, real_docker_proxy, real_pasta, real_rootlessport])])
 def test_a_trace_follows_the_port_to_the_next_container(rig, node, relay):
     other, old = serve(rig, node, "other"), serve(rig, node, "web-old")
     rig.shop(listen=node.port)
@@ -63,7 +63,7 @@ def test_a_trace_follows_the_port_to_the_next_container(rig, node, relay):
     assert found(tracer, 2) == [("/old", "web-old"), ("/new", "web-new")]
 
 
-@pytest.mark.parametrize("relay", [dockerd, conmon, *map(long, [
+@pytest.mark.parametrize("relay", [dockerd, conmon, strayed_rootlessport, *map(long, [
     docker_proxy, real_docker_proxy, real_pasta, real_rootlessport])])
 def test_doctor_finds_the_container(rig, node, relay):
     serve(rig, node, "other")
@@ -86,9 +86,10 @@ def test_any_namespace_records_a_relayed_callback_once(rig, node, published, inn
 
 @pytest.mark.long
 @pytest.mark.parametrize("inner", [True, False], ids=["inner port too", "published port alone"])
-def test_any_namespace_with_a_relay_that_comes_later(rig, node, published, inner):
+@pytest.mark.parametrize("relay", [docker_proxy, strayed_rootlessport])
+def test_any_namespace_with_a_relay_that_comes_later(rig, node, published, inner, relay):
     tracer = node.trace("--netns", "any", "--port", published, *["--port", node.port] * inner)
-    docker_proxy(rig, node, published, serve(rig, node, "web"))
+    relay(rig, node, published, serve(rig, node, "web"))
     post("/web", port=published, tls=False)
     if not inner:
         warning = f"to web, on port {node.port}, which is not traced"

@@ -60,6 +60,27 @@ bool process_read(pid_t pid, struct process *process)
 	return is_there;
 }
 
+struct process process_second_thread(const struct process *process)
+{
+	struct process thread = {.pid = process->pid, .netns_inode = process->netns_inode};
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%d/task", process->pid);
+
+	/* The kernel lists threads in the order in which they began. */
+	DIR *threads = opendir(path);
+
+	for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+		pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+
+		if (tid > 0 && tid != process->pid && process_read(tid, &thread))
+			break;
+	}
+	if (threads)
+		closedir(threads);
+	return thread;
+}
+
 uint32_t process_outer_netns(const struct process *process)
 {
 	struct process ancestor = *process;

@@ -34,6 +34,12 @@ struct process_table {
 bool process_read(pid_t pid, struct process *process);
 
 /*
+ * Its second thread, read as a process, or else itself. /proc gives a process the namespaces of its
+ * first thread, which a Go program may have left in another one. Go's second thread never moves.
+ */
+struct process process_second_thread(const struct process *process);
+
+/*
  * The network namespace of its nearest ancestor outside its own, or 0. That is the namespace of a
  * container's engine. Two engines on one host, such as root's and a user's, give out the same
  * addresses.

@@ -293,7 +293,8 @@ void published_warn_if_missed(const struct target *target, pid_t pid, uint16_t p
 		return;
 	process_table_read(&walk.table);
 
-	struct relays relays = relays_find(&walk, process.netns_inode, &port, 1);
+	struct relays relays =
+		relays_find(&walk, process_second_thread(&process).netns_inode, &port, 1);
 
 	/* Docker has one relay for IPv4 and one for IPv6. The first speaks for both. */
 	if (relays.count && relays.list[0].pid == pid) {

@@ -69,12 +69,12 @@ static uint32_t netns_held_open(const struct process_table *table, const struct 
 }
 
 static struct relay relay_from(const struct walk *walk, const struct process *process,
-			       uint16_t port)
+			       uint32_t netns_inode, uint16_t port)
 {
 	struct relay relay = {.kind = roles_relay_of(walk->target, process->name),
 			      .port = port,
 			      .pid = process->pid,
-			      .netns_inode = process->netns_inode};
+			      .netns_inode = netns_inode};
 
 	memcpy(relay.name, process->name, sizeof(relay.name));
 	if (relay.kind == RELAY_DOCKER_PROXY || relay.kind == RELAY_PASTA)
@@ -95,7 +95,7 @@ static void pass_to_docker_proxy(const struct walk *walk, struct relay *outer)
 		    !process_descends_from(&walk->table, process, outer->pid))
 			continue;
 
-		struct relay inner = relay_from(walk, process, outer->port);
+		struct relay inner = relay_from(walk, process, process->netns_inode, outer->port);
 
 		if (inner.inner_port) {
 			*outer = inner;
@@ -114,10 +114,8 @@ static bool holds_other_ports(struct process *process, const struct netns *netns
 }
 
 static void add_held(struct relays *relays, struct walk *walk, struct process *process,
-		     const uint16_t *ports, size_t port_count)
+		     struct netns *netns, const uint16_t *ports, size_t port_count)
 {
-	struct netns *netns = walk_namespace_of(walk, process);
-
 	netns_read_listeners(netns);
 	for (size_t i = 0; i < netns->listener_count; i++) {
 		uint16_t port = netns->listeners[i].local.port;
@@ -128,7 +126,7 @@ static void add_held(struct relays *relays, struct walk *walk, struct process *p
 
 		struct relay *relay = ARRAY_PUSH(relays->list, relays->count);
 
-		*relay = relay_from(walk, process, port);
+		*relay = relay_from(walk, process, netns->inode, port);
 		relay->has_other_ports = holds_other_ports(process, netns, port);
 		if (relay->kind == RELAY_ROOTLESSKIT)
 			pass_to_docker_proxy(walk, relay);
@@ -143,9 +141,16 @@ struct relays relays_find(struct walk *walk, uint32_t netns_inode, const uint16_
 	for (size_t i = 0; i < walk->table.count; i++) {
 		struct process *process = &walk->table.processes[i];
 
-		if ((!netns_inode || process->netns_inode == netns_inode) &&
-		    roles_relay_of(walk->target, process->name))
-			add_held(&relays, walk, process, ports, port_count);
+		if (!roles_relay_of(walk->target, process->name))
+			continue;
+
+		/* rootlessport enters its container to start a child, with no right to come back.
+		 */
+		struct process thread = process_second_thread(process);
+
+		if (!netns_inode || thread.netns_inode == netns_inode)
+			add_held(&relays, walk, process, walk_namespace_of(walk, &thread), ports,
+				 port_count);
 	}
 	return relays;
 }
