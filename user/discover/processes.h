@@ -34,8 +34,9 @@ struct process_table {
 bool process_read(pid_t pid, struct process *process);
 
 /*
- * Its second thread, read as a process, or else itself. /proc gives a process the namespaces of its
- * first thread, which a Go program may have left in another one. Go's second thread never moves.
+ * The `pid` and `netns_inode` of its second thread, or of its only one. /proc gives a process the
+ * namespaces of its first thread, which a Go program may have left in another one. Go's second
+ * thread runs none of the program's code, so it never moves.
  */
 struct process process_second_thread(const struct process *process);
 

@@ -144,8 +144,7 @@ struct relays relays_find(struct walk *walk, uint32_t netns_inode, const uint16_
 		if (!roles_relay_of(walk->target, process->name))
 			continue;
 
-		/* rootlessport enters its container to start a child, with no right to come back.
-		 */
+		/* rootlessport enters its container to start a child, and may not come back. */
 		struct process thread = process_second_thread(process);
 
 		if (!netns_inode || thread.netns_inode == netns_inode)
