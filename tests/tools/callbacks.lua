@@ -1,6 +1,6 @@
--- For wrk: 600-byte Stripe-like callbacks with distinct ids. Arguments: keep or close, and the
--- pause between one connection's requests in milliseconds.
-local count, before, after = 0, nil, nil
+-- For wrk: 600-byte Stripe-like callbacks with distinct ids. Arguments: keep or close; the
+-- pause between one connection's requests in milliseconds; and, if given, a path for each.
+local count, before, after, has_own_path = 0, nil, nil, false
 
 function init(args)
   local id = "evt_############"
@@ -13,6 +13,7 @@ function init(args)
     ["Stripe-Signature"] = "t=" .. os.time() .. ",v1=" .. string.rep("5a", 32),
     ["Connection"] = args[1] == "close" and "close" or nil,
   }, body):match("^(.*evt_)#+(.*)$")
+  has_own_path = args[3] ~= nil
   count = os.time() % 1000 * 1e9
   local pause_ms = tonumber(args[2])
   if pause_ms > 0 then
@@ -22,7 +23,8 @@ end
 
 function request()
   count = count + 1
-  return before .. string.format("%012.0f", count) .. after
+  local id = string.format("%012.0f", count)
+  return (has_own_path and before:gsub("notify", id, 1) or before) .. id .. after
 end
 
 function done(summary, latency)

@@ -1,4 +1,5 @@
 """What a running trace takes of the machine."""
+import collections
 import contextlib
 import os
 import re
@@ -14,14 +15,25 @@ def family(process):
     return pids
 
 
+def parts(tracer, pages="Pss"):
+    """Megabytes: each process's pages of this kind, and the BPF maps and programs."""
+    def total(name, text):
+        return sum(int(size) for size in re.findall(rf"^{name}:\s+(\d+)", text, re.M))
+    descriptors = Path(f"/proc/{tracer.children()[0]}/fdinfo").iterdir()
+    sizes = collections.Counter()
+    for path in descriptors:
+        with contextlib.suppress(FileNotFoundError):
+            sizes["BPF"] += total("memlock", path.read_text()) / 1e6
+    for pid in family(tracer):
+        mappings = re.split(r"^(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text(), flags=re.M)
+        # A map that a process has mapped is counted above.
+        own = "".join(each for each in mappings if "anon_inode:bpf-map" not in each)
+        sizes[Path(f"/proc/{pid}/comm").read_text().strip()] += total(pages, own) * 1024 / 1e6
+    return sizes
+
+
 def megabytes(tracer, pages="Pss"):
-    """Every process's pages of this kind, and every BPF map and program."""
-    def total(pattern, paths):
-        return sum(int(size) for path in paths
-                   for size in re.findall(pattern + r":\s+(\d+)", path.read_text(), re.M))
-    rollups = [Path(f"/proc/{pid}/smaps_rollup") for pid in family(tracer)]
-    descriptors = list(Path(f"/proc/{tracer.children()[0]}/fdinfo").iterdir())
-    return (total(f"^{pages}", rollups) * 1024 + total("^memlock", descriptors)) / 1e6
+    return sum(parts(tracer, pages).values())
 
 
 def descriptor_count(tracer):

@@ -19,10 +19,10 @@ NGINX_CONFIG = """
 daemon off;
 user root;
 worker_processes {workers};
-worker_rlimit_nofile 16384;
+worker_rlimit_nofile {connections};
 pid {stem}.pid;
 error_log stderr warn;
-events {{ worker_connections 16000; }}
+events {{ worker_connections {connections}; }}
 http {{
     access_log off;
     client_max_body_size 0;
@@ -144,7 +144,7 @@ class Rig:
         return shop
 
     def nginx(self, location="proxy_pass http://127.0.0.1:8080;", listen="443 ssl", server="",
-              http="", workers=1, prefix=(), env=None):
+              http="", workers=1, prefix=(), env=None, connections=16000):
         """Starts nginx. `location`, `server` and `http` are directives for those blocks.
 
         `listen` is what follows that directive, or a list of such.
@@ -156,6 +156,7 @@ class Rig:
             tls += " ssl_protocols TLSv1.2 TLSv1.3;"
         config = self.write(f"{stem}.conf", NGINX_CONFIG.format(
             stem=stem, workers=workers, tls=tls, http=http, server=server, location=location,
+            connections=connections,
             listen=" ".join(f"listen {each};" for each in listens)))
         nginx = self.spawn(*prefix, "/usr/sbin/nginx", "-e", "stderr", "-c", config, env=env)
         nginx.wait_until(Path(f"{stem}.pid").exists, "nginx to start")

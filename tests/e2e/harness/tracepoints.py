@@ -41,9 +41,9 @@ def names():
 
 
 @contextlib.contextmanager
-def held():
+def held(programs=2):
     with contextlib.ExitStack() as stack:
-        for _ in range(2):
+        for _ in range(programs):
             program = bpf(PROG_LOAD, "IIQQ", TYPE_RAW_TRACEPOINT, 2, RETURN_0, b"GPL")
             stack.callback(os.close, program)
             for name in names():
