@@ -1,6 +1,5 @@
-/* Decides what a connection carries, and copies the bytes that the collector will parse. */
+/* Copies the bytes that the collector will parse, and sends the length of the others. */
 #include "bpf/conn.h"
-#include "bpf/protocols.h"
 #include "bpf/ring.h"
 
 #define STEPS 48		  /* two loops of this many cover the 1,024 pieces of one call */
@@ -20,12 +19,11 @@
 #define REQUEST_START_BYTES (80 * 1024)
 #define ANSWER_START_BYTES 8192
 
-/* struct mmsghdr */
-struct message {
-	__u64 name[2];
-	__u64 iovecs, iovec_count;
-	__u64 control[3];
-	__u32 length, padding;
+enum step {
+	STEP_NONE, /* the copy is over */
+	STEP_NEXT,
+	STEP_HEAD, /* bodies.bpf.c is due. Called from bytes_step, it would need too much stack */
+	STEP_FRAME,
 };
 
 enum sent {
@@ -85,11 +83,6 @@ static __always_inline enum sent send_piece(struct io_event *event, __u64 addres
 	return sent;
 }
 
-static __always_inline __u64 least(__u64 a, __u64 b)
-{
-	return a < b ? a : b;
-}
-
 static __always_inline bool next_message(struct copy *copy)
 {
 	struct message message;
@@ -127,8 +120,55 @@ static __always_inline bool is_shed(const struct copy *copy)
 	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 2;
 }
 
+/* How far it is from the next byte to be sent to this offset of struct bodies. */
+static __always_inline __s32 distance_to(const struct copy *copy, __u32 offset)
+{
+	return (__s32)(offset - (__u32)copy->event.offset);
+}
+
+/* Whether the next `length` bytes hold some framing that must be read before they are sent. */
+static __always_inline bool frame_is_due(struct copy *copy, __u64 length)
+{
+	struct bodies *bodies = &copy->bodies;
+	__s32 distance = distance_to(copy, bodies->until);
+
+	if (bodies->framing != FRAMING_HTTP2)
+		return false;
+	/* A header has gone by unread. */
+	if (distance < 0)
+		bodies->framing = FRAMING_UNKNOWN;
+	return distance >= 0 && (__u32)distance < length &&
+	       (bodies->from == bodies->until || !distance);
+}
+
+/* Sends some of the next `length` bytes, and returns how many; or 0 if the copy must stop. */
+static __always_inline __u64 send_some(struct copy *copy, __u64 length)
+{
+	struct io_event *event = &copy->event;
+	struct bodies *bodies = &copy->bodies;
+	__u64 skipped = copy->skip_until - least(copy->skip_until, event->offset);
+	__s32 to_gap = distance_to(copy, bodies->from), to_end = distance_to(copy, bodies->until);
+
+	if (bodies->framing && bodies->from != bodies->until && to_end > 0) {
+		length = least(length, to_gap > 0 && !skipped ? to_gap : to_end);
+		if (to_gap <= 0)
+			skipped = length;
+	}
+	__u64 address = skipped || !copy->budget ? 0 : copy->piece.base;
+
+	if (address || skipped)
+		length = least(length, skipped ? skipped : least(copy->budget, EVENT_BYTES_MAX));
+	event->length = length;
+	event->rest = copy->left - length;
+	if (send_piece(event, is_shed(copy) ? 0 : address, copy->early) == SENT_NOTHING)
+		return 0;
+	copy->left -= length;
+	copy->budget -= address ? length : 0;
+	return length;
+}
+
 /*
- * Sends one piece of the thread's copy, and returns whether there is more to do. It takes no
+ * Sends one piece of the thread's copy, and returns the enum step to take next. It takes no
  * pointer, so that every kernel checks it once and not once for each turn of the loops around it.
  */
 __noinline int bytes_step(void)
@@ -136,39 +176,43 @@ __noinline int bytes_step(void)
 	struct thread *thread = thread_of(current_tid());
 
 	if (!thread)
-		return false;
+		return STEP_NONE;
 	struct copy *copy = &thread->copy;
-	struct io_event *event = &copy->event;
 
 	if (!copy->piece.length && !next_piece(copy))
-		return false;
+		return STEP_NONE;
 	__u64 length = least(copy->piece.length, copy->passed);
 
 	if (length) {
 		copy->passed -= length;
 	} else if (copy->piece.length) {
-		__u64 skipped = copy->skip_until - least(copy->skip_until, event->offset);
-		__u64 address = skipped || !copy->budget ? 0 : copy->piece.base;
-
-		length = least(least(copy->piece.length, copy->left),
-			       address ? least(copy->budget, EVENT_BYTES_MAX) : skipped ?: copy->left);
-		event->length = length;
-		event->rest = copy->left - length;
-		if (send_piece(event, is_shed(copy) ? 0 : address, copy->early) == SENT_NOTHING)
-			return false;
-		copy->left -= length;
-		copy->budget -= address ? length : 0;
+		length = least(copy->piece.length, copy->left);
+		if (copy->bodies.framing == FRAMING_HTTP1_DUE) {
+			copy->bodies.framing = FRAMING_HTTP1;
+			if (length >= BODIES_START_BYTES_MIN)
+				return STEP_HEAD;
+		} else if (frame_is_due(copy, length)) {
+			return STEP_FRAME;
+		}
+		length = send_some(copy, length);
+		if (!length)
+			return STEP_NONE;
 	}
 	copy->piece.base += length;
 	copy->piece.length -= length;
-	return copy->left != 0;
+	return copy->left ? STEP_NEXT : STEP_NONE;
 }
 
 __noinline int bytes_steps(void)
 {
-	for (int i = 0; i < STEPS; i++)
-		if (!bytes_step())
+	for (int i = 0; i < STEPS; i++) {
+		enum step step = bytes_step();
+
+		if (step == STEP_NONE)
 			return false;
+		if (step != STEP_NEXT)
+			bodies_read(step == STEP_HEAD);
+	}
 	return true;
 }
 
@@ -234,15 +278,29 @@ __noinline int bytes_skip_rest(void)
 	return send_piece(&thread->copy.event, 0, false);
 }
 
-/* Returns the offset at which the start of the current turn ends. */
-static __always_inline __u64 take_turn(struct conn *conn, const __u32 direction)
+static __always_inline bool is_answer(const struct conn *conn, const __u32 direction)
 {
-	bool is_request = (direction == WRITES) == (conn->side == SIDE_UPSTREAM);
+	return (direction == WRITES) != (conn->side == SIDE_UPSTREAM);
+}
 
-	if (conn->turn != direction)
-		conn->turn_offset = conn->offset[direction];
+/* Sets what the copy needs to know of the turn that its bytes belong to. */
+static __always_inline void take_turn(struct conn *conn, struct copy *copy, const __u32 direction)
+{
+	__u64 offset = conn->offset[direction];
+	bool is_new = conn->turn != direction;
+
+	if (is_new)
+		conn->turn_offset = offset;
 	conn->turn = direction;
-	return conn->turn_offset + (is_request ? REQUEST_START_BYTES : ANSWER_START_BYTES);
+	copy->bulk_from = offset - ((__u32)offset - conn->turn_offset) +
+			  (is_answer(conn, direction) ? ANSWER_START_BYTES : REQUEST_START_BYTES);
+	copy->bodies = conn->bodies;
+	copy->is_at_edge = conn->side == SIDE_EDGE;
+	copy->heads_left = BODIES_HEADS_MAX;
+	if (!is_answer(conn, direction) || conn->content != CONTENT_CLEAR)
+		copy->bodies.framing = FRAMING_UNKNOWN;
+	else if (is_new && copy->bodies.framing != FRAMING_HTTP2)
+		copy->bodies = (struct bodies){offset, offset, .framing = FRAMING_HTTP1_DUE};
 }
 
 /* Sends the buffer's bytes from `from` up to `to`, and returns how many that was. */
@@ -267,7 +325,7 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 	copy->skip_until = hint->conn == conn->id && hint->decrypted == conn->decrypted
 				   ? hint->skip_until[direction]
 				   : 0;
-	copy->bulk_from = take_turn(conn, direction);
+	take_turn(conn, copy, direction);
 	*event = transfer->event;
 	event->head.type = direction == READS ? EVENT_READ : EVENT_WRITE;
 	event->head.conn = conn->id;
@@ -282,57 +340,14 @@ static __always_inline __u32 send_range(struct conn *conn, struct transfer *tran
 			;
 	if (copy->left && !early)
 		bytes_skip_rest();
+	if (is_answer(conn, direction) && conn->content == CONTENT_CLEAR)
+		conn->bodies = copy->bodies;
 	if (event->head.conn_losses != losses)
 		conn->losses = event->head.conn_losses;
 	__u32 sent = event->offset - conn->offset[direction];
 
 	conn->offset[direction] = event->offset;
 	return sent;
-}
-
-__noinline int bytes_start_known_protocol(__u64 address, __u64 count)
-{
-	__u8 first[PROTOCOLS_START_BYTES] = {};
-
-	barrier_var(count);
-	if (count > sizeof(first))
-		count = sizeof(first);
-	return !bpf_probe_read_user(first, count, (void *)address) && protocols_start(first, count);
-}
-
-/* Judges a connection by the first bytes of its requests' direction. */
-__noinline int bytes_sniff(struct conn *conn, const struct buffer *buffer, __u64 count)
-{
-	__u32 word = 0;
-
-	if (!conn || !buffer || !buffer->address)
-		return 0;
-	struct iovec first = {buffer->address, buffer->length};
-
-	if (buffer->layout == LAYOUT_MESSAGES)
-		bpf_probe_read_user(&first.base, sizeof(first.base),
-				    &((struct message *)first.base)->iovecs);
-	if (buffer->layout != LAYOUT_FLAT)
-		bpf_probe_read_user(&first, sizeof(first), (void *)first.base);
-	count = first.length = least(count, first.length);
-	barrier_var(count);
-	if (count > sizeof(word))
-		count = sizeof(word);
-	if (!count || bpf_probe_read_user(&word, count, (void *)first.base))
-		return 0;
-	word = bpf_ntohl(word);
-	bool is_tls =
-		word >> 24 >= 20 && word >> 24 <= 23 && (count < 2 || (word >> 16 & 255) == 3);
-
-	if (is_tls && !conn->decrypted)
-		conn->content = conn->side == SIDE_INNER ? CONTENT_FOREIGN : CONTENT_CIPHER;
-	else if (conn->side == SIDE_EDGE || bytes_start_known_protocol(first.base, first.length))
-		conn->content = CONTENT_CLEAR;
-	else if (!conn->is_old) /* an old one may be in the middle of a message */
-		conn->content = CONTENT_FOREIGN;
-	if (conn->side == SIDE_INNER && conn->content == CONTENT_CLEAR)
-		process_enlist(false, conn->is_proxy);
-	return 0;
 }
 
 /*
@@ -355,16 +370,15 @@ static __always_inline void choose_stream(struct conn *conn, const struct transf
 		return;
 	__u8 gaps = page->tls_gaps;
 
-	if (conn->decrypted && conn->tls_gaps != gaps) {
-		conn->losses++;
-		conn->ahead = 0;
-	}
+	if (conn->decrypted && conn->tls_gaps != gaps)
+		conn_lose_place(conn);
 	conn->tls_gaps = gaps;
 	if (conn->decrypted)
 		return;
 	conn->decrypted = true;
 	conn->content = CONTENT_UNKNOWN;
 	conn->offset[READS] = conn->offset[WRITES] = conn->turn_offset = conn->ahead = 0;
+	conn->bodies = (struct bodies){};
 }
 
 __noinline int bytes_read(struct conn *conn, struct transfer *transfer, __u32 count)
@@ -374,7 +388,7 @@ __noinline int bytes_read(struct conn *conn, struct transfer *transfer, __u32 co
 	hide_from_verifier(transfer);
 	choose_stream(conn, transfer);
 	if (conn->content == CONTENT_UNKNOWN && conn->side != SIDE_UPSTREAM)
-		bytes_sniff(conn, &transfer->buffer, count);
+		sniff_content(conn, &transfer->buffer, count);
 	if (conn->content == CONTENT_CLEAR || conn->side == SIDE_EDGE || is_timed(conn))
 		send_range(conn, transfer, READS, 0, count, false);
 	return 0;
@@ -392,7 +406,7 @@ __noinline int bytes_write_begin(struct conn *conn, struct transfer *transfer)
 	hide_from_verifier(transfer);
 	choose_stream(conn, transfer);
 	if (conn->content == CONTENT_UNKNOWN && conn->side == SIDE_UPSTREAM)
-		bytes_sniff(conn, &transfer->buffer, ~0ULL);
+		sniff_content(conn, &transfer->buffer, ~0ULL);
 	if ((conn->content == CONTENT_CLEAR || is_timed(conn)) && conn->ahead < EVENT_BYTES_MAX)
 		conn->ahead +=
 			send_range(conn, transfer, WRITES, conn->ahead, EVENT_BYTES_MAX, true);
@@ -415,7 +429,7 @@ __noinline int bytes_write_end(struct conn *conn, struct transfer *transfer, lon
 		return 0;
 	}
 	if (conn->content == CONTENT_UNKNOWN && conn->side == SIDE_UPSTREAM)
-		bytes_sniff(conn, &transfer->buffer, result);
+		sniff_content(conn, &transfer->buffer, result);
 	/* Unreadable writes upstream are reported by length: the proxy may be forwarding unseen. */
 	if (conn->content != CONTENT_UNKNOWN || conn->side == SIDE_UPSTREAM)
 		send_range(conn, transfer, WRITES, conn->ahead, result, false);

@@ -286,10 +286,12 @@ __noinline int calls_write(__u64 sk, __u64 sp, __u64 goroutine, __u64 name, __u3
 		return 0;
 	caller->unanswered++;
 	calls_tell(sk, CALL_ASKS, goroutine, false);
-	if (is_new && !caller->is_datagram)
+	if (is_new && !caller->is_datagram) {
 		calls_link(sk);
-	else if (is_new && caller->peer.port == DNS_PORT && has_local_peer(sk))
+		ATOMIC_ADD(link_epoch, 1);
+	} else if (is_new && caller->peer.port == DNS_PORT && has_local_peer(sk)) {
 		calls_resolver_client = sk;
+	}
 	return 0;
 }
 

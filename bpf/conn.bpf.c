@@ -152,10 +152,14 @@ static __always_inline struct link *find_link(__u64 sk, bool is_unix)
 }
 
 /* Linux 6.1 takes a map's keys and values from the stack, but not from a function's argument. */
-static __always_inline void add_flow(struct conn *conn, __u64 flow)
+static __always_inline void add_flow(struct conn *conn, __u64 flow, bool is_other)
 {
 	__u64 id = conn->id;
 
+	if (is_other && !conn->is_other_flow) {
+		conn->is_other_flow = true;
+		ATOMIC_ADD(other_flows, 1);
+	}
 	conn->flow = flow;
 	conn->watched = true;
 	bpf_map_update_elem(&flows, &flow, &id, BPF_ANY);
@@ -174,9 +178,8 @@ static __always_inline __u64 find_flow(__u64 sk, struct conn *conn)
 	__u64 syn_mono_ns = syn ? syn->mono_ns : 0;
 	__u32 netns_inode = syn && !has_local_peer(sk) ? syn->netns_inode : netns_of(sk);
 
-	if (syn && !is_traced_port(syn->port))
-		has_other_flows = true;
-	add_flow(conn, flow_of(netns_inode, &key.client, syn ? syn->port : COMMON(sk, skc_num)));
+	add_flow(conn, flow_of(netns_inode, &key.client, syn ? syn->port : COMMON(sk, skc_num)),
+		 syn && !is_traced_port(syn->port));
 	bpf_map_delete_elem(&syns, &key);
 	return syn_mono_ns;
 }
@@ -302,6 +305,8 @@ __noinline int conn_adopt_client(__u64 sk, __u64 address, __u32 address_length)
 		return 0;
 	if (!address || conn->is_unix)
 		add_link(sk, conn);
+	if (!address)
+		ATOMIC_ADD(link_epoch, 1);
 	if (address)
 		describe_connect(conn, (const __u8 *)address, address_length);
 	else
@@ -337,8 +342,7 @@ __noinline int conn_watch(__u64 sk, struct conn *conn)
 	if (!conn)
 		return 0;
 	remote_endpoint(sk, &server);
-	has_other_flows = true;
-	add_flow(conn, flow_of(netns_of(sk), &server, COMMON(sk, skc_num)));
+	add_flow(conn, flow_of(netns_of(sk), &server, COMMON(sk, skc_num)), true);
 	return 0;
 }
 
@@ -385,8 +389,12 @@ __noinline int conn_forget(__u64 sk, struct conn *conn, __u16 flags)
 {
 	if (!conn)
 		return 0;
+	bool is_other_flow = conn->is_other_flow;
+
 	conn_unwatch(conn);
 	ring_note(EVENT_GONE, conn, flags);
-	bpf_map_delete_elem(&conns, &sk);
+	/* Two CPUs may forget it at once, and only one deletes it. */
+	if (!bpf_map_delete_elem(&conns, &sk) && is_other_flow)
+		ATOMIC_ADD(other_flows, -1);
 	return 0;
 }

@@ -37,9 +37,28 @@ int conn_unlink(__u64 sk, bool is_unix);
 int conn_watch(__u64 sk, struct conn *conn);
 /* Describes the socket and its owner if that is due. Call it before any event of a use of it. */
 int conn_touch(__u64 sk, struct conn *conn, bool accepted);
+
+/* Spares most uses of a socket that call. */
+static __always_inline void conn_use(__u64 sk, struct conn *conn)
+{
+	struct kernel_shared *page = shared_page();
+
+	if (!conn->described || conn->tgid != current_tgid() ||
+	    (page && page->hints[conn->id % HINT_SLOTS].describe))
+		conn_touch(sk, conn, false);
+}
+
 /* Stops stamping the connection's packets. */
 int conn_unwatch(struct conn *conn);
 int conn_forget(__u64 sk, struct conn *conn, __u16 flags);
+
+/* Some of the connection's bytes have gone by unseen. */
+static __always_inline void conn_lose_place(struct conn *conn)
+{
+	conn->losses++;
+	conn->ahead = 0;
+	conn->bodies.framing = FRAMING_UNKNOWN;
+}
 
 /* process.bpf.c */
 
@@ -48,7 +67,12 @@ int process_describe(struct conn *conn, bool accepted, __u64 tenant);
 int process_enlist(bool is_edge, bool is_proxy);
 int process_listens(__u64 sk);
 
-/* bytes.bpf.c: what a connection's bytes are, and their copies. */
+/* sniff.bpf.c */
+
+/* Sets a connection's `content` by the first bytes of its requests' direction. */
+int sniff_content(struct conn *conn, const struct buffer *buffer, __u64 count);
+
+/* bytes.bpf.c: the copies of a connection's bytes. */
 
 struct transfer {
 	struct io_event event; /* the caller sets its time, thread, times and EVENT_DECRYPTED */

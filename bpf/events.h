@@ -5,8 +5,9 @@
 #include <linux/types.h>
 #endif
 
-#define EVENT_RING_SIZE (8 << 20)
+#define EVENT_RING_SIZE (4 << 20)
 #define EVENT_BYTES_MAX 16384
+#define EVENT_ANSWER_BYTES 4096 /* of an answer's body at the edge are copied, at least */
 #define EVENT_ID_MAX 256
 #define EVENT_PATH_SIZE 108
 

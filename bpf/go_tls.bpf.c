@@ -1,6 +1,6 @@
 /*
  * Plaintext from Go's crypto/tls. A goroutine moves between threads, so its current call is kept in
- * a map of goroutines.
+ * `tls_calls`, by the goroutine's address.
  */
 #include "bpf/tls.h"
 #include "bpf/uprobe.h"
@@ -17,7 +17,7 @@ int go_tls_enters(struct pt_regs *regs)
 		return 0;
 	/* Go has no call that frees a session, and a new session may reuse an old one's address. */
 	if (call == TLS_HANDSHAKE) {
-		struct tls_state *outer = bpf_map_lookup_elem(&goroutines, &key);
+		struct tls_state *outer = bpf_map_lookup_elem(&tls_calls, &key);
 
 		tls_unbind(GO_ARG0(regs));
 		/* A session's first Read makes the handshake if the program has not. */
@@ -29,7 +29,7 @@ int go_tls_enters(struct pt_regs *regs)
 	struct conn *conn = tls_enter(&tls, call, GO_ARG0(regs));
 
 	if (call != TLS_WRITE) {
-		bpf_map_update_elem(&goroutines, &key, &tls, BPF_ANY);
+		bpf_map_update_elem(&tls_calls, &key, &tls, BPF_ANY);
 		return 0;
 	}
 	struct thread *thread = conn ? thread_make() : NULL;
@@ -63,7 +63,7 @@ int go_tls_returns(struct pt_regs *regs)
 	if (!call)
 		return 0;
 	struct process_key key = {current_tgid(), GOROUTINE(regs)};
-	struct tls_state *found = bpf_map_lookup_elem(&goroutines, &key);
+	struct tls_state *found = bpf_map_lookup_elem(&tls_calls, &key);
 	struct transfer transfer = {};
 	long count = GO_ARG0(regs);
 
@@ -74,7 +74,7 @@ int go_tls_returns(struct pt_regs *regs)
 	if (call == TLS_HANDSHAKE && tls.call == TLS_READ)
 		return 0;
 	/* Go gives an ended goroutine's address to the next, which must not inherit this call. */
-	bpf_map_delete_elem(&goroutines, &key);
+	bpf_map_delete_elem(&tls_calls, &key);
 	if (call == TLS_HANDSHAKE) {
 		end_handshake(&tls, GO_ARG0(regs));
 		return 0;

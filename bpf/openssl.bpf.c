@@ -9,9 +9,6 @@
 #define FRAMES_MAX 24
 #define ADDRESS_BITS 0xffffffffffff /* arm64 signs a return address in the rest */
 
-/* Unfinished calls whose thread has entered another: a nested call, or another coroutine's. */
-LRU_MAP(suspended, struct process_key, struct tls_state, 4096);
-
 static __always_inline __u64 word_at(__u64 address)
 {
 	__u64 word = 0;
@@ -42,10 +39,14 @@ __noinline int openssl_check_return(struct tls_state *tls, __u64 sp, __u64 frame
 	return 0;
 }
 
+/*
+ * The key in `tls_calls` of an unfinished call whose thread has entered another: a nested call, or
+ * another coroutine's. It is no address, and so no goroutine's.
+ */
 static __always_inline struct process_key frame_key(__u64 sp, enum tls_call call)
 {
 	return (struct process_key){current_tgid(),
-				    sp / (2 * FRAME_SIZE_MAX) * TLS_CALL_COUNT + call};
+				    ~(sp / (2 * FRAME_SIZE_MAX) * TLS_CALL_COUNT + call)};
 }
 
 static __always_inline bool is_call(const struct tls_state *tls, enum tls_call call, __u64 sp)
@@ -62,14 +63,14 @@ static __always_inline void suspend(struct tls_state *tls, enum tls_call next, _
 		tls_leave(tls, false);
 	/* Where one write function calls another, the inner one alone is followed. */
 	else if (tls->session != session || tls->call < TLS_WRITE || next < TLS_WRITE)
-		bpf_map_update_elem(&suspended, &key, tls, BPF_ANY);
+		bpf_map_update_elem(&tls_calls, &key, tls, BPF_ANY);
 }
 
 static __always_inline bool resume_near(struct tls_state *tls, enum tls_call call, __u64 sp,
 					__u64 near_sp)
 {
 	struct process_key key = frame_key(near_sp, call);
-	struct tls_state *found = bpf_map_lookup_elem(&suspended, &key);
+	struct tls_state *found = bpf_map_lookup_elem(&tls_calls, &key);
 
 	if (!found || !is_call(found, call, sp))
 		return false;
@@ -77,7 +78,7 @@ static __always_inline bool resume_near(struct tls_state *tls, enum tls_call cal
 	tls->count_address = found->count_address;
 	tls->sp = found->sp;
 	tls_enter(tls, call, found->session);
-	bpf_map_delete_elem(&suspended, &key);
+	bpf_map_delete_elem(&tls_calls, &key);
 	return true;
 }
 

@@ -273,7 +273,7 @@ int BPF_PROG(packet_arrives, struct sk_buff *skb)
 	__u16 protocol = bpf_ntohs(skb->protocol);
 	struct segment segment = {};
 
-	if (!may_be_target && !has_other_flows)
+	if (!may_be_target && !other_flows)
 		return 0;
 	__u64 data = (__u64)BPF_CORE_READ(skb, data);
 	int offset = protocol == ETHER_VLAN ? 4 : 0;
@@ -297,7 +297,7 @@ int BPF_PROG(packet_arrives, struct sk_buff *skb)
 		on_syn(&segment, netns_inode, is_target);
 	bool is_traced = may_be_target && is_traced_port(segment.port);
 
-	if (!segment.length || !(is_traced || has_other_flows))
+	if (!segment.length || !(is_traced || other_flows))
 		return 0;
 	__u64 flow = flow_of(netns_inode, &segment.key.client, segment.port);
 	__u64 *conn = bpf_map_lookup_elem(&flows, &flow);

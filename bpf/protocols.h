@@ -108,12 +108,17 @@ RULE ajp_starts(const __u8 *bytes, __u32 count)
 	       (HAS(2, "\0\1\12") || (bytes[4] == 2 && !bytes[6] && HAS(8, "HTTP")));
 }
 
+/* Any of them may follow a PROXY header, v1 or v2. */
+RULE proxy_header_starts(const __u8 *bytes, __u32 count)
+{
+	return STARTS("PROXY ") || STARTS("\r\n\r\n\0\r\nQ");
+}
+
 /* `count` is at least 1. */
 RULE protocols_start(const __u8 *bytes, __u32 count)
 {
 #define OR_STARTS(name) || name##_starts(bytes, count)
-	/* Any of them may follow a PROXY header, v1 or v2. */
-	return STARTS("PROXY ") || STARTS("\r\n\r\n\0\r\nQ") PROTOCOLS(OR_STARTS);
+	return proxy_header_starts(bytes, count) PROTOCOLS(OR_STARTS);
 #undef OR_STARTS
 }
 

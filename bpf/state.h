@@ -9,6 +9,7 @@
 #include <bpf/bpf_tracing.h>
 #include <stdbool.h>
 
+#include "bpf/bodies.h"
 #include "bpf/events.h"
 #include "bpf/registers.h"
 
@@ -24,6 +25,14 @@ enum {
 	WRITES
 };
 
+/* One of sendmmsg's or recvmmsg's: struct mmsghdr. */
+struct message {
+	__u64 name[2];
+	__u64 iovecs, iovec_count;
+	__u64 control[3];
+	__u32 length, padding;
+};
+
 /* A traced socket. */
 struct conn {
 	__u64 id;
@@ -31,14 +40,16 @@ struct conn {
 	__u32 pending; /* see server_was_refused */
 	__u64 upstream, flow, session;
 	__u64 offset[2];
-	__u64 turn_offset; /* where the bytes last changed direction, to that of `turn` */
 	__u64 read_mono_ns;
-	__u32 ahead; /* bytes already sent to the ring that the socket has not taken yet */
+	struct bodies bodies;
+	__u32 turn_offset; /* where the bytes last changed direction, to that of `turn` */
+	__u32 ahead;	   /* bytes already sent to the ring that the socket has not taken yet */
 	__u32 tgid, read_seq;
 	__u32 resent; /* the socket's count of retransmissions, as last told */
 	__u8 side, content, losses, tls_gaps, turn;
 	bool is_unix, is_old, is_proxy, described, established, decrypted, linked, watched;
 	bool was_reset, is_multipath, is_32_bit, is_full;
+	bool is_other_flow; /* it is counted in other_flows */
 };
 
 enum layout {
@@ -64,12 +75,15 @@ struct copy {
 	struct iovec piece;
 	__u64 next_iovec, next_message;
 	__u64 skip_until, bulk_from;
+	struct bodies bodies; /* the connection's, during a copy of its answers */
 	__u32 iovecs_left, messages_left;
 	__u32 message_left; /* bytes left in the current message */
 	__u32 passed;	    /* leading bytes that were sent before */
 	__u32 left, budget;
 	/* The write has only begun, so a page may be absent. The copy then stops at that page. */
 	bool early;
+	bool is_at_edge;
+	__u8 heads_left; /* that may still be looked at in this call */
 };
 
 /* The TLS library call that a thread or a goroutine is in. */
@@ -155,17 +169,21 @@ struct syn {
 		__type(value, value_type);                                                         \
 	} name __weak SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-/* A full map forgets its oldest entry. The loader adds room for what each CPU sets aside. */
+/*
+ * A full map forgets its oldest entry. The loader adds room for what each CPU sets aside, and the
+ * kernel rounds the buckets up to a power of two, so the sizes are a little under one.
+ */
 #define LRU_MAP(name, ...) MAP(name, BPF_MAP_TYPE_LRU_HASH, __VA_ARGS__)
 
-LRU_MAP(conns, __u64, struct conn, 32768); /* by struct sock */
-LRU_MAP(flows, __u64, __u64, 32768);	   /* the conn that a packet is for; 0 if too old */
-LRU_MAP(links, __u64, struct link, 16384); /* upstream sockets, by what the other end can see */
-LRU_MAP(syns, struct syn_key, struct syn, 8192);
-LRU_MAP(sessions, struct process_key, struct session, 16384);
-LRU_MAP(goroutines, struct process_key, struct tls_state, 16384);
+LRU_MAP(conns, __u64, struct conn, 30000); /* by struct sock */
+LRU_MAP(flows, __u64, __u64, 30000);	   /* the conn that a packet is for; 0 if too old */
+LRU_MAP(links, __u64, struct link, 7500);  /* upstream sockets, by what the other end can see */
+LRU_MAP(syns, struct syn_key, struct syn, 7500);
+LRU_MAP(sessions, struct process_key, struct session, 15000);
+/* The calls that are no thread's current one: each goroutine's, and those of openssl.bpf.c. */
+LRU_MAP(tls_calls, struct process_key, struct tls_state, 15000);
 
-MAP(threads, BPF_MAP_TYPE_HASH, __u32, struct thread, 8192);
+MAP(threads, BPF_MAP_TYPE_HASH, __u32, struct thread, 4096);
 MAP(processes, BPF_MAP_TYPE_HASH, __u32, struct process, 8192);
 
 struct {
@@ -188,8 +206,10 @@ struct {
 
 extern const volatile struct settings settings;
 extern __u64 last_conn_id;
-/* Some flow is on no traced port: it was redirected, or leads to an upstream on another host. */
-extern bool has_other_flows;
+/* The flows on no traced port: they were redirected, or lead to an upstream on another host. */
+extern __u32 other_flows;
+/* Grows whenever a link may have come for a socket that was in use. See untraced.h. */
+extern __u32 link_epoch;
 /* The attacher sets these. */
 extern __u64 netns_cookie;  /* of settings.netns_inode, or 0 */
 extern bool is_attached;    /* every program is attached */
@@ -214,6 +234,11 @@ extern bool lacks_listener; /* some listener of a traced port may not be in `lis
 		struct type *source = (struct type *)(address);                                    \
 		BPF_CORE_READ(source, __VA_ARGS__);                                                \
 	})
+
+static __always_inline __u64 least(__u64 a, __u64 b)
+{
+	return a < b ? a : b;
+}
 
 static __always_inline struct kernel_shared *shared_page(void)
 {

@@ -7,6 +7,7 @@
 #include "bpf/role.h"
 #include "bpf/socket.h"
 #include "bpf/turn.h"
+#include "bpf/untraced.h"
 
 /* A worker that is away from its connection for this long may have kept a request waiting. */
 #define AWAY_NS 5000000
@@ -106,14 +107,14 @@ static __always_inline void tell_tls(struct thread *thread, struct pt_regs *regs
 	if (!conn || conn->session || conn->side == SIDE_INNER)
 		return;
 	struct process_key key = {current_tgid(), GOROUTINE(regs)};
-	struct tls_state *tls = bpf_map_lookup_elem(&goroutines, &key);
+	struct tls_state *tls = bpf_map_lookup_elem(&tls_calls, &key);
 
 	if (tls) {
 		tls_socket_used(tls, sk, conn, is_read, 0);
 	} else if (is_read && conn->content == CONTENT_CIPHER) {
 		struct tls_state fresh = {.last_read_sk = sk};
 
-		bpf_map_update_elem(&goroutines, &key, &fresh, BPF_ANY);
+		bpf_map_update_elem(&tls_calls, &key, &fresh, BPF_ANY);
 	}
 }
 
@@ -171,6 +172,21 @@ static __always_inline void check_wire(__u64 sk, const struct conn *conn, bool i
 		wire_update(sk, is_write);
 }
 
+/* A datagram may be a resolver's, for calls.bpf.c, so only streams are marked. */
+static __always_inline bool adopt_at_read(const struct use *use, long count)
+{
+	__u64 *slot = untraced_slot(use->sk), mark = untraced_mark(inode_of(use->file));
+
+	if (*slot == mark)
+		return false;
+	if (conn_adopt_server(use->sk, FOUND_IN_USE, count))
+		return true;
+	if ((__u16)PEEK(sock, use->sk, sk_type) == SOCK_STREAM &&
+	    !is_traced_port(PEEK(sock_common, use->sk, skc_num)))
+		*slot = mark;
+	return false;
+}
+
 static __always_inline void on_read(struct thread *thread, struct pt_regs *regs, enum call call,
 				    long result)
 {
@@ -185,7 +201,7 @@ static __always_inline void on_read(struct thread *thread, struct pt_regs *regs,
 	bool took = count > 0 && !(flags & (MSG_PEEK | MSG_OOB | MSG_ERRQUEUE));
 	struct conn *conn = traced_conn(&use);
 
-	if (!conn && took && conn_adopt_server(use.sk, FOUND_IN_USE, count))
+	if (!conn && took && adopt_at_read(&use, count))
 		conn = traced_conn(&use);
 	if (!conn) {
 		if (in_traced_app() && !(flags & MSG_ERRQUEUE))
@@ -206,7 +222,7 @@ static __always_inline void on_read(struct thread *thread, struct pt_regs *regs,
 	struct transfer transfer = {.event.head.mono_ns = now_mono_ns()};
 
 	transfer.event.thread = thread_id(thread, regs);
-	conn_touch(use.sk, conn, false);
+	conn_use(use.sk, conn);
 	check_wire(use.sk, conn, false);
 	/* Bound before its first read is sent, so that plain HTTP shows as a failed handshake. */
 	if (thread->tls.call && !conn->session)
@@ -243,7 +259,8 @@ static __always_inline __u32 written_fd(struct pt_regs *regs, enum call call)
 	return call == CALL_SPLICE ? third : first;
 }
 
-static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
+static __always_inline void on_write_begin(struct thread *thread, struct pt_regs *regs,
+					   enum call call)
 {
 	if (!is_on_path())
 		return;
@@ -254,13 +271,13 @@ static __always_inline void on_write_begin(struct pt_regs *regs, enum call call)
 		conn = traced_conn(&use);
 	if (!conn && use.sk && in_traced_app())
 		calls_on_write(use.sk, regs, call);
-	struct thread *thread = conn ? thread_make() : NULL;
-
+	if (conn && !thread)
+		thread = thread_make();
 	if (!conn || !thread)
 		return;
 	struct transfer transfer = {.event.thread = thread_id(thread, regs)};
 
-	conn_touch(use.sk, conn, false);
+	conn_use(use.sk, conn);
 	/* The kernel may have skipped the program that sees a connection become established. */
 	if (!conn->established && COMMON(use.sk, skc_state) == TCP_ESTABLISHED)
 		conn_established(use.sk, conn);
@@ -444,8 +461,7 @@ static __always_inline void on_skipped(struct thread *thread, __u32 fd)
 	thread->write_sk = 0;
 	if (!conn || !is_attached)
 		return;
-	conn->losses++;
-	conn->ahead = 0;
+	conn_lose_place(conn);
 	if (!conn->is_unix)
 		conn->read_seq = TCP(sk, copied_seq);
 	count_lost_event();
@@ -483,7 +499,7 @@ static __always_inline void on_begin(struct pt_regs *regs, __u64 number)
 	if (thread)
 		thread->open_fd = call && call <= CALL_SPLICE ? SYSCALL_ARG0(regs) + 1 : 0;
 	if (is_write(call))
-		on_write_begin(regs, call);
+		on_write_begin(thread, regs, call);
 	else if (call == CALL_CONNECT)
 		on_connect_begin(regs);
 	else if (call == CALL_CLOSE)

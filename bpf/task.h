@@ -10,14 +10,23 @@
 #define TASK_SLOTS 16384
 extern __u32 task_counts[TASK_SLOTS];
 
+/* A recent kernel turns bpf_get_current_task_btf into a load. See descriptor.h for PLAIN_LOADS. */
 static __always_inline __u32 current_tgid(void)
 {
+#ifdef PLAIN_LOADS
+	return bpf_get_current_task_btf()->tgid;
+#else
 	return bpf_get_current_pid_tgid() >> 32;
+#endif
 }
 
 static __always_inline __u32 current_tid(void)
 {
+#ifdef PLAIN_LOADS
+	return bpf_get_current_task_btf()->pid;
+#else
 	return bpf_get_current_pid_tgid();
+#endif
 }
 
 static __always_inline void *task_find(void *table, __u32 id)

@@ -69,7 +69,7 @@ def test_no_task_storage_and_no_iterator(rig):
 def test_state_is_cleared_as_threads_and_processes_exit(rig):
     def entries():
         maps = [number for kind, number in bpf_objects(tracer.children()) if kind == "map"]
-        return [rig.run("bpftool", "-j", "map", "dump", "id", number).stdout.count('"formatted"')
+        return [rig.run("bpftool", "-j", "map", "dump", "id", number).stdout.count('"key"')
                 for number in maps if re.search(
                     "name (threads|processes) ", rig.run("bpftool", "map", "show", "id",
                                                          number).stdout)]
@@ -91,7 +91,7 @@ def test_tables_have_room_for_what_each_of_64_cpus_sets_aside(rig):
         f'mount --bind {cpus} /sys/devices/system/cpu/possible; exec "$@"', "sh"])
     shown = "".join(rig.run("bpftool", "map", "show", "id", number).stdout
                     for kind, number in bpf_objects(tracer.children()) if kind == "map")
-    assert re.findall(r"name syns .*\n.* max_entries (\d+)", shown) == [str(8192 + 64 * 128)]
+    assert re.findall(r"name syns .*\n.* max_entries (\d+)", shown) == [str(7500 + 64 * 128)]
 
 
 @pytest.mark.guest("newest")
