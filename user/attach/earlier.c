@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "discover/lasting.h"
 #include "discover/survey.h"
 #include "record/earlier.h"
@@ -76,6 +77,7 @@ static void finish(struct earlier *earlier)
 	unanswered_free(&earlier->look);
 	survey_free(&earlier->survey);
 	malloc_trim(0);
+	memory_give_back_code();
 }
 
 void earlier_tend(struct earlier *earlier)

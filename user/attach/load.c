@@ -2,6 +2,7 @@
 
 #include <bpf/btf.h>
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "attach/halves.h"
 #include "attach/perf_tracepoint.h"
 #include "attach/refusal.h"
 #include "attach/uprobe.h"
@@ -181,10 +183,11 @@ static void configure(struct settings *settings, const struct target *target,
 		settings->pidns_inode = pidns.st_ino;
 }
 
-/* Every SYN on the host is then remembered, and not only those of one namespace. */
+/* Every SYN on the host is then remembered, and the threads of many servers. */
 static void widen(struct hooklag_bpf *bpf)
 {
 	bpf_map__set_max_entries(bpf->maps.syns, 2 * bpf_map__max_entries(bpf->maps.syns));
+	bpf_map__set_max_entries(bpf->maps.threads, 2 * bpf_map__max_entries(bpf->maps.threads));
 	bpf_map__set_max_entries(bpf->maps.listeners, LISTENERS_MAX);
 	bpf_map__set_max_entries(bpf->maps.servers, SERVERS_MAX);
 	bpf_map__set_max_entries(bpf->maps.addresses, ADDRESSES_MAX);
@@ -212,8 +215,8 @@ static void shape(struct hooklag_bpf *bpf, struct form form)
 	uprobe_prepare(bpf);
 }
 
-static struct hooklag_bpf *try_load(const struct target *target, const struct survey *survey,
-				    struct form form)
+static struct hooklag_bpf *open_object(const struct target *target, const struct survey *survey,
+				       struct form form)
 {
 	struct hooklag_bpf *bpf = hooklag_bpf__open();
 
@@ -223,6 +226,36 @@ static struct hooklag_bpf *try_load(const struct target *target, const struct su
 	if (target->any_netns)
 		widen(bpf);
 	shape(bpf, form);
+	return bpf;
+}
+
+/* A failure is left for try_load to meet again, and to explain. */
+static struct hooklag_bpf *try_halves(const struct target *target, const struct survey *survey,
+				      struct form form)
+{
+	refusal_ignore();
+
+	struct hooklag_bpf *first = open_object(target, survey, form);
+	struct hooklag_bpf *second = open_object(target, survey, form);
+	bool is_loaded = first && second && halves_load(first, second);
+
+	hooklag_bpf__destroy(second);
+	if (!is_loaded) {
+		hooklag_bpf__destroy(first);
+		refusal_debug("hooklag: the programs did not load in two halves\n");
+	}
+	malloc_trim(0);
+	refusal_listen();
+	return is_loaded ? first : NULL;
+}
+
+static struct hooklag_bpf *try_load(const struct target *target, const struct survey *survey,
+				    struct form form)
+{
+	struct hooklag_bpf *bpf = open_object(target, survey, form);
+
+	if (!bpf)
+		return NULL;
 
 	int status = hooklag_bpf__load(bpf);
 
@@ -242,7 +275,8 @@ struct hooklag_bpf *load_programs(const struct target *target, const struct surv
 	/* A kernel may name a feature and still refuse its use, so each is given up in turn. */
 	bool *const extras[] = {&form.through_perf, &form.plain_loads, &form.pass_pointers,
 				&form.firewall_drops};
-	struct hooklag_bpf *bpf = try_load(target, survey, form);
+	struct hooklag_bpf *bpf =
+		try_halves(target, survey, form) ?: try_load(target, survey, form);
 
 	has[LOAD_FIREWALL_DROPS] = form.firewall_drops;
 	if (!bpf)
@@ -260,5 +294,6 @@ struct hooklag_bpf *load_programs(const struct target *target, const struct surv
 
 void load_free(struct hooklag_bpf *bpf)
 {
+	halves_close();
 	hooklag_bpf__destroy(bpf);
 }

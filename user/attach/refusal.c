@@ -33,14 +33,19 @@ static void keep_verdict(char *log)
 		snprintf(verdict, sizeof(verdict), "%s", last[1]);
 }
 
+void refusal_debug(const char *text)
+{
+	if (getenv("HOOKLAG_DEBUG"))
+		fputs(text, stderr);
+}
+
 static int on_message(enum libbpf_print_level level, const char *format, va_list arguments)
 {
 	char *text;
 
 	if (level != LIBBPF_WARN || vasprintf(&text, format, arguments) < 0)
 		return 0;
-	if (getenv("HOOKLAG_DEBUG"))
-		fputs(text, stderr);
+	refusal_debug(text);
 
 	const char *words = text + (strncmp(text, "libbpf: ", 8) ? 0 : 8);
 
@@ -57,6 +62,11 @@ void refusal_listen(void)
 {
 	*failure = *verdict = '\0';
 	libbpf_set_print(on_message);
+}
+
+void refusal_ignore(void)
+{
+	libbpf_set_print(NULL);
 }
 
 static bool is_locked_down(void)

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "attach/apps.h"
+#include "attach/halves.h"
 #include "attach/perf_tracepoint.h"
 #include "attach/run_here.h"
 #include "base/array.h"
@@ -25,12 +26,17 @@ static const char *const programs[] = {
 };
 /* clang-format on */
 
+/* The descriptor that holds a program in place is never closed. */
 static int attach(const struct bpf_program *program)
 {
+	int fd = halves_program_fd(program);
+
+	if (fd < 0)
+		return 0;
 	if (bpf_program__type(program) == BPF_PROG_TYPE_TRACEPOINT)
 		return perf_tracepoint_attach(strchr(bpf_program__section_name(program), '/') + 1,
-					      bpf_program__fd(program));
-	return bpf_program__attach(program) ? 0 : -errno;
+					      fd);
+	return bpf_raw_tracepoint_open(NULL, fd) < 0 ? -errno : 0;
 }
 
 int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, char *error,
@@ -41,7 +47,7 @@ int tracepoints_attach(struct hooklag_bpf *bpf, const struct survey *survey, cha
 		struct bpf_program *program =
 			bpf_object__find_program_by_name(bpf->obj, programs[i]);
 		bool is_optional = program == bpf->progs.packet_dropped;
-		int status = bpf_program__autoload(program) ? attach(program) : 0;
+		int status = attach(program);
 
 		if (!status)
 			continue;
@@ -83,9 +89,9 @@ uint64_t tracepoints_skipped(const struct hooklag_bpf *bpf)
 	bpf_object__for_each_program(program, bpf->obj) {
 		struct bpf_prog_info info = {0};
 		uint32_t size = sizeof(info);
+		int fd = halves_program_fd(program);
 
-		if (bpf_program__autoload(program) &&
-		    !bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size))
+		if (fd >= 0 && !bpf_obj_get_info_by_fd(fd, &info, &size))
 			sum += info.recursion_misses;
 	}
 	return sum;
