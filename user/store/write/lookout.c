@@ -198,6 +198,14 @@ void lookout_note(struct lookout *lookout, const struct loan *loan)
 	look_at_contents(lookout, loan, true);
 }
 
+void lookout_note_allocation(struct lookout *lookout, const struct loan *loan)
+{
+	bool was_touched = lookout->was_touched;
+
+	lookout_note(lookout, loan);
+	lookout->was_touched = was_touched;
+}
+
 bool lookout_take_touch(struct lookout *lookout)
 {
 	if (!lookout->was_touched || lookout->is_being_touched)

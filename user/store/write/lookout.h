@@ -44,5 +44,8 @@ enum change lookout_look(struct lookout *lookout, const struct loan *loan);
 /* Call it after each, so that the next look can tell their effects from another program's. */
 void lookout_note(struct lookout *lookout, const struct loan *loan);
 
+/* Call it after allocating room in the file, with a lookout_note just before that. */
+void lookout_note_allocation(struct lookout *lookout, const struct loan *loan);
+
 /* True once, after another program has written to the file in a way that may be harmless. */
 bool lookout_take_touch(struct lookout *lookout);

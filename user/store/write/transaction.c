@@ -112,7 +112,12 @@ bool transaction_commit(struct output *output, const struct tally *tally)
 {
 	struct output_file *file = output->file;
 
-	if (!room_allocate(file->loan.db, file->loan.fds[PART_MAIN])) {
+	lookout_note(&file->lookout, &file->loan);
+
+	bool has_room = room_allocate(file->loan.db, file->loan.fds[PART_MAIN]);
+
+	lookout_note_allocation(&file->lookout, &file->loan);
+	if (!has_room) {
 		sql_run(file->loan.db, "ROLLBACK");
 		lookout_note(&file->lookout, &file->loan);
 		return OUTPUT_FAIL(output, SQLITE_FULL, "cannot write %s: %s; %s", output->path,
