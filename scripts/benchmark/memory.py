@@ -16,7 +16,7 @@ from harness.footprint import megabytes, parts  # type: ignore[import]
 def full(rig: Any, *_: int) -> None:
     print("\nEvery table is filled, and neither stdout nor the database takes records", flush=True)
     site = Site(rig, 18070)
-    site.trace(*site.service_flags(), stdout=subprocess.PIPE)
+    site.trace(*site.service_flags(), "--done", site.app.done, stdout=subprocess.PIPE)
     sizes: list[float] = []
     is_over = False
 

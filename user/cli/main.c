@@ -1,3 +1,4 @@
+#include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -47,6 +48,9 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+	/* SQLite would otherwise take a lock for each allocation, to count what nobody reads. */
+	sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+
 	int status = run(argc, argv);
 
 	if (fflush(stdout) || ferror(stdout))

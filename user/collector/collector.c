@@ -10,6 +10,7 @@
 #include "attach/limits.h"
 #include "attach/requirements.h"
 #include "base/array.h"
+#include "base/memory.h"
 #include "base/time.h"
 #include "collector/backoff.h"
 #include "collector/claims.h"
@@ -230,6 +231,8 @@ static bool trace(struct collector *collector)
 	int64_t started_at = time_now_us(CLOCK_REALTIME);
 	int64_t started_mono_us = time_now_us(CLOCK_MONOTONIC);
 
+	/* Most of it was used once, as the libraries of other commands set themselves up. */
+	memory_give_back_code();
 	console_warn("tracing %s", collector->attachment.description);
 	sinks_begin(collector->sinks);
 	sources_start(&collector->sources, started_at);

@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "collector/outlet.h"
 
-#define STDOUT_CAPACITY (4 * 1024 * 1024)
+#define STDOUT_CAPACITY (2 * 1024 * 1024)
 #define STDERR_CAPACITY (128 * 1024)
 #define DRAFT_SIZE (96 * 1024) /* holds a summary with every finding */
 #define PATIENCE_MS 5000

@@ -17,10 +17,12 @@
 /*
  * The kernel wakes the collector once the ring holds this many bytes. Light traffic is left to the
  * timer, because a wake-up costs more than the work. Heavy traffic is taken in small batches,
- * because a long one would hold a core while the receiver's processes wait for it.
+ * because a longer one would hold a core while the receiver's processes wait for it.
  */
-#define LIGHT_WAKE_BYTES (EVENT_RING_SIZE / 8)
-#define HEAVY_WAKE_BYTES (64 * 1024)
+#define LIGHT_WAKE_BYTES (EVENT_RING_SIZE / 4)
+#define HEAVY_WAKE_BYTES (256 * 1024)
+#define PREFETCHED_BYTES 512
+#define CACHE_LINE_BYTES 64
 #define NEWS_POLL_MS 5
 #define NEWS_BATCH 256
 
@@ -79,6 +81,9 @@ static int on_event(void *context, void *event, size_t size)
 {
 	struct drain *drain = context;
 
+	/* Another core wrote the ring, so the next events are fetched while this one is handled. */
+	for (size_t ahead = 0; ahead < PREFETCHED_BYTES; ahead += CACHE_LINE_BYTES)
+		__builtin_prefetch((char *)event + size + ahead);
 	drain->event_mono_ns = ((struct event_head *)event)->mono_ns;
 	if (drain->event_mono_ns > drain->stop_mono_ns)
 		return -ETIME;

@@ -9,9 +9,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/memory.h"
 #include "base/time.h"
 
-#define BATCH_SIZE (256 * 1024)
+#define BATCH_SIZE (128 * 1024)
+/* Of each buffer, only so much stays in memory after a backlog. */
+#define KEPT_SIZE (320 * 1024)
 /* The size of a pipe. A longer write would hide a slow reader's progress until it returned. */
 #define WRITE_MAX (64 * 1024)
 
@@ -74,6 +77,8 @@ static void *run(void *context)
 
 		int error = write_all(outlet, text, length);
 
+		if (length > KEPT_SIZE)
+			memory_give_back(text + KEPT_SIZE, length - KEPT_SIZE);
 		pthread_mutex_lock(&outlet->lock);
 		outlet->error = error;
 		outlet->in_flight = 0;

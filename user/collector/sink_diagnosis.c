@@ -15,10 +15,13 @@ struct diagnosis_sink {
 
 static struct diagnosis *new_diagnosis(const struct sink_setup *setup, enum scope scope)
 {
+	const char *const *probes = setup->settings->target.probes;
 	struct diagnosis *diagnosis = diagnosis_new();
 
 	diagnosis_set_max_offset(diagnosis, setup->settings->max_offset_us);
 	diagnosis_set_scope(diagnosis, scope);
+	if (!probes[TARGET_DONE] && !probes[TARGET_VISIBLE])
+		diagnosis_expect_no_late_ends(diagnosis);
 	return diagnosis;
 }
 

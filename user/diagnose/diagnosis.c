@@ -36,6 +36,12 @@ void diagnosis_set_attempts_max(struct diagnosis *diagnosis, size_t attempts_max
 	intake_set_attempts_max(&diagnosis->intake, attempts_max);
 }
 
+void diagnosis_expect_no_late_ends(struct diagnosis *diagnosis)
+{
+	awaited_free(diagnosis->intake.awaited);
+	diagnosis->intake.awaited = NULL;
+}
+
 void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *baseline)
 {
 	baseline_set_limits(baseline, &diagnosis->intake.fleet);

@@ -37,6 +37,9 @@ void diagnosis_set_max_offset(struct diagnosis *diagnosis, int64_t max_offset_us
  */
 void diagnosis_set_attempts_max(struct diagnosis *diagnosis, size_t attempts_max);
 
+/* No mark will come from --done or --visible, so callbacks need not be remembered for one. */
+void diagnosis_expect_no_late_ends(struct diagnosis *diagnosis);
+
 /* Replaces the default limits. Call it before the first record; it keeps no pointer. */
 void diagnosis_set_baseline(struct diagnosis *diagnosis, const struct baseline *baseline);
 

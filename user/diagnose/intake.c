@@ -167,7 +167,7 @@ static void count_callback(struct intake *intake, struct arrival *arrival)
 		return;
 	host->undone += c->handled_at == NUMBER_NULL && c->received_at != NUMBER_NULL &&
 			c->replied_at != NUMBER_NULL && judge_is_acked(c);
-	if (!intake->leader)
+	if (intake->awaited)
 		awaited_add(intake->awaited, c, tally_at(fleet, arrival->edge));
 }
 
@@ -320,7 +320,7 @@ static void add_mark(struct intake *intake, struct host *host, const struct mark
 	bool done = mark->name == MARK_HANDLED && mark->by != HANDLED_BY_RESPONSE;
 
 	host->undone -= done && host->undone > 0;
-	if (!intake->leader)
+	if (intake->awaited)
 		link_mark(intake, mark, done);
 
 	struct timed_symptom waited = links->waited;

@@ -8,17 +8,25 @@
 
 #define WAYS 4
 #define SETS (AWAITED_MAX / WAYS)
+#define NO_DELAY INT32_MIN
 
 /* Both members are 0 in a free slot. */
 struct slot {
-	uint64_t key, serial;
+	uint32_t key, serial;
+};
+
+/* An awaited_callback. No request is open for long enough to need more than 32 bits of delay. */
+struct packed {
+	int64_t arrived_at, received_at, handled_at;
+	int32_t edge_delay_us, reply_delay_us;
+	void *context;
 };
 
 struct awaited {
-	/* Apart from the callbacks, so that a search reads 64 bytes in a row. */
+	/* Apart from the callbacks, so that a search reads 32 bytes in a row. */
 	struct slot slots[AWAITED_MAX];
-	struct awaited_callback callbacks[AWAITED_MAX];
-	uint64_t serial;
+	struct packed callbacks[AWAITED_MAX];
+	uint32_t serial;
 };
 
 struct awaited *awaited_new(void)
@@ -38,7 +46,7 @@ static uint64_t key_of(const char *callback_id)
 
 static struct slot *set_of(struct awaited *awaited, uint64_t key)
 {
-	return &awaited->slots[(key >> 1) % SETS * WAYS];
+	return &awaited->slots[(key >> 32) % SETS * WAYS];
 }
 
 static struct slot *find_slot(struct awaited *awaited, const char *callback_id)
@@ -47,9 +55,30 @@ static struct slot *find_slot(struct awaited *awaited, const char *callback_id)
 	struct slot *set = set_of(awaited, key);
 
 	for (struct slot *slot = set; slot < set + WAYS; slot++)
-		if (slot->key == key)
+		if (slot->key == (uint32_t)key)
 			return slot;
 	return NULL;
+}
+
+static int32_t pack_time(int64_t at, int64_t arrived_at)
+{
+	int32_t delay_us;
+
+	if (at == NUMBER_NULL || arrived_at == NUMBER_NULL ||
+	    __builtin_sub_overflow(at, arrived_at, &delay_us))
+		return NO_DELAY;
+	return delay_us;
+}
+
+static int64_t unpack_time(int32_t delay_us, int64_t arrived_at)
+{
+	return delay_us == NO_DELAY ? NUMBER_NULL : arrived_at + delay_us;
+}
+
+/* Serials wrap. */
+static uint32_t age_of(const struct awaited *awaited, const struct slot *slot)
+{
+	return slot->key ? awaited->serial - slot->serial : UINT32_MAX;
 }
 
 void awaited_add(struct awaited *awaited, const struct callback *callback, void *context)
@@ -58,14 +87,14 @@ void awaited_add(struct awaited *awaited, const struct callback *callback, void 
 	struct slot *set = set_of(awaited, key), *oldest = set;
 
 	for (struct slot *slot = set + 1; slot < set + WAYS; slot++)
-		if (slot->serial < oldest->serial)
+		if (age_of(awaited, slot) > age_of(awaited, oldest))
 			oldest = slot;
-	*oldest = (struct slot){key, ++awaited->serial};
-	awaited->callbacks[oldest - awaited->slots] = (struct awaited_callback){
+	*oldest = (struct slot){(uint32_t)key, ++awaited->serial};
+	awaited->callbacks[oldest - awaited->slots] = (struct packed){
 		.arrived_at = callback->arrived_at,
-		.edge_at = callback->edge_at,
+		.edge_delay_us = pack_time(callback->edge_at, callback->arrived_at),
 		.received_at = callback->received_at,
-		.replied_at = callback->replied_at,
+		.reply_delay_us = pack_time(callback->replied_at, callback->arrived_at),
 		.handled_at = callback->handled_at,
 		.context = context,
 	};
@@ -78,9 +107,16 @@ bool awaited_fold(struct awaited *awaited, const struct mark *mark, struct await
 	if (!slot)
 		return false;
 
-	struct awaited_callback *callback = &awaited->callbacks[slot - awaited->slots];
+	struct packed *callback = &awaited->callbacks[slot - awaited->slots];
 
-	*before = *callback;
+	*before = (struct awaited_callback){
+		.arrived_at = callback->arrived_at,
+		.edge_at = unpack_time(callback->edge_delay_us, callback->arrived_at),
+		.received_at = callback->received_at,
+		.replied_at = unpack_time(callback->reply_delay_us, callback->arrived_at),
+		.handled_at = callback->handled_at,
+		.context = callback->context,
+	};
 	if (mark->name == MARK_RECEIVED && callback->received_at == NUMBER_NULL)
 		callback->received_at = mark->at;
 	else if (mark->name == MARK_HANDLED)

@@ -19,16 +19,17 @@ def parts(tracer, pages="Pss"):
     """Megabytes: each process's pages of this kind, and the BPF maps and programs."""
     def total(name, text):
         return sum(int(size) for size in re.findall(rf"^{name}:\s+(\d+)", text, re.M))
-    descriptors = Path(f"/proc/{tracer.children()[0]}/fdinfo").iterdir()
+    names = {pid: Path(f"/proc/{pid}/comm").read_text().strip() for pid in family(tracer)}
+    [attacher] = [pid for pid in tracer.children() if names[pid] == "hooklag-attach"]
     sizes = collections.Counter()
-    for path in descriptors:
+    for path in Path(f"/proc/{attacher}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
             sizes["BPF"] += total("memlock", path.read_text()) / 1e6
-    for pid in family(tracer):
+    for pid, name in names.items():
         mappings = re.split(r"^(?=[0-9a-f]+-)", Path(f"/proc/{pid}/smaps").read_text(), flags=re.M)
         # A map that a process has mapped is counted above.
         own = "".join(each for each in mappings if "anon_inode:bpf-map" not in each)
-        sizes[Path(f"/proc/{pid}/comm").read_text().strip()] += total(pages, own) * 1024 / 1e6
+        sizes[name] += total(pages, own) * 1024 / 1e6
     return sizes
 
 

@@ -2,7 +2,39 @@
 
 #include <string.h>
 
+#include "base/memory.h"
 #include "record/fields.h"
+
+#define KEPT_BYTES (BATCH_SIZE / 8)
+#define MORE 0x80
+
+/* Seven bits to a byte. Small numbers of either sign are short, and NUMBER_NULL is one byte. */
+static char *pack_number(char *out, int64_t number)
+{
+	uint64_t rest = ((uint64_t)number << 1 ^ -((uint64_t)number >> 63)) + 1;
+
+	for (; rest >= MORE; rest >>= 7)
+		*out++ = (char)(rest | MORE);
+	*out++ = (char)rest;
+	return out;
+}
+
+static int64_t unpack_number(const char **in)
+{
+	uint64_t bits = 0, byte = MORE;
+
+	for (int shift = 0; byte & MORE; shift += 7) {
+		byte = (unsigned char)*(*in)++;
+		bits |= (byte & ~MORE) << shift;
+	}
+	bits--;
+	return (int64_t)(bits >> 1 ^ -(bits & 1));
+}
+
+static bool is_enum(const struct field *field)
+{
+	return field->kind == FIELD_WORD || field->kind == FIELD_TRUTH;
+}
 
 static char *pack(char *out, const struct field_table *table, const char *base)
 {
@@ -10,8 +42,14 @@ static char *pack(char *out, const struct field_table *table, const char *base)
 	     field++) {
 		const char *value = base + field->offset;
 
-		out = mempcpy(out, value,
-			      field->kind == FIELD_TEXT ? strlen(value) + 1 : field->size);
+		if (is_enum(field))
+			out = pack_number(out, *(const unsigned *)value);
+		else if (field->kind != FIELD_TEXT)
+			out = pack_number(out, *(const int64_t *)value);
+		else if (*value)
+			out = stpcpy(out, value) + 1;
+		else
+			*out++ = '\0';
 	}
 	return out;
 }
@@ -20,21 +58,34 @@ static const char *unpack(const char *in, const struct field_table *table, char 
 {
 	for (const struct field *field = table->fields; field < table->fields + table->count;
 	     field++) {
-		size_t size = field->kind == FIELD_TEXT ? strlen(in) + 1 : field->size;
+		char *value = base + field->offset;
 
-		memcpy(base + field->offset, in, size);
-		in += size;
+		if (is_enum(field))
+			*(unsigned *)value = (unsigned)unpack_number(&in);
+		else if (field->kind != FIELD_TEXT)
+			*(int64_t *)value = unpack_number(&in);
+		else if (*in)
+			in += stpcpy(value, in) - value + 1;
+		else
+			*value = *in++;
 	}
 	return in;
 }
 
-bool batch_add(struct batch *batch, const struct record *record)
+void batch_clear(struct batch *batch)
+{
+	if (batch->used > KEPT_BYTES)
+		memory_give_back(batch->bytes + KEPT_BYTES, batch->used - KEPT_BYTES);
+	batch->used = 0;
+}
+
+bool batch_add(struct batch *batch, const struct record *record, size_t limit)
 {
 	unsigned hop_count = record->type == RECORD_CALLBACK ? record->callback.hop_count : 0;
 	char *out = batch->bytes + batch->used;
 
-	/* A packed record is never larger than its struct. */
-	if (BATCH_SIZE - batch->used < sizeof(*record))
+	/* No field takes twice as much when it is packed. */
+	if (batch->used + 2 * sizeof(*record) > limit)
 		return false;
 	*out++ = (char)record->type;
 	*out++ = (char)hop_count;

@@ -240,7 +240,7 @@ static bool set_up(struct output *output)
 		return false;
 	}
 	if (!sql_run(db, "PRAGMA temp_store = MEMORY") || !database_make_writable(db) ||
-	    !sql_run(db, "PRAGMA journal_size_limit = 8388608") ||
+	    !sql_run(db, "PRAGMA journal_size_limit = 8388608; PRAGMA cache_size = -1000") ||
 	    !row_writer_open(&output->rows, db) ||
 	    !sql_integer(db, "SELECT rootpage FROM sqlite_master WHERE name = 'traces'",
 			 &output->file->lookout.busy_page))

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/memory.h"
@@ -14,6 +15,8 @@
 
 #define COMMIT_EVERY_US (SECOND_US / 2)
 #define EARLY_COMMIT_BYTES (BATCH_SIZE / 8)
+/* The two batches share BATCH_SIZE, but so much can always gather while a backlog is stored. */
+#define ROOM_MIN_BYTES (BATCH_SIZE / 4)
 #define FLUSH_US (3 * SECOND_US)
 
 struct store_writer {
@@ -24,6 +27,7 @@ struct store_writer {
 	pthread_mutex_t lock; /* guards this group */
 	pthread_cond_t work, flushed;
 	struct load filling;
+	size_t storing_bytes;
 	int64_t overflowed_at; /* when a record last found the queue full */
 	uint64_t flushes_asked, flushes_done;
 	bool closing;
@@ -40,7 +44,6 @@ static bool wait_until(struct store_writer *writer, pthread_cond_t *condition, i
 
 static void begin_load(struct load *load, struct batch *batch)
 {
-	batch->used = 0;
 	*load = (struct load){.batch = batch, .from_at = time_now_us(CLOCK_REALTIME)};
 }
 
@@ -50,6 +53,7 @@ static void swap_loads(struct store_writer *writer)
 	struct load *load = &writer->loader.storing;
 
 	*load = writer->filling;
+	writer->storing_bytes = load->batch->used;
 	begin_load(&writer->filling, spare);
 	load->to_at = writer->filling.from_at;
 	writer->loader.pending = true;
@@ -91,7 +95,10 @@ static void *run(void *context)
 		pthread_mutex_unlock(&writer->lock);
 		due_mono_us = time_now_us(CLOCK_MONOTONIC) + COMMIT_EVERY_US;
 		loader_store(&writer->loader, last_chance);
+		if (!writer->loader.pending)
+			batch_clear(writer->loader.storing.batch);
 		pthread_mutex_lock(&writer->lock);
+		writer->storing_bytes = writer->loader.storing.batch->used;
 		note_health(writer);
 		if (fresh) {
 			writer->flushes_done = asked;
@@ -118,6 +125,7 @@ struct store_writer *store_writer_open_kept(const struct store_writer_options *o
 							  .keeper = keeper,
 							  .complain = options->complain},
 					.loader.storing.batch = second};
+	first->used = second->used = 0;
 	begin_load(&writer->filling, first);
 	utf8_copy(writer->loader.host, sizeof(writer->loader.host), options->host,
 		  strlen(options->host));
@@ -172,7 +180,8 @@ void store_writer_add(struct store_writer *writer, const struct record *record)
 
 	bool was_small = load->batch->used < EARLY_COMMIT_BYTES;
 
-	if (batch_add(load->batch, record)) {
+	if (batch_add(load->batch, record,
+		      MAX(BATCH_SIZE - writer->storing_bytes, ROOM_MIN_BYTES))) {
 		load->count++;
 		if (was_small && load->batch->used >= EARLY_COMMIT_BYTES)
 			pthread_cond_signal(&writer->work);
