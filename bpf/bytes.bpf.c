@@ -14,8 +14,10 @@
 /*
  * Large pieces are not copied into a half-full ring, unless they start a turn: the bytes that go
  * one way before any come back. A turn starts with a head, and the part of the body that is read.
+ * In a ring that is three quarters full, that holds for all but the smallest pieces.
  */
 #define BULK_BYTES 8192
+#define SMALL_BYTES 256
 #define REQUEST_START_BYTES (80 * 1024)
 #define ANSWER_START_BYTES 8192
 
@@ -116,8 +118,11 @@ static __always_inline bool next_piece(struct copy *copy)
 
 static __always_inline bool is_shed(const struct copy *copy)
 {
-	return copy->event.length >= BULK_BYTES && copy->event.offset >= copy->bulk_from &&
-	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > EVENT_RING_SIZE / 2;
+	__u32 length = copy->event.length;
+
+	return length > SMALL_BYTES && copy->event.offset >= copy->bulk_from &&
+	       bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) >
+		       EVENT_RING_SIZE / 4 * (length >= BULK_BYTES ? 2 : 3);
 }
 
 /* How far it is from the next byte to be sent to this offset of struct bodies. */
