@@ -220,6 +220,21 @@ TEST(the_oldest_awaited_callbacks_make_room_unless_others_are_forgotten)
 	}
 }
 
+TEST(other_requests_displace_no_awaited_callback)
+{
+	struct awaited *awaited = awaited_new();
+
+	for (int i = 0; i < 5 * AWAITED_MAX; i++) {
+		begin_callback(i);
+		c->is_callback = i < 100 ? TRUTH_TRUE : TRUTH_FALSE;
+		awaited_add(awaited, c, NULL);
+	}
+	assert_int_equal(remembered(awaited, 0, 100), 100);
+	assert_int_equal(remembered(awaited, 100, 200), 0);
+	assert_int_equal(remembered(awaited, 5 * AWAITED_MAX - 100, 5 * AWAITED_MAX), 100);
+	awaited_free(awaited);
+}
+
 #define CASE(name) cmocka_unit_test_setup_teardown(name, start, finish)
 
 int main(void)
@@ -230,6 +245,7 @@ int main(void)
 		CASE(the_same_callbacks_are_early),
 		CASE(the_same_marks_are_late),
 		CASE(the_oldest_awaited_callbacks_make_room_unless_others_are_forgotten),
+		CASE(other_requests_displace_no_awaited_callback),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

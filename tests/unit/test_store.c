@@ -21,6 +21,7 @@
 #include "store/follow.h"
 #include "store/reader.h"
 #include "store/upgrade.h"
+#include "store/write/batch.h"
 #include "store/write/writer.h"
 
 #define RELEASED "tests/released/0.1.0/"
@@ -226,6 +227,75 @@ static void under_a_lock_each_record_is_stored_or_counted(void **state)
 	assert_int_equal(integer(db, "SELECT count(*) FROM callbacks"), count - lost);
 	assert_in_range(integer(db, "SELECT count(*) FROM coverage"), 2, 3);
 	sql_close(db);
+}
+
+static void under_a_lock_other_requests_leave_room_for_callbacks(void **state)
+{
+	struct store_writer *writer = start(0);
+	sqlite3 *db = database_open(path, DATABASE_CHANGE, complain);
+
+	store_writer_flush(writer);
+	assert_true(sql_run(db, "BEGIN IMMEDIATE"));
+	for (int i = 0; i < 60000; i++) {
+		record_init(&record, RECORD_CALLBACK);
+		snprintf(record.callback.id, RECORD_ID_SIZE, "page%d", i);
+		record.callback.is_callback = TRUTH_FALSE;
+		store_writer_add(writer, &record);
+	}
+	assert_true(store_writer_take_lost(writer) > 0);
+	for (int i = 0; i < 500; i++)
+		add_callback(writer, i, 1000);
+	assert_true(sql_run(db, "COMMIT"));
+	store_writer_close(writer);
+	assert_int_equal(integer(db, "SELECT count(*) FROM callbacks WHERE id LIKE 'c%'"), 500);
+	sql_close(db);
+}
+
+static _Atomic int checks;
+
+static int count_check(unsigned event, void *context, void *statement, void *text)
+{
+	checks += strstr(sqlite3_sql(statement), "FROM pragma_quick_check") != NULL;
+	return 0;
+}
+
+static int watch_checks(sqlite3 *db, char **error, const void *api)
+{
+	return sqlite3_trace_v2(db, SQLITE_TRACE_PROFILE, count_check, NULL);
+}
+
+static void a_file_that_only_grows_is_read_through_once(void **state)
+{
+	sqlite3_auto_extension((void (*)(void))watch_checks);
+
+	struct store_writer *writer = start(0);
+
+	for (int i = 0; i < 3000; i++) {
+		add_callback(writer, i, 1000);
+		if (i % 300)
+			continue;
+		store_writer_flush(writer);
+		usleep(30000); /* a file's times move in ticks */
+	}
+	store_writer_close(writer);
+	sqlite3_reset_auto_extension();
+	assert_int_equal(checks, 1);
+}
+
+static void the_largest_numbers_survive_the_queue(void **state)
+{
+	static const int64_t numbers[] = {0,	      -1, 63, -64, 64, INT64_MAX, INT64_MIN + 1,
+					  NUMBER_NULL};
+	static struct batch batch;
+	size_t offset = 0;
+
+	record_init(&record, RECORD_LOSS);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		record.loss.events = numbers[i];
+		assert_true(batch_add(&batch, &record, BATCH_SIZE));
+		assert_true(batch_next(&batch, &offset, &last));
+		assert_int_equal(last.loss.events, numbers[i]);
+	}
 }
 
 static void retention_takes_hops_and_marks_along(void **state)
@@ -551,6 +621,9 @@ int main(void)
 		TEST(every_scan_sees_the_same_records),
 		TEST(a_follower_gets_each_callback_and_each_later_mark_once),
 		TEST(under_a_lock_each_record_is_stored_or_counted),
+		TEST(under_a_lock_other_requests_leave_room_for_callbacks),
+		TEST(a_file_that_only_grows_is_read_through_once),
+		TEST(the_largest_numbers_survive_the_queue),
 		TEST(retention_takes_hops_and_marks_along),
 		TEST(the_events_view_judges_as_the_commands_do),
 		TEST(both_released_files_hold_the_same_records_before_and_after_an_upgrade),

@@ -81,6 +81,11 @@ bool console_print(struct console *console, const char *text, size_t length)
 	return outlet_add(console->out, text, length);
 }
 
+bool console_is_crowded(const struct console *console)
+{
+	return !console->before_waiting && outlet_is_crowded(console->out);
+}
+
 FILE *console_draft(struct console *console)
 {
 	return console->draft;

@@ -29,6 +29,9 @@ complaint console_warn;
 /* Queues all of `text` for stdout, or returns false and queues none. */
 bool console_print(struct console *console, const char *text, size_t length);
 
+/* Whether stdout's queue has room left only for what matters most. */
+bool console_is_crowded(const struct console *console);
+
 /* A stream in memory, for code that prints to a FILE. console_print_draft prints and empties it. */
 FILE *console_draft(struct console *console);
 bool console_print_draft(struct console *console);

@@ -154,6 +154,16 @@ bool outlet_add(struct outlet *outlet, const char *text, size_t length)
 	return fits;
 }
 
+bool outlet_is_crowded(struct outlet *outlet)
+{
+	pthread_mutex_lock(&outlet->lock);
+
+	size_t used = outlet->filled + outlet->in_flight;
+
+	pthread_mutex_unlock(&outlet->lock);
+	return used > outlet->capacity / 4 * 3;
+}
+
 void outlet_flush(struct outlet *outlet)
 {
 	pthread_mutex_lock(&outlet->lock);

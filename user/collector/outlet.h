@@ -16,6 +16,9 @@ void outlet_close(struct outlet *outlet);
 /* Takes all of `text`, or returns false and takes none. Any thread may call it. */
 bool outlet_add(struct outlet *outlet, const char *text, size_t length);
 
+/* Whether more than three quarters of the buffer are in use. */
+bool outlet_is_crowded(struct outlet *outlet);
+
 /* Wakes the thread. Without this, text waits until a large batch has gathered. */
 void outlet_flush(struct outlet *outlet);
 

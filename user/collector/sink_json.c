@@ -6,6 +6,7 @@
 #include "collector/printer.h"
 #include "collector/slow.h"
 #include "record/json.h"
+#include "record/sorter.h"
 
 struct json_sink {
 	struct printer printer;
@@ -22,6 +23,8 @@ static bool print(struct printer *printer, const struct record *record)
 {
 	char line[RECORD_JSON_MAX];
 
+	if (sorter_is_other_traffic(record) && console_is_crowded(printer->console))
+		return false;
 	return console_print(printer->console, line, record_to_json(record, line));
 }
 

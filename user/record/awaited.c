@@ -12,7 +12,8 @@
 
 /* Both members are 0 in a free slot. */
 struct slot {
-	uint32_t key, serial;
+	uint32_t key;
+	uint32_t serial : 31, is_callback : 1;
 };
 
 /* An awaited_callback. No request is open for long enough to need more than 32 bits of delay. */
@@ -75,21 +76,26 @@ static int64_t unpack_time(int32_t delay_us, int64_t arrived_at)
 	return delay_us == NO_DELAY ? NUMBER_NULL : arrived_at + delay_us;
 }
 
-/* Serials wrap. */
+/* Serials wrap. Another request counts as older than any callback. */
 static uint32_t age_of(const struct awaited *awaited, const struct slot *slot)
 {
-	return slot->key ? awaited->serial - slot->serial : UINT32_MAX;
+	uint32_t age = (awaited->serial - slot->serial) & INT32_MAX;
+
+	return !slot->key ? UINT32_MAX : slot->is_callback ? age : age | 1U << 31;
 }
 
 void awaited_add(struct awaited *awaited, const struct callback *callback, void *context)
 {
 	uint64_t key = key_of(callback->id);
 	struct slot *set = set_of(awaited, key), *oldest = set;
+	bool is_callback = callback->is_callback != TRUTH_FALSE;
 
 	for (struct slot *slot = set + 1; slot < set + WAYS; slot++)
 		if (age_of(awaited, slot) > age_of(awaited, oldest))
 			oldest = slot;
-	*oldest = (struct slot){(uint32_t)key, ++awaited->serial};
+	if (oldest->is_callback && !is_callback)
+		return;
+	*oldest = (struct slot){(uint32_t)key, ++awaited->serial & INT32_MAX, is_callback};
 	awaited->callbacks[oldest - awaited->slots] = (struct packed){
 		.arrived_at = callback->arrived_at,
 		.edge_delay_us = pack_time(callback->edge_at, callback->arrived_at),

@@ -6,7 +6,10 @@
 
 #include "record/record.h"
 
-/* As the table fills, a new callback displaces the oldest of the few that share its hash. */
+/*
+ * As the table fills, a new callback displaces the oldest of the few that share its hash. A request
+ * that is no callback goes first, and displaces only its like.
+ */
 #define AWAITED_MAX 32768
 
 struct awaited_callback {

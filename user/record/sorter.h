@@ -57,6 +57,13 @@ static inline bool scope_has(enum scope scope, const struct callback *request)
 	       judge_is_opaque(request) || sorter_was_never_read(request);
 }
 
+/* Whether a record is known to be of the port's other traffic, which gives way in a full queue. */
+static inline bool sorter_is_other_traffic(const struct record *record)
+{
+	return record->type == RECORD_CALLBACK && record->callback.is_callback == TRUTH_FALSE &&
+	       !scope_has(SCOPE_CALLBACKS, &record->callback);
+}
+
 /* "callbacks", "unrecognised" or "all", as JSON has it. */
 const char *scope_name(enum scope scope);
 

@@ -11,6 +11,7 @@
 #include "base/memory.h"
 #include "base/time.h"
 #include "base/utf8.h"
+#include "record/sorter.h"
 #include "store/write/loader.h"
 
 #define COMMIT_EVERY_US (SECOND_US / 2)
@@ -179,9 +180,9 @@ void store_writer_add(struct store_writer *writer, const struct record *record)
 	pthread_mutex_lock(&writer->lock);
 
 	bool was_small = load->batch->used < EARLY_COMMIT_BYTES;
+	size_t room = MAX(BATCH_SIZE - writer->storing_bytes, ROOM_MIN_BYTES);
 
-	if (batch_add(load->batch, record,
-		      MAX(BATCH_SIZE - writer->storing_bytes, ROOM_MIN_BYTES))) {
+	if (batch_add(load->batch, record, sorter_is_other_traffic(record) ? room / 4 * 3 : room)) {
 		load->count++;
 		if (was_small && load->batch->used >= EARLY_COMMIT_BYTES)
 			pthread_cond_signal(&writer->work);
