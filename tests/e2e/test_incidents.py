@@ -1,4 +1,6 @@
 """The catalogue of injected faults. incidents/__init__.py says how to add one."""
+import sqlite3
+
 import pytest
 
 from incidents import catalogue, trial
@@ -20,3 +22,13 @@ def test_the_fault_is_named(files, incident):
 def test_the_control_is_healthy(files, incident):
     result = trial.stage(files, incident, faulty=False, patient=not incident.quick)
     assert result.grade.mark == Mark.RIGHT, f"{result.grade.reason}\n{result.text}"
+
+
+def test_a_page_that_is_left_out_is_still_named_as_holding_the_workers(files, tmp_path):
+    incident = catalogue.load()["exports_hold_php_workers"]
+    result = trial.stage(files, incident, faulty=True, keep=tmp_path, patient=False,
+                         flags=["--callbacks-only"])
+    assert result.grade.mark == Mark.RIGHT, f"{result.grade.reason}\n{result.text}"
+    rows = sqlite3.connect(tmp_path / "trace0.db").execute("select path, held_by from callbacks")
+    paths, holders = map(set, zip(*rows))
+    assert "/admin/export" in holders - paths

@@ -2,7 +2,7 @@
 import contextlib
 from pathlib import Path
 
-from harness import Connection, post, stacks
+from harness import Connection, assert_joined, post, stacks
 
 # Each starts as uwsgi, AJP, FastCGI or HTTP does, for as long as its own protocol allows.
 FIRST_BYTES = {
@@ -61,3 +61,18 @@ def test_only_known_protocols_are_copied(rig):
     ring = ring_bytes(tracer)
     assert b"mark-uwsgi;" in ring
     assert [name for name in FIRST_BYTES if f"mark-{name};".encode() in ring] == []
+
+
+def test_a_socket_that_was_off_the_path_is_taken_up_with_its_proxy(rig):
+    shop = rig.shop()
+    rig.nginx('proxy_pass http://app; proxy_http_version 1.1; proxy_set_header Connection "";',
+              listen=["443 ssl", 80], http="upstream app { server 127.0.0.1:8080; keepalive 1; }")
+    post("/opens", port=80)
+    tracer = rig.trace("--port", 443, "--entry", shop.entry)
+    for _ in range(2):
+        post("/mark-other-port", port=80)
+    post("/traced")
+    [record] = tracer.wait()
+    assert_joined(record, path="/traced")
+    assert record["hops"][-1]["reused"] is not False
+    assert b"mark-other-port" not in ring_bytes(tracer)

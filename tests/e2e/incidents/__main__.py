@@ -5,6 +5,7 @@ import os
 import sys
 import traceback
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 
 from harness import ROOT, Files, cgroup, tracepoints
 
@@ -25,6 +26,8 @@ def parse_arguments(incidents):
     parser.add_argument("names", nargs="*", metavar="NAME", help="run only these incidents")
     parser.add_argument("--list", action="store_true", help="list them, and run none")
     parser.add_argument("--quick", action="store_true", help="only those that CI runs")
+    parser.add_argument("--callbacks-only", action="store_true",
+                        help="trace with that flag, as the service does")
     parser.add_argument("--jobs", type=int, default=min(os.cpu_count(), 4), metavar="N",
                         help="how many to stage at once (%(default)s)")
     arguments = parser.parse_args()
@@ -37,11 +40,11 @@ def parse_arguments(incidents):
     return arguments
 
 
-def stage_both(incident):
+def stage_both(flags, incident):
     """The results with the fault and without it, or the text of the error that prevented them."""
     try:
         with Files() as files:
-            return [trial.stage(files, incident, faulty, KEPT / incident.name / folder)
+            return [trial.stage(files, incident, faulty, KEPT / incident.name / folder, flags=flags)
                     for faulty, folder in [(True, "fault"), (False, "control")]]
     except Exception:
         return traceback.format_exc()
@@ -57,10 +60,10 @@ def describe(fault, control):
     return "; ".join(notes)
 
 
-def run(chosen, jobs, width):
+def run(chosen, jobs, width, flags):
     marks, healthy, unstaged = collections.Counter(), 0, 0
     with tracepoints.held(), cgroup.held(), ProcessPoolExecutor(jobs) as pool:
-        for incident, results in zip(chosen, pool.map(stage_both, chosen)):
+        for incident, results in zip(chosen, pool.map(partial(stage_both, flags), chosen)):
             if isinstance(results, str):
                 unstaged += 1
                 print(f"{'error':8}{incident.name}\n{results}", flush=True)
@@ -86,7 +89,7 @@ def main():
               if incidents[name].quick or not arguments.quick]
     width = 2 + max(map(len, incidents))
     if not arguments.list:
-        return run(chosen, arguments.jobs, width)
+        return run(chosen, arguments.jobs, width, ["--callbacks-only"] * arguments.callbacks_only)
     for incident in chosen:
         print(f"{incident.name:{width}}{incident.cause:20}{incident.story}")
     return 0

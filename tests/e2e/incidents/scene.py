@@ -29,11 +29,11 @@ def plainly(connection, data):
 class Scene:
     """Leaving it ends the traces, and then whatever was entered into `cleanup`.
 
-    A patient scene first gives the traces time for a running verdict.
+    A patient scene first gives the traces time for a running verdict. Each trace gets `flags`.
     """
 
-    def __init__(self, rig, faulty, patient):
-        self.rig, self.faulty, self.patient = rig, faulty, patient
+    def __init__(self, rig, faulty, patient, flags):
+        self.rig, self.faulty, self.patient, self.flags = rig, faulty, patient, flags
         self.cleanup = contextlib.ExitStack()
         self.traces = []
         self.visitors = None
@@ -72,7 +72,8 @@ class Scene:
     def add_trace(self, port, *flags, prefix=()):
         """Traces with --port, and with no flag that would tell hooklag what a callback is."""
         database = self.rig.dir / f"trace{len(self.traces)}.db"
-        tracer = self.rig.trace("--port", port, "--db", database, *flags, prefix=prefix)
+        tracer = self.rig.trace("--port", port, "--db", database, *self.flags, *flags,
+                                prefix=prefix)
         self.traces.append(Trace(tracer, database))
 
     def open_shop(self, host="127.0.0.1", port=443, then=lambda: None):

@@ -48,9 +48,9 @@ def judge(expected, scene):
     return Result(worst, whole.cause, text, disturbed, told)
 
 
-def stage_once(files, incident, faulty, keep, patient):
+def stage_once(files, incident, faulty, keep, patient, flags):
     with Rig(files) as rig:
-        with Scene(rig, faulty, patient) as scene:
+        with Scene(rig, faulty, patient, flags) as scene:
             incident.stage(scene)
         result = judge(incident if faulty else Incident(incident.stage, "healthy"), scene)
         if keep:
@@ -62,14 +62,14 @@ def stage_once(files, incident, faulty, keep, patient):
         return result
 
 
-def stage(files, incident, faulty, keep=None, patient=True):
-    """Leaves the records and the verdict in the folder `keep`. Scene says what `patient` means.
+def stage(files, incident, faulty, keep=None, patient=True, flags=()):
+    """Leaves the records and the verdict in the folder `keep`. Scene explains the rest.
 
     A busy machine adds delays of its own, which hooklag is right to report. So a staging that the
     sender saw disturbed is repeated, unless it was named rightly all the same.
     """
     for count in range(1, STAGINGS_MAX + 1):
-        result = stage_once(files, incident, faulty, keep, patient)
+        result = stage_once(files, incident, faulty, keep, patient, flags)
         if result.grade.mark == Mark.RIGHT or not result.disturbed:
             break
     return result._replace(stagings=count)
