@@ -186,6 +186,20 @@ enum action {
 	OTHER
 };
 
+/* As the timeline does with a quiet connection's parser. */
+static struct protocol *move(struct protocol *protocol)
+{
+	struct protocol *moved = malloc(protocol_size());
+
+	assert(moved);
+	protocol_rest(protocol);
+	protocol_unpin(protocol);
+	memcpy(moved, protocol, protocol_size());
+	free(protocol);
+	protocol_pin(moved);
+	return moved;
+}
+
 /* The input is a byte for how the connection starts, and then three bytes for each action. */
 void fuzz_framing(const struct phrase *phrases, size_t count, const uint8_t *data, size_t size)
 {
@@ -225,6 +239,8 @@ void fuzz_framing(const struct phrase *phrases, size_t count, const uint8_t *dat
 			protocol_lose(protocol, NULL);
 		}
 		assert(protocol_memory(protocol) < 1 << 20);
+		if (data[at + 2] & 2)
+			protocol = move(protocol);
 	}
 	protocol_lose(protocol, NULL);
 	assert(!open_exchanges);

@@ -220,6 +220,29 @@ static void refuses_streams_past_the_limit_and_gives_their_memory_back(void **st
 	assert_in_range(protocol_memory(transcript.protocol), 2000, 4000);
 }
 
+static void keeps_both_tables_and_their_sizes_through_a_rest(void **state)
+{
+	char token[400] = "";
+
+	(void)state;
+	start((struct transcript_options){.headers = true});
+	nghttp2_hd_deflate_change_table_size(encoders[CLIENT], 8192);
+	for (uint32_t i = 0; i < 60; i++) {
+		/* These fill the table, and older ones come again until they have left it. */
+		memset(token, 'a' + (i % 3 ? i : i / 2) % 26, sizeof(token) - 1);
+		headers(CLIENT, 1 + 2 * i, END_STREAM, POST, "x-token", token);
+		headers(SERVER, 1 + 2 * i, END_STREAM, ":status", "418");
+
+		const char *words = transcript_take();
+
+		assert_true(strstr(words, token) && strstr(words, "POST(/pay)") &&
+			    strstr(words, ":418"));
+		protocol_rest(transcript.protocol);
+		if (!i)
+			assert_in_range(protocol_memory(transcript.protocol), 800, 1000);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -232,6 +255,7 @@ int main(void)
 		cmocka_unit_test(joins_midway_with_unknown_headers_and_guesses_no_status),
 		cmocka_unit_test(skips_data_and_recovers_from_a_gap_elsewhere),
 		cmocka_unit_test(follows_a_header_table_up_to_its_limit),
+		cmocka_unit_test(keeps_both_tables_and_their_sizes_through_a_rest),
 		cmocka_unit_test(refuses_streams_past_the_limit_and_gives_their_memory_back),
 	};
 

@@ -65,6 +65,18 @@ void *exchanges_remove(struct exchanges *exchanges, struct open_exchange *exchan
 	return handle;
 }
 
+void exchanges_shrink(struct exchanges *exchanges)
+{
+	struct open_exchange *many = exchanges->many;
+
+	if (exchanges->count > 1)
+		return;
+	*exchanges = (struct exchanges){.one = exchanges->count ? *exchanges_at(exchanges, 0)
+								: (struct open_exchange){0},
+					.count = exchanges->count};
+	free(many);
+}
+
 void exchanges_clear(struct exchanges *exchanges)
 {
 	free(exchanges->many);

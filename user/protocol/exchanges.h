@@ -32,4 +32,6 @@ struct open_exchange *exchanges_add(struct exchanges *exchanges);
 struct open_exchange *exchanges_find(struct exchanges *exchanges, uint32_t stream);
 /* Returns the caller's handle. */
 void *exchanges_remove(struct exchanges *exchanges, struct open_exchange *exchange);
+/* Gives back the array, if one exchange or none is open. */
+void exchanges_shrink(struct exchanges *exchanges);
 void exchanges_clear(struct exchanges *exchanges);

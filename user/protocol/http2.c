@@ -223,6 +223,7 @@ static bool begin_block(struct protocol *protocol, enum protocol_direction direc
 			parser_begin(protocol, frame->stream, offset);
 		}
 	}
+	side->blind |= !hpack_wake(&side->hpack);
 	/*
 	 * A blind side decodes each response with an empty table, up to the first field that
 	 * needs the real one. The status comes first, and the common ones need no table.
@@ -505,6 +506,30 @@ static size_t memory(const struct protocol *protocol)
 	       (!!sides[0].head + !!sides[1].head) * sizeof(struct head);
 }
 
+static void rest(struct protocol *protocol)
+{
+	struct side *sides = state_of(protocol)->sides;
+
+	for (size_t i = 0; i < 2; i++)
+		if (!sides[i].block_stream)
+			hpack_rest(&sides[i].hpack);
+}
+
+static bool has_tables(const struct protocol *protocol)
+{
+	return state_of(protocol)->sides[0].hpack || state_of(protocol)->sides[1].hpack;
+}
+
+static void drop_tables(struct protocol *protocol)
+{
+	struct side *sides = state_of(protocol)->sides;
+
+	for (size_t i = 0; i < 2; i++) {
+		hpack_free(&sides[i].hpack);
+		sides[i].blind = true;
+	}
+}
+
 const struct framing http2_framing = {
 	.opens = opens,
 	.start = start,
@@ -513,4 +538,7 @@ const struct framing http2_framing = {
 	.forget = forget,
 	.memory = memory,
 	.awaits_window = awaits_window,
+	.rest = rest,
+	.has_tables = has_tables,
+	.drop_tables = drop_tables,
 };

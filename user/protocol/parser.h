@@ -10,7 +10,10 @@
 
 /* Every protocol is recognised, or ruled out, by this many bytes. */
 #define OPENING_MAX 32
-/* Room for the state of any one protocol, so that a connection is one allocation. */
+/*
+ * Room for the state of any one protocol, so that a connection is one allocation. A parser can be
+ * moved, so the state may point to the protocol itself, and to nothing else inside it.
+ */
 #define FRAMING_STATE_SIZE 288
 
 enum opening {
@@ -45,6 +48,11 @@ struct framing {
 	bool (*ends_at_close)(const struct protocol *protocol);
 	bool (*answer_is_adrift)(const struct protocol *protocol); /* may be NULL */
 	bool (*awaits_window)(const struct protocol *protocol);	   /* may be NULL */
+	/* Shrinks what the state holds, and loses nothing. May be NULL. */
+	void (*rest)(struct protocol *protocol);
+	/* Both are NULL unless it has header tables. */
+	bool (*has_tables)(const struct protocol *protocol);
+	void (*drop_tables)(struct protocol *protocol);
 };
 
 #define DECLARE_FRAMING(name) extern const struct framing name##_framing;
@@ -52,7 +60,11 @@ PROTOCOLS(DECLARE_FRAMING)
 
 struct protocol {
 	const struct protocol_sink *sink;
-	void *context;		       /* of the call in progress */
+	union {
+		void *context; /* of the call in progress */
+		uint64_t
+			self_words; /* while unpinned: a bit for each that points to the protocol */
+	};
 	const struct framing *framing; /* the last one recognised */
 	uint64_t fed[2];
 	struct exchanges open;

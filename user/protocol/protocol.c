@@ -187,3 +187,70 @@ size_t protocol_memory(const struct protocol *protocol)
 	return sizeof(*protocol) + protocol->open.capacity * sizeof(struct open_exchange) +
 	       (protocol->framing ? protocol->framing->memory(protocol) : 0);
 }
+
+void protocol_replace_handles(struct protocol *protocol,
+			      void *(*replace)(void *context, void *handle), void *context)
+{
+	for (size_t i = 0; i < protocol->open.count; i++) {
+		struct open_exchange *exchange = exchanges_at(&protocol->open, i);
+
+		if (exchange->handle)
+			exchange->handle = replace(context, exchange->handle);
+	}
+}
+
+void protocol_rest(struct protocol *protocol)
+{
+	exchanges_shrink(&protocol->open);
+	if (protocol->framing && protocol->framing->rest)
+		protocol->framing->rest(protocol);
+}
+
+bool protocol_multiplexes(const struct protocol *protocol)
+{
+	return protocol->framing && protocol->framing->has_tables;
+}
+
+bool protocol_has_tables(const struct protocol *protocol)
+{
+	return protocol_multiplexes(protocol) && protocol->framing->has_tables(protocol);
+}
+
+void protocol_drop_tables(struct protocol *protocol)
+{
+	if (protocol_multiplexes(protocol))
+		protocol->framing->drop_tables(protocol);
+}
+
+size_t protocol_size(void)
+{
+	return sizeof(struct protocol);
+}
+
+#define STATE_WORDS (FRAMING_STATE_SIZE / sizeof(void *))
+_Static_assert(STATE_WORDS <= 64, "self_words needs a bit for each word of the state");
+
+void protocol_unpin(struct protocol *protocol)
+{
+	const void *self = protocol;
+
+	protocol->self_words = 0;
+	for (size_t i = 0; i < STATE_WORDS; i++) {
+		unsigned char *word = protocol->framing_state + i * sizeof(self);
+
+		if (memcmp(word, &self, sizeof(self)) != 0)
+			continue;
+		protocol->self_words |= 1ULL << i;
+		memset(word, 0, sizeof(self));
+	}
+}
+
+void protocol_pin(struct protocol *protocol)
+{
+	const void *self = protocol;
+
+	for (uint64_t words = protocol->self_words; words; words &= words - 1)
+		memcpy(protocol->framing_state + __builtin_ctzll(words) * sizeof(self), &self,
+		       sizeof(self));
+	protocol->context = NULL;
+}

@@ -46,3 +46,24 @@ enum protocol_state protocol_state(const struct protocol *protocol);
 
 /* Heap bytes that this parser holds now, so that the caller can bound their sum. */
 size_t protocol_memory(const struct protocol *protocol);
+
+/* Each open exchange's handle becomes what `replace` returns for it. NULL means to hear no more. */
+void protocol_replace_handles(struct protocol *protocol,
+			      void *(*replace)(void *context, void *handle), void *context);
+
+/* Shrinks a parser that may get no bytes for a while. It loses nothing. */
+void protocol_rest(struct protocol *protocol);
+
+/* Whether it follows HTTP/2; and whether it holds a header table of that. */
+bool protocol_multiplexes(const struct protocol *protocol);
+bool protocol_has_tables(const struct protocol *protocol);
+/* Frames are still followed after this, but later headers cannot be decoded. */
+void protocol_drop_tables(struct protocol *protocol);
+
+/*
+ * A parser is one block from malloc, of this size. Between protocol_unpin and protocol_pin, its
+ * bytes may be moved to another such block, and it must not be used.
+ */
+size_t protocol_size(void);
+void protocol_unpin(struct protocol *protocol);
+void protocol_pin(struct protocol *protocol);
