@@ -1,7 +1,8 @@
 /*
  * The event stream. Each four bytes of input choose an event on one of a few connections, so that
  * whole callbacks are within reach; one choice passes the bytes that follow as they are. Each input
- * is played with looks at the open callbacks and without, and must give the same records.
+ * is played with looks at the open callbacks and without, and must give the same records. Half
+ * of the inputs get room for only a few connections.
  */
 #include <assert.h>
 #include <stdlib.h>
@@ -235,7 +236,7 @@ static uint64_t play(const uint8_t *data, size_t size, bool takes_looks)
 
 	if (!providers)
 		providers = provider_set_new(&route, 1, ignore, error, sizeof(error));
-	struct timeline *timeline = timeline_new(&(struct timeline_options){
+	struct timeline_options options = {
 		.host = "fuzz",
 		.has_entry_probe = size & 1,
 		.has_done_probe = size & 2,
@@ -246,7 +247,15 @@ static uint64_t play(const uint8_t *data, size_t size, bool takes_looks)
 		.wall_offset_ns = wall_offset_ns,
 		.context = &hash,
 		.emit = take_record,
-	});
+	};
+	struct timeline *timeline = timeline_new(&options);
+
+	if (size & 8) {
+		options.bytes_max = timeline_usage(timeline).bytes + 2048 * (1 + size / 16 % 8);
+		options.all_requests = size & 128;
+		timeline_free(timeline);
+		timeline = timeline_new(&options);
+	}
 
 	for (size_t at = 0; at + 4 <= size; at += 4) {
 		union event event = {.bytes = {0}};

@@ -219,6 +219,12 @@ const struct open_callbacks *scene_look(enum scope scope)
 	return &open;
 }
 
+struct timeline_usage scene_usage(void)
+{
+	scene_feed();
+	return timeline_usage(timeline);
+}
+
 void scene_close(void)
 {
 	timeline_finish(timeline, scene.now_us * 1000 + 999);

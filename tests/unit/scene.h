@@ -65,6 +65,8 @@ uint64_t scene_awaits_until(void);
 struct timeline_horizon scene_horizon(void);
 /* Likewise, and looks at the open callbacks. What it returns lasts until the next look. */
 const struct open_callbacks *scene_look(enum scope scope);
+/* Feeds the events first. */
+struct timeline_usage scene_usage(void);
 void scene_close(void);
 
 /* The records of a type; and one of them, which must exist. */

@@ -12,6 +12,7 @@
 
 #define APP 200
 #define APP_WORKERS 64
+#define FLOOD ((size_t)STUBS_MAX)
 #define OK "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n"
 
 static struct scene_conn send_text(const char *text)
@@ -24,21 +25,29 @@ static struct scene_conn send_text(const char *text)
 	return conn;
 }
 
-/* Sends `text` on twice as many connections as are kept. Returns the count of lost requests. */
+/* Sends `text` on as many connections as the kernel side follows. Returns the count of lost
+ * requests. */
 static int64_t flood(const char *text)
 {
 	static const char *const paths[] = {"/later"};
-	size_t heap_bytes[2];
 	int64_t lost = 0;
 
 	scene_start();
 	scene_open((struct timeline_options){.paths = paths, .path_count = 1});
-	for (int half = 0; half < 2; half++) {
-		for (size_t i = 0; i < CONNS_MAX; i++)
-			send_text(text), scene_feed();
-		heap_bytes[half] = __sanitizer_get_current_allocated_bytes();
-	}
-	assert_true(heap_bytes[1] < heap_bytes[0] + heap_bytes[0] / 20);
+
+	size_t heap_bytes = __sanitizer_get_current_allocated_bytes();
+	size_t own_bytes = scene_usage().bytes;
+
+	for (size_t i = 0; i < FLOOD; i++)
+		send_text(text), scene_feed();
+
+	struct timeline_usage usage = scene_usage();
+
+	/* The limit was met, and the timeline's own count leaves nothing out. */
+	assert_true(usage.stubs > 0 && usage.bytes < TIMELINE_BYTES_MAX);
+	assert_in_range(__sanitizer_get_current_allocated_bytes() - heap_bytes, 1,
+			usage.bytes - own_bytes);
+
 	struct scene_conn later = send_text("GET /later HTTP/1.1\r\n\r\n");
 
 	scene_write(&later, OK), scene_feed(), scene_close();
@@ -57,10 +66,11 @@ static void forgets_idle_connections(void **state)
 static void counts_the_open_requests_that_it_drops(void **state)
 {
 	const char *head = "POST /slow HTTP/1.1\r\nContent-Length: 9\r\n\r\n";
+	int64_t lost = flood(head);
 
-	assert_int_equal(flood(head), 2 * CONNS_MAX - EXCHANGES_MAX + 1);
+	assert_in_range(FLOOD - lost, 4000, 8000);
 	/* A parser in the middle of a head holds a buffer, so their memory runs out sooner. */
-	assert_true(flood("POST /slow HTTP/1.1\r\nX: ") > 2 * CONNS_MAX - EXCHANGES_MAX + 1);
+	assert_true(flood("POST /slow HTTP/1.1\r\nX: ") > lost);
 }
 
 /* The app's read of the last of these requests comes by its length alone. */

@@ -70,6 +70,7 @@ static bool open_drain(struct sources *sources)
 		.host = settings->host,
 		.paths = settings->paths,
 		.path_count = settings->path_count,
+		.all_requests = settings->all_requests,
 		.has_id_probe = attachment->has_id_probe,
 		.edge_is_proxy = attachment->edge_is_proxy,
 		.reads_are_unseen = attachment->unseen.reason == UNSEEN_IO_URING ||

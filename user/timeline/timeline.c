@@ -3,8 +3,10 @@
 #include "bpf/process_events.h"
 #include "timeline/calls/calls.h"
 #include "timeline/conn/horizon.h"
+#include "timeline/conn/quiet.h"
+#include "timeline/conn/room.h"
 #include "timeline/conn/sockets.h"
-#include "timeline/conn/stream.h"
+#include "timeline/conn/waking.h"
 #include "timeline/emit/apps.h"
 #include "timeline/emit/blocks.h"
 #include "timeline/emit/children.h"
@@ -21,7 +23,9 @@
 #include "timeline/join/unread.h"
 #include "timeline/look/look.h"
 #include "timeline/model/lifetime.h"
+#include "timeline/model/stubs.h"
 #include "timeline/model/tenants.h"
+#include "timeline/model/weight.h"
 
 #define SWEEP_NS (10 * SECOND_NS)
 #define IDLE_PROCESSES_MAX 4096
@@ -36,6 +40,27 @@ struct timeline {
 	uint32_t kernel_lost;
 	uint64_t misses; /* as of the last horizon */
 };
+
+/* The tables that have bounds of their own. Connections and exchanges get what these leave. */
+static size_t weigh_tables(const struct timeline *timeline)
+{
+	const struct model *model = &timeline->model;
+	const struct emitter *emitter = &timeline->emitter;
+
+	return sizeof(*timeline) + WEIGHT_OF_SPARES + attempts_weight(model->options.has_id_probe) +
+	       counts_weight(emitter->counts) + workers_weight(emitter->workers) +
+	       apps_weight(emitter->apps) + children_weight() + calls_weight(emitter->calls) +
+	       blocks_weight(emitter->blocks) +
+	       HASH_COUNT(model->tenants) * weight_of_hashed(sizeof(struct tenant));
+}
+
+static void share_out_bytes(struct timeline *timeline)
+{
+	size_t all = timeline->model.options.bytes_max ?: TIMELINE_BYTES_MAX;
+
+	timeline->follower.bytes_max =
+		(all - earlier(weigh_tables(timeline), all)) * TIMELINE_FILL_PERCENT / 100;
+}
 
 struct timeline *timeline_new(const struct timeline_options *options)
 {
@@ -60,6 +85,7 @@ struct timeline *timeline_new(const struct timeline_options *options)
 	timeline->follower.model = &timeline->model;
 	timeline->follower.joiner = &timeline->joiner;
 	timeline->follower.emitter = &timeline->emitter;
+	share_out_bytes(timeline);
 	return timeline;
 }
 
@@ -68,7 +94,10 @@ void timeline_free(struct timeline *timeline)
 	if (!timeline)
 		return;
 	expiry_discard_all(&timeline->joiner);
+	room_clear_shelf(&timeline->follower);
 	sockets_clear(&timeline->follower);
+	while (timeline->model.stubs.count)
+		stubs_drop_any(&timeline->model);
 	dials_expire(&timeline->joiner, 0);
 	lifetime_collect(&timeline->model);
 	lifetime_sweep_processes(&timeline->model);
@@ -193,29 +222,7 @@ static void note_kernel_loss(struct timeline *timeline, uint32_t lost)
 	calls_break(timeline->emitter.calls, timeline->model.now_mono_ns);
 	expiry_discard_all(&timeline->joiner);
 	lifetime_collect(&timeline->model);
-}
-
-/* The oldest go first: whatever floods a table, later callbacks are still traced. */
-static void enforce_limits(struct timeline *timeline)
-{
-	struct model *model = &timeline->model;
-
-	while (model->conns_by_use && (model->conn_count > CONNS_MAX ||
-				       timeline->follower.parser_bytes > PARSERS_BYTES_MAX))
-		sockets_retire(&timeline->follower, model->conns_by_use);
-	lifetime_collect(model);
-
-	for (size_t left = model->exchange_count; left && model->exchange_count > EXCHANGES_MAX;
-	     left--) {
-		struct exchange *oldest = model->exchanges;
-
-		/* It outlives this if its caller still needs it, and must not be taken again. */
-		lifetime_renew(model, oldest);
-		ending_lost(&timeline->joiner, oldest);
-		if (oldest->is_in_parser)
-			stream_stop(&timeline->follower, oldest->conn);
-		lifetime_collect(model);
-	}
+	quiet_end_all(&timeline->follower, expiry_discard);
 }
 
 void timeline_event(struct timeline *timeline, const void *bytes, size_t size)
@@ -227,8 +234,10 @@ void timeline_event(struct timeline *timeline, const void *bytes, size_t size)
 	if (event->mono_ns > timeline->model.now_mono_ns)
 		timeline->model.now_mono_ns = event->mono_ns;
 	note_kernel_loss(timeline, event->lost);
-	dispatch(timeline, bytes, size);
-	enforce_limits(timeline);
+	if (waking_take(&timeline->follower, bytes, size))
+		dispatch(timeline, bytes, size);
+	lifetime_collect(&timeline->model);
+	room_make(&timeline->follower);
 }
 
 void timeline_tenant(struct timeline *timeline, const struct tenant_news *news)
@@ -266,12 +275,12 @@ static void advance(struct timeline *timeline, uint64_t now_mono_ns)
 static void expire_conns(struct timeline *timeline)
 {
 	const struct model *model = &timeline->model;
-	struct conn *oldest;
+	struct conn *conn;
 
-	while ((oldest = model->conns_by_use) &&
-	       oldest->used_mono_ns + DOUBT_NS <= model->doubt_until_mono_ns &&
-	       oldest->used_mono_ns + 2 * OPEN_MAX_NS <= model->now_mono_ns)
-		sockets_retire(&timeline->follower, oldest);
+	MODEL_FOREACH_CONN(model, conn)
+	if (!conn->is_retired && conn->used_mono_ns + DOUBT_NS <= model->doubt_until_mono_ns &&
+	    conn->used_mono_ns + 2 * OPEN_MAX_NS <= model->now_mono_ns)
+		room_forget(&timeline->follower, conn);
 }
 
 static void sweep(struct timeline *timeline)
@@ -292,6 +301,11 @@ void timeline_tick(struct timeline *timeline, uint64_t now_mono_ns)
 	advance(timeline, now_mono_ns);
 	expiry_tick(&timeline->joiner);
 	lifetime_collect(model);
+	share_out_bytes(timeline);
+	while (quiet_expire_next(&timeline->follower))
+		room_make(&timeline->follower);
+	quiet_tick(&timeline->follower);
+	room_make(&timeline->follower);
 	counts_write(&timeline->emitter, false);
 	if (model->now_mono_ns - timeline->swept_mono_ns >= SWEEP_NS ||
 	    HASH_COUNT(model->processes) > model->conn_count + IDLE_PROCESSES_MAX ||
@@ -304,6 +318,8 @@ void timeline_finish(struct timeline *timeline, uint64_t now_mono_ns)
 	advance(timeline, now_mono_ns);
 	unread_write_all(&timeline->joiner, 0);
 	expiry_write_all(&timeline->joiner);
+	lifetime_collect(&timeline->model);
+	quiet_end_all(&timeline->follower, ending_conclude);
 	counts_write(&timeline->emitter, true);
 }
 
@@ -336,10 +352,22 @@ struct timeline_horizon timeline_horizon(struct timeline *timeline)
 void timeline_look(struct timeline *timeline, const struct open_judge *judge,
 		   struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open)
 {
-	look_take(&timeline->joiner, judge, list, open);
+	look_take(&timeline->follower, judge, list, open);
 }
 
 uint64_t timeline_unbound_probes(const struct timeline *timeline)
 {
 	return timeline->joiner.unbound_probes;
+}
+
+struct timeline_usage timeline_usage(const struct timeline *timeline)
+{
+	const struct model *model = &timeline->model;
+	struct timeline_usage usage = {.bytes = weigh_tables(timeline) + model->bytes,
+				       .stubs = model->stubs.count};
+	const struct conn *conn;
+
+	MODEL_FOREACH_CONN(model, conn)
+	usage.unpacked_conns++;
+	return usage;
 }

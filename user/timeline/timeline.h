@@ -8,7 +8,8 @@
  *     emit/   makes the records
  *
  * model/ holds the types that they share, and alone allocates and frees them. look/ reads all of
- * them, to tell which callbacks are open.
+ * them, to tell which callbacks are open. Between events, conn/quiet.h packs the connections that
+ * have fallen quiet, and conn/room.h keeps everything within one budget of bytes.
  */
 #pragma once
 
@@ -44,15 +45,24 @@ struct timeline_horizon {
 	bool is_held; /* by a request that came at `to_mono_ns`; otherwise that is the present */
 };
 
-/* It looks at every connection, so call it only a few times a second. */
+/* It looks at every connection that is not quiet, so call it only a few times a second. */
 struct timeline_horizon timeline_horizon(struct timeline *timeline);
 
 /*
  * Fills in all of `open` but its `at`, with `list` as its list. It changes no record. It goes
- * through every connection, so call it only a few times a second.
+ * through every connection that is not quiet, so call it only a few times a second.
  */
 void timeline_look(struct timeline *timeline, const struct open_judge *judge,
 		   struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open);
 
 /* Firings of --entry, --done or --visible that belonged to no single request. */
 uint64_t timeline_unbound_probes(const struct timeline *timeline);
+
+/* For tests and benchmarks. */
+struct timeline_usage {
+	size_t bytes;	       /* that it has allocated, by its own count */
+	size_t unpacked_conns; /* no search goes through any others */
+	size_t stubs;
+};
+
+struct timeline_usage timeline_usage(const struct timeline *timeline);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
+#include "timeline/model/weight.h"
 
 #define OWN_PEERS_MAX 4
 /* A handler that was cut short sooner may not have got as far as the pool. */
@@ -32,6 +33,11 @@ void calls_free(struct calls *calls)
 {
 	log_break(&calls->log, 0);
 	free(calls);
+}
+
+size_t calls_weight(const struct calls *calls)
+{
+	return sizeof(*calls) + calls->log.open_count * weight_of_block(sizeof(struct open_call));
 }
 
 void calls_break(struct calls *calls, uint64_t mono_ns)

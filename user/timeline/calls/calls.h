@@ -18,6 +18,7 @@ struct calls;
 
 struct calls *calls_new(void);
 void calls_free(struct calls *calls);
+size_t calls_weight(const struct calls *calls);
 
 /*
  * Takes an event of `size` bytes, which is at least that of a struct call_event. `app` is the

@@ -8,7 +8,7 @@ struct follower {
 	struct joiner *joiner;
 	struct emitter *emitter;
 
-	size_t parser_bytes; /* of all connections together */
+	size_t bytes_max; /* for the model's `bytes` */
 	/* Packets whose socket is not known yet. */
 	struct early_flow {
 		uint64_t flow;

@@ -2,7 +2,7 @@
 
 #include "timeline/conn/opening.h"
 #include "timeline/emit/segments.h"
-#include "timeline/join/pending.h"
+#include "timeline/join/stake.h"
 
 /* Bytes that nobody has read or written off for this long are given up. */
 #define STUCK_NS (OPEN_MAX_NS + 30 * SECOND_NS)
@@ -75,8 +75,7 @@ static void hold_opening(struct search *search, const struct conn *conn)
 		hold(search, opened_at(conn), later(ready_mono_ns, conn->used_mono_ns));
 }
 
-/* Whether the connection speaks something other than HTTP, such as WebSocket. */
-static bool carries_no_requests(const struct conn *conn)
+bool horizon_carries_no_requests(const struct conn *conn)
 {
 	const struct protocol *parser = conn->stream.parser;
 
@@ -94,10 +93,10 @@ static void hold_conn(struct search *search, const struct conn *conn)
 	if (conn->side != SIDE_EDGE)
 		return;
 	DL_FOREACH2(conn->exchanges, exchange, conn_next)
-		if (exchange_is_pending(exchange) && pending_may_be_callback(exchange))
+		if (exchange_is_pending(exchange) && stake_may_be_callback(exchange))
 			hold(search, segments_arrival(exchange, &idle_ns),
 			     exchange->life.since_mono_ns);
-	if (conn->is_retired || carries_no_requests(conn))
+	if (conn->is_retired || horizon_carries_no_requests(conn))
 		return;
 	if (horizon_has_unread_request(&conn->stream))
 		hold_packets(search, &conn->stream.arrivals, conn->stream.read_seq,
@@ -125,9 +124,14 @@ static struct search begin_search(const struct follower *follower)
 uint64_t horizon_find(struct follower *follower)
 {
 	struct search search = begin_search(follower);
+	const struct parcel *parcel = NULL;
+	const struct conn *conn;
 
-	for (const struct conn *conn = follower->model->conns; conn; conn = conn->hh.next)
-		hold_conn(&search, conn);
+	MODEL_FOREACH_CONN(follower->model, conn)
+	hold_conn(&search, conn);
+	while ((parcel = shelf_next_callback(&follower->model->shelf, parcel)))
+		hold(&search, parcel_docket(parcel)->arrived_mono_ns,
+		     parcel_docket(parcel)->since_mono_ns);
 	for (size_t i = 0; i < EARLY_FLOWS; i++)
 		hold_flow(&search, &follower->early_flows[i]);
 	if (search.is_stuck)
@@ -135,12 +139,32 @@ uint64_t horizon_find(struct follower *follower)
 	return search.oldest_mono_ns;
 }
 
+bool horizon_awaits_request(const struct model *model, const struct conn *conn)
+{
+	const struct stream *stream = &conn->stream;
+	struct search search = {.now_mono_ns = model->now_mono_ns, .oldest_mono_ns = UINT64_MAX};
+
+	if (conn->side != SIDE_EDGE || conn->is_retired || horizon_carries_no_requests(conn))
+		return false;
+	if (stream->arrivals.count &&
+	    arrivals_from(&stream->arrivals, stream->read_seq) >= REQUEST_BYTES_MIN)
+		return true;
+	if (conn->is_unseen)
+		return false;
+	/* A look dates a handshake from its ClientHello, which may have come late. */
+	if (stream->opening && !conn->has_request && !conn->tls_mono_ns &&
+	    conn->hello_mono_ns + HANDSHAKE_MAX_NS > model->now_mono_ns && conn->hello_mono_ns)
+		return true;
+	hold_opening(&search, conn);
+	return search.oldest_mono_ns != UINT64_MAX;
+}
+
 void horizon_forget_conn(struct follower *follower, const struct conn *conn)
 {
 	struct search search = begin_search(follower);
 
 	/* A server need not read the rest of a body that it has answered. */
-	if (conn->side != SIDE_EDGE || conn->stream.owes_body || carries_no_requests(conn))
+	if (conn->side != SIDE_EDGE || conn->stream.owes_body || horizon_carries_no_requests(conn))
 		return;
 	if (horizon_has_unread_request(&conn->stream))
 		hold_packets(&search, &conn->stream.arrivals, conn->stream.read_seq, 0);

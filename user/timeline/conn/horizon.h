@@ -19,3 +19,12 @@ void horizon_take_read(struct follower *follower, const struct conn *conn,
 
 /* Whether the bytes that seem unread are too many to be a TLS alert. */
 bool horizon_has_unread_request(const struct stream *stream);
+
+/* Whether the connection speaks something other than HTTP, such as WebSocket. */
+bool horizon_carries_no_requests(const struct conn *conn);
+
+/*
+ * Whether a request may be on its way that has no exchange yet. If not, the connection itself means
+ * nothing to the horizon, to a look or to join/unread.h until its next event.
+ */
+bool horizon_awaits_request(const struct model *model, const struct conn *conn);

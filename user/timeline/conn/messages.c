@@ -3,8 +3,10 @@
 #include "timeline/conn/pacing.h"
 #include "timeline/emit/counts.h"
 #include "timeline/join/ending.h"
+#include "timeline/join/identity.h"
 #include "timeline/join/intake.h"
 #include "timeline/join/roles.h"
+#include "timeline/join/stake.h"
 #include "timeline/model/lifetime.h"
 
 static void leave_parser(struct joiner *joiner, struct exchange *exchange)
@@ -52,13 +54,12 @@ static void *request_begin(void *context, uint32_t stream_id, uint64_t first_off
 	return exchange;
 }
 
-/* Node's fetch sends Sec-Fetch-Mode as browsers do, but not Sec-Fetch-Site. */
 static void note_edge_header(struct exchange *exchange, const char *name, size_t name_length,
 			     const char *value, size_t value_length)
 {
-	if (name_length == 14 && !memcmp(name, "sec-fetch-site", 14))
-		exchange->edge->is_from_browser = true;
-	else if (name_length == 7 && !memcmp(name, "upgrade", 7))
+	exchange->edge->header_bytes =
+		earlier(exchange->edge->header_bytes + name_length + value_length, UINT16_MAX);
+	if (name_length == 7 && !memcmp(name, "upgrade", 7))
 		exchange->conn->offered_http2 = memmem(value, value_length, "h2c", 3);
 }
 
@@ -67,15 +68,18 @@ static void request_header(void *context, void *handle, const char *name, size_t
 {
 	struct exchange *exchange = handle;
 
-	(void)context;
 	if (exchange->role != EXCHANGE_AT_APP || exchange->may_be_proxys)
 		fingerprint_header(&exchange->request.print, name, name_length, value,
 				   value_length);
+	/* Node's fetch sends Sec-Fetch-Mode as browsers do, but not Sec-Fetch-Site. */
+	if (name_length == 14 && !memcmp(name, "sec-fetch-site", 14))
+		exchange->request.is_from_browser = true;
 	if (exchange->edge)
 		note_edge_header(exchange, name, name_length, value, value_length);
-	if (header_reading_of(exchange))
-		provider_header(header_reading_of(exchange), name, name_length, value,
-				value_length);
+	if (!header_reading_of(exchange))
+		return;
+	provider_header(header_reading_of(exchange), name, name_length, value, value_length);
+	lifetime_review(((const struct feed *)context)->joiner->model, exchange);
 }
 
 static void request_head(void *context, void *handle, const struct protocol_head *head)
@@ -95,17 +99,21 @@ static void request_head(void *context, void *handle, const struct protocol_head
 	if (exchange->role != EXCHANGE_TRY || header_reading_of(exchange))
 		lifetime_keep_path(exchange, head->path, head->path_length);
 	intake_head(feed->joiner, exchange, feed->stamp.thread);
+	lifetime_review(feed->joiner->model, exchange);
 }
 
 static void request_body(void *context, void *handle, const uint8_t *data, size_t length)
 {
+	struct joiner *joiner = ((const struct feed *)context)->joiner;
 	struct exchange *exchange = handle;
 
-	(void)context;
 	fingerprint_body(&exchange->request.print, intake_needs_hash(exchange) ? data : NULL,
 			 length);
-	if (reading_of(exchange) && !exchange->edge->facts)
-		provider_body(reading_of(exchange), data, length);
+	if (!reading_of(exchange) || exchange->edge->facts)
+		return;
+	identity_spare_body(joiner, exchange->edge);
+	provider_body(reading_of(exchange), data, length);
+	lifetime_review(joiner->model, exchange);
 }
 
 static void request_end(void *context, void *handle, uint64_t last_offset)
@@ -123,6 +131,7 @@ static void request_end(void *context, void *handle, uint64_t last_offset)
 	if (exchange->request.has_head) {
 		fingerprint_end(&exchange->request.print);
 		intake_body(feed->joiner, exchange);
+		lifetime_review(feed->joiner->model, exchange);
 	}
 	if (exchange->answer.is_early) {
 		ending_body_after_answer(feed->joiner, exchange);
@@ -168,8 +177,10 @@ static void response_body(void *context, void *handle, const uint8_t *data, size
 
 	exchange->answer.length += length;
 	stamp_answer(context, exchange);
-	if (reading_of(exchange))
-		provider_response_body(reading_of(exchange), data, length);
+	if (!reading_of(exchange))
+		return;
+	provider_response_body(reading_of(exchange), data, length);
+	lifetime_review(((const struct feed *)context)->joiner->model, exchange);
 }
 
 static void response_end(void *context, void *handle)
@@ -199,7 +210,8 @@ static void aborted(void *context, void *handle, enum protocol_abort why)
 	/* Its callback still gets a record, but without this hop, and that is a loss too. */
 	if (why == PROTOCOL_FRAMING_LOST && !exchange->result &&
 	    (exchange->caller ||
-	     (exchange->role == EXCHANGE_TRY && exchange_as_try(exchange)->source)))
+	     (exchange->role == EXCHANGE_TRY && exchange_as_try(exchange)->source)) &&
+	    stake_counts(joiner->model, exchange))
 		counts_lost(joiner->emitter, 1);
 	if (exchange->answer.is_early)
 		ending_body_after_answer(joiner, exchange);
@@ -235,4 +247,19 @@ void messages_abandon(struct joiner *joiner, struct conn *conn)
 		leave_parser(joiner, exchange);
 		ending_conclude(joiner, exchange);
 	}
+}
+
+static void *unless_same(void *exchange, void *handle)
+{
+	return handle == exchange ? NULL : handle;
+}
+
+void messages_let_go(struct joiner *joiner, struct exchange *exchange)
+{
+	struct protocol *parser = exchange->conn->stream.parser;
+
+	if (!exchange->is_in_parser || !parser)
+		return;
+	protocol_replace_handles(parser, unless_same, exchange);
+	leave_parser(joiner, exchange);
 }

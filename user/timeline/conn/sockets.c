@@ -14,17 +14,35 @@
 #include "timeline/model/chain.h"
 #include "timeline/model/lifetime.h"
 #include "timeline/model/tenants.h"
+#include "timeline/model/weight.h"
 
+/* The event in hand may make it grow, so the next collection counts its bytes again. */
 static struct conn *find_followed(const struct follower *follower, uint64_t id)
 {
 	struct conn *conn = model_find_conn(follower->model, id);
 
-	return conn && !conn->is_retired ? conn : NULL;
+	if (!conn || conn->is_retired)
+		return NULL;
+	lifetime_review_conn(follower->model, conn);
+	return conn;
 }
 
 static struct early_flow *early_flow(struct follower *follower, uint64_t flow)
 {
 	return &follower->early_flows[flow % EARLY_FLOWS];
+}
+
+static size_t weight_of_flow(const struct early_flow *early)
+{
+	size_t capacity = early->arrivals.capacity;
+
+	return capacity ? weight_of_block(capacity * sizeof(struct arrival)) : 0;
+}
+
+static void clear_flow(struct follower *follower, struct early_flow *early)
+{
+	follower->model->bytes -= weight_of_flow(early);
+	arrivals_clear(&early->arrivals);
 }
 
 static void take_packet(struct follower *follower, struct conn *conn, const struct arrival *packet)
@@ -47,7 +65,7 @@ static void start_reading(struct follower *follower, struct conn *conn,
 	for (unsigned i = 0; i < early->arrivals.count; i++)
 		if (seq_ahead(early->arrivals.items[i].end_seq, event->read_seq) > 0)
 			take_packet(follower, conn, &early->arrivals.items[i]);
-	arrivals_clear(&early->arrivals);
+	clear_flow(follower, early);
 }
 
 /* An age is in whole jiffies, and must not put the handshake's end before its start. */
@@ -74,6 +92,7 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 	struct conn *conn = lifetime_new_conn(follower->model, event->head.conn,
 					      event->server.is_unix ? event->path : NULL);
 
+	lifetime_review_conn(follower->model, conn);
 	conn->side = event->side;
 	conn->stream.losses = event->head.conn_losses;
 	conn->is_old = conn->stream.is_midway = event->head.flags & EVENT_OLD;
@@ -96,7 +115,7 @@ void sockets_open(struct follower *follower, const struct open_event *event)
 	pair_ends(conn, model_find_conn(follower->model, event->upstream));
 	/* On a traced port, its packets were taken for a sender's. */
 	if (event->flow && early_flow(follower, event->flow)->flow == event->flow)
-		arrivals_clear(&early_flow(follower, event->flow)->arrivals);
+		clear_flow(follower, early_flow(follower, event->flow));
 }
 
 void sockets_packet(struct follower *follower, const struct packet_event *event)
@@ -113,11 +132,13 @@ void sockets_packet(struct follower *follower, const struct packet_event *event)
 	/* Its socket is older than the attach, or this packet is the one that establishes it. */
 	if (early->flow != event->flow) {
 		horizon_forget_flow(follower, early);
-		arrivals_clear(&early->arrivals);
+		clear_flow(follower, early);
 	}
 	early->flow = event->flow;
 	early->is_traced = event->head.conn || event->head.flags & EVENT_OLD;
+	follower->model->bytes -= weight_of_flow(early);
 	arrivals_add(&early->arrivals, &packet);
+	follower->model->bytes += weight_of_flow(early);
 }
 
 void sockets_io(struct follower *follower, const struct io_event *event, const uint8_t *bytes)
@@ -258,8 +279,11 @@ void sockets_retire(struct follower *follower, struct conn *conn)
 
 void sockets_clear(struct follower *follower)
 {
-	while (follower->model->conns_by_use)
-		sockets_retire(follower, follower->model->conns_by_use);
+	struct conn *conn;
+
+	MODEL_FOREACH_CONN(follower->model, conn)
+	if (!conn->is_retired)
+		sockets_retire(follower, conn);
 	for (size_t i = 0; i < EARLY_FLOWS; i++)
-		arrivals_clear(&follower->early_flows[i].arrivals);
+		clear_flow(follower, &follower->early_flows[i]);
 }

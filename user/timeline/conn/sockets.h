@@ -15,5 +15,5 @@ void sockets_change(struct follower *follower, const struct event_head *event);
 /* Stops following a connection, and gives up its open exchanges as lost. */
 void sockets_retire(struct follower *follower, struct conn *conn);
 
-/* Retires every connection, and forgets every packet. */
+/* Retires every connection that is not packed, and forgets every packet. */
 void sockets_clear(struct follower *follower);

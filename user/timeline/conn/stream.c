@@ -57,14 +57,6 @@ static void spare_copies(struct follower *follower, const struct feed *feed, int
 		hints_skip(follower->model, feed->conn, direction, skippable);
 }
 
-static void weigh_parser(struct follower *follower, struct stream *stream)
-{
-	size_t bytes = stream->parser ? protocol_memory(stream->parser) : 0;
-
-	follower->parser_bytes += bytes - stream->parser_bytes;
-	stream->parser_bytes = bytes;
-}
-
 static void drop_parser(struct follower *follower, struct conn *conn)
 {
 	struct stream *stream = &conn->stream;
@@ -75,7 +67,6 @@ static void drop_parser(struct follower *follower, struct conn *conn)
 	stream->parser = NULL;
 	stream->fed[READS] = stream->fed[WRITES] = 0;
 	messages_abandon(follower->joiner, conn);
-	weigh_parser(follower, stream);
 }
 
 void stream_stop(struct follower *follower, struct conn *conn)
@@ -241,6 +232,11 @@ static bool check_continuity(struct follower *follower, struct conn *conn,
 		stream->offset[READS] = stream->offset[WRITES] = stream->first_read.mono_ns = 0;
 		drop_parser(follower, conn);
 	}
+	if (stream->lacks_offset[READS] && stream->lacks_offset[WRITES])
+		stream->losses = event->head.conn_losses;
+	if (stream->lacks_offset[direction_of(event)])
+		*offset = event->offset;
+	stream->lacks_offset[direction_of(event)] = false;
 	if ((event->offset != *offset && !gap_is_past(conn, direction_of(event))) ||
 	    event->head.conn_losses != stream->losses)
 		stream_stop(follower, conn);
@@ -315,7 +311,6 @@ void stream_take(struct follower *follower, struct conn *conn, const struct io_e
 	}
 	if (stream->parser) {
 		spare_copies(follower, &feed, direction);
-		weigh_parser(follower, stream);
 		if (conn->has_request)
 			opening_drop(conn);
 	}

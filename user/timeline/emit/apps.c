@@ -1,6 +1,7 @@
 #include "timeline/emit/apps.h"
 
 #include "base/memory.h"
+#include "timeline/model/weight.h"
 
 #define APPS_MAX 1024
 
@@ -10,6 +11,11 @@ struct apps *apps_new(const struct model *model)
 
 	apps->model = model;
 	return apps;
+}
+
+size_t apps_weight(const struct apps *apps)
+{
+	return sizeof(*apps) + HASH_COUNT(apps->by_tgid) * weight_of_hashed(sizeof(struct app));
 }
 
 static void forget(struct apps *apps, struct app *app)

@@ -41,6 +41,7 @@ struct pool {
 
 struct apps *apps_new(const struct model *model);
 void apps_free(struct apps *apps);
+size_t apps_weight(const struct apps *apps);
 void apps_take(struct apps *apps, const struct app_event *event, size_t size);
 
 /* NULL if it is not known. */

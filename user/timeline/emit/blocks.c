@@ -1,6 +1,7 @@
 #include "timeline/emit/blocks.h"
 
 #include "base/array.h"
+#include "timeline/model/weight.h"
 
 #define OPEN_SEARCHED_MAX 1024
 #define CLEAN_COUNT_MAX 16
@@ -13,6 +14,12 @@ struct blocks {
 struct blocks *blocks_new(void)
 {
 	return memory_checked(calloc(1, sizeof(struct blocks)));
+}
+
+size_t blocks_weight(const struct blocks *blocks)
+{
+	return sizeof(*blocks) + earlier(blocks->count, BLOCKS_MAX) * SUSPECTS_MAX *
+					 weight_of_block(RECORD_PATH_SIZE + 1);
 }
 
 static void clear(struct block *block)
@@ -100,14 +107,33 @@ static void suspect(struct block *block, struct app_request *app, enum clue clue
 	}
 }
 
+static void note_path(struct block *block, uint64_t path_hash)
+{
+	block->open_paths[path_hash / 64 % ARRAY_SIZE(block->open_paths)] |= 1ULL << path_hash % 64;
+}
+
+/* A packed request has been quiet since before the turn. */
+static void note_packed(struct worker *worker, struct block *block)
+{
+	_Static_assert(ARRAY_SIZE(worker->absences->paths) == 8 * sizeof(block->open_paths),
+		       "a count for each bit");
+
+	worker->interleaved_mono_ns = block->to_mono_ns;
+	for (size_t i = 0; i < ARRAY_SIZE(worker->absences->paths); i++)
+		if (worker->absences->paths[i])
+			note_path(block, i);
+}
+
 /* Requests that were read from `since_mono_ns` on are suspects. */
 static void note_open(const struct workers *workers, struct worker *worker, struct block *block,
 		      uint64_t since_mono_ns)
 {
 	struct app_request *app = NULL;
 
+	if (worker->absences)
+		note_packed(worker, block);
 	for (size_t count = 0; (app = workers_next_open(workers, app)); count++) {
-		uint64_t read_mono_ns = app->exchange.request.began.mono_ns, hash = app->path_hash;
+		uint64_t read_mono_ns = app->exchange.request.began.mono_ns;
 
 		if (count == OPEN_SEARCHED_MAX) {
 			memset(block->open_paths, 255, sizeof(block->open_paths));
@@ -115,7 +141,7 @@ static void note_open(const struct workers *workers, struct worker *worker, stru
 		}
 		if (workers_reader(app) != worker->key)
 			continue;
-		block->open_paths[hash / 64 % ARRAY_SIZE(block->open_paths)] |= 1ULL << hash % 64;
+		note_path(block, app->path_hash);
 		if (read_mono_ns < block->turn_mono_ns)
 			worker->interleaved_mono_ns = block->to_mono_ns;
 		if (read_mono_ns >= since_mono_ns)

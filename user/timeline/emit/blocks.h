@@ -33,6 +33,7 @@ struct block {
 
 struct blocks *blocks_new(void);
 void blocks_free(struct blocks *blocks);
+size_t blocks_weight(const struct blocks *blocks);
 
 void blocks_take(const struct emitter *emitter, const struct turn_event *event);
 

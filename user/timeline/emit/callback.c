@@ -81,6 +81,8 @@ static void fill_event(const struct draft *draft, const struct edge *edge)
 	callback->attempt_sent_at = facts->attempt_sent_at;
 	if (edge->attempt)
 		callback->attempt = edge->attempt;
+	if (!edge->reading)
+		return;
 	if (draft->outcome == OUTCOME_SENDER_LEFT || draft->outcome == OUTCOME_NO_REPLY)
 		callback->acked = provider_acked(edge->reading, 0, false);
 	else if (draft->outcome == OUTCOME_ANSWERED && answer->status != STATUS_UNKNOWN)

@@ -53,6 +53,11 @@ struct children *children_new(const struct model *model)
 	return children;
 }
 
+size_t children_weight(void)
+{
+	return sizeof(struct children);
+}
+
 void children_free(struct children *children)
 {
 	free(children);
@@ -187,7 +192,8 @@ static void find_owner(const struct children *children, const struct child_event
 	const struct suspects *suspects = on_thread.count ? &on_thread : &in_process;
 
 	job->has_own_thread = on_thread.count == 1 && !exchange_at_app(on_thread.any)->is_shared;
-	if (suspects->count == 1)
+	if (suspects->count == 1 &&
+	    (job->has_own_thread || !suspects->any->process->packed_unanswered))
 		job->owner = suspects->any->request.began.mono_ns;
 	else if (suspects->readiest && suspects->ready_mono_ns + PROMPT_NS >= event->head.mono_ns)
 		job->owner = suspects->readiest->request.began.mono_ns;

@@ -10,6 +10,7 @@
 
 struct children *children_new(const struct model *model);
 void children_free(struct children *children);
+size_t children_weight(void);
 void children_take(struct children *children, const struct child_event *event);
 
 /* Fills child_us and child_process. The handler's parts and its calls must have been filled. */

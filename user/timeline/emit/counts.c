@@ -52,6 +52,15 @@ struct counts *counts_new(void)
 	return memory_checked(calloc(1, sizeof(struct counts)));
 }
 
+size_t counts_weight(const struct counts *counts)
+{
+	size_t bytes = sizeof(*counts);
+
+	for (const struct tally *tally = counts->outside.next; tally; tally = tally->next)
+		bytes += sizeof(*tally);
+	return bytes;
+}
+
 static void free_tallies(struct counts *counts)
 {
 	for (struct tally *tally; (tally = counts->outside.next); free(tally))

@@ -5,6 +5,7 @@
 
 struct counts *counts_new(void);
 void counts_free(struct counts *counts);
+size_t counts_weight(const struct counts *counts);
 
 /* What became of a connection. Only those with the same fate share a record. */
 struct fate {

@@ -83,6 +83,9 @@ static void add_jobs(struct inquiry *inquiry)
 	DL_FOREACH(workers->by_use, worker) {
 		worker->busy_ns = 0;
 		worker->busy_from_mono_ns = inquiry->to_mono_ns;
+		if (worker->absences && worker_hands_over(worker) &&
+		    worker->listener == inquiry->listener)
+			inquiry->handed_count += worker->absences->count;
 	}
 	for (size_t i = 0; i < WORKERS_MAX && (app = workers_next_open(workers, app)); i++)
 		add_open(inquiry, app);

@@ -1,5 +1,8 @@
 #include "timeline/emit/workers.h"
 
+#include "base/array.h"
+#include "timeline/model/weight.h"
+
 #define JOB_MIN_NS MS_NS
 #define TWINS_SEARCHED_MAX 256
 /* A reader hands over if others answer what it read several times as often as it answers. */
@@ -13,6 +16,20 @@ struct workers *workers_new(void)
 	return memory_checked(calloc(1, sizeof(struct workers)));
 }
 
+size_t workers_weight(const struct workers *workers)
+{
+	return sizeof(*workers) +
+	       HASH_COUNT(workers->by_key) * weight_of_hashed(sizeof(struct worker)) +
+	       workers->absences_count * weight_of_block(sizeof(struct absences));
+}
+
+static void forget_absences(struct workers *workers, struct worker *worker)
+{
+	workers->absences_count -= worker->absences != NULL;
+	free(worker->absences);
+	worker->absences = NULL;
+}
+
 static void forget_oldest(struct workers *workers)
 {
 	struct worker *oldest = workers->by_use;
@@ -20,6 +37,7 @@ static void forget_oldest(struct workers *workers)
 	/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it misreads uthash */
 	HASH_DEL(workers->by_key, oldest);
 	DL_DELETE(workers->by_use, oldest);
+	forget_absences(workers, oldest);
 	free(oldest);
 }
 
@@ -178,6 +196,61 @@ void workers_enter(struct workers *workers, struct app_request *app)
 		worker->interleaved_mono_ns = mono_ns;
 	app->is_serving = true;
 	DL_APPEND2(workers->serving, app, serving_prev, serving_next);
+	workers->serving_count++;
+}
+
+static void count_absence(struct absences *absences, const struct app_request *app, int change)
+{
+	absences->count += change;
+	absences->paths[app->path_hash % ARRAY_SIZE(absences->paths)] += change;
+	for (int kind = 0; kind < PROBE_COUNT; kind++)
+		absences->unfired[kind] += app->exchange.firings.mono_ns[kind] ? 0 : change;
+}
+
+void workers_set_aside(struct workers *workers, struct app_request *app)
+{
+	if (!app->is_serving)
+		return;
+	struct worker *worker = workers_find(workers, workers_reader(app));
+
+	DL_DELETE2(workers->serving, app, serving_prev, serving_next);
+	workers->serving_count--;
+	app->serving_prev = app->serving_next = NULL;
+	if (!worker || !app->is_shared)
+		return;
+	if (!worker->absences) {
+		worker->absences = memory_checked(calloc(1, sizeof(*worker->absences)));
+		worker->absences->serial = ++workers->last_serial ?: 1;
+		workers->absences_count++;
+	}
+	app->absences_serial = worker->absences->serial;
+	count_absence(worker->absences, app, 1);
+}
+
+void workers_take_back(struct workers *workers, struct app_request *app)
+{
+	if (!app->is_serving)
+		return;
+	struct worker *worker = workers_find(workers, workers_reader(app));
+
+	DL_PREPEND2(workers->serving, app, serving_prev, serving_next);
+	workers->serving_count++;
+	/* The worker may have been forgotten meanwhile, and seen again. */
+	if (worker && worker->absences && worker->absences->serial == app->absences_serial) {
+		count_absence(worker->absences, app, -1);
+		if (!worker->absences->count)
+			forget_absences(workers, worker);
+	}
+	app->absences_serial = 0;
+}
+
+const struct absences *workers_absences(const struct workers *workers, uint64_t tgid,
+					uint64_t thread)
+{
+	const struct worker *worker =
+		workers->absences_count ? workers_find(workers, workers_key(tgid, thread)) : NULL;
+
+	return worker ? worker->absences : NULL;
 }
 
 static void count_handover(struct worker *reader, struct worker *answerer)
@@ -252,6 +325,7 @@ void workers_leave(struct workers *workers, struct app_request *app, uint64_t no
 	reader->open_jobs -= reader->open_jobs > 0;
 	app->is_serving = false;
 	DL_DELETE2(workers->serving, app, serving_prev, serving_next);
+	workers->serving_count--;
 	if (app->exchange.answer.status)
 		count_handover(reader, answerer);
 	if (answerer == reader) {

@@ -8,10 +8,19 @@
 #include "timeline/model/exchange.h"
 
 #define WORKERS_MAX 1024
+/* A look asks this many of the oldest open requests what they wait for. */
+#define HOLDERS_SEARCHED_MAX 64
 #define JOBS_MAX 256
 #define ROUTES_MAX 2048
 /* For this long, a thread is taken to work as it was last seen to. */
 #define WORKER_MEMORY_NS (60 * SECOND_NS)
+
+/* The packed requests that share one thread, as far as they bear on its others. */
+struct absences {
+	uint32_t serial, count;
+	uint32_t unfired[PROBE_COUNT]; /* how many have had no firing of each probe */
+	uint16_t paths[256];	       /* how many have each remainder of `path_hash` */
+};
 
 struct worker {
 	uint64_t key;
@@ -27,6 +36,7 @@ struct worker {
 	uint64_t latest_ready_mono_ns; /* when the latest of them had been read whole */
 	uint64_t reordered_mono_ns;    /* it last answered one out of that order */
 
+	struct absences *absences; /* NULL if it has none */
 	struct spans rests;
 	uint64_t stopped_mono_ns, resumed_mono_ns; /* its latest stop */
 	uint64_t counted_mono_ns;
@@ -57,7 +67,9 @@ struct route {
 
 struct workers {
 	struct worker *by_key, *by_use; /* least recently seen first */
-	struct app_request *serving;	/* oldest first */
+	struct app_request *serving;	/* oldest first, and without those that are packed */
+	size_t serving_count, absences_count;
+	uint32_t last_serial;
 	struct job finished[JOBS_MAX];
 	char finished_paths[JOBS_MAX][RECORD_PATH_SIZE];
 	size_t finished_count;
@@ -66,10 +78,18 @@ struct workers {
 
 struct workers *workers_new(void);
 void workers_free(struct workers *workers);
+size_t workers_weight(const struct workers *workers);
 
 /* An app has begun, or has finished, with this request. A second leave does nothing. */
 void workers_enter(struct workers *workers, struct app_request *app);
 void workers_leave(struct workers *workers, struct app_request *app, uint64_t now_mono_ns);
+
+/* For an open request that is about to be packed, and for one that has been unpacked. */
+void workers_set_aside(struct workers *workers, struct app_request *app);
+void workers_take_back(struct workers *workers, struct app_request *app);
+/* NULL if the thread has none. */
+const struct absences *workers_absences(const struct workers *workers, uint64_t tgid,
+					uint64_t thread);
 
 void workers_take(struct workers *workers, const struct worker_event *event);
 

@@ -42,16 +42,34 @@ void attempts_free(struct attempts *attempts)
 	munmap(attempts, sizeof(*attempts));
 }
 
+size_t attempts_weight(bool keeps_receipts)
+{
+	return keeps_receipts ? sizeof(struct attempts) : offsetof(struct attempts, receipts);
+}
+
 static struct event_key key_of(struct count count)
 {
 	return (struct event_key){count.attempts ? (uint64_t)count.check << 32 | 1 : 0, count.kind,
 				  count.provider};
 }
 
+static size_t set_of(uint64_t id)
+{
+	return (id >> 1) % (EVENT_IDS_MAX / WAYS);
+}
+
+void attempts_prefetch(const struct attempts *attempts, uint64_t id)
+{
+	const struct count *set = attempts->counts[set_of(id)];
+
+	__builtin_prefetch(set, 1);
+	__builtin_prefetch((const char *)(set + WAYS) - 1, 1);
+}
+
 /* An attempt that was refused unread is counted with the event that the others show it to be of. */
 uint32_t attempts_count(struct attempts *attempts, struct event_key key)
 {
-	struct count *set = attempts->counts[(key.id >> 1) % ARRAY_SIZE(attempts->counts)];
+	struct count *set = attempts->counts[set_of(key.id)];
 	struct count fresh = {key.id >> 32, key.kind & MASK(KIND_BITS),
 			      key.provider & MASK(PROVIDER_BITS), 1};
 	struct event_key keys[WAYS + 1];

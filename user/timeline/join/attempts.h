@@ -7,6 +7,12 @@
 struct attempts *attempts_new(void);
 void attempts_free(struct attempts *attempts);
 
+/* The most memory that it takes. */
+size_t attempts_weight(bool keeps_receipts);
+
+/* Starts to bring the counts of this id into the cache. */
+void attempts_prefetch(const struct attempts *attempts, uint64_t id);
+
 /* Counts one more attempt at the event, and returns its number. */
 uint32_t attempts_count(struct attempts *attempts, struct event_key key);
 

@@ -2,6 +2,7 @@
 
 #include "timeline/calls/calls.h"
 #include "timeline/join/threads.h"
+#include "timeline/model/lifetime.h"
 
 /* NULL if the thread has no open request, or has had several at once. */
 static struct app_request *sole_request(struct joiner *joiner, const struct call_event *event)
@@ -16,5 +17,9 @@ static struct app_request *sole_request(struct joiner *joiner, const struct call
 
 void callers_take(struct joiner *joiner, const struct call_event *event, size_t size)
 {
-	calls_take(joiner->emitter->calls, event, size, sole_request(joiner, event));
+	struct app_request *app = sole_request(joiner, event);
+
+	calls_take(joiner->emitter->calls, event, size, app);
+	if (app)
+		lifetime_review(joiner->model, &app->exchange);
 }

@@ -60,10 +60,13 @@ const struct upstream_try *candidates_obstacle(const struct proxy_request *reque
 
 void candidates_find(const struct upstream_try *upstream, struct candidates *found)
 {
-	struct proxy_request *request;
+	const struct proxy *proxy = &upstream->exchange.process->proxy;
+	/* A try that has ended may have come before one that is open, or has succeeded. */
+	bool has_ended = upstream->exchange.result;
 
 	found->count = 0;
-	DL_FOREACH(upstream->exchange.process->proxy.requests, request) {
+	for (struct proxy_request *request = has_ended ? proxy->requests : proxy->seekers; request;
+	     request = has_ended ? request->next : request->seeker_next) {
 		if (!candidates_include(request, upstream))
 			continue;
 		if (found->count++ == CANDIDATES_MAX)

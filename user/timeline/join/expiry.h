@@ -6,8 +6,12 @@
 /* Writes the requests that have waited long enough for their sender, or been open for too long. */
 void expiry_tick(struct joiner *joiner);
 
-/* Writes every pending request as it stands. */
+/* Does that for one exchange. Returns whether it had been open for too long. */
+bool expiry_check(struct joiner *joiner, struct exchange *exchange);
+
+/* Writes every pending request as it stands. Like the next, it leaves out those that are packed. */
 void expiry_write_all(struct joiner *joiner);
 
 /* Writes the pending requests that have ended, and gives up everything else as lost. */
 void expiry_discard_all(struct joiner *joiner);
+void expiry_discard(struct joiner *joiner, struct exchange *exchange);

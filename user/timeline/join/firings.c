@@ -1,6 +1,7 @@
 #include "timeline/join/firings.h"
 
 #include "timeline/emit/mark.h"
+#include "timeline/emit/workers.h"
 #include "timeline/join/attempts.h"
 #include "timeline/join/identity.h"
 #include "timeline/join/threads.h"
@@ -37,9 +38,13 @@ static void stamp(struct joiner *joiner, struct exchange *exchange, const struct
 /* The firing belongs to the thread's only request that still lacks it. */
 static bool bind_by_thread(struct joiner *joiner, const struct probe_event *event)
 {
+	const struct absences *absences =
+		workers_absences(joiner->emitter->workers, event->tgid, event->thread);
 	struct app_request *app = NULL, *only = NULL;
-	bool has_request = false;
+	bool has_request = absences;
 
+	if (absences && absences->unfired[event->kind])
+		return false;
 	while ((app = threads_next(joiner, event->tgid, event->thread, app))) {
 		has_request = true;
 		if (app->exchange.firings.mono_ns[event->kind] ||

@@ -2,6 +2,7 @@
 
 #include "provider/event_key.h"
 #include "timeline/join/attempts.h"
+#include "timeline/join/stake.h"
 
 void identity_begin(const struct joiner *joiner, struct edge *edge)
 {
@@ -15,6 +16,8 @@ static void stop_reading(struct edge *edge)
 {
 	if (edge->reading)
 		provider_end(edge->reading);
+	else
+		free((void *)edge->facts);
 	edge->reading = NULL;
 	edge->facts = NULL;
 }
@@ -72,6 +75,13 @@ static uint32_t count_attempt(struct joiner *joiner, const struct edge *edge)
 	return attempts_count(joiner->attempts, key);
 }
 
+void identity_count(struct joiner *joiner)
+{
+	if (joiner->uncounted)
+		joiner->uncounted->attempt = count_attempt(joiner, joiner->uncounted);
+	joiner->uncounted = NULL;
+}
+
 void identity_end(struct joiner *joiner, struct edge *edge)
 {
 	const struct request *request = &edge->exchange->request;
@@ -82,15 +92,50 @@ void identity_end(struct joiner *joiner, struct edge *edge)
 
 	const char *id = edge->facts->event_id;
 
+	joiner->model->has_recognised |= edge->facts->provider != NULL;
 	if (!id[0])
 		return;
 	edge->event_key = identity_key(joiner, id, strlen(id));
-	edge->attempt = count_attempt(joiner, edge);
+	identity_count(joiner);
+	joiner->uncounted = edge;
+	attempts_prefetch(joiner->attempts, edge->event_key);
 	DL_APPEND2(*identity_bucket(joiner, edge->event_key), edge, event_prev, event_next);
+}
+
+void identity_spare_body(const struct joiner *joiner, struct edge *edge)
+{
+	if (!edge->exchange->request.is_from_browser ||
+	    joiner->model->unread_body_bytes < PROVIDER_BUFFERED_MAX / 2 ||
+	    stake_counts(joiner->model, edge->exchange))
+		return;
+	provider_body(edge->reading, NULL, 1);
+	edge->is_body_cut = true;
+}
+
+void identity_set_aside(struct joiner *joiner, struct edge *edge)
+{
+	identity_count(joiner);
+	if (edge->event_key)
+		DL_DELETE2(*identity_bucket(joiner, edge->event_key), edge, event_prev, event_next);
+	edge->event_prev = edge->event_next = NULL;
+	if (!edge->reading || !edge->facts || edge->facts->provider)
+		return;
+	struct provider_facts *facts = memory_checked(malloc(sizeof(*facts)));
+
+	*facts = *edge->facts;
+	stop_reading(edge);
+	edge->facts = facts;
+}
+
+void identity_take_back(struct joiner *joiner, struct edge *edge)
+{
+	if (edge->event_key)
+		DL_APPEND2(*identity_bucket(joiner, edge->event_key), edge, event_prev, event_next);
 }
 
 void identity_forget(struct joiner *joiner, struct edge *edge)
 {
+	identity_count(joiner);
 	if (edge->event_key)
 		DL_DELETE2(*identity_bucket(joiner, edge->event_key), edge, event_prev, event_next);
 	edge->event_key = 0;

@@ -10,12 +10,42 @@
 
 #define ELIMINATION_ROUNDS_MAX 4
 
+static void set_seeking(struct proxy_request *request, bool is_seeking)
+{
+	struct proxy *proxy = &request->exchange.process->proxy;
+
+	if (is_seeking && !request->is_seeking)
+		DL_APPEND2(proxy->seekers, request, seeker_prev, seeker_next);
+	else if (!is_seeking && request->is_seeking)
+		DL_DELETE2(proxy->seekers, request, seeker_prev, seeker_next);
+	request->is_seeking = is_seeking;
+}
+
+static void update_seeking(struct proxy_request *request)
+{
+	const struct upstream_try *own = request->tries;
+
+	while (own && own->exchange.result && !candidates_succeeded(&own->exchange))
+		own = own->next_try;
+	set_seeking(request, request->is_matching && !own);
+}
+
 void match_add_request(struct proxy_request *request)
 {
 	DL_APPEND(request->exchange.process->proxy.requests, request);
 	request->is_matching = true;
 	request->exchange.process->proxy.request_count++;
 	request->exchange.process->proxy.undecoded_count += request->exchange.request.is_undecoded;
+	update_seeking(request);
+}
+
+void match_set_aside(struct proxy_request *request)
+{
+	DL_DELETE(request->exchange.process->proxy.requests, request);
+	request->exchange.process->proxy.request_count--;
+	request->exchange.process->proxy.undecoded_count -= request->exchange.request.is_undecoded;
+	set_seeking(request, false);
+	request->prev = request->next = request->seeker_prev = request->seeker_next = NULL;
 }
 
 void match_add_try(struct upstream_try *upstream)
@@ -26,10 +56,8 @@ void match_add_try(struct upstream_try *upstream)
 
 static void remove_request(struct joiner *joiner, struct proxy_request *request)
 {
-	DL_DELETE(request->exchange.process->proxy.requests, request);
+	match_set_aside(request);
 	request->is_matching = false;
-	request->exchange.process->proxy.request_count--;
-	request->exchange.process->proxy.undecoded_count -= request->exchange.request.is_undecoded;
 	lifetime_review(joiner->model, &request->exchange);
 }
 
@@ -51,6 +79,7 @@ void match_join(struct joiner *joiner, struct proxy_request *request, struct ups
 	else if (received->method[0])
 		proxy->rewrites_targets = true;
 	links_add_try(joiner, request, upstream);
+	update_seeking(request);
 	borrowing_join(joiner, request, upstream);
 	remove_try(joiner, upstream);
 }
@@ -81,7 +110,7 @@ static void suspect_rewriting(const struct upstream_try *upstream)
 	const char *method = upstream->exchange.request.print.method;
 	struct proxy_request *request;
 
-	DL_FOREACH(upstream->exchange.process->proxy.requests, request)
+	DL_FOREACH2(upstream->exchange.process->proxy.seekers, request, seeker_next)
 		if (candidates_just_read(request, chain_try_start(upstream)) &&
 		    !strcmp(method, request->exchange.request.print.method))
 			request->may_have_left = true;
@@ -146,6 +175,8 @@ void match_try_ended(struct joiner *joiner, struct upstream_try *upstream)
 	const struct exchange *sent = &upstream->exchange;
 	struct proxy *proxy = &sent->process->proxy;
 
+	if (upstream->source)
+		update_seeking(upstream->source);
 	match_try(joiner, upstream);
 	if (upstream->is_stray && sent->answer.status) {
 		proxy->stray.began_mono_ns = sent->request.began.mono_ns;
@@ -168,6 +199,12 @@ void match_close(struct joiner *joiner, struct proxy_request *request)
 {
 	remove_request(joiner, request);
 	eliminate(joiner, &request->exchange.process->proxy);
+}
+
+void match_drop_try(struct joiner *joiner, struct upstream_try *upstream)
+{
+	upstream->is_ambiguous = true;
+	remove_try(joiner, upstream);
 }
 
 void match_forget(struct joiner *joiner, struct exchange *exchange)

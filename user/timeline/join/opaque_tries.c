@@ -36,7 +36,7 @@ bool opaque_tries_may_begin(const struct conn *conn, uint64_t start_mono_ns)
 
 	if (leads_to_a_store(conn))
 		return false;
-	DL_FOREACH(conn->process->proxy.requests, request)
+	DL_FOREACH2(conn->process->proxy.seekers, request, seeker_next)
 		if (candidates_just_read(request, start_mono_ns))
 			return true;
 	return false;
@@ -67,7 +67,7 @@ static void note_only_source(struct upstream_try *upstream)
 	struct proxy_request *request, *only = NULL;
 	unsigned count = 0;
 
-	DL_FOREACH(upstream->exchange.process->proxy.requests, request) {
+	DL_FOREACH2(upstream->exchange.process->proxy.seekers, request, seeker_next) {
 		if (!candidates_just_read(request, chain_try_start(upstream)))
 			continue;
 		request->may_have_left = true;

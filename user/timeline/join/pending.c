@@ -6,6 +6,7 @@
 #include "timeline/join/identity.h"
 #include "timeline/join/marks.h"
 #include "timeline/join/settle.h"
+#include "timeline/join/stake.h"
 #include "timeline/model/lifetime.h"
 #include "timeline/model/tenants.h"
 
@@ -46,6 +47,7 @@ static void close_edge(struct joiner *joiner, struct edge *edge)
 	if (edge->due_mono_ns)
 		DL_DELETE2(joiner->due, edge, due_prev, due_next);
 	edge->due_mono_ns = 0;
+	stake_fix(joiner->model, edge->exchange);
 	edge->is_pending = false;
 	if (edge->exchange->conn->wire)
 		lifetime_trim_wire(joiner->model, edge->exchange->conn,
@@ -54,32 +56,10 @@ static void close_edge(struct joiner *joiner, struct edge *edge)
 	lifetime_review(joiner->model, edge->exchange);
 }
 
-static bool has_id(const struct edge *edge)
-{
-	const struct provider_facts *facts = edge->facts;
-
-	return facts && (facts->event_id[0] || facts->payment_id[0] || facts->order_id[0]);
-}
-
-bool pending_may_be_callback(const struct exchange *exchange)
-{
-	const struct request *request = &exchange->request;
-	const struct provider_facts *facts = exchange->edge->facts;
-	const char *method = request->print.method;
-
-	if (!request->has_head || request->is_undecoded || has_id(exchange->edge))
-		return true;
-	if (exchange->edge->is_from_browser ||
-	    (!request->print.body.length && strcmp(method, "POST") != 0 &&
-	     strcmp(method, "PUT") != 0))
-		return false;
-	return !facts || facts->provider || facts->read_whole != TRUTH_TRUE;
-}
-
 static struct receipt report(struct joiner *joiner, const struct exchange *exchange,
 			     enum outcome outcome, uint64_t end_mono_ns)
 {
-	if (!has_id(exchange->edge) && pending_may_be_callback(exchange))
+	if (!stake_has_id(exchange->edge) && stake_may_be_callback(exchange))
 		emitter_note_blindness(joiner->emitter);
 	if (exchange->edge->is_wanted)
 		return callback_write(joiner->emitter, exchange->edge, outcome, end_mono_ns);
@@ -98,7 +78,8 @@ void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcom
 	settle_chain(joiner, exchange);
 	borrowing_conclude(joiner, exchange);
 	identity_end(joiner, exchange->edge);
-	if (standing == STANDING_IN_DOUBT)
+	identity_count(joiner);
+	if (standing == STANDING_IN_DOUBT && stake_counts(joiner->model, exchange))
 		counts_lost(joiner->emitter, 1);
 	else if (standing == STANDING_TRACED)
 		receipt = report(joiner, exchange, outcome, end_mono_ns);
@@ -110,7 +91,8 @@ void pending_lose(struct joiner *joiner, struct exchange *exchange)
 {
 	if (!exchange_is_pending(exchange))
 		return;
-	if (tenant_standing_on(joiner->model, exchange->conn) != STANDING_REFUSED)
+	if (tenant_standing_on(joiner->model, exchange->conn) != STANDING_REFUSED &&
+	    stake_counts(joiner->model, exchange))
 		counts_lost(joiner->emitter, 1);
 	close_edge(joiner, exchange->edge);
 }

@@ -1,6 +1,7 @@
 /*
  * A request on a traced port is pending from its first byte until its record is written or counted
- * as lost, or until it proves to be no request that can be timed. Exactly one of these happens.
+ * as lost, or until it proves to be no request that can be timed. Exactly one of these happens. The
+ * loss of one that is known to be no callback is not counted.
  */
 #pragma once
 
@@ -18,6 +19,3 @@ void pending_write(struct joiner *joiner, struct exchange *exchange, enum outcom
 		   uint64_t end_mono_ns);
 void pending_lose(struct joiner *joiner, struct exchange *exchange);
 void pending_withdraw(struct joiner *joiner, struct exchange *exchange);
-
-/* False once what has been read of an edge's request shows that it is no callback. */
-bool pending_may_be_callback(const struct exchange *exchange);

@@ -37,6 +37,12 @@ void threads_forget(struct joiner *joiner, struct app_request *app)
 	lifetime_review(joiner->model, &app->exchange);
 }
 
+static bool has_packed_request(const struct joiner *joiner, uint64_t tgid, uint64_t thread)
+{
+	return workers_absences(joiner->emitter->workers, tgid, thread) ||
+	       shelf_find(&joiner->model->shelf, shelf_thread_key(tgid, thread));
+}
+
 void threads_add(struct joiner *joiner, struct app_request *app)
 {
 	uint64_t tgid = app->exchange.process->tgid;
@@ -47,11 +53,33 @@ void threads_add(struct joiner *joiner, struct app_request *app)
 		threads_forget(joiner, other);
 	/* If the thread has more open requests than this one, they are all marked already. */
 	if (other)
-		other->is_shared = app->is_shared = true;
+		other->is_shared = true;
+	app->is_shared |= other || has_packed_request(joiner, tgid, app->thread);
 	DL_APPEND2(*bucket_of(joiner, tgid, app->thread), app, thread_prev, thread_next);
 	app->is_on_thread = true;
 	workers_enter(joiner->emitter->workers, app);
 	mark_write_missing(joiner->emitter, &app->exchange);
+}
+
+void threads_set_aside(struct joiner *joiner, struct app_request *app)
+{
+	if (!app->is_on_thread)
+		return;
+	DL_DELETE2(*bucket_of(joiner, app->exchange.process->tgid, app->thread), app, thread_prev,
+		   thread_next);
+	app->thread_prev = app->thread_next = NULL;
+	app->exchange.process->packed_unanswered += !app->exchange.answer.status;
+	workers_set_aside(joiner->emitter->workers, app);
+}
+
+void threads_take_back(struct joiner *joiner, struct app_request *app)
+{
+	if (!app->is_on_thread)
+		return;
+	DL_APPEND2(*bucket_of(joiner, app->exchange.process->tgid, app->thread), app, thread_prev,
+		   thread_next);
+	app->exchange.process->packed_unanswered -= !app->exchange.answer.status;
+	workers_take_back(joiner->emitter->workers, app);
 }
 
 /* A thread's ended requests come before its open ones, so threads_add need not pass those. */
@@ -116,6 +144,7 @@ void threads_wait(struct joiner *joiner, const struct wait_event *event)
 			return;
 		struct waits *waits = lifetime_waits(app);
 
+		lifetime_review(joiner->model, &app->exchange);
 		if (event->wait == WAIT_WAS_LONGEST) {
 			waits->longest = *event;
 		} else if (event->wait == WAIT_WAS_FOR_THREAD) {

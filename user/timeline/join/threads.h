@@ -10,6 +10,10 @@ void threads_add(struct joiner *joiner, struct app_request *app);
 void threads_end(struct joiner *joiner, struct app_request *app);
 void threads_forget(struct joiner *joiner, struct app_request *app);
 
+/* For an open request that is about to be packed, and for one that has been unpacked. */
+void threads_set_aside(struct joiner *joiner, struct app_request *app);
+void threads_take_back(struct joiner *joiner, struct app_request *app);
+
 /* The thread's first request if `after` is NULL, else its next. NULL when there are no more. */
 struct app_request *threads_next(struct joiner *joiner, uint64_t tgid, uint64_t thread,
 				 const struct app_request *after);

@@ -63,8 +63,8 @@ void unread_write_all(struct joiner *joiner, uint64_t waited_ns)
 	const struct model *model = joiner->model;
 	struct conn *conn;
 
-	DL_FOREACH(model->conns_by_use, conn)
-		if (conn->stream.arrivals.count &&
-		    unread_since(model, conn) + waited_ns <= model->now_mono_ns)
-			unread_write(joiner, conn);
+	MODEL_FOREACH_CONN(model, conn)
+	if (!conn->is_retired && conn->stream.arrivals.count &&
+	    unread_since(model, conn) + waited_ns <= model->now_mono_ns)
+		unread_write(joiner, conn);
 }

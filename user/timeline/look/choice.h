@@ -6,13 +6,13 @@
 
 /* What a look keeps of each open request until it has chosen. */
 struct glimpse {
-	struct conn *conn;
-	struct exchange *exchange; /* NULL if it has to be sketched */
+	uint64_t conn_id;
+	struct exchange *exchange; /* NULL if it has to be sketched, or unpacked */
 	uint64_t arrived_mono_ns;
 	uint32_t channel; /* a hash of its provider and path */
 	uint32_t unlisted, unlisted_overdue;
 	uint8_t stage;
-	bool is_overdue, is_new, is_likely, is_listed;
+	bool is_overdue, is_new, is_likely, is_listed, is_packed;
 };
 
 /* Takes them oldest first. Sets `is_listed` and the counts of those that are not. */

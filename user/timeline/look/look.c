@@ -5,15 +5,23 @@
 #include <sys/param.h>
 
 #include "base/array.h"
+#include "timeline/conn/quiet.h"
 #include "timeline/emit/segments.h"
 #include "timeline/join/ending.h"
+#include "timeline/join/identity.h"
 #include "timeline/look/choice.h"
 #include "timeline/look/describe.h"
 #include "timeline/look/unopened.h"
 #include "timeline/model/tenants.h"
+#include "timeline/model/weight.h"
+
+/* The array of them doubles as it grows, and qsort takes room as well. */
+_Static_assert(2 * sizeof(struct glimpse) + 2 * sizeof(void *) <= WEIGHT_OF_GLIMPSE,
+	       "WEIGHT_OF_GLIMPSE is too small");
 
 struct look {
 	struct looker looker;
+	struct follower *follower;
 	const struct open_judge *judge;
 	struct open_callbacks *open;
 	struct glimpse *glimpses;
@@ -27,13 +35,18 @@ static bool is_open(const struct model *model, const struct exchange *exchange)
 	       !exchange->conn->left_mono_ns && !ending_may_have_passed(model, exchange);
 }
 
+static bool is_traced(const struct model *model, const struct exchange *exchange)
+{
+	return tenant_standing_on(model, exchange->conn) == STANDING_TRACED;
+}
+
 static void add(struct look *look, const struct exchange *exchange, struct exchange *kept)
 {
 	uint64_t idle_ns;
 
-	if (tenant_standing_on(look->looker.joiner->model, exchange->conn) == STANDING_TRACED)
+	if (is_traced(look->follower->model, exchange))
 		*ARRAY_PUSH(look->glimpses, look->count) =
-			(struct glimpse){.conn = exchange->conn,
+			(struct glimpse){.conn_id = exchange->conn->id,
 					 .exchange = kept,
 					 .arrived_mono_ns = segments_arrival(exchange, &idle_ns)};
 }
@@ -49,13 +62,14 @@ static bool may_be_judged(const struct look *look, const struct exchange *exchan
 	    (facts &&
 	     (facts->provider || facts->event_id[0] || facts->payment_id[0] || facts->order_id[0])))
 		return true;
-	return !exchange->edge->is_from_browser &&
+	return !exchange->request.is_from_browser &&
 	       (!strcmp(method, "POST") || !strcmp(method, "PUT"));
 }
 
 static void gather(struct look *look)
 {
 	struct model *model = look->looker.joiner->model;
+	const struct parcel *parcel = NULL;
 	struct exchange *exchange;
 	struct sketch sketch;
 	struct conn *conn;
@@ -63,9 +77,14 @@ static void gather(struct look *look)
 	DL_FOREACH(model->exchanges, exchange)
 		if (is_open(model, exchange) && may_be_judged(look, exchange))
 			add(look, exchange, exchange);
-	DL_FOREACH(model->conns_by_use, conn)
-		if ((exchange = unopened_sketch(model, conn, &sketch)))
-			add(look, exchange, NULL);
+	MODEL_FOREACH_CONN(model, conn)
+	if (!conn->is_retired && (exchange = unopened_sketch(model, conn, &sketch)))
+		add(look, exchange, NULL);
+	while ((parcel = shelf_next_callback(&model->shelf, parcel)))
+		*ARRAY_PUSH(look->glimpses, look->count) =
+			(struct glimpse){.conn_id = parcel_docket(parcel)->conn_id,
+					 .arrived_mono_ns = parcel_docket(parcel)->arrived_mono_ns,
+					 .is_packed = true};
 }
 
 static int by_arrival(const void *a, const void *b)
@@ -74,14 +93,37 @@ static int by_arrival(const void *a, const void *b)
 
 	if (one->arrived_mono_ns != other->arrived_mono_ns)
 		return one->arrived_mono_ns < other->arrived_mono_ns ? -1 : 1;
-	return (one->conn->id > other->conn->id) - (one->conn->id < other->conn->id);
+	return (one->conn_id > other->conn_id) - (one->conn_id < other->conn_id);
 }
 
-static struct exchange *exchange_of(const struct look *look, const struct glimpse *glimpse,
-				    struct sketch *sketch)
+/* Room for a request that has no exchange on the heap. */
+union loan {
+	struct sketch sketch;
+	struct bundle bundle;
+};
+
+/* NULL for a packed callback that proves not to be open. */
+static struct exchange *borrow(const struct look *look, const struct glimpse *glimpse,
+			       union loan *loan)
 {
-	return glimpse->exchange
-		       ?: unopened_sketch(look->looker.joiner->model, glimpse->conn, sketch);
+	struct model *model = look->follower->model;
+
+	if (!glimpse->is_packed)
+		return glimpse->exchange
+			       ?: unopened_sketch(model, model_find_conn(model, glimpse->conn_id),
+						  &loan->sketch);
+	quiet_unpack(look->follower, shelf_find(&model->shelf, glimpse->conn_id), &loan->bundle);
+
+	struct exchange *callback = packable_callback(model, &loan->bundle);
+
+	return is_open(model, callback) && is_traced(model, callback) ? callback : NULL;
+}
+
+static void give_back(const struct look *look, const struct glimpse *glimpse,
+		      const union loan *loan)
+{
+	if (glimpse->is_packed)
+		quiet_pack(look->follower, &loan->bundle);
 }
 
 /* Sets `is_callback`, as far as that can be told before the request has ended. */
@@ -105,13 +147,12 @@ static bool is_judged(const struct look *look, const struct exchange *exchange,
 }
 
 /* Returns false if it is no open callback. */
-static bool glance(struct look *look, struct glimpse *glimpse)
+static bool glance(struct look *look, struct glimpse *glimpse, struct exchange *exchange)
 {
 	uint64_t now_mono_ns = look->looker.joiner->model->now_mono_ns;
-	struct sketch sketch;
 	struct record record;
-	struct exchange *exchange = exchange_of(look, glimpse, &sketch);
-	struct label *label = glimpse->exchange ? &exchange->edge->label : &glimpse->conn->label;
+	struct label *label =
+		exchange_is_pending(exchange) ? &exchange->edge->label : &exchange->conn->label;
 	const struct draft draft = describe_request(&look->looker, exchange, &record);
 	struct callback *request = &record.callback;
 	struct position position = describe_stage(&look->looker, exchange, &draft);
@@ -153,9 +194,10 @@ static bool glance(struct look *look, struct glimpse *glimpse)
 
 static void describe(struct look *look, const struct glimpse *glimpse, struct open_callback *open)
 {
-	struct sketch sketch;
+	union loan loan;
 
-	describe_whole(&look->looker, exchange_of(look, glimpse, &sketch), open);
+	describe_whole(&look->looker, borrow(look, glimpse, &loan), open);
+	give_back(look, glimpse, &loan);
 	sort_request(look, &open->record.callback);
 	/* The look may have had steps left for only one of the two passes. */
 	if (open->stage != glimpse->stage) {
@@ -170,20 +212,28 @@ static void describe(struct look *look, const struct glimpse *glimpse, struct op
 	open->unlisted_overdue = glimpse->unlisted_overdue;
 }
 
-void look_take(struct joiner *joiner, const struct open_judge *judge,
+void look_take(struct follower *follower, const struct open_judge *judge,
 	       struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open)
 {
-	const struct looker fresh = {joiner, LOOK_STEPS_MAX, LOOK_CALLS_MAX, LOOK_TWINS_MAX};
-	struct look look = {.looker = fresh, .judge = judge, .open = open};
+	const struct looker fresh = {follower->joiner, LOOK_STEPS_MAX, LOOK_CALLS_MAX,
+				     LOOK_TWINS_MAX};
+	struct look look = {.looker = fresh, .follower = follower, .judge = judge, .open = open};
 	size_t kept = 0;
 
 	*open = (struct open_callbacks){.list = list};
+	identity_count(follower->joiner);
 	gather(&look);
 	if (look.count)
 		qsort(look.glimpses, look.count, sizeof(*look.glimpses), by_arrival);
-	for (size_t i = 0; i < look.count; i++)
-		if (glance(&look, &look.glimpses[i]))
-			look.glimpses[kept++] = look.glimpses[i];
+	for (size_t i = 0; i < look.count; i++) {
+		struct glimpse *glimpse = &look.glimpses[i];
+		union loan loan;
+		struct exchange *exchange = borrow(&look, glimpse, &loan);
+
+		if (exchange && glance(&look, glimpse, exchange))
+			look.glimpses[kept++] = *glimpse;
+		give_back(&look, glimpse, &loan);
+	}
 	choice_make(look.glimpses, kept);
 	look.looker = fresh;
 	for (size_t i = 0; i < kept; i++)

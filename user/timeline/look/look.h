@@ -10,7 +10,7 @@
 #pragma once
 
 #include "record/open.h"
-#include "timeline/join/joiner.h"
+#include "timeline/conn/follower.h"
 
-void look_take(struct joiner *joiner, const struct open_judge *judge,
+void look_take(struct follower *follower, const struct open_judge *judge,
 	       struct open_callback list[OPEN_LISTED_MAX], struct open_callbacks *open);

@@ -13,7 +13,6 @@
 #define WAIT_MIN_NS (100 * MS_NS)
 /* A handler that starts a child this soon, and then makes no call, is taken to wait for it. */
 #define CHILD_SOON_NS (250 * MS_NS)
-#define HOLDERS_SEARCHED_MAX 64
 #define TURN_NS (10 * SECOND_NS)
 
 /* While searches are scarce, those that have lately had one leave the rest to the others. */

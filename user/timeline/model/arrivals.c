@@ -107,11 +107,17 @@ void arrivals_consume(struct arrivals *arrivals, uint32_t seq)
 			arrivals->consumed_mono_ns = arrival->last_mono_ns;
 	}
 	arrivals->count = kept;
-	if (!kept && arrivals->capacity == ARRIVALS_MAX) {
-		free(arrivals->items);
-		arrivals->items = NULL;
-		arrivals->capacity = 0;
-	}
+	if (arrivals->capacity == ARRIVALS_MAX)
+		arrivals_shrink(arrivals);
+}
+
+void arrivals_shrink(struct arrivals *arrivals)
+{
+	if (arrivals->count)
+		return;
+	free(arrivals->items);
+	arrivals->items = NULL;
+	arrivals->capacity = 0;
 }
 
 void arrivals_clear(struct arrivals *arrivals)

@@ -48,4 +48,7 @@ uint32_t arrivals_from(const struct arrivals *arrivals, uint32_t seq);
 /* Forgets the bytes before `seq`. */
 void arrivals_consume(struct arrivals *arrivals, uint32_t seq);
 
+/* Frees the list if it is empty. */
+void arrivals_shrink(struct arrivals *arrivals);
+
 void arrivals_clear(struct arrivals *arrivals);

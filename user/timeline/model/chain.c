@@ -79,3 +79,17 @@ bool chain_reached_app(const struct exchange *deepest)
 	return deepest->answer.status ||
 	       (deepest->request.began.mono_ns && !chain_awaits_callee(upstream));
 }
+
+struct exchange *chain_origin(const struct exchange *exchange)
+{
+	for (;;) {
+		const struct upstream_try *upstream = exchange_as_try(exchange);
+
+		if (exchange->caller)
+			exchange = &exchange->caller->exchange;
+		else if (upstream && upstream->source)
+			exchange = &upstream->source->exchange;
+		else
+			return (struct exchange *)exchange;
+	}
+}

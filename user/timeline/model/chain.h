@@ -35,3 +35,6 @@ bool chain_awaits_callee(const struct upstream_try *upstream);
 
 /* Whether the chain that ends in this exchange has reached an app, or may have unseen. */
 bool chain_reached_app(const struct exchange *deepest);
+
+/* The exchange that is nearest to the sender, of those that are joined to this one. */
+struct exchange *chain_origin(const struct exchange *exchange);

@@ -3,10 +3,13 @@
 
 #include "protocol/protocol.h"
 #include "timeline/model/arrivals.h"
+#include "timeline/model/index.h"
 #include "timeline/model/limits.h"
 #include "timeline/model/process.h"
 #include "timeline/model/spans.h"
 #include "timeline/model/stamp.h"
+
+#define CONN_PATH_BYTES ((EVENT_PATH_SIZE + 7) / 8 * 8)
 
 enum {
 	READS,
@@ -18,8 +21,6 @@ struct stream {
 	struct opening *opening; /* until the first plaintext; see conn/opening.h */
 	struct cipher *cipher;	 /* while TLS that cannot be read is timed; see conn/cipher.h */
 	struct protocol *parser;
-	uint32_t parser_bytes;
-	uint8_t losses;	    /* the kernel side's count, as of the last event */
 	uint64_t offset[2]; /* of the next read and the next write */
 	uint64_t fed[2];    /* how much of each the parser has had */
 
@@ -36,10 +37,12 @@ struct stream {
 	uint32_t front_seq; /* at the edge, every byte before this has come */
 	uint32_t plain_seq; /* about here starts the ciphertext of the next plaintext */
 
-	bool is_midway;	    /* the bytes in hand do not follow on from the connection's start */
-	bool is_decrypted;  /* they come from a TLS library, and no longer from the socket */
-	bool has_plaintext; /* that library has returned some */
-	bool owes_body;	    /* the latest request has not been read to its end */
+	uint8_t losses;	      /* the kernel side's count, as of the last event */
+	bool lacks_offset[2]; /* it was a stub, so the next event that way gives the offset */
+	bool is_midway;	      /* the bytes in hand do not follow on from the connection's start */
+	bool is_decrypted;    /* they come from a TLS library, and no longer from the socket */
+	bool has_plaintext;   /* that library has returned some */
+	bool owes_body;	      /* the latest request has not been read to its end */
 };
 
 /* An edge connection's trouble with the network or with a slow sender. See conn/wire.h. */
@@ -62,8 +65,21 @@ struct label {
 	uint64_t overdue_mono_ns; /* when a look found it overdue, or 0 */
 };
 
+/* Each connection that is not packed is on one of the model's lists. See conn/quiet.h. */
+enum conn_list {
+	LIST_ACTIVE,
+	LIST_STIRRED, /* it was unpacked, or has lost what kept it from being packed */
+	LIST_SPARE,   /* quiet, with something that is known to be no callback */
+	LIST_NEEDED,  /* quiet, with only what may be a callback */
+	LIST_PINNED,  /* likewise, and it cannot be packed even to save it */
+	LIST_COUNT
+};
+
 struct conn {
-	uint64_t id;
+	union {
+		uint64_t id;
+		struct index_entry entry;
+	};
 	uint64_t peer_id; /* an upstream connection and its inner end name each other */
 	enum conn_side side;
 	struct process *process;      /* NULL until one accepts or uses it */
@@ -71,7 +87,7 @@ struct conn {
 	/* Of those two, as a pid may be reused. At the edge, the listener's until the accept. */
 	struct tenant *tenant, *peer_tenant;
 	struct event_address client, server;
-	char *path;	/* of a unix server */
+	char *path;	/* of a unix server; CONN_PATH_BYTES */
 	uint64_t realm; /* see open_event */
 
 	uint64_t syn_mono_ns, established_mono_ns, accepted_mono_ns;
@@ -93,6 +109,7 @@ struct conn {
 	bool offered_http2;    /* a request asked for an upgrade to it, which is not followed */
 	bool has_opaque_peer;  /* its inner end is timed by the turns of its bytes */
 	bool has_lost_packets; /* it has been counted as stuck on them */
+	bool has_had_callback; /* or what may have been one */
 
 	struct ping ping;   /* since the latest request */
 	struct label label; /* of an edge connection's next request; kept by join/pending.c */
@@ -100,15 +117,18 @@ struct conn {
 	struct wire *wire; /* NULL while it has had no trouble */
 
 	/* Kept by join/dials.c. */
-	bool is_dial;
 	struct conn *dial_prev, *dial_next;
+	bool is_dial;
 
 	/* Kept by lifetime.c. */
+	bool is_retired : 1, is_under_review : 1;
+	bool is_stirred : 1;	    /* it has had no new request since it was put on LIST_STIRRED */
+	uint8_t list;		    /* an enum conn_list */
+	uint32_t bytes;		    /* in the model's count */
 	struct exchange *exchanges; /* oldest first */
-	uint64_t used_mono_ns;
-	bool is_retired, is_under_review;
+	uint64_t used_mono_ns;	    /* its last read or write */
+	uint64_t listed_mono_ns;
 	struct conn *prev, *next, *review_next;
-	UT_hash_handle hh;
 };
 
 static inline bool conn_has_gap(const struct conn *conn)

@@ -24,11 +24,20 @@ enum exchange_role {
 	EXCHANGE_ROLE_COUNT
 };
 
+/* What is lost with a request, the least first. See join/stake.h. */
+enum stake {
+	STAKE_UNKNOWN,
+	STAKE_NONE,	/* it is known to be no callback */
+	STAKE_SELECTED, /* likewise, but it is judged, as under --path or --all-requests */
+	STAKE_CALLBACK, /* it may be one */
+};
+
 struct request {
 	uint32_t stream; /* in HTTP/2; else 0 */
 	uint64_t offset; /* of its first byte, among the connection's */
 	bool has_head, expects_continue;
-	bool is_undecoded; /* its HTTP/2 headers; see join/borrowing.h */
+	bool is_undecoded;    /* its HTTP/2 headers; see join/borrowing.h */
+	bool is_from_browser; /* by a header that no provider sends */
 	const char *protocol;
 	struct stamp began; /* the first read of it; of a try, the first write */
 	uint64_t first_byte_mono_ns, last_byte_mono_ns; /* reached the kernel */
@@ -86,6 +95,7 @@ struct exchange {
 	bool is_opaque;	       /* its bytes cannot be read, and only their times are known */
 	bool awaits_plaintext; /* it is a sketch, and its connection has begun TLS */
 	bool was_expired;      /* it has been open for OPEN_MAX_NS once already */
+	uint8_t stake;	       /* an enum stake, once no pending request can tell it */
 
 	struct firings firings;
 	struct receipt receipt;
@@ -93,6 +103,8 @@ struct exchange {
 	/* Kept by lifetime.c. */
 	struct {
 		uint64_t since_mono_ns; /* it was made, or last renewed */
+		uint32_t bytes;		/* in the model's count */
+		uint16_t block_size;
 		bool is_under_review;
 		struct exchange *review_next;
 	} life;
@@ -110,7 +122,8 @@ struct proxy_request {
 	bool has_twin;	    /* an identical request overlapped it, soon after a loss */
 
 	bool is_matching; /* it is among its proxy's `requests` */
-	struct proxy_request *prev, *next;
+	bool is_seeking;  /* and among its `seekers` */
+	struct proxy_request *prev, *next, *seeker_prev, *seeker_next;
 };
 
 /* One try by a proxy to pass a request on. */
@@ -150,15 +163,15 @@ struct app_request {
 	struct waits *waits;
 	struct request_calls *calls; /* NULL if it has none; see calls/calls.h */
 	bool is_shared;		     /* its thread served another request meanwhile */
+	bool is_suspect;	     /* of a block; kept by emit/blocks.c */
 
-	bool is_on_thread; /* kept by join/threads.c */
-	struct app_request *thread_prev, *thread_next;
-	bool is_serving; /* kept by emit/workers.c */
-	struct app_request *serving_prev, *serving_next;
+	bool is_on_thread;	  /* kept by join/threads.c */
+	bool is_serving;	  /* kept by emit/workers.c */
+	uint32_t absences_serial; /* likewise: of those that count it while it is packed, or 0 */
+	struct app_request *thread_prev, *thread_next, *serving_prev, *serving_next;
 	uint64_t path_hash;
 	uint64_t freed_mono_ns; /* the pool's thread that answered it was busy until then, or 0 */
 	uint64_t searched_mono_ns; /* a look last searched the calls for it; kept by look/now.c */
-	bool is_suspect;	   /* of a block; kept by emit/blocks.c */
 };
 
 /* What a request on a traced port needs for its record. */
@@ -171,7 +184,8 @@ struct edge {
 	uint64_t unasked_ns;	  /* in all, before the wait that is still open */
 	uint64_t unasked_mono_ns; /* that one's start, or 0 */
 
-	bool is_from_browser; /* by a header that no provider sends */
+	uint32_t body_bytes;   /* its part of the model's `unread_body_bytes`; kept by lifetime.c */
+	uint16_t header_bytes; /* of all its headers, up to UINT16_MAX */
 
 	/* Kept by join/pending.c. */
 	bool is_pending;      /* its record is neither written nor counted as lost */
@@ -180,9 +194,10 @@ struct edge {
 
 	/* Kept by join/identity.c. */
 	bool is_wanted;	   /* by --path */
+	bool is_body_cut;  /* its reading has been told to keep no more */
 	bool has_borrowed; /* a try's head stands in for its undecoded one */
 	struct provider_reading *reading;
-	const struct provider_facts *facts;
+	const struct provider_facts *facts; /* in `reading`; without that, a block of their own */
 	int64_t attempt;
 	uint64_t event_key;
 	struct edge *event_prev, *event_next;

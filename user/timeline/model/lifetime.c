@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "timeline/model/tenants.h"
+#include "timeline/model/weight.h"
 
 static const size_t role_sizes[] = {
 	[EXCHANGE_AT_PROXY] = sizeof(struct proxy_request),
@@ -51,6 +52,7 @@ struct process *lifetime_process(struct model *model, uint64_t tgid)
 	if (!process) {
 		process = allocate(sizeof(*process));
 		process->tgid = tgid;
+		model->bytes += weight_of_hashed(sizeof(*process));
 		HASH_ADD(hh, model->processes, tgid, sizeof(process->tgid), process);
 	}
 	return process;
@@ -65,8 +67,45 @@ void lifetime_sweep_processes(struct model *model)
 			/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misreads uthash */
 			HASH_DEL(model->processes, process);
 			free(process);
+			model->bytes -= weight_of_hashed(sizeof(*process));
 		}
 	}
+}
+
+static void append_conn(struct model *model, struct conn *conn, enum conn_list list)
+{
+	conn->list = list;
+	conn->is_stirred = list == LIST_STIRRED;
+	conn->listed_mono_ns = model->now_mono_ns;
+	DL_APPEND(model->lists[list], conn);
+}
+
+void lifetime_link_conn(struct model *model, struct conn *conn, enum conn_list list)
+{
+	index_add(&model->conns, &conn->entry);
+	append_conn(model, conn, list);
+}
+
+void lifetime_unlink_conn(struct model *model, struct conn *conn)
+{
+	index_remove(&model->conns, &conn->entry);
+	DL_DELETE(model->lists[conn->list], conn);
+	conn->prev = conn->next = conn->review_next = NULL;
+	conn->listed_mono_ns = 0;
+}
+
+void lifetime_list_conn(struct model *model, struct conn *conn, enum conn_list list)
+{
+	DL_DELETE(model->lists[conn->list], conn);
+	append_conn(model, conn, list);
+}
+
+void lifetime_weigh_conn(struct model *model, struct conn *conn)
+{
+	size_t bytes = weight_of_conn(conn);
+
+	model->bytes += bytes - conn->bytes;
+	conn->bytes = bytes;
 }
 
 struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *unix_path)
@@ -74,15 +113,14 @@ struct conn *lifetime_new_conn(struct model *model, uint64_t id, const char *uni
 	struct conn *retired = model_find_conn(model, id), *conn = allocate(sizeof(*conn));
 
 	if (retired) {
-		HASH_DEL(model->conns, retired);
+		index_remove(&model->conns, &retired->entry);
 		retired->id = 0;
 	}
 	conn->id = id;
 	conn->used_mono_ns = model->now_mono_ns;
 	if (unix_path)
-		conn->path = memcpy(allocate(EVENT_PATH_SIZE), unix_path, EVENT_PATH_SIZE);
-	HASH_ADD(hh, model->conns, id, sizeof(conn->id), conn);
-	DL_APPEND(model->conns_by_use, conn);
+		conn->path = memcpy(allocate(CONN_PATH_BYTES), unix_path, EVENT_PATH_SIZE);
+	lifetime_link_conn(model, conn, LIST_ACTIVE);
 	model->conn_count++;
 	return conn;
 }
@@ -110,14 +148,12 @@ void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process
 void lifetime_use_conn(struct model *model, struct conn *conn)
 {
 	conn->used_mono_ns = model->now_mono_ns;
-	DL_DELETE(model->conns_by_use, conn);
-	DL_APPEND(model->conns_by_use, conn);
+	lifetime_list_conn(model, conn, conn->is_stirred ? LIST_STIRRED : LIST_ACTIVE);
 }
 
 void lifetime_retire_conn(struct model *model, struct conn *conn)
 {
 	conn->is_retired = true;
-	DL_DELETE(model->conns_by_use, conn);
 	model->conn_count--;
 	lifetime_review_conn(model, conn);
 }
@@ -159,8 +195,8 @@ void lifetime_trim_wire(struct model *model, struct conn *conn, uint64_t mono_ns
 
 static void free_conn(struct model *model, struct conn *conn)
 {
-	if (model_find_conn(model, conn->id) == conn)
-		HASH_DEL(model->conns, conn);
+	lifetime_unlink_conn(model, conn);
+	model->bytes -= conn->bytes;
 	hold_process(&conn->process, NULL);
 	hold_process(&conn->peer_process, NULL);
 	tenants_hold(&conn->tenant, NULL);
@@ -205,6 +241,25 @@ struct exchange *lifetime_sketch(struct model *model, struct conn *conn, struct 
 	return exchange;
 }
 
+static void append_exchange(struct model *model, struct exchange *exchange)
+{
+	DL_APPEND(model->exchanges, exchange);
+	if (!model->first_in_order)
+		model->first_in_order = exchange;
+}
+
+void lifetime_link_exchange(struct model *model, struct exchange *exchange)
+{
+	DL_PREPEND(model->exchanges, exchange);
+}
+
+void lifetime_unlink_exchange(struct model *model, struct exchange *exchange)
+{
+	if (model->first_in_order == exchange)
+		model->first_in_order = exchange->next;
+	DL_DELETE(model->exchanges, exchange);
+}
+
 struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 {
 	struct process *process = conn->process ? conn->process : &model->nobody;
@@ -213,7 +268,8 @@ struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 	bool may_be_proxys = role == EXCHANGE_AT_APP && process->is_either;
 	size_t size = may_be_proxys ? sizeof(union either_request) : role_sizes[role];
 	/* One block holds the role's struct, which starts with the exchange, and then the edge. */
-	char *block = allocate(size + (is_edge ? sizeof(struct edge) : 0));
+	size_t block_size = size + (is_edge ? sizeof(struct edge) : 0);
+	char *block = allocate(block_size);
 	struct exchange *exchange = (struct exchange *)block;
 
 	if (is_edge) {
@@ -222,11 +278,12 @@ struct exchange *lifetime_new_exchange(struct model *model, struct conn *conn)
 	}
 	place_on(model, conn, exchange);
 	exchange->may_be_proxys = may_be_proxys;
+	exchange->life.block_size = block_size;
 	conn->has_request = conn->has_exchange = true;
+	conn->is_stirred = false;
 	process->users++;
 	DL_APPEND2(conn->exchanges, exchange, conn_prev, conn_next);
-	DL_APPEND(model->exchanges, exchange);
-	model->exchange_count++;
+	append_exchange(model, exchange);
 	lifetime_review(model, exchange);
 	return exchange;
 }
@@ -252,8 +309,8 @@ struct waits *lifetime_waits(struct app_request *app)
 void lifetime_renew(struct model *model, struct exchange *exchange)
 {
 	exchange->life.since_mono_ns = model->now_mono_ns;
-	DL_DELETE(model->exchanges, exchange);
-	DL_APPEND(model->exchanges, exchange);
+	lifetime_unlink_exchange(model, exchange);
+	append_exchange(model, exchange);
 }
 
 void lifetime_review(struct model *model, struct exchange *exchange)
@@ -296,12 +353,27 @@ struct proxy_request *lifetime_make_proxys(struct model *model, struct app_reque
 	return exchange_at_proxy(exchange);
 }
 
+static void count_exchange(struct model *model, struct exchange *exchange, struct weight weight)
+{
+	model->bytes += (size_t)weight.bytes - exchange->life.bytes;
+	exchange->life.bytes = weight.bytes;
+	if (!exchange->edge)
+		return;
+	model->unread_body_bytes += (size_t)weight.body_bytes - exchange->edge->body_bytes;
+	exchange->edge->body_bytes = weight.body_bytes;
+}
+
+void lifetime_weigh_exchange(struct model *model, struct exchange *exchange)
+{
+	count_exchange(model, exchange, weight_of_exchange(exchange));
+}
+
 static void free_exchange(struct model *model, struct exchange *exchange)
 {
 	free_role(model, exchange);
 	DL_DELETE2(exchange->conn->exchanges, exchange, conn_prev, conn_next);
-	DL_DELETE(model->exchanges, exchange);
-	model->exchange_count--;
+	lifetime_unlink_exchange(model, exchange);
+	count_exchange(model, exchange, (struct weight){0});
 	exchange->process->users--;
 	lifetime_review_conn(model, exchange->conn);
 	if (exchange->request.path != exchange->request.short_path)
@@ -317,13 +389,17 @@ void lifetime_collect(struct model *model)
 	while ((exchange = model->exchanges_to_review)) {
 		model->exchanges_to_review = exchange->life.review_next;
 		exchange->life.is_under_review = false;
-		if (!exchange_is_needed(exchange))
+		if (exchange_is_needed(exchange))
+			lifetime_weigh_exchange(model, exchange);
+		else
 			free_exchange(model, exchange);
 	}
 	while ((conn = model->conns_to_review)) {
 		model->conns_to_review = conn->review_next;
 		conn->is_under_review = false;
-		if (!conn_is_needed(conn))
+		if (conn_is_needed(conn))
+			lifetime_weigh_conn(model, conn);
+		else
 			free_conn(model, conn);
 	}
 }

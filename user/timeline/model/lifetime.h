@@ -1,7 +1,8 @@
 /*
- * Allocates and frees every process, connection and exchange.
+ * Allocates and frees every process, connection and exchange, and counts their bytes.
  *
- * Only lifetime_collect frees a connection or an exchange, and it runs between events. So a stage
+ * Only lifetime_collect and bundle_pack free a connection or an exchange, and they run between
+ * events. So a stage
  * can use any pointer that it has, whatever it has called meanwhile. A stage that lets go of one
  * asks for a review, and the next collection frees it unless something else still needs it.
  */
@@ -23,7 +24,12 @@ void lifetime_trim_wire(struct model *model, struct conn *conn, uint64_t mono_ns
 /* `upstream` is an inner connection's other end, which may outlive it; else NULL. */
 void lifetime_give_conn(struct conn *conn, struct conn *upstream, struct process *process,
 			struct tenant *tenant);
+/* It has had a read or a write. */
 void lifetime_use_conn(struct model *model, struct conn *conn);
+/* Makes it the last of that list. */
+void lifetime_list_conn(struct model *model, struct conn *conn, enum conn_list list);
+/* Counts its bytes again. Call it after anything that it points to may have grown. */
+void lifetime_weigh_conn(struct model *model, struct conn *conn);
 /* The connection takes no more events. It lives on while it has exchanges, or is a dial. */
 void lifetime_retire_conn(struct model *model, struct conn *conn);
 void lifetime_review_conn(struct model *model, struct conn *conn);
@@ -52,6 +58,14 @@ void lifetime_keep_path(struct exchange *exchange, const char *path, size_t leng
 struct waits *lifetime_waits(struct app_request *app);
 /* Makes the exchange the youngest. */
 void lifetime_renew(struct model *model, struct exchange *exchange);
+/* If it is kept, its bytes are counted again. So call this too when it may have grown. */
 void lifetime_review(struct model *model, struct exchange *exchange);
+void lifetime_weigh_exchange(struct model *model, struct exchange *exchange);
+
+/* For bundle.c: each takes one out of the model's lists and index, or puts it back. */
+void lifetime_unlink_conn(struct model *model, struct conn *conn);
+void lifetime_link_conn(struct model *model, struct conn *conn, enum conn_list list);
+void lifetime_unlink_exchange(struct model *model, struct exchange *exchange);
+void lifetime_link_exchange(struct model *model, struct exchange *exchange);
 
 void lifetime_collect(struct model *model);

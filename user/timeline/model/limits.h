@@ -4,9 +4,15 @@
 #define MS_NS 1000000ULL
 #define SECOND_NS 1000000000ULL
 
-#define CONNS_MAX 32768
-#define EXCHANGES_MAX 16384 /* a callback through one proxy takes three */
-#define PARSERS_BYTES_MAX (12 << 20)
+/* Everything that the timeline allocates. conn/room.h says what gives way at this limit. */
+#define TIMELINE_BYTES_MAX (20 << 20)
+/*
+ * Connections and exchanges get this much of what the fixed tables leave. The rest is for the holes
+ * between malloc's blocks, which floods of one kind after another make over half as large as the
+ * blocks. tests/tools/look_cost.c measures that.
+ */
+#define TIMELINE_FILL_PERCENT 60
+#define STUBS_MAX 32768	     /* as many connections as the kernel side follows */
 #define ARRIVALS_MAX 32	     /* unread packets kept apart, for each connection */
 #define EARLY_FLOWS 2048     /* flows with packets and no known socket yet */
 #define EVENT_IDS_MAX 262144 /* remembered for `attempt`, and for probes with an id */
@@ -22,6 +28,12 @@
 
 /* A request that is still open after this long is recorded as unfinished. */
 #define OPEN_MAX_NS (300 * SECOND_NS)
+/* A connection with no event for this long is packed, unless a callback may be open on it. */
+#define QUIET_CONN_NS SECOND_NS
+/* The same for one that was unpacked, and has had no new request since. */
+#define STIRRED_CONN_NS (5 * MS_NS)
+/* A quiet connection that could not be packed is tried again after this long. */
+#define RESTING_CONN_NS (10 * SECOND_NS)
 /* A longer wait for the sender to begin is idle time, and no part of the callback. */
 #define SILENCE_NS SECOND_NS
 /* No provider waits longer for an answer, so a handshake that is slower brings no callback. */

@@ -14,6 +14,8 @@ struct timeline_options {
 	uint64_t run_id;	  /* random; makes record ids unique across hosts and runs */
 	const char *const *paths; /* report only these prefixes; all if there are none */
 	size_t path_count;
+	bool all_requests; /* every request is judged, and so matters as much as a callback */
+	size_t bytes_max;  /* 0 for TIMELINE_BYTES_MAX */
 	bool has_entry_probe, has_done_probe, has_visible_probe;
 	bool has_id_probe;     /* one of them has ,id=argN */
 	bool edge_is_proxy;    /* for connections that no process has accepted */

@@ -9,6 +9,7 @@
 /* What join/ keeps for each proxy process, to find the request that each try forwards. */
 struct proxy {
 	struct proxy_request *requests; /* that may still get a try */
+	struct proxy_request *seekers;	/* of those, the ones with no open or successful try */
 	struct upstream_try *unmatched;
 	struct upstream_try *opaque_tries; /* oldest first; see join/opaque_tries.h */
 	unsigned opaque_try_count;
@@ -43,7 +44,9 @@ struct process {
 	struct tickets tickets[2];  /* by whether the client said that it can resume */
 	struct proxy proxy;
 
+	uint32_t packed_unanswered; /* requests that it has as an app; kept by join/threads.c */
+
 	/* Kept by lifetime.c. */
-	uint32_t users; /* connections and exchanges */
+	uint32_t users; /* connections, exchanges and the places of stubs */
 	UT_hash_handle hh;
 };
