@@ -310,6 +310,9 @@ enum tls_call {
 	TLS_CALL_COUNT
 };
 
+/* Added to that cookie. One program serves both ends, as the verifier checks each program anew. */
+#define TLS_AT_EXIT 0x80
+
 /* The cookie of a handler probe. Registers are named by their offset in struct pt_regs. */
 union probe_cookie {
 	__u64 value;

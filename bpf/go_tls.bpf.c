@@ -5,10 +5,8 @@
 #include "bpf/tls.h"
 #include "bpf/uprobe.h"
 
-SEC("uprobe")
-int go_tls_enters(struct pt_regs *regs)
+static __always_inline int on_entry(struct pt_regs *regs, enum tls_call call)
 {
-	enum tls_call call = uprobe_begin(regs);
 	struct process_key key = {current_tgid(), GOROUTINE(regs)};
 	struct tls_state tls = {.buffer = GO_ARG1(regs)};
 	struct transfer transfer = {};
@@ -55,11 +53,8 @@ static __always_inline void end_handshake(const struct tls_state *tls, bool has_
 	tls_unbind(tls->session);
 }
 
-SEC("uprobe")
-int go_tls_returns(struct pt_regs *regs)
+static __always_inline int on_exit(struct pt_regs *regs, enum tls_call call)
 {
-	enum tls_call call = uprobe_begin(regs);
-
 	if (!call)
 		return 0;
 	struct process_key key = {current_tgid(), GOROUTINE(regs)};
@@ -97,4 +92,12 @@ int go_tls_returns(struct pt_regs *regs)
 		tls_send_plaintext(conn, &transfer);
 	}
 	return 0;
+}
+
+SEC("uprobe")
+int go_tls_fires(struct pt_regs *regs)
+{
+	__u32 cookie = uprobe_begin(regs);
+
+	return cookie & TLS_AT_EXIT ? on_exit(regs, cookie - TLS_AT_EXIT) : on_entry(regs, cookie);
 }

@@ -96,10 +96,8 @@ __noinline int openssl_resume(__u32 call, __u64 sp)
 	       resume_near(&thread->tls, call, sp, sp + FRAME_SIZE_MAX);
 }
 
-SEC("uprobe")
-int ssl_enters(struct pt_regs *regs)
+static __always_inline int on_entry(struct pt_regs *regs, enum tls_call call)
 {
-	enum tls_call call = uprobe_begin(regs);
 	struct transfer transfer = {};
 
 	if (call == TLS_FREE)
@@ -141,10 +139,8 @@ int ssl_enters(struct pt_regs *regs)
 	return 0;
 }
 
-SEC("uprobe")
-int ssl_returns(struct pt_regs *regs)
+static __always_inline int on_exit(struct pt_regs *regs, enum tls_call call)
 {
-	enum tls_call call = uprobe_begin(regs);
 	struct thread *thread = thread_of(current_tid());
 	struct transfer transfer = {};
 	long count = (int)RESULT(regs);
@@ -177,4 +173,12 @@ int ssl_returns(struct pt_regs *regs)
 	else
 		tls_send_plaintext(conn, &transfer);
 	return 0;
+}
+
+SEC("uprobe")
+int ssl_fires(struct pt_regs *regs)
+{
+	__u32 cookie = uprobe_begin(regs);
+
+	return cookie & TLS_AT_EXIT ? on_exit(regs, cookie - TLS_AT_EXIT) : on_entry(regs, cookie);
 }

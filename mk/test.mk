@@ -21,6 +21,7 @@ $(BUILD)/tools/chronyd:
 
 # Measures a look at the open callbacks; docs/inside.md has its figures.
 $(BUILD)/tools/look_cost: tests/tools/look_cost.c tests/unit/scene.c tests/unit/hanging.h \
+		tests/unit/shop.h \
 		$$(EXTRA_OBJECTS) \
 		$(filter $(foreach folder,base record protocol provider timeline,$(BUILD)/user/$(folder)/%),$(OBJECTS))
 	@mkdir -p $(@D)

@@ -43,12 +43,12 @@ static void test_files_are_recognised(void **state)
 
 static void check_function(const struct library *library, const struct library_function *function)
 {
-	assert_non_null(function->entry_program);
+	assert_non_null(function->program);
 	assert_int_equal(!!function->call + !!function->stamp_source + !!function->sign, 1);
 	/* Plaintext is in the buffer only once a read has returned. */
-	assert_true(!library_function_reads(function) || function->exit_program);
+	assert_true(!library_function_reads(function) || function->needs_exits);
 	if (library->lookup == LIBRARY_BY_USDT)
-		assert_true(strchr(function->name, ':') && !function->exit_program);
+		assert_true(strchr(function->name, ':') && !function->needs_exits);
 }
 
 static void test_every_descriptor_is_whole(void **state)
@@ -92,9 +92,7 @@ static void test_every_program_is_in_the_object(void **state)
 		for (int f = 0; f < library_function_count(libraries[i]); f++) {
 			const struct library_function *function = &libraries[i]->functions[f];
 
-			assert_uprobe_program(bpf, function->entry_program);
-			if (function->exit_program)
-				assert_uprobe_program(bpf, function->exit_program);
+			assert_uprobe_program(bpf, function->program);
 		}
 	}
 	bpf_object__for_each_program(program, bpf->obj)

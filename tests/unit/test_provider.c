@@ -531,6 +531,31 @@ static void reads_up_to_the_nesting_limit_and_expands_no_entity(void **state)
 	assert_string_equal(facts->event_id, "");
 }
 
+static void cuts_no_callback_short_for_a_browsers_upload(void **state)
+{
+	(void)state;
+	struct provider_reading *uploads[2 * PROVIDER_BUFFERED_MAX / PROVIDER_BODY_MAX];
+
+	start({0});
+
+	struct provider_reading *callback = provider_begin(set);
+
+	provider_body(callback, (const uint8_t *)"{\"event_id\":", 12);
+	repeat(big, " ", PROVIDER_BODY_MAX);
+	for (size_t i = 0; i < ARRAY_SIZE(uploads); i++) {
+		uploads[i] = provider_begin(set);
+		provider_body(uploads[i], (const uint8_t *)big, 1);
+		provider_give_way(uploads[i]);
+		provider_body(uploads[i], (const uint8_t *)big, PROVIDER_BODY_MAX - 1);
+	}
+	provider_body(callback, (const uint8_t *)"\"slow\"}", 7);
+	assert_string_equal(provider_request_end(callback, true)->event_id, "slow");
+	assert_int_equal(provider_set_dropped(set), 0);
+	provider_end(callback);
+	for (size_t i = 0; i < ARRAY_SIZE(uploads); i++)
+		provider_end(uploads[i]);
+}
+
 static void makes_stalled_uploads_give_way(void **state)
 {
 	(void)state;
@@ -572,6 +597,7 @@ int main(void)
 		cmocka_unit_test(searches_a_body_up_to_the_limit),
 		cmocka_unit_test(reads_up_to_the_nesting_limit_and_expands_no_entity),
 		cmocka_unit_test(makes_stalled_uploads_give_way),
+		cmocka_unit_test(cuts_no_callback_short_for_a_browsers_upload),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -15,8 +15,10 @@ static struct moved {
 	const char *name;
 	int fd; /* or 0 */
 } moved[] = {
-	{"syscall_begins", 0}, {"fast_call_begins", 0}, {"perf_call_begins", 0},
-	{"syscall_ends", 0},   {"fast_call_ends", 0},	{"perf_call_ends", 0},
+	{"syscall_ends", 0},  {"fast_call_ends", 0}, {"perf_call_ends", 0}, {"state_changes", 0},
+	{"cpu_switches", 0},  {"thread_wakes", 0},   {"packet_arrives", 0}, {"packet_dropped", 0},
+	{"reset_arrives", 0}, {"socket_ends", 0},    {"app_forks", 0},	    {"app_execs", 0},
+	{"app_exits", 0},     {"process_forks", 0},  {"process_execs", 0},  {"thread_exits", 0},
 };
 
 static struct moved *find_moved(const struct bpf_program *program)

@@ -20,7 +20,7 @@ _Static_assert((int)TARGET_ENTRY == PROBE_ENTRY && (int)TARGET_DONE == PROBE_DON
 
 /* Stands for whichever function or USDT probe the user has named. */
 static const struct library_function users_function = {.name = "the probe",
-						       .entry_program = "handler_fires"};
+						       .program = "handler_fires"};
 
 /* What is lost without each of the user's probes, by enum target_probe. */
 static const char *const stamps[] = {"the entry stamp", "handled_at", "visible_at"};
@@ -138,18 +138,18 @@ static size_t choose_probes(const struct placing *placing, const struct sites *s
 		for (size_t i = 0; i < sites->count; i++) {
 			const struct site *site = &sites->list[i];
 			const struct library_function *function = function_of(placing, site);
-			const char *program =
-				entries ? function->entry_program : function->exit_program;
-			uint64_t cookie = cookie_of(placing, site);
+			uint64_t cookie = cookie_of(placing, site) | (entries ? 0 : TLS_AT_EXIT);
 
 			if (!is_wanted(placing, function) ||
-			    (site->kind == SITE_ENTRY) != entries || !program)
+			    (site->kind == SITE_ENTRY) != entries ||
+			    (!entries && !function->needs_exits))
 				continue;
 			uprobes[count++] = (struct uprobe){
 				.file_offset = site->file_offset,
 				.semaphore_file_offset = site->semaphore_file_offset,
 				.cookie = cookie,
-				.program_fd = uprobe_program(placing->bpf, program, cookie),
+				.program_fd =
+					uprobe_program(placing->bpf, function->program, cookie),
 				.group = group_of(placing, sites, site),
 			};
 		}

@@ -60,7 +60,7 @@ static const struct library_function *handshake_of(const struct grading *grading
 			const struct library_function *function = &libraries[i]->functions[f];
 
 			/* The exit of Go's only ends its session's state, and makes no stamp. */
-			if (function->call == TLS_HANDSHAKE && function->exit_program &&
+			if (function->call == TLS_HANDSHAKE && function->needs_exits &&
 			    libraries[i]->lookup != LIBRARY_BY_GO_TABLE &&
 			    doctor_server_has(grading->servers, server, function))
 				return function;

@@ -12,13 +12,11 @@ static const struct library go = {
 	.tls_package = "Go's crypto/tls",
 	.lookup = LIBRARY_BY_GO_TABLE,
 	.functions = {
-		{"crypto/tls.(*Conn).Read", 3, TLS_READ, "go_tls_enters", "go_tls_returns"},
-		{"crypto/tls.(*Conn).Write", 3, TLS_WRITE, "go_tls_enters", NULL},
-		{"crypto/tls.(*Conn).serverHandshake", 1, TLS_HANDSHAKE, "go_tls_enters",
-		 "go_tls_returns"},
-		{"crypto/tls.(*Conn).clientHandshake", 1, TLS_HANDSHAKE, "go_tls_enters",
-		 "go_tls_returns"},
-		{"net/http.serverHandler.ServeHTTP", .entry_program = "handler_fires",
+		{"crypto/tls.(*Conn).Read", 3, TLS_READ, "go_tls_fires", true},
+		{"crypto/tls.(*Conn).Write", 3, TLS_WRITE, "go_tls_fires", false},
+		{"crypto/tls.(*Conn).serverHandshake", 1, TLS_HANDSHAKE, "go_tls_fires", true},
+		{"crypto/tls.(*Conn).clientHandshake", 1, TLS_HANDSHAKE, "go_tls_fires", true},
+		{"net/http.serverHandler.ServeHTTP", .program = "handler_fires",
 		 .stamp_source = "Go's ServeHTTP"},
 	},
 };
@@ -28,13 +26,13 @@ static const struct library php = {
 	.files = {"libphp*"},
 	.lookup = LIBRARY_BY_USDT,
 	.functions = {
-		{"php:request__startup", .entry_program = "handler_fires",
+		{"php:request__startup", .program = "handler_fires",
 		 .stamp_source = "PHP's request__startup probe"},
 	},
 };
 
 /* A compiler may copy a function into a caller in its own file, so none has such a caller. */
-#define SIGN(name, shown) {name, .entry_program = "role_shows", .sign = (shown)}
+#define SIGN(name, shown) {name, .program = "role_shows", .sign = (shown)}
 static const struct library apache = {
 	.name = "Apache",
 	.files = {"mod_proxy.so", "mod_jk.so", "mod_fcgid.so", "mod_php*"},

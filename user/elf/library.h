@@ -17,14 +17,16 @@ enum library_lookup {
 
 struct library_function {
 	const char *name;
-	int arguments; /* how many argument registers its entry program reads */
+	int arguments; /* how many argument registers its program reads */
 	/*
-	 * What it does for TLS, which its programs get as their cookie; TLS_NONE if it is a
+	 * What it does for TLS, which its program gets as its cookie; TLS_NONE if it is a
 	 * handler's entry. Functions that share a `call` are probed together or not at all.
 	 */
 	enum tls_call call;
-	/* In bpf/. A function with an exit program is probed only if its exits are found. */
-	const char *entry_program, *exit_program;
+	const char *program; /* in bpf/ */
+	/* Its exits are probed too, with TLS_AT_EXIT in the cookie; and it only if they are found.
+	 */
+	bool needs_exits;
 	/* For a handler's entry: what `doctor` gives as the source of received_at. */
 	const char *stamp_source;
 	/* What its call shows of an Apache's role, which its program gets as its cookie. */

@@ -97,7 +97,7 @@ void search_add_function(struct search *search, int function)
 	if (!search_place(search, function, &placement))
 		return;
 
-	bool hides_exit = described->exit_program && !placement.exit_count;
+	bool hides_exit = described->needs_exits && !placement.exit_count;
 
 	/* A Go function's stack check shows that the table's addresses were read correctly. */
 	if (hides_exit || (search->is_go && !placement.has_stack_check) ||
@@ -110,7 +110,7 @@ void search_add_function(struct search *search, int function)
 	}
 	search_add_site(search,
 			search_site_at(search, function, SITE_ENTRY, code, placement.entry));
-	if (described->exit_program)
+	if (described->needs_exits)
 		search_add_exits(search, function, code, &placement);
 }
 

@@ -37,7 +37,7 @@ struct provider_reading {
 	size_t headers_length;
 	struct buffer answer;
 	bool has_path, is_gbk, is_compressed, lacks_headers, body_is_cut, is_finished,
-		answer_is_cut;
+		answer_is_cut, gives_way;
 	struct balancer_headers balancer;
 	struct provider_facts facts;
 };
@@ -45,7 +45,8 @@ struct provider_reading {
 struct provider_set {
 	struct scanner *scanner;
 	struct senders senders;
-	struct provider_reading *unfinished; /* those that hold a request buffer, oldest first */
+	/* Those that hold a request buffer, oldest first, by `gives_way`. */
+	struct provider_reading *unfinished[2];
 	size_t buffered;
 	uint64_t dropped;
 	struct provider_reading *spare_readings[SPARES_MAX];
@@ -104,7 +105,7 @@ static void release(struct provider_set *set, struct buffer *buffer)
 static void release_request(struct provider_reading *reading)
 {
 	if (reading->request.bytes)
-		DL_DELETE(reading->set->unfinished, reading);
+		DL_DELETE(reading->set->unfinished[reading->gives_way], reading);
 	release(reading->set, &reading->request);
 }
 
@@ -141,19 +142,26 @@ static void finish(struct provider_reading *reading, bool whole)
 	release_request(reading);
 }
 
+static struct provider_reading *oldest_other(struct provider_reading *reading, bool gives_way)
+{
+	struct provider_reading *oldest = reading->set->unfinished[gives_way];
+
+	return oldest == reading ? oldest->next : oldest;
+}
+
 /* Finishes the oldest requests early, so that stalled uploads cannot shut new callbacks out. */
 static bool make_room(struct provider_reading *reading, size_t size)
 {
 	struct provider_set *set = reading->set;
 
 	while (set->buffered + size > PROVIDER_BUFFERED_MAX) {
-		struct provider_reading *oldest = set->unfinished;
+		struct provider_reading *oldest = oldest_other(reading, true);
 
-		if (oldest == reading)
-			oldest = oldest->next;
+		if (!oldest && !reading->gives_way)
+			oldest = oldest_other(reading, false);
 		if (!oldest)
 			return false;
-		set->dropped++;
+		set->dropped += !oldest->gives_way;
 		finish(oldest, false);
 	}
 	return true;
@@ -180,11 +188,11 @@ static bool append(struct provider_reading *reading, struct buffer *buffer, cons
 					? set->spare_buffers[--set->spare_buffer_count]
 					: realloc(buffer->bytes, capacity);
 		if (!bytes) {
-			set->dropped++;
+			set->dropped += !reading->gives_way;
 			return false;
 		}
 		if (!buffer->bytes && buffer == &reading->request)
-			DL_APPEND(set->unfinished, reading);
+			DL_APPEND(set->unfinished[reading->gives_way], reading);
 		set->buffered += capacity - buffer->capacity;
 		buffer->bytes = bytes;
 		buffer->capacity = capacity;
@@ -208,6 +216,15 @@ struct provider_reading *provider_begin(struct provider_set *set)
 							       .sent_at = NUMBER_NULL,
 							       .attempt_sent_at = NUMBER_NULL}};
 	return reading;
+}
+
+void provider_give_way(struct provider_reading *reading)
+{
+	if (reading->request.bytes && !reading->gives_way) {
+		DL_DELETE(reading->set->unfinished[false], reading);
+		DL_APPEND(reading->set->unfinished[true], reading);
+	}
+	reading->gives_way = true;
 }
 
 static void keep_header(struct provider_reading *reading, struct wanted_field *field,

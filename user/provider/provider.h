@@ -30,6 +30,8 @@ struct provider_reading *provider_begin(struct provider_set *set);
 void provider_header(struct provider_reading *reading, const char *lower_name, size_t name_length,
 		     const char *value, size_t value_length);
 void provider_path(struct provider_reading *reading, const char *path, size_t length);
+/* A browser sent it. Where memory is short, its body is cut before any other, and not counted. */
+void provider_give_way(struct provider_reading *reading);
 /* Its headers could not be decoded. Its body is kept for provider_borrow_headers, even if cut. */
 void provider_miss_headers(struct provider_reading *reading);
 /*

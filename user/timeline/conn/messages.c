@@ -72,8 +72,11 @@ static void request_header(void *context, void *handle, const char *name, size_t
 		fingerprint_header(&exchange->request.print, name, name_length, value,
 				   value_length);
 	/* Node's fetch sends Sec-Fetch-Mode as browsers do, but not Sec-Fetch-Site. */
-	if (name_length == 14 && !memcmp(name, "sec-fetch-site", 14))
+	if (name_length == 14 && !memcmp(name, "sec-fetch-site", 14)) {
 		exchange->request.is_from_browser = true;
+		if (header_reading_of(exchange))
+			provider_give_way(header_reading_of(exchange));
+	}
 	if (exchange->edge)
 		note_edge_header(exchange, name, name_length, value, value_length);
 	if (!header_reading_of(exchange))

@@ -12,7 +12,7 @@
  * blocks. tests/tools/look_cost.c measures that.
  */
 #define TIMELINE_FILL_PERCENT 60
-#define STUBS_MAX 32768	     /* as many connections as the kernel side follows */
+#define STUBS_MAX 32768	     /* more connections than the kernel side follows */
 #define ARRIVALS_MAX 32	     /* unread packets kept apart, for each connection */
 #define EARLY_FLOWS 2048     /* flows with packets and no known socket yet */
 #define EVENT_IDS_MAX 262144 /* remembered for `attempt`, and for probes with an id */
