@@ -6,6 +6,7 @@ import subprocess
 import time
 from typing import Any
 
+from . import TOOLS
 from .figures import judge
 from .site import Site
 from .twins import IDLE_HTTP2, STREAMS, hold_open
@@ -32,8 +33,12 @@ def full(rig: Any, *_: int) -> None:
     watcher = rig.background(watch)
     stage("idle")
     while site.sent < 300_000:
-        site.wrk("callbacks.lua", 16, 4, "keep", 0, "paths")
+        site.wrk("callbacks.lua", 16, 4, "keep", 0, "status=200")
     stage(f"{site.sent} event ids, on as many paths")
+    # The app drops these, so each awaits a mark.
+    site.run("wrk", "-t1", "-c16", "-d15", "-s", TOOLS / "callbacks.lua",
+             f"https://127.0.0.1:{site.port}", "--", "keep", 0, "drop=1")
+    stage("callbacks that fail")
     processes = hold_open(site, streams=STREAMS, http2=IDLE_HTTP2)
     stage("quiet streams and idle HTTP/2 connections")
     for process in processes:

@@ -5,6 +5,7 @@ The collector is paused while the answers pass, so its hints can play no part.
 import json
 import random
 
+import pytest
 from harness import Connection, assert_fields, assert_joined, request
 from harness.http2 import Http2Connection
 from test_not_copied import ring_bytes
@@ -68,6 +69,7 @@ def test_files_by_both_versions_of_http(rig):
     assert_no_loss(tracer)
 
 
+@pytest.mark.vm
 def test_only_a_declared_length_is_trusted(rig):
     def answer(*lines, body=BODY, status="200 OK"):
         return "\r\n".join([f"HTTP/1.1 {status}", *lines, "", ""]).encode() + body
@@ -101,6 +103,7 @@ def frame(kind, flags, stream, content):
     return len(content).to_bytes(3, "big") + bytes([kind, flags, 0, 0, 0, stream]) + content
 
 
+@pytest.mark.vm
 def test_frames_that_are_cut_anywhere(rig):
     data, headers, end_stream, end_headers, padded = 0, 1, 1, 4, 8
     chance, streams = random.Random(17), range(1, 25, 2)

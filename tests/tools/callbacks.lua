@@ -1,6 +1,7 @@
 -- For wrk: 600-byte Stripe-like callbacks with distinct ids. Arguments: keep or close; the
--- pause between one connection's requests in milliseconds; and, if given, a path for each.
-local count, before, after, has_own_path = 0, nil, nil, false
+-- pause between one connection's requests in milliseconds; and, if given, a query. With one, each
+-- request also has a path of its own.
+local count, before, after, query = 0, nil, nil, nil
 
 function init(args)
   local id = "evt_############"
@@ -13,7 +14,7 @@ function init(args)
     ["Stripe-Signature"] = "t=" .. os.time() .. ",v1=" .. string.rep("5a", 32),
     ["Connection"] = args[1] == "close" and "close" or nil,
   }, body):match("^(.*evt_)#+(.*)$")
-  has_own_path = args[3] ~= nil
+  query = args[3]
   count = os.time() % 1000 * 1e9
   local pause_ms = tonumber(args[2])
   if pause_ms > 0 then
@@ -24,7 +25,7 @@ end
 function request()
   count = count + 1
   local id = string.format("%012.0f", count)
-  return (has_own_path and before:gsub("notify", id, 1) or before) .. id .. after
+  return (query and before:gsub("notify", id .. "?" .. query, 1) or before) .. id .. after
 end
 
 function done(summary, latency)

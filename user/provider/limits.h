@@ -8,4 +8,4 @@
 /* JSON or XML is read up to the first thing that is nested deeper. */
 #define PROVIDER_NESTING_MAX 256
 /* For all unfinished bodies together. Past it, the oldest is searched as it is, and freed. */
-#define PROVIDER_BUFFERED_MAX (8 * 1024 * 1024)
+#define PROVIDER_BUFFERED_MAX (2 * 1024 * 1024)
