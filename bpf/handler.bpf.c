@@ -47,8 +47,10 @@ int handler_fires(struct pt_regs *regs)
 		thread = thread_make();
 		if (!thread)
 			return 0;
-		thread_id(thread, regs);
 	}
+	/* Or to one that has only found a socket empty, and so has not learnt its runtime. */
+	__u64 id = thread ? thread_id(thread, regs) : current_tid();
+
 	if (thread && cookie.kind == PROBE_ENTRY) {
 		thread->asked_sk = 0;
 		sched_stamp(thread, &times);
@@ -67,7 +69,7 @@ int handler_fires(struct pt_regs *regs)
 	}
 	event->head.flags |=
 		(cookie.usdt ? EVENT_USDT : 0) | (cookie.built_in ? EVENT_BUILT_IN : 0);
-	event->thread = thread && thread->is_go ? GOROUTINE(regs) : current_tid();
+	event->thread = id;
 	event->tgid = current_tgid();
 	event->kind = cookie.kind;
 	event->times = times;
