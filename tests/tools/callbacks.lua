@@ -28,8 +28,4 @@ function request()
   return (query and before:gsub("notify", id .. "?" .. query, 1) or before) .. id .. after
 end
 
-function done(summary, latency)
-  local e = summary.errors
-  print(string.format("result %d %d %d %d", summary.requests, summary.duration,
-    latency:percentile(99), e.connect + e.read + e.write + e.status + e.timeout))
-end
+dofile(debug.getinfo(1, "S").source:match("@(.*/)") .. "result.lua")

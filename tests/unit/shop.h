@@ -80,7 +80,7 @@ static inline void shop_frame(struct scene_conn *conn, bool is_read, uint8_t typ
 	size_t length = strlen(content);
 	char text[9 + 256] = "---------";
 
-	memcpy(text + 9, content, length);
+	mempcpy(text + 9, content, length);
 	if (is_read)
 		scene_read(conn, text);
 	else
