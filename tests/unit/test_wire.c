@@ -84,6 +84,19 @@ static void dates_a_packet_that_this_host_dropped_by_its_copy(void **state)
 	assert_int_equal(callback(1)->segment_us[SEGMENT_EDGE_WAIT], 630000);
 }
 
+static void blames_no_server_for_a_copy_that_was_dropped_too(void **state)
+{
+	for (int has_hole = 0; has_hole < 2; has_hole++) {
+		start();
+		scene_wait_ms(1), packet(0, SIZE);
+		scene_wait_ms(210), packet(0, SIZE);
+		scene_wait_ms(900), note(EVENT_STILL_OPEN, has_hole ? EVENT_HOLE : 0);
+		scene_play((struct timeline_options){0});
+		assert_int_equal(callback(0)->segment_us[SEGMENT_EDGE_WAIT] >= 900000, !has_hole);
+		assert_int_equal(callback(0)->gap_us >= 1110000, has_hole);
+	}
+}
+
 static void takes_no_bridge_and_no_missed_packet_for_a_loss(void **state)
 {
 	start();
@@ -191,6 +204,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(starts_a_request_at_the_first_packet_that_came),
 		cmocka_unit_test(dates_a_packet_that_this_host_dropped_by_its_copy),
+		cmocka_unit_test(blames_no_server_for_a_copy_that_was_dropped_too),
 		cmocka_unit_test(takes_no_bridge_and_no_missed_packet_for_a_loss),
 		cmocka_unit_test(sums_the_gaps_of_any_order),
 		cmocka_unit_test(counts_a_stuck_connection_once_and_a_young_gap_never),

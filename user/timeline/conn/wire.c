@@ -201,6 +201,16 @@ static bool is_stuck_outbound(const struct conn *conn, const struct event_head *
 	       (event->type != EVENT_SHUTDOWN || conn->left_mono_ns || !conn->has_request);
 }
 
+/* Whether the latest gap was ended by take_dropped, and the bytes are still unread. */
+static bool was_last_dropped(const struct conn *conn)
+{
+	const struct spans *gaps = &conn->wire->gaps;
+
+	return gaps->count &&
+	       gaps->items[gaps->count - 1].to_mono_ns == conn->wire->repeat_mono_ns &&
+	       arrivals_from(&conn->stream.arrivals, conn->stream.read_seq);
+}
+
 void wire_judge(struct emitter *emitter, struct conn *conn, const struct event_head *event)
 {
 	/* The socket lacks nothing, so it was hooklag that missed a packet. */
@@ -208,8 +218,14 @@ void wire_judge(struct emitter *emitter, struct conn *conn, const struct event_h
 		conn->wire->island_count = 0;
 		spans_close(&conn->wire->gaps, 0);
 	}
-	if (conn->has_lost_packets || event->type == EVENT_PEER_FIN ||
-	    !(is_stuck_inbound(conn, event) || is_stuck_outbound(conn, event)))
+
+	bool is_stuck = is_stuck_inbound(conn, event) || is_stuck_outbound(conn, event);
+
+	/* The socket still lacks the bytes that were dropped before, so their copy was dropped too.
+	 */
+	if (event->flags & EVENT_HOLE && conn->wire && was_last_dropped(conn))
+		spans_open(&conn->wire->gaps, conn->wire->repeat_mono_ns);
+	if (conn->has_lost_packets || event->type == EVENT_PEER_FIN || !is_stuck)
 		return;
 	conn->has_lost_packets = true;
 	counts_connection(emitter, (struct fate){.outcome = CONNECTION_PACKETS_LOST}, conn);
