@@ -24,6 +24,12 @@ def test_the_control_is_healthy(files, incident):
     assert result.grade.mark == Mark.RIGHT, f"{result.grade.reason}\n{result.text}"
 
 
+def test_a_browser_whose_pages_are_left_out_is_not_taken_for_a_provider(files):
+    result = trial.stage(files, catalogue.load()["browsers_connect_ahead_of_need"], faulty=True,
+                         patient=False, flags=["--callbacks-only"])
+    assert result.grade.mark == Mark.RIGHT, f"{result.grade.reason}\n{result.text}"
+
+
 def test_a_page_that_is_left_out_is_still_named_as_holding_the_workers(files, tmp_path):
     incident = catalogue.load()["exports_hold_php_workers"]
     result = trial.stage(files, incident, faulty=True, keep=tmp_path, patient=False,

@@ -78,6 +78,8 @@ def test_callbacks_only_keeps_one_that_was_refused_before_any_was_recognised(rig
     with sqlite3.connect(rig.dir / "only.db") as database:
         assert database.execute("SELECT path FROM callbacks").fetchall() == [("/pay",)] * 4
     assert len(tracer.records()) == 4
+    # The three that were taken for callbacks later had been left out at first.
+    assert 4 <= sum(each["other_requests"] or 0 for each in tracer.records("clock")) <= 7
 
 
 def test_the_table_has_rows_for_callbacks_alone(rig):

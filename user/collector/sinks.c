@@ -8,6 +8,7 @@
 #include "base/time.h"
 #include "collector/console.h"
 #include "collector/sorting.h"
+#include "diagnose/addresses.h"
 
 #define LEFT_OUT_WARNED 100
 
@@ -36,6 +37,7 @@ struct sinks {
 	struct sorting sorting;
 	int64_t requests;
 	int64_t left_out, left_out_told; /* by --callbacks-only; and as far as records have said */
+	struct addresses left_out_peers;
 	int64_t covered_from_at, covered_to_at, stated_to_at;
 	bool has_gap;
 	struct record clock; /* the latest */
@@ -141,6 +143,8 @@ static void add_request(struct sinks *sinks, struct record *record)
 
 	sinks->requests++;
 	sinks->left_out += !is_kept;
+	if (!is_kept)
+		addresses_add_request(&sinks->left_out_peers, record->callback.peer, false);
 	/* No profile knows every notice of its provider. */
 	sinks->has_gap |= !is_kept && sorter_looks_like_callback(&record->callback);
 	if (!is_kept && sinks->left_out == LEFT_OUT_WARNED && !sinks->sorting.sorter.path_count)
@@ -150,10 +154,20 @@ static void add_request(struct sinks *sinks, struct record *record)
 	deliver(sinks, record, true, is_kept);
 }
 
+/* The requests that --callbacks-only has left out since a record last said so; or null. */
+static int64_t take_left_out(struct sinks *sinks)
+{
+	int64_t count = sinks->left_out - sinks->left_out_told;
+
+	sinks->left_out_told = sinks->left_out;
+	return count ? count : NUMBER_NULL;
+}
+
 static void state_coverage(struct sinks *sinks, struct record *clock)
 {
 	clock->clock.covered_from_at = sinks->covered_from_at;
 	clock->clock.covered_to_at = sinks->stated_to_at = sinks->covered_to_at;
+	clock->clock.other_requests = take_left_out(sinks);
 	sinks->clock = *clock;
 }
 
@@ -168,10 +182,11 @@ void sinks_add(struct sinks *sinks, const struct record *record)
 	deliver(sinks, record, true, false);
 	if (record->type == RECORD_CLOCK)
 		state_coverage(sinks, &own);
-	if (record->type == RECORD_CONNECTION && sinks->left_out > sinks->left_out_told) {
-		own.connection.other_requests = sinks->left_out - sinks->left_out_told;
-		sinks->left_out_told = sinks->left_out;
-	}
+	if (record->type == RECORD_CONNECTION && sinks->left_out > sinks->left_out_told)
+		own.connection.other_requests = take_left_out(sinks);
+	if (record->type == RECORD_CONNECTION &&
+	    addresses_sent_other(&sinks->left_out_peers, record->connection.peer))
+		own.connection.peer_sent_others = TRUTH_TRUE;
 	deliver(sinks, &own, false, true);
 }
 
@@ -198,16 +213,22 @@ void sinks_look(struct sinks *sinks, int64_t servers, int64_t looked_mono_us)
 	CALL_EACH(sinks, look, servers, looked_mono_us);
 }
 
-void sinks_state_coverage(struct sinks *sinks, int64_t gain_us)
+static void repeat_clock(struct sinks *sinks)
 {
 	struct record record = sinks->clock;
 
-	if (record.type != RECORD_CLOCK || sinks->covered_to_at <= sinks->stated_to_at + gain_us)
+	if (record.type != RECORD_CLOCK)
 		return;
 	record.clock.at = time_now_us(CLOCK_REALTIME);
 	record.clock.step_us = NUMBER_NULL;
 	state_coverage(sinks, &record);
 	deliver(sinks, &record, false, true);
+}
+
+void sinks_state_coverage(struct sinks *sinks, int64_t gain_us)
+{
+	if (sinks->covered_to_at > sinks->stated_to_at + gain_us)
+		repeat_clock(sinks);
 }
 
 void sinks_cover(struct sinks *sinks, int64_t from_at, int64_t to_at)
@@ -263,6 +284,8 @@ void sinks_finish(struct sinks *sinks, int64_t started_at, int64_t elapsed_us,
 	struct sink_ending ending = {.elapsed_us = elapsed_us};
 	struct summary *summary = &ending.summary.summary;
 
+	if (sinks->left_out > sinks->left_out_told)
+		repeat_clock(sinks);
 	CALL_EACH(sinks, flush);
 	sinks_report_losses(sinks);
 	sinks_init_record(sinks, &ending.summary, RECORD_SUMMARY);

@@ -22,6 +22,11 @@ void addresses_add_request(struct addresses *addresses, const char *peer, bool i
 		find(addresses, peer)->sent_other = true;
 }
 
+bool addresses_sent_other(struct addresses *addresses, const char *peer)
+{
+	return *peer && find(addresses, peer)->sent_other;
+}
+
 void addresses_add_failures(struct addresses *addresses, const char *peer,
 			    enum connection_outcome outcome, int64_t count)
 {

@@ -23,6 +23,7 @@ struct address_counts {
 
 /* `peer` has its port, and may be empty. */
 void addresses_add_request(struct addresses *addresses, const char *peer, bool is_callback);
+bool addresses_sent_other(struct addresses *addresses, const char *peer);
 void addresses_add_failures(struct addresses *addresses, const char *peer,
 			    enum connection_outcome outcome, int64_t count);
 

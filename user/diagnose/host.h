@@ -46,6 +46,7 @@ struct host {
 	int64_t gone_at; /* when the port last lost its listener, or 0 */
 	int64_t others;	 /* requests that are not judged */
 	int64_t latest_other_at;
+	int64_t left_out_counted_at; /* the latest record that could count left-out requests */
 	int64_t others_left_out; /* by --callbacks-only, as far as the connection records tell */
 	struct occurrences lookalikes; /* of those, POSTs to a path named for callbacks */
 	int64_t lookalikes_failed;

@@ -360,13 +360,25 @@ static void note_handshake(struct host *host, const struct connection_record *co
 	host->alerts += *alert ? count : 0;
 }
 
+/* Requests that a trace left out. They came after the last record that could have counted them. */
+static void add_left_out(struct host *host, int64_t count, int64_t at)
+{
+	host->others_left_out += bounded_count(count, 0);
+	if (count > 0 && host->left_out_counted_at)
+		host->latest_other_at = MAX(host->latest_other_at, host->left_out_counted_at + 1);
+	if (at < INT64_MAX)
+		host->left_out_counted_at = MAX(host->left_out_counted_at, at);
+}
+
 static void add_connection(struct intake *intake, struct host *host, const struct record *record)
 {
 	const struct connection_record *connection = &record->connection;
 	int64_t count = bounded_count(connection->count, 1);
 	char address[SUBJECT_SIZE];
 
-	host->others_left_out += bounded_count(connection->other_requests, 0);
+	add_left_out(host, connection->other_requests, connection->at);
+	if (connection->peer_sent_others == TRUTH_TRUE)
+		addresses_add_request(&host->addresses, connection->peer, false);
 	if (connection->outcome == CONNECTION_NULL)
 		return;
 	subjects_name_peer(connection->peer, address);
@@ -430,6 +442,7 @@ void intake_add_within(struct intake *intake, const struct record *record, enum 
 		add_connection(intake, host, record);
 		break;
 	case RECORD_CLOCK:
+		add_left_out(host, record->clock.other_requests, record->clock.at);
 		clock_evidence_add_record(&host->clock, &record->clock, &fleet->max_offset);
 		break;
 	case RECORD_MARK:

@@ -144,6 +144,7 @@ FIELD_TABLE(connection,
 	ROW_WORD(connection, gave_up, party_names, FIELDS_ALL)
 	ROW(connection, alert, TEXT, FIELDS_ALL)
 	ROW(connection, other_requests, INTEGER, FIELDS_ALL)
+	ROW(connection, peer_sent_others, TRUTH, FIELDS_ALL)
 	ROWS_OF_CONTAINER(record, connection.container, FIELDS_ALL)
 )
 
@@ -163,6 +164,7 @@ FIELD_TABLE(clock,
 	ROW(clock, started_at, TIME, FIELDS_ALL)
 	ROW(clock, covered_from_at, TIME, FIELDS_ALL)
 	ROW(clock, covered_to_at, TIME, FIELDS_ALL)
+	ROW(clock, other_requests, INTEGER, FIELDS_ALL)
 )
 
 FIELD_TABLE(mark,

@@ -191,6 +191,7 @@ struct connection_record {
 	enum party gave_up;
 	char alert[40]; /* as the TLS registry names it */
 	int64_t other_requests;
+	enum truth peer_sent_others; /* --callbacks-only has left out a request from its address */
 	struct container container;
 };
 
@@ -206,6 +207,7 @@ struct clock_record {
 	int64_t step_us; /* set on the record that reports a step; positive is forward */
 	enum clock_state state;
 	int64_t covered_from_at, covered_to_at; /* the trace's latest period of coverage */
+	int64_t other_requests;			/* as in a connection record */
 };
 
 struct mark {
