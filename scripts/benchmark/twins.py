@@ -5,9 +5,10 @@ from typing import Any
 
 from . import TOOLS
 from .figures import Figures, Rounds, added, judge, ratios, tell, tell_rounds
+from .rounds import WORKLOADS
 from .site import Site
 
-from harness import callers  # type: ignore[import]
+from harness import Files, callers  # type: ignore[import]
 from harness.footprint import megabytes  # type: ignore[import]
 
 STREAMS, IDLE_HTTP2 = 7000, 5000
@@ -44,7 +45,7 @@ def hold_open(site: Site, **counts: int) -> list[Any]:
 
 def alternate(sites: dict[str, Site], count: int, measure: Callable[[Site], Figures]) -> Rounds:
     rounds: Rounds = {name: [] for name in sites}
-    for number in range(-2, count):
+    for number in range(-1, count):
         for name in list(sites)[::-1] if number % 2 else sites:
             rounds[name] += [measure(sites[name])] * (number >= 0)
     tell_rounds(rounds)
@@ -69,6 +70,23 @@ def idle(rig: Any, count: int, seconds: int) -> None:
         judge(name, [missing], most=0)
     for process in processes:
         process.close()
+
+
+def floor(rig: Any, count: int, _: int) -> None:
+    """A third site is traced, and idle. One twin shares its probed files, and one has copies."""
+    print("\nWhat the probes' traps cost a site that is not traced, against a twin", flush=True)
+    traced, sites = Site(rig, 18100), {"probed": Site(rig, 18110)}
+    with Files() as copies:
+        rig.files, files = copies, rig.files
+        sites["untraced"] = Site(rig, 18120)
+        rig.files = files
+        traced.trace_json()
+        for name in ("saturated", "steady", "pages", "files", "http2", "uploads"):
+            print(WORKLOADS[name].title)
+            rounds = alternate(sites, count, lambda site: WORKLOADS[name].measure(site, 1))
+            tell("throughput ratio", ratios(rounds, "probed", "requests/s"))
+            tell("CPU us added to a request", added(rounds, "probed", "CPU us"))
+        traced.end_trace()
 
 
 def calls(rig: Any, count: int, seconds: int) -> None:
