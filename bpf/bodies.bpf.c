@@ -1,8 +1,9 @@
 /* Reads just enough of an answer's framing to know where its body ends. See bodies.h. */
 #include "bpf/task.h"
 
-#define HEAD_BYTES_MAX 2048
-#define BLOCK_BYTES 32
+#define HEAD_STEPS_MAX 64
+#define BLOCK_BYTES 48
+#define MID_LINE (1ULL << 31)	 /* in a state of bodies_step */
 #define BODY_BYTES_MAX (1 << 30) /* so that offsets can be compared */
 #define FRAME_HEADER_BYTES 9
 #define FRAME_BYTES_MIN 1024 /* a smaller frame is cheaper to copy than to leave out */
@@ -31,13 +32,11 @@ static __always_inline __u64 word_at(__u64 address)
 	return bpf_be64_to_cpu(word);
 }
 
-/* Returns how far it is to the next line, or 0 if that is further than BLOCK_BYTES. */
-__noinline int bodies_find_line(__u64 address)
+/* Returns how far it is to the next line, or 0 if that starts after this block. */
+static __always_inline __u32 find_line(const __u64 words[BLOCK_BYTES / 8])
 {
 	const __u64 ones = 0x0101010101010101;
-	__u64 words[BLOCK_BYTES / 8] = {};
 
-	bpf_probe_read_user(words, sizeof(words), (void *)address);
 #pragma unroll
 	for (int i = 0; i < BLOCK_BYTES / 8; i++) {
 		__u64 others = words[i] ^ '\n' * ones;
@@ -45,7 +44,7 @@ __noinline int bodies_find_line(__u64 address)
 
 		/* The bits below the first line feed's have a 1 for each byte up to it. */
 		if (found)
-			return 8 * i + (int)(((found - 1) & ~found & ones) * ones >> 56);
+			return 8 * i + (((found - 1) & ~found & ones) * ones >> 56);
 	}
 	return 0;
 }
@@ -68,31 +67,30 @@ __noinline int bodies_read_length(__u64 address)
 }
 
 /*
- * Takes one step through a head. In `state`, the low half is how far the head has been read, and
- * the high half the length that it has declared. Returns the next state; at the head's end, that
- * state's negative; and 0 if the body's length cannot be known.
+ * Takes one step through a head, with one read, as that is most of the cost. In `state`, the low
+ * half is how far the head has been read, and the high half the length that it has declared.
+ * Returns the next state; at the head's end, that state's negative; and 0 if the body's length
+ * cannot be known.
  */
 __noinline long bodies_step(__u64 head, __u64 state)
 {
-	__u32 line = bodies_find_line(head + (__u32)state);
-	__u64 words[2] = {};
+	__u64 words[BLOCK_BYTES / 8] = {}, address = head + (state & (MID_LINE - 1));
 
-	state += line ? line : BLOCK_BYTES;
-	if (!line)
-		return state;
-	bpf_probe_read_user(words, sizeof(words), (void *)(head + (__u32)state));
-	__u64 first = bpf_be64_to_cpu(words[0]), second = bpf_be64_to_cpu(words[1]);
+	bpf_probe_read_user(words, sizeof(words), (void *)address);
+	__u64 first = state & MID_LINE ? 0 : bpf_be64_to_cpu(words[0]);
 
 	if (first >> 48 == ('\r' << 8 | '\n'))
 		return -(long)(state + 2);
 	if (IS_TEXT(first, "transfer"))
 		return 0;
-	if (!IS_TEXT(first, "content-") || !IS_TEXT(second, "length: "))
-		return state;
-	if (state >> 32)
-		return 0;
-	return (__u64)bodies_read_length(head + (__u32)state + sizeof("content-length")) << 32 |
-	       state;
+	if (IS_TEXT(first, "content-") && IS_TEXT(bpf_be64_to_cpu(words[1]), "length: ")) {
+		if (state >> 32)
+			return 0;
+		state |= (__u64)bodies_read_length(address + sizeof("content-length")) << 32;
+	}
+	__u32 line = find_line(words);
+
+	return line ? (state & ~MID_LINE) + line : (state | MID_LINE) + BLOCK_BYTES;
 }
 
 /* Only at the edge is the start of a body read, for an acknowledgement. */
@@ -111,7 +109,7 @@ static __always_inline void read_head(struct copy *copy)
 	if (word_at(head) >> 8 != WORD("HTTP/1.1") >> 8 ||
 	    (status != WORD(" 200 OK ") >> 24 && status != WORD(" 206 OK ") >> 24))
 		return;
-	for (int i = 0; i < HEAD_BYTES_MAX / BLOCK_BYTES; i++) {
+	for (int i = 0; i < HEAD_STEPS_MAX; i++) {
 		state = bodies_step(head, state);
 		if (state <= 0)
 			break;

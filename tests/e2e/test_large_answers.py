@@ -99,6 +99,22 @@ def test_only_a_declared_length_is_trusted(rig):
     assert_no_loss(tracer)
 
 
+@pytest.mark.vm
+def test_header_lines_of_every_length(rig):
+    """A head is read in blocks, so a line's end or a length's look-alike falls at every place."""
+    answers = [f"HTTP/1.1 200 OK\r\nA: {'x' * count}Content-Length: 900000\r\nB:{'y' * count}\r\n"
+               f"Content-Length: {len(BODY)}\r\n\r\n".encode() + BODY for count in range(100)]
+    script(rig, *([[each]] for each in answers))
+    tracer = rig.trace("--port", 8080)
+    with Connection(8080) as connection, tracer.paused():
+        for each in answers:
+            connection.send(request("/large"))
+            receive(connection, len(each))
+    assert [each["status"] for each in tracer.wait(len(answers))] == [200] * len(answers)
+    assert copied_marks(tracer) == ["start"]
+    assert_no_loss(tracer)
+
+
 def frame(kind, flags, stream, content):
     return len(content).to_bytes(3, "big") + bytes([kind, flags, 0, 0, 0, stream]) + content
 
