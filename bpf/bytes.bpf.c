@@ -54,30 +54,36 @@ static __always_inline enum sent send_sized(struct kernel_shared *page, struct i
 	return SENT;
 }
 
-/* A reservation's size must be a constant. With no address, only the length is sent. */
+/* A reservation's size must be a constant. Room to spare fills the ring, and so costs wake-ups. */
+static __always_inline enum sent send_copied(struct kernel_shared *page, struct io_event *event,
+					     __u64 address, bool early)
+{
+#define SEND_IF_IT_FITS(room)                                                                      \
+	if (event->length <= (room))                                                               \
+	return send_sized(page, event, address, early, room)
+	SEND_IF_IT_FITS(176);
+	SEND_IF_IT_FITS(432);
+	SEND_IF_IT_FITS(944);
+	SEND_IF_IT_FITS(1456);
+	SEND_IF_IT_FITS(2048);
+	SEND_IF_IT_FITS(2816);
+	SEND_IF_IT_FITS(4096);
+	SEND_IF_IT_FITS(5120); /* an answer's head and EVENT_ANSWER_BYTES */
+	SEND_IF_IT_FITS(8192);
+#undef SEND_IF_IT_FITS
+	return send_sized(page, event, address, early, EVENT_BYTES_MAX);
+}
+
+/* With no address, only the length is sent. */
 static __always_inline enum sent send_piece(struct io_event *event, __u64 address, bool early)
 {
 	struct kernel_shared *page = shared_page();
-	enum sent sent;
 
 	if (!page)
 		return SENT_LOST;
-	if (!address)
-		sent = send_sized(page, event, 0, early, 0);
-	else if (event->length <= 176)
-		sent = send_sized(page, event, address, early, 176);
-	else if (event->length <= 432)
-		sent = send_sized(page, event, address, early, 432);
-	else if (event->length <= 944)
-		sent = send_sized(page, event, address, early, 944);
-	else if (event->length <= 2048)
-		sent = send_sized(page, event, address, early, 2048);
-	else if (event->length <= 4096)
-		sent = send_sized(page, event, address, early, 4096);
-	else if (event->length <= 8192)
-		sent = send_sized(page, event, address, early, 8192);
-	else
-		sent = send_sized(page, event, address, early, EVENT_BYTES_MAX);
+	enum sent sent = address ? send_copied(page, event, address, early)
+				 : send_sized(page, event, 0, early, 0);
+
 	if (sent == SENT_LOST)
 		event->head.conn_losses++;
 	if (sent != SENT_NOTHING)

@@ -103,10 +103,11 @@ static __always_inline int on_entry(struct pt_regs *regs, enum tls_call call)
 	if (call == TLS_FREE)
 		tls_unbind(C_ARG0(regs));
 	/* Only a read can put a process on the path, as it may find an old connection. */
-	if (call <= TLS_FREE || (call != TLS_READ && call != TLS_READ_EX && !current_process()))
+	bool is_on_path = call > TLS_FREE && current_process();
+
+	if (!is_on_path && call != TLS_READ && call != TLS_READ_EX)
 		return 0;
-	struct thread *thread =
-		current_process() ? thread_make() : task_make(&threads, current_tid());
+	struct thread *thread = is_on_path ? thread_make() : task_make(&threads, current_tid());
 
 	if (!thread)
 		return 0;

@@ -20,7 +20,7 @@
  * because a longer one would hold a core while the receiver's processes wait for it.
  */
 #define LIGHT_WAKE_BYTES (EVENT_RING_SIZE / 4)
-#define HEAVY_WAKE_BYTES (256 * 1024)
+#define HEAVY_WAKE_BYTES (128 * 1024)
 #define PREFETCHED_BYTES 512
 #define CACHE_LINE_BYTES 64
 #define NEWS_POLL_MS 5
