@@ -6,34 +6,93 @@
 
 #define STRAY_FAILURES_MAX 2
 
-static struct address *find(struct addresses *addresses, const char *peer)
+struct place {
+	size_t slot;
+	uint16_t mark;
+};
+
+static struct place place_of(const char *peer)
 {
 	const char *port = strrchr(peer, ':');
+	uint64_t hash = XXH3_64bits(peer, port ? (size_t)(port - peer) : strlen(peer));
 
-	return &addresses->slots[XXH3_64bits(peer, port ? (size_t)(port - peer) : strlen(peer)) %
-				 ADDRESS_SLOTS];
+	return (struct place){hash % ADDRESS_SLOTS, hash >> 48 ?: 1};
+}
+
+static void count_address(struct address_counts *counts, const struct address *address,
+			  enum connection_outcome outcome)
+{
+	int64_t failures = address->failures[outcome];
+
+	if (address->sent_callback && !address->sent_other) {
+		counts->of_providers += failures;
+	} else if (failures <= STRAY_FAILURES_MAX) {
+		counts->stray_addresses += failures > 0;
+		counts->stray += failures;
+	} else if (!address->sent_other) {
+		counts->shut_out += failures;
+	}
+}
+
+static bool may_be_provider(const struct address *address)
+{
+	bool keeps_trying = false;
+
+	for (int outcome = 0; outcome < CONNECTION_OUTCOME_COUNT; outcome++)
+		keeps_trying |= address->failures[outcome] > STRAY_FAILURES_MAX;
+	return address->sent_callback || (keeps_trying && !address->sent_other);
+}
+
+/* Returns the peer's slot, or NULL if another address has the better claim to it. */
+static struct address *claim(struct addresses *addresses, const char *peer, bool sent_callback)
+{
+	struct place place = place_of(peer);
+	struct address *address = &addresses->slots[place.slot];
+
+	if (address->mark == place.mark)
+		return address;
+	if (sent_callback ? address->sent_callback : may_be_provider(address))
+		return NULL;
+	for (int outcome = 0; outcome < CONNECTION_OUTCOME_COUNT; outcome++)
+		count_address(&addresses->of_displaced[outcome], address, outcome);
+	*address = (struct address){.mark = place.mark,
+				    .visitor_mark = address->visitor_mark,
+				    .sent_other = address->visitor_mark == place.mark};
+	return address;
+}
+
+static void add_visitor(struct addresses *addresses, struct place place)
+{
+	struct address *address = &addresses->slots[place.slot];
+
+	address->visitor_mark = place.mark;
+	address->sent_other |= address->mark == place.mark;
 }
 
 void addresses_add_request(struct addresses *addresses, const char *peer, bool is_callback)
 {
-	if (*peer && is_callback)
-		find(addresses, peer)->sent_callback = true;
-	else if (*peer)
-		find(addresses, peer)->sent_other = true;
+	struct address *address = *peer && is_callback ? claim(addresses, peer, true) : NULL;
+
+	if (address)
+		address->sent_callback = true;
+	else if (*peer && !is_callback)
+		add_visitor(addresses, place_of(peer));
 }
 
-bool addresses_sent_other(struct addresses *addresses, const char *peer)
+bool addresses_sent_other(const struct addresses *addresses, const char *peer)
 {
-	return *peer && find(addresses, peer)->sent_other;
+	struct place place = place_of(peer);
+
+	return *peer && addresses->slots[place.slot].visitor_mark == place.mark;
 }
 
 void addresses_add_failures(struct addresses *addresses, const char *peer,
 			    enum connection_outcome outcome, int64_t count)
 {
-	uint16_t *failures = &find(addresses, peer)->failures[outcome];
+	struct address *address = *peer ? claim(addresses, peer, false) : NULL;
 
-	if (*peer)
-		*failures = MIN(*failures + count, UINT16_MAX);
+	if (address)
+		address->failures[outcome] = MIN(address->failures[outcome] + count, UINT16_MAX);
 	else
 		addresses->of_crowds[outcome] += count;
 }
@@ -41,22 +100,12 @@ void addresses_add_failures(struct addresses *addresses, const char *peer,
 struct address_counts addresses_count(const struct addresses *addresses,
 				      enum connection_outcome outcome)
 {
+	struct address_counts counts = addresses->of_displaced[outcome];
 	int64_t crowd = addresses->of_crowds[outcome];
-	struct address_counts counts = {.stray = crowd,
-					.stray_addresses = (crowd + 1) / STRAY_FAILURES_MAX};
 
-	for (size_t i = 0; i < ADDRESS_SLOTS; i++) {
-		const struct address *address = &addresses->slots[i];
-		int64_t failures = address->failures[outcome];
-
-		if (address->sent_callback && !address->sent_other) {
-			counts.of_providers += failures;
-		} else if (failures <= STRAY_FAILURES_MAX) {
-			counts.stray_addresses += failures > 0;
-			counts.stray += failures;
-		} else if (!address->sent_other) {
-			counts.shut_out += failures;
-		}
-	}
+	counts.stray += crowd;
+	counts.stray_addresses += (crowd + 1) / STRAY_FAILURES_MAX;
+	for (size_t i = 0; i < ADDRESS_SLOTS; i++)
+		count_address(&counts, &addresses->slots[i], outcome);
 	return counts;
 }
