@@ -127,6 +127,42 @@ def test_scanners_are_a_warning_but_hide_no_provider(file, outcome, cause):
     assert diagnose(file(callbacks() + failures(range(40), start_s=60)))["verdict"] == cause
 
 
+def connection(second, address, **fields):
+    return {"v": 1, "type": "connection", "host": "web-1", "at": at(second), "count": 1,
+            "peer": f"{address}:4000", "outcome": "tls_failed"} | fields
+
+
+def visitors(count):
+    """Their addresses are several times as many as a diagnosis has room for."""
+    return [{"v": 1, "type": "callback", "host": "web-1", "id": f"page-{n}", "path": "/page",
+             "arrived_at": at(n / 1000), "peer": f"10.0.{n // 256}.{n % 256}:4000",
+             "method": "GET", "status": 200, "outcome": "answered"} for n in range(count)]
+
+
+def test_visitors_hide_no_provider_and_are_taken_for_none(file):
+    shop = visitors(60_000) + [each | {"peer": "198.51.100.7:4000"} for each in callbacks()]
+    assert diagnose(file(shop + [connection(60 + n, "198.51.100.7") for n in range(10)]))[
+        "verdict"] == "tls_failing"
+    # Once the callbacks have ended, 2,000 browsers each drop a connection or two.
+    dropped = [connection(61 + n / 1000, f"10.0.{n // 256}.{n % 256}", count=1 + n % 2)
+               for n in range(0, 20_000, 10)]
+    assert diagnose(file(shop + dropped))["verdict"] == "healthy"
+
+
+def test_dropped_pages_weaken_a_verdict_only_where_they_are_judged(file):
+    def confidence(*flags, **fields):
+        return diagnose(*flags, file(callbacks() + [
+            {"v": 1, "type": "loss", "host": "web-1", "at": at(30), "where": "stdout",
+             "events": 5000} | fields,
+            {"v": 1, "type": "summary", "host": "web-1", "at": at(60), "lost_events": 5000}]))[
+                "confidence"]
+    assert confidence(other_requests=5000) == "high"
+    assert confidence(other_requests=4990) == "medium"
+    assert confidence() == confidence(other_requests=5001) == "low"
+    assert confidence("--all-requests", other_requests=5000) == "low"
+    assert confidence("--path", "/pay", other_requests=5000) == "low"
+
+
 def test_a_clock_that_turns_fast_is_told_from_a_provider_that_turns_late(file):
     def host(name, later_lag_s):
         return file(callbacks(host=name) + callbacks(host=name, start_s=60, lag_s=later_lag_s))

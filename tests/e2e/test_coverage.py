@@ -1,9 +1,13 @@
 """reconcile calls an event lost only if the trace would have seen it. See docs/coverage.md."""
 import json
 import os
+import shutil
 import signal
 import socket
+import sqlite3
+import subprocess
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -19,9 +23,9 @@ SETTLE_S = 2.6  # for the shortest period of coverage, and the look that finds i
 class Gateway:
     """A trace with both outputs, and a log of what was sent to its port."""
 
-    def __init__(self, rig, *flags, prefix=()):
+    def __init__(self, rig, *flags, **named):
         self.rig, self.db = rig, rig.dir / "callbacks.db"
-        self.tracer = rig.trace("--db", self.db, *flags, prefix=prefix)
+        self.tracer = rig.trace("--db", self.db, *flags, **named)
         self.log, self.expected = [], {}
 
     def notice(self, event_id, state="not_covered"):
@@ -165,6 +169,36 @@ def test_callbacks_only_leaves_out_a_notice_that_no_profile_knows(rig):
     gateway.control("after")
     assert gateway.tracer.stop(signal.SIGINT) == 0
     gateway.check()
+
+
+def test_pages_that_overflow_both_outputs_are_no_loss_of_evidence(rig):
+    rig.nginx("return 200;", server="keepalive_requests 100000;")
+    gateway = Gateway(rig, "--port", 443, stdout=subprocess.PIPE, bufsize=0)
+    tracer, pages = gateway.tracer, 12_000
+    gateway.control("before")
+    with closing(sqlite3.connect(gateway.db, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with Connection() as browser:
+            for number in range(pages):
+                browser.post(f"/page/{'x' * 200}", b"", method="GET")
+                if number == pages - 1000:
+                    gateway.control("amid")
+        other.execute("COMMIT")
+    with tracer.stdout_path.open("ab", buffering=0) as output:
+        reader = rig.background(shutil.copyfileobj, tracer.popen.stdout, output)
+        time.sleep(SETTLE_S)
+        assert tracer.stop(signal.SIGINT) == 0
+        reader.result()
+    gateway.check()
+    losses = tracer.records("loss")
+    assert {loss["where"] for loss in losses} == {"stdout", "database"}
+    assert all(loss["other_requests"] == loss["events"] for loss in losses)
+    assert len(tracer.records(method="GET")) + sum(
+        loss["events"] for loss in losses if loss["where"] == "stdout") == pages
+    for path in (gateway.db, tracer.stdout_path):
+        assert "lost" not in rig.hooklag("report", path).stderr
+        for flags in (["--all-requests"], ["--path", "/page"]):
+            assert "the tracer lost" in rig.hooklag("report", *flags, path).stderr
 
 
 def browse(duration_s):

@@ -240,9 +240,12 @@ static void under_a_lock_other_requests_leave_room_for_callbacks(void **state)
 		record_init(&record, RECORD_CALLBACK);
 		snprintf(record.callback.id, RECORD_ID_SIZE, "page%d", i);
 		record.callback.is_callback = TRUTH_FALSE;
+		strcpy(record.callback.method, i < 59990 ? "GET" : "POST");
 		store_writer_add(writer, &record);
 	}
-	assert_true(store_writer_take_lost(writer) > 0);
+	/* A POST that was not read whole could yet prove to be a callback. */
+	assert_int_equal(store_writer_take_lost(writer), 10);
+	assert_true(store_writer_take_lost_others(writer) > 0);
 	for (int i = 0; i < 500; i++)
 		add_callback(writer, i, 1000);
 	assert_true(sql_run(db, "COMMIT"));

@@ -15,7 +15,7 @@ struct printer {
 	struct console *console;
 	/* Gives the record's text to the console. Returns false if there was no room for it. */
 	bool (*print)(struct printer *printer, const struct record *record);
-	int64_t lost;
+	struct sink_loss lost;
 	struct record held[PRINTER_HELD_MAX]; /* `loss` records that wait for room */
 	size_t held_count;
 };
@@ -24,5 +24,5 @@ struct printer {
 record_sink printer_add;
 /* Prints the held records if there is room now, and sends what has been printed on its way. */
 void printer_tick(void *state);
-int64_t printer_take_lost(void *state);
+struct sink_loss printer_take_lost(void *state);
 void printer_finish(void *state, const struct sink_ending *ending);

@@ -42,6 +42,12 @@ struct sink_ending {
 	int64_t elapsed_us;
 };
 
+/* The records that a sink could not take. Each is in one of the two counts. */
+struct sink_loss {
+	int64_t evidence;
+	int64_t other_requests; /* see sorter_is_no_evidence */
+};
+
 /*
  * The functions are called in the order below, all on the loop's thread. `state` is what `open`
  * returned. Only `open`, `add` and `close` are required.
@@ -72,7 +78,7 @@ struct sink {
 	/* At its latest look, the attacher found servers in this many network namespaces. */
 	void (*look)(void *state, int64_t servers, int64_t looked_mono_us);
 	/* The records lost since the last call. They become a `loss` record with `loss_where`. */
-	int64_t (*take_lost)(void *state);
+	struct sink_loss (*take_lost)(void *state);
 
 	/* The sources have ended. Settles what is queued, so that the last take_lost is right. */
 	void (*flush)(void *state);

@@ -77,11 +77,12 @@ static void tick(void *state)
 		event_base_loopbreak(sink->base);
 }
 
-static int64_t take_lost(void *state)
+static struct sink_loss take_lost(void *state)
 {
 	struct database_sink *sink = state;
 
-	return store_writer_take_lost(sink->writer);
+	return (struct sink_loss){store_writer_take_lost(sink->writer),
+				  store_writer_take_lost_others(sink->writer)};
 }
 
 static void flush(void *state)

@@ -40,15 +40,31 @@ static void *open_diagnosis(const struct sink_setup *setup)
 	return sink;
 }
 
-static void add(void *state, const struct record *record)
+static void add_to_each(struct diagnosis_sink *sink, const struct record *record)
 {
-	struct diagnosis_sink *sink = state;
-
 	diagnosis_add(sink->diagnosis, record);
 	if (sink->fallback)
 		diagnosis_add(sink->fallback, record);
 	if (sink->running)
 		running_add(sink->running, record);
+}
+
+/* The other requests that an output has dropped have been judged here already. */
+static void add_loss(struct diagnosis_sink *sink, struct record record)
+{
+	if (judge_lost_only_others(&record.loss))
+		return;
+	record.loss.events -= judge_lost_others(&record.loss);
+	record.loss.other_requests = NUMBER_NULL;
+	add_to_each(sink, &record);
+}
+
+static void add(void *state, const struct record *record)
+{
+	if (record->type == RECORD_LOSS)
+		add_loss(state, *record);
+	else
+		add_to_each(state, record);
 }
 
 static void narrow(void *state)

@@ -55,7 +55,7 @@ static void end_holding(struct table_sink *sink, bool show)
 	sink->held = NULL;
 	sink->shows_all = show;
 	if (show && !console_print(sink->printer.console, sink->held_text, sink->held_size))
-		sink->printer.lost += sink->held_rows;
+		sink->printer.lost.evidence += sink->held_rows;
 	if (show)
 		say(sink, "No callback has been recognised so far, so every request is shown.");
 	free(sink->held_text);

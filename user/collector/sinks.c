@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "base/memory.h"
@@ -11,6 +12,8 @@
 #include "diagnose/addresses.h"
 
 #define LEFT_OUT_WARNED 100
+/* A provider that once tried its URL with a GET must not pass for a browser for ever. */
+#define VISITORS_KEPT_US HOUR_US
 
 extern const struct sink sink_earlier;
 extern const struct sink sink_diagnosis, sink_metrics, sink_database, sink_unseen, sink_table,
@@ -37,7 +40,8 @@ struct sinks {
 	struct sorting sorting;
 	int64_t requests;
 	int64_t left_out, left_out_told; /* by --callbacks-only; and as far as records have said */
-	struct addresses left_out_peers;
+	struct addresses visitors;
+	int64_t visitors_since_mono_us;
 	int64_t covered_from_at, covered_to_at, stated_to_at;
 	bool has_gap;
 	struct record clock; /* the latest */
@@ -68,6 +72,7 @@ struct sinks *sinks_open(struct sink_setup *setup)
 		       : setup->settings->path_count ? SCOPE_CALLBACKS
 						     : SCOPE_UNRECOGNISED;
 	sinks->covered_from_at = sinks->covered_to_at = NUMBER_NULL;
+	sinks->visitors_since_mono_us = time_now_us(CLOCK_MONOTONIC);
 	setup->scope = &sinks->scope;
 	for (size_t i = 0; i < ARRAY_SIZE(all_sinks); i++)
 		setup->is_verdict_shown |=
@@ -143,8 +148,8 @@ static void add_request(struct sinks *sinks, struct record *record)
 
 	sinks->requests++;
 	sinks->left_out += !is_kept;
-	if (!is_kept)
-		addresses_add_request(&sinks->left_out_peers, record->callback.peer, false);
+	if (sorter_is_other_traffic(record))
+		addresses_add_request(&sinks->visitors, record->callback.peer, false);
 	/* No profile knows every notice of its provider. */
 	sinks->has_gap |= !is_kept && sorter_looks_like_callback(&record->callback);
 	if (!is_kept && sinks->left_out == LEFT_OUT_WARNED && !sinks->sorting.sorter.path_count)
@@ -185,13 +190,19 @@ void sinks_add(struct sinks *sinks, const struct record *record)
 	if (record->type == RECORD_CONNECTION && sinks->left_out > sinks->left_out_told)
 		own.connection.other_requests = take_left_out(sinks);
 	if (record->type == RECORD_CONNECTION &&
-	    addresses_sent_other(&sinks->left_out_peers, record->connection.peer))
+	    addresses_sent_other(&sinks->visitors, record->connection.peer))
 		own.connection.peer_sent_others = TRUTH_TRUE;
 	deliver(sinks, &own, false, true);
 }
 
 void sinks_tick(struct sinks *sinks)
 {
+	int64_t now_mono_us = time_now_us(CLOCK_MONOTONIC);
+
+	if (now_mono_us - sinks->visitors_since_mono_us > VISITORS_KEPT_US) {
+		memset(&sinks->visitors, 0, sizeof(sinks->visitors));
+		sinks->visitors_since_mono_us = now_mono_us;
+	}
 	CALL_EACH(sinks, tick);
 }
 
@@ -248,17 +259,19 @@ void sinks_report_losses(struct sinks *sinks)
 	/* From the last sink to the first, so that stdout's loss precedes the database's. */
 	for (size_t i = sinks->count; i--;) {
 		const struct sink *sink = sinks->list[i].sink;
-		int64_t lost = sink->take_lost ? sink->take_lost(sinks->list[i].state) : 0;
+		struct sink_loss lost = sink->take_lost ? sink->take_lost(sinks->list[i].state)
+							: (struct sink_loss){0};
 		struct record record;
 
-		if (!lost)
+		if (!lost.evidence && !lost.other_requests)
 			continue;
 		sinks_init_record(sinks, &record, RECORD_LOSS);
 		record.loss.at = time_now_us(CLOCK_REALTIME);
-		record.loss.events = lost;
+		record.loss.events = lost.evidence + lost.other_requests;
+		record.loss.other_requests = lost.other_requests ?: NUMBER_NULL;
 		snprintf(record.loss.where, sizeof(record.loss.where), "%s", sink->loss_where);
 		sinks_add(sinks, &record);
-		sinks->has_gap = true;
+		sinks->has_gap |= lost.evidence > 0;
 	}
 }
 

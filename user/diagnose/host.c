@@ -69,12 +69,12 @@ enum tier host_tier(const struct host *host)
 
 int64_t host_others(const struct host *host)
 {
-	return host->others + host->others_left_out;
+	return host->others + host->others_left_out + host->lost_others;
 }
 
 int64_t host_lost(const struct host *host)
 {
-	return MAX(host->lost, host->lost_by_summary);
+	return MAX(host->lost, host->lost_by_summary) - host->lost_others;
 }
 
 int64_t host_unseen(const struct host *host)

@@ -41,7 +41,8 @@ struct host {
 	int64_t unjoined_repeats; /* a duplicate, or one attempt on two tiers */
 	/* A trace's summary repeats what its other records said, so the larger counts. */
 	int64_t lost, lost_by_summary;
-	int64_t purges; /* the loss records that stand for callbacks which were deleted */
+	int64_t lost_others; /* of those, requests that are no evidence */
+	int64_t purges;	     /* the loss records that stand for callbacks which were deleted */
 	int64_t unseen[UNSEEN_REASON_COUNT], unseen_by_summary;
 	int64_t gone_at; /* when the port last lost its listener, or 0 */
 	int64_t others;	 /* requests that are not judged */

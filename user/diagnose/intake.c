@@ -402,10 +402,12 @@ static void add_connection(struct intake *intake, struct host *host, const struc
 /* A purge deletes what was recorded in full, so it says nothing of how well the trace kept up. */
 static void add_loss(struct host *host, const struct record *record)
 {
-	if (judge_is_purge(record))
+	if (judge_is_purge(record)) {
 		host->purges++;
-	else
-		host->lost += bounded_count(record->loss.events, 1);
+		return;
+	}
+	host->lost += bounded_count(record->loss.events, 1);
+	host->lost_others += bounded_count(judge_lost_others(&record->loss), 0);
 }
 
 void intake_add(struct intake *intake, const struct record *record)

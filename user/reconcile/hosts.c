@@ -94,7 +94,7 @@ void reconcile_hosts_add(struct reconcile_hosts *hosts, const struct record *rec
 		return;
 	if (record->type == RECORD_CALLBACK)
 		add_request(hosts, record);
-	else if (record->type == RECORD_LOSS)
+	else if (record->type == RECORD_LOSS && !judge_lost_only_others(&record->loss))
 		add_loss(hosts, record);
 	else if (record->type == RECORD_UNSEEN && may_hide_callbacks(record->unseen.reason))
 		add_unseen(hosts, record);

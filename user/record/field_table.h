@@ -182,6 +182,7 @@ FIELD_TABLE(loss,
 	ROW(loss, events, INTEGER, FIELDS_ALL)
 	ROW(loss, where, TEXT, FIELDS_ALL)
 	ROW(loss, from_at, TIME, FIELDS_ALL)
+	ROW(loss, other_requests, INTEGER, FIELDS_ALL)
 )
 
 FIELD_TABLE(unseen,

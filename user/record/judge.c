@@ -88,6 +88,18 @@ bool judge_is_purge(const struct record *record)
 	return record->type == RECORD_LOSS && !strcmp(record->loss.where, JUDGE_PURGE);
 }
 
+int64_t judge_lost_others(const struct loss *loss)
+{
+	return loss->other_requests > 0 && loss->other_requests <= loss->events
+		       ? loss->other_requests
+		       : 0;
+}
+
+bool judge_lost_only_others(const struct loss *loss)
+{
+	return loss->events > 0 && judge_lost_others(loss) == loss->events;
+}
+
 bool judge_is_filter(const struct record *record)
 {
 	return record->type == RECORD_LOSS && !strcmp(record->loss.where, JUDGE_FILTER);

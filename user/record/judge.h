@@ -83,6 +83,10 @@ int64_t judge_balancer_wait_us(const struct callback *callback);
 
 bool judge_is_purge(const struct record *record);
 
+/* How many of a loss's events were records of other traffic, which is no evidence. */
+int64_t judge_lost_others(const struct loss *loss);
+bool judge_lost_only_others(const struct loss *loss);
+
 /* The `where` of a loss record that stands for requests which --slow kept out of JSON Lines. */
 #define JUDGE_FILTER "filter"
 

@@ -191,7 +191,7 @@ struct connection_record {
 	enum party gave_up;
 	char alert[40]; /* as the TLS registry names it */
 	int64_t other_requests;
-	enum truth peer_sent_others; /* --callbacks-only has left out a request from its address */
+	enum truth peer_sent_others; /* its address has lately sent a request that is no callback */
 	struct container container;
 };
 
@@ -222,7 +222,9 @@ struct loss {
 	int64_t at;
 	int64_t events;
 	char where[RECORD_NAME_SIZE]; /* one of those in docs/records.md */
-	int64_t from_at; /* what is missing dates from then until `at`; null if unknown */
+	int64_t from_at;	/* what is missing dates from then until `at`; null if unknown */
+	int64_t other_requests; /* of `events`, those of which sorter_is_no_evidence held; or null
+				 */
 };
 
 /* Traffic on the port that hooklag knows of and cannot read. */

@@ -64,6 +64,13 @@ static inline bool sorter_is_other_traffic(const struct record *record)
 	       !scope_has(SCOPE_CALLBACKS, &record->callback);
 }
 
+/* Whether it is of that traffic, and no later record could show it to be a callback after all. */
+static inline bool sorter_is_no_evidence(const struct record *record)
+{
+	return sorter_is_other_traffic(record) && !sorter_may_belong(&record->callback) &&
+	       !sorter_looks_like_callback(&record->callback);
+}
+
 /* "callbacks", "unrecognised" or "all", as JSON has it. */
 const char *scope_name(enum scope scope);
 

@@ -18,7 +18,7 @@ static void add_loss(void *context, const struct record *record)
 	if (judge_is_purge(record))
 		tally->losses->erased_callbacks += (double)loss->events;
 	else
-		tally->losses->events += (double)loss->events;
+		tally->losses->events += (double)(loss->events - judge_lost_others(loss));
 }
 
 bool report_count_lost(struct store *store, const struct store_query *range,

@@ -149,6 +149,13 @@ static void tell_unseen(const struct record *request, record_sink *sink, void *c
 	sink(context, &record);
 }
 
+/* Whether a request that the trace took for no callback could be judged here, and so is evidence.
+ */
+static bool may_judge_others(struct store *store)
+{
+	return selector_has_paths(store->selector) || store_scope(store) != SCOPE_CALLBACKS;
+}
+
 bool store_scan(struct store *store, const struct store_query *query, record_sink *sink,
 		void *context)
 {
@@ -179,6 +186,9 @@ bool store_scan(struct store *store, const struct store_query *query, record_sin
 			continue;
 		if (record->type == RECORD_CONNECTION)
 			tell_left_out(left_out_of(left_out, record), &record->connection);
+		if (record->type == RECORD_LOSS && record->loss.other_requests > 0 &&
+		    may_judge_others(store))
+			record->loss.other_requests = NUMBER_NULL;
 		if (!is_request || take(store, query, &record->callback))
 			sink(context, record);
 		else if (judge_is_opaque(&record->callback) &&

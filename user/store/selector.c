@@ -56,6 +56,11 @@ bool selector_narrows(const struct selector *selector)
 	return selector->selection.paths.count || selector->selection.providers.count;
 }
 
+bool selector_has_paths(const struct selector *selector)
+{
+	return selector->selection.paths.count;
+}
+
 static uint64_t match_path(const struct store_names *prefixes, const char *path)
 {
 	uint64_t matched = 0;

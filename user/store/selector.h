@@ -18,6 +18,7 @@ bool selector_admits(struct selector *selector, const struct record *record);
 
 /* Whether requests are picked by path or provider. */
 bool selector_narrows(const struct selector *selector);
+bool selector_has_paths(const struct selector *selector);
 
 /* Whether the request cannot be sorted until every recognised callback has been learnt. */
 bool selector_needs_paths(const struct selector *selector, const struct callback *request);

@@ -58,7 +58,8 @@ static bool write_ending(struct loader *loader, int64_t unrecorded,
 
 	record_init(&record, RECORD_LOSS);
 	memcpy(record.host, loader->host, sizeof(record.host));
-	record.loss = (struct loss){loader->storing.from_at, unrecorded, "database", NUMBER_NULL};
+	record.loss = (struct loss){loader->storing.from_at, unrecorded, "database", NUMBER_NULL,
+				    NUMBER_NULL};
 	return (!unrecorded || row_write(rows, &record)) &&
 	       coverage_write(rows->db, loader->host, &loader->storing.claims, coverage);
 }
@@ -199,9 +200,10 @@ void loader_store(struct loader *loader, bool last_chance)
 	if (!loader->failing_since_mono_us)
 		loader->failing_since_mono_us = now_mono_us;
 	if (loader->storing.overflowed && !loader->failing && !loader->warned_of_overflow) {
-		loader->output.complain("%s takes records more slowly than they come, so some are "
-					"counted as lost; use a faster disk, or --path",
-					loader->output.path);
+		loader->output.complain(
+			"%s takes records more slowly than they come, so some are "
+			"counted as lost; use a faster disk, --callbacks-only or --path",
+			loader->output.path);
 		loader->warned_of_overflow = true;
 	}
 	if (!commit(loader, count, EXPIRE_ROWS + (int)count, loader->failing) &&

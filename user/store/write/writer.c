@@ -24,12 +24,13 @@ struct store_writer {
 	struct loader loader;
 	pthread_t thread;
 	bool started, owns_keeper;
+	atomic_int_least64_t lost_others;
 
 	pthread_mutex_t lock; /* guards this group */
 	pthread_cond_t work, flushed;
 	struct load filling;
 	size_t storing_bytes;
-	int64_t overflowed_at; /* when a record last found the queue full */
+	int64_t overflowed_at; /* when evidence last found the queue full */
 	uint64_t flushes_asked, flushes_done;
 	bool closing;
 	struct store_health health;
@@ -186,6 +187,9 @@ void store_writer_add(struct store_writer *writer, const struct record *record)
 		load->count++;
 		if (was_small && load->batch->used >= EARLY_COMMIT_BYTES)
 			pthread_cond_signal(&writer->work);
+	} else if (sorter_is_no_evidence(record)) {
+		load->overflowed = true;
+		writer->lost_others++;
 	} else {
 		writer->overflowed_at = time_now_us(CLOCK_REALTIME);
 		load->overflowed = true;
@@ -205,6 +209,11 @@ void store_writer_cover(struct store_writer *writer, int64_t from_at, int64_t to
 int64_t store_writer_take_lost(struct store_writer *writer)
 {
 	return atomic_exchange(&writer->loader.lost, 0);
+}
+
+int64_t store_writer_take_lost_others(struct store_writer *writer)
+{
+	return atomic_exchange(&writer->lost_others, 0);
 }
 
 struct store_health store_writer_health(struct store_writer *writer)

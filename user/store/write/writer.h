@@ -43,8 +43,13 @@ void store_writer_add(struct store_writer *writer, const struct record *record);
  */
 void store_writer_cover(struct store_writer *writer, int64_t from_at, int64_t to_at);
 
-/* Records lost since the last call. Report them in a `loss` record with where = "database". */
+/*
+ * Records lost since the last call. Report them in a `loss` record with where = "database". The
+ * second function alone counts those that are no evidence and found no room in the queue. They
+ * leave no gap in the coverage.
+ */
 int64_t store_writer_take_lost(struct store_writer *writer);
+int64_t store_writer_take_lost_others(struct store_writer *writer);
 
 struct store_health store_writer_health(struct store_writer *writer);
 
