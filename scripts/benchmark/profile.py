@@ -5,14 +5,19 @@ import signal
 import time
 from typing import Any
 
-from .rounds import JSON, SERVICE, WORKLOADS, in_mode
+from .rounds import TRACED, UNTRACED, WORKLOADS, in_mode
 from .site import Site
 
 HZ = 4000
-# A sample belongs to the first of these that its process's name or its stack matches.
+# A sample belongs to the first of these that its process's name or its stack matches. The
+# name is on the first line, and the innermost function on the second.
 PARTS = {
-    "hooklag's processes": r"\A\s*hooklag",
-    "BPF programs": r"bpf_prog_\w{16}_\w",
+    "hooklag in the kernel": r"\A\s*hooklag.*\n.*kernel",
+    "SQLite": r"\A\s*hooklag.*\n.*libsqlite",
+    "other libraries": r"\A\s*hooklag.*\n.*(\.so|llhttp_)",
+    "the collector's own code": r"\A\s*hooklag",
+    "the BPF programs' own code": r"\A.*\n.*bpf_prog_\w{16}_\w",
+    "their helpers": r"bpf_prog_\w{16}_\w",
     "uprobe traps": r"uprobe|exc_int3",
     "calls from tracepoints": r"bpf_trace_run|__traceiter|trace_syscall|syscall_trace",
     "the rest": r"",
@@ -29,10 +34,10 @@ def sample(site: Site, name: str, seconds: int) -> dict[str, float]:
     rate = WORKLOADS[name].measure(site, seconds)["requests/s"]
     site.prefix = []
     recorder.stop(signal.SIGINT)
-    stacks = "\n\n".join(site.rig.run("perf", "script", "-i", data, "-F", "comm,ip,sym",
+    stacks = "\n\n".join(site.rig.run("perf", "script", "-i", data, "-F", "comm,ip,sym,dso",
                                       timeout=120).stdout for data in (served, sent))
     counts = collections.Counter(
-        next(part for part, pattern in PARTS.items() if re.search(pattern, stack))
+        next(part for part, pattern in PARTS.items() if re.search(pattern, stack.strip()))
         for stack in stacks.split("\n\n") if stack.strip())
     return {part: counts[part] / HZ * 1e6 / (rate * seconds) for part in PARTS}
 
@@ -40,10 +45,9 @@ def sample(site: Site, name: str, seconds: int) -> dict[str, float]:
 def profile(rig: Any, _: int, seconds: int) -> None:
     print("\nCPU us for each request:", "; ".join(PARTS), flush=True)
     site = Site(rig, 18090)
-    for mode, names in [("untraced", list(WORKLOADS)), (JSON, ["saturated", "steady"]),
-                        (SERVICE, ["steady", "pages", "files", "http2", "uploads"])]:
+    every = list(dict.fromkeys(name for names in TRACED.values() for name in names))
+    for mode, names in ({UNTRACED: every} | TRACED).items():
         with in_mode(site, mode, []):
             for name in names:
-                if name not in ("handshakes", "bystanders"):
-                    print(f"  {name:10}{mode:9}",
-                          *(f"{us:8.1f}" for us in sample(site, name, 2 * seconds).values()))
+                print(f"  {name:10}{mode:9}",
+                      *(f"{us:8.1f}" for us in sample(site, name, 2 * seconds).values()))

@@ -17,6 +17,8 @@ from harness import tracepoints  # type: ignore[import]
 # The modes. A peer comes next to what it is compared with.
 LOG, UNTRACED, EMPTY, JSON, SERVICE, BPFTRACE = MODES = (
     "access log", "untraced", "empty", "--json", "service", "bpftrace")
+# The workloads that have a target, by the trace that it is for.
+TRACED = {JSON: ["saturated", "steady"], SERVICE: ["steady", "pages", "files", "http2", "uploads"]}
 STREAM = """
 import os, socket, time
 server = socket.create_server(("127.0.0.1", 0))

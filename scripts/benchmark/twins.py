@@ -5,7 +5,7 @@ from typing import Any
 
 from . import TOOLS
 from .figures import Figures, Rounds, added, judge, ratios, tell, tell_rounds
-from .rounds import WORKLOADS
+from .rounds import TRACED, WORKLOADS, in_mode
 from .site import Site
 
 from harness import Files, callers  # type: ignore[import]
@@ -72,21 +72,29 @@ def idle(rig: Any, count: int, seconds: int) -> None:
         process.close()
 
 
-def floor(rig: Any, count: int, _: int) -> None:
-    """A third site is traced, and idle. One twin shares its probed files, and one has copies."""
-    print("\nWhat the probes' traps cost a site that is not traced, against a twin", flush=True)
-    traced, sites = Site(rig, 18100), {"probed": Site(rig, 18110)}
+def compare_with_twins(sites: dict[str, Site], name: str, count: int) -> None:
+    print(WORKLOADS[name].title)
+    rounds = alternate(sites, count, lambda site: WORKLOADS[name].measure(site, 1))
+    for site in ("probed", "traced"):
+        tell(f"{site}: throughput ratio", ratios(rounds, site, "requests/s"))
+        tell(f"{site}: CPU us added to a request", added(rounds, site, "CPU us"))
+
+
+def twins(rig: Any, count: int, seconds: int) -> None:
+    """The probed site shares the traced one's files, so it has the traps and nothing more."""
+    sites = {"traced": Site(rig, 18100), "probed": Site(rig, 18110)}
     with Files() as copies:
         rig.files, files = copies, rig.files
         sites["untraced"] = Site(rig, 18120)
         rig.files = files
-        traced.trace_json()
-        for name in ("saturated", "steady", "pages", "files", "http2", "uploads"):
-            print(WORKLOADS[name].title)
-            rounds = alternate(sites, count, lambda site: WORKLOADS[name].measure(site, 1))
-            tell("throughput ratio", ratios(rounds, "probed", "requests/s"))
-            tell("CPU us added to a request", added(rounds, "probed", "CPU us"))
-        traced.end_trace()
+        for mode, names in TRACED.items():
+            print(f"\nThree like sites take turns of 1 s, and one is traced: {mode}", flush=True)
+            traces: list[Figures] = []
+            with in_mode(sites["traced"], mode, traces):
+                for name in names:
+                    compare_with_twins(sites, name, count * seconds)
+            for name in ("not joined", "lost"):
+                judge(name, [traces[0][name]], most=0)
 
 
 def calls(rig: Any, count: int, seconds: int) -> None:
