@@ -1,11 +1,13 @@
 """What a running trace has attached, as the kernel shows it."""
 import contextlib
+import functools
 import json
 import os
 import re
 import subprocess
 from pathlib import Path
 
+from harness import ROOT
 from harness.tracer import guards
 
 
@@ -31,11 +33,30 @@ def bpf_objects(pids):
             for kind, number in re.findall(r"(?m)^(prog|link|map)_id:\s+(\d+)", info)}
 
 
+def bpftool(*words):
+    return json.loads(subprocess.check_output(["/usr/sbin/bpftool", "--json", *map(str, words)]))
+
+
 def map_values(tracer, name):
-    """The values in one of the trace's BPF maps."""
-    def ask(verb, number):
-        return json.loads(subprocess.check_output(
-            ["/usr/sbin/bpftool", "--json", "map", verb, "id", str(number)]))
+    """The values in one of the trace's BPF maps, as bytes."""
     [found] = [number for kind, number in bpf_objects(tracer.children())
-               if kind == "map" and ask("show", number)["name"] == name]
-    return [each["formatted"]["value"] for each in ask("dump", found)]
+               if kind == "map" and bpftool("map", "show", "id", number)["name"] == name]
+    return [bytes(int(byte, 16) for byte in each["value"])
+            for each in bpftool("map", "dump", "id", found)]
+
+
+@functools.cache
+def place_of(struct, member):
+    """The maps carry no types, so a member's bytes are looked up in the object's."""
+    types = bpftool("btf", "dump", "file", next(ROOT.glob("build/bpf/hooklag-*.o")))["types"]
+    [found] = [each for kind in types if (kind["kind"], kind["name"]) == ("STRUCT", struct)
+               for each in kind["members"] if each["name"] == member]
+    kind = found
+    while "size" not in kind:
+        kind = types[kind["type_id"] - 1]
+    return slice(found["bits_offset"] // 8, found["bits_offset"] // 8 + kind["size"])
+
+
+def map_numbers(tracer, name, struct, member):
+    return [int.from_bytes(value[place_of(struct, member)], "little")
+            for value in map_values(tracer, name)]

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from guards import map_values
+from guards import map_numbers
 from harness import DELAY_MS, DELAY_S, assert_delay, assert_joined, request, seconds, wait_for
 from harness.replicas import assert_of, connect, proxy, send, serve, trace
 from harness.tracer import guards
@@ -44,7 +44,7 @@ def attacher_stopped(tracer):
 
 
 def wait_verdicts(tracer, *verdicts):
-    wait_for(lambda: sorted(each["admission"] for each in map_values(tracer, "servers"))
+    wait_for(lambda: sorted(map_numbers(tracer, "servers", "server", "admission"))
              == sorted(verdicts), f"the verdicts {verdicts}")
 
 

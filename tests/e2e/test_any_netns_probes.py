@@ -6,7 +6,7 @@ import shutil
 import struct
 
 import pytest
-from guards import descriptors, map_values, probe_count
+from guards import descriptors, map_numbers, map_values, probe_count
 from harness import assert_fields, wait_for
 from harness.files import LIBSSL
 from harness.replicas import assert_of, connect, proxy, send, trace
@@ -63,8 +63,11 @@ class Instance:
 def wait_probed(tracer, known=()):
     """Waits for a guard that is not among the `known`, and until the attacher has gone on."""
     wait_for(lambda: set(guards(tracer)) - set(known), "a new guard")
-    looked = map_values(tracer, "shared")[0]["looked_mono_ns"]
-    wait_for(lambda: map_values(tracer, "shared")[0]["looked_mono_ns"] > looked, "the next look")
+
+    def looked():
+        return map_numbers(tracer, "shared", "kernel_shared", "looked_mono_ns")[0]
+    before = looked()
+    wait_for(lambda: looked() > before, "the next look")
 
 
 @pytest.mark.parametrize("sees_layers", [
