@@ -92,6 +92,8 @@ class Site:
             joined, lost = map(int, self.rig.run("sqlite3", self.database, """
                 select count(*) from callbacks where link = 'exact' and entry = 'usdt';
                 select coalesce(sum(events), 0) from losses""").stdout.split())
+            print(self.rig.run("sqlite3", self.database, """
+                select '  lost', at, "where", events from losses""").stdout, end="")
         else:
             with tracer.stdout_path.open("rb") as output:
                 for line in output:
@@ -113,7 +115,7 @@ class Site:
         assert sender.stdout
         output = sender.stdout.read()
         usage = os.wait4(sender.pid, 0)[2]
-        time.sleep(0.12)  # for the collector's last turn
+        time.sleep(0.6 if self.database.exists() else 0.12)  # for the last commit, or turn
         return output, {
             "CPU us": cpu_us(pids) - before_us + (usage.ru_utime + usage.ru_stime) * 1e6,
             "tracer's us": cpu_us(own_pids) - own_before_us}
