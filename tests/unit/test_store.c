@@ -240,7 +240,8 @@ static void under_a_lock_other_requests_leave_room_for_callbacks(void **state)
 		record_init(&record, RECORD_CALLBACK);
 		snprintf(record.callback.id, RECORD_ID_SIZE, "page%d", i);
 		record.callback.is_callback = TRUTH_FALSE;
-		strcpy(record.callback.method, i < 59990 ? "GET" : "POST");
+		snprintf(record.callback.method, sizeof(record.callback.method), "%s",
+			 i < 59990 ? "GET" : "POST");
 		store_writer_add(writer, &record);
 	}
 	/* A POST that was not read whole could yet prove to be a callback. */
